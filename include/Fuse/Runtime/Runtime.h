@@ -1,0 +1,71 @@
+// The contract between generated code, its callers and the runtime library.
+// docs/abi.md describes it with an example.
+
+#ifndef FUSE_RUNTIME_RUNTIME_H
+#define FUSE_RUNTIME_RUNTIME_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// The alignment in bytes of the weights and of the workspace.
+#define FUSE_ALIGNMENT 64
+
+typedef enum FuseStatus {
+  FUSE_OK = 0,
+  /// The input dimensions do not fit the model.
+  FUSE_BAD_SHAPE = 1,
+  /// A kernel met a value that it cannot use, such as an index out of range.
+  FUSE_BAD_VALUE = 2,
+} FuseStatus;
+
+/// What one kernel did in one call.
+typedef struct FuseKernelProfile {
+  double seconds;
+  int64_t flops;
+  int64_t bytes;
+} FuseKernelProfile;
+
+/// One call of a model. Generated code relies on the order of these fields,
+/// each of which is eight bytes wide.
+typedef struct FuseCall {
+  /// Every dimension of every input, in order.
+  const int64_t *inputDims;
+  /// At least 1, and the same for `plan` and `run`.
+  int64_t threads;
+  /// Filled by `plan`: every dimension of every output, in order.
+  int64_t *outputDims;
+  /// Set by `plan`.
+  int64_t workspaceBytes;
+  /// Dense row-major tensors, with one byte for each boolean.
+  const void *const *inputs;
+  void *const *outputs;
+  const void *weights;
+  void *workspace;
+  /// Null, or one record for each kernel, which `run` fills.
+  FuseKernelProfile *profile;
+  /// Set on failure to a string that lives as long as the model's code.
+  const char *message;
+} FuseCall;
+
+/// The type of `fuse_<entry>_plan` and `fuse_<entry>_run`. Returns a
+/// `FuseStatus`.
+typedef int32_t (*FuseEntryPoint)(FuseCall *call);
+
+/// One independent piece of a kernel. Returns null, or why it failed.
+typedef const char *(*FuseTask)(const void *arguments, int64_t task,
+                                void *scratch);
+
+/// Runs the tasks `[0, tasks)` of the call's `kernel`th kernel. Thread `t` gets
+/// the scratch at `call->workspace + t * scratchBytes`. Returns a `FuseStatus`.
+int32_t fuseLaunch(FuseCall *call, int64_t kernel, FuseTask task,
+                   const void *arguments, int64_t tasks, int64_t scratchBytes,
+                   int64_t flops, int64_t bytes);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // FUSE_RUNTIME_RUNTIME_H
