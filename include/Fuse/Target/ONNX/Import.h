@@ -1,0 +1,36 @@
+// Translates ONNX models to the fgraph dialect. See docs/onnx.md.
+
+#ifndef FUSE_TARGET_ONNX_IMPORT_H
+#define FUSE_TARGET_ONNX_IMPORT_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/Error.h"
+
+namespace mlir::fuse {
+
+struct ImportOptions {
+  /// Fixed shapes for inputs, by name. A named dimension that one of them fixes
+  /// is fixed in every input.
+  llvm::StringMap<SmallVector<int64_t>> shapes;
+
+  /// Adds a shape written as `NAME:1x128`, or as `NAME:` for a scalar.
+  llvm::Error addShape(StringRef text);
+};
+
+/// Imports the model in a file as the function `@main`. Large weights stay on
+/// disk, and the module refers to them by absolute path. On failure, emits a
+/// diagnostic and returns null. Loads the dialects that it needs.
+OwningOpRef<ModuleOp> importONNXFile(StringRef path, MLIRContext *context,
+                                     const ImportOptions &options = {});
+
+/// Imports a serialized model, which diagnostics call `name`. Large weights are
+/// copied to resource blobs. With no folder, it can have no external data.
+OwningOpRef<ModuleOp> importONNXBuffer(StringRef bytes, StringRef name,
+                                       MLIRContext *context,
+                                       const ImportOptions &options = {});
+
+} // namespace mlir::fuse
+
+#endif // FUSE_TARGET_ONNX_IMPORT_H
