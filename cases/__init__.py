@@ -1,0 +1,1 @@
+"""The graphs and models that the tests and the benchmarks share."""

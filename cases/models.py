@@ -1,0 +1,109 @@
+"""Published models, downloaded or exported on first use. `python -m cases.models [NAME...]`
+
+Exports go to `$XDG_CACHE_HOME/fuse/models`. They need PyTorch, which gets an environment of its
+own beside them unless `FUSE_TORCH_PYTHON` names an interpreter that has torch, transformers, onnx
+and onnxscript.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
+
+SENTENCES = (
+    "The quick brown fox jumps over the lazy dog.",
+    "Fusion keeps intermediates out of memory, which is where most of a slow model's time goes.",
+    "Hello!",
+    "In 1843, Ada Lovelace published an algorithm for a machine that was never built.",
+    "Où est la bibliothèque?",
+    "A padded batch has rows of different lengths.",
+    "It rained for eleven days, and on the twelfth the river took the bridge, the mill and "
+    "the only road that led to either of them.",
+    "Nothing else happened.",
+)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fuse"
+
+
+def torch_python() -> Path:
+    """An interpreter that can export models, installed if there is none."""
+    if chosen := os.environ.get("FUSE_TORCH_PYTHON"):
+        return Path(chosen)
+    folder = cache_folder() / "torch"
+    python, complete = folder / "bin" / "python", folder / "complete"
+    if not complete.exists():
+        packages = ["transformers", "onnx", "onnxscript"]
+        shutil.rmtree(folder, ignore_errors=True)
+        # conda-forge has a build of PyTorch without the gigabytes of CUDA.
+        if conda := shutil.which("micromamba") or shutil.which("conda"):
+            create = [conda, "create", "-y", "-p", str(folder), "-c", "conda-forge"]
+            subprocess.run([*create, "pytorch=*=cpu*", *packages], check=True)
+        else:
+            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+            subprocess.run([python, "-m", "pip", "install", "torch", *packages], check=True)
+        complete.touch()
+    return python
+
+
+@dataclass(frozen=True)
+class TextEncoder:
+    name: str
+    hub_name: str
+    # Which of PyTorch's exporters makes the ONNX file, if the hub does not have one.
+    exporter: str | None = None
+
+    def path(self) -> Path:
+        """The ONNX file, which has dynamic batch and length."""
+        if self.exporter is None:
+            return Path(hf_hub_download(self.hub_name, "onnx/model.onnx"))
+        folder = cache_folder() / "models" / self.name
+        if not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
+                staged = Path(temporary) / self.name
+                staged.mkdir()
+                script = Path(__file__).with_name("export.py")
+                arguments = [self.hub_name, self.exporter, staged / "model.onnx"]
+                subprocess.run([torch_python(), script, *arguments], check=True)
+                staged.rename(folder)
+        return folder / "model.onnx"
+
+    def tokenize(
+        self, sentences: Sequence[str] = SENTENCES, length: int | None = None
+    ) -> dict[str, np.ndarray]:
+        """The model's inputs, padded to `length`, or else to the longest sentence."""
+        tokenizer = Tokenizer.from_file(hf_hub_download(self.hub_name, "tokenizer.json"))
+        tokenizer.no_padding()
+        rows = [tokenizer.encode(sentence).ids[:length] for sentence in sentences]
+        ids = np.zeros((len(rows), length or max(map(len, rows))), np.int64)
+        mask = np.zeros_like(ids)
+        for index, row in enumerate(rows):
+            ids[index, : len(row)] = row
+            mask[index, : len(row)] = 1
+        return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+
+
+MODELS = {
+    model.name: model
+    for model in (
+        TextEncoder("minilm", "Xenova/all-MiniLM-L6-v2"),
+        TextEncoder("bert-base", "google-bert/bert-base-uncased", "dynamo"),
+        TextEncoder("bert-base-torchscript", "google-bert/bert-base-uncased", "torchscript"),
+    )
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or MODELS:
+        print(MODELS[name].path())
