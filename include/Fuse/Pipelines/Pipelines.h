@@ -1,0 +1,82 @@
+// The way from a graph to the LLVM dialect, in named stages.
+
+#ifndef FUSE_PIPELINES_PIPELINES_H
+#define FUSE_PIPELINES_PIPELINES_H
+
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassOptions.h"
+
+namespace mlir::fuse {
+
+/// On a module: the last stage that it went through.
+inline constexpr llvm::StringLiteral kStageAttr = "fuse.stage";
+/// On a module: how many threads run it unless the caller says otherwise.
+inline constexpr llvm::StringLiteral kThreadsAttr = "fuse.threads";
+
+enum class Stage : uint8_t {
+  Normalize,
+  Fuse,
+  Partition,
+  Linalg,
+  Tile,
+  Vectorize,
+  Bufferize,
+  LLVM,
+};
+
+enum class Offload : uint8_t { Auto, None, All };
+
+enum class Precision : uint8_t { Model };
+
+struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
+  Option<Stage> stopAfter{
+      *this, "stop-after", llvm::cl::desc("The last stage to run"),
+      llvm::cl::init(Stage::LLVM),
+      llvm::cl::values(
+          clEnumValN(Stage::Normalize, "normalize", "Composite graph ops"),
+          clEnumValN(Stage::Fuse, "fuse", "Fused kernels"),
+          clEnumValN(Stage::Partition, "partition", "Kernels with a backend"),
+          clEnumValN(Stage::Linalg, "linalg", "A linalg function per kernel"),
+          clEnumValN(Stage::Tile, "tile", "Loops over tiles"),
+          clEnumValN(Stage::Vectorize, "vectorize", "Vectors"),
+          clEnumValN(Stage::Bufferize, "bufferize", "Planned memory"),
+          clEnumValN(Stage::LLVM, "llvm", "The LLVM dialect"))};
+  Option<Offload> offload{
+      *this, "offload", llvm::cl::desc("Which kernels go to a library"),
+      llvm::cl::init(Offload::Auto),
+      llvm::cl::values(
+          clEnumValN(Offload::Auto, "auto", "Those that it runs faster"),
+          clEnumValN(Offload::None, "none", "None"),
+          clEnumValN(Offload::All, "all", "All that it can run"))};
+  Option<std::string> cpu{*this, "cpu",
+                          llvm::cl::desc("native, or an LLVM CPU name"),
+                          llvm::cl::init("native")};
+  Option<Precision> precision{
+      *this, "precision", llvm::cl::desc("The precision of arithmetic"),
+      llvm::cl::init(Precision::Model),
+      llvm::cl::values(
+          clEnumValN(Precision::Model, "model", "What the model says"))};
+  Option<bool> fusion{*this, "fusion",
+                      llvm::cl::desc("Without it, each op is a kernel"),
+                      llvm::cl::init(true)};
+  Option<bool> vectorize{*this, "vectorize",
+                         llvm::cl::desc("Without it, kernels are scalar loops"),
+                         llvm::cl::init(true)};
+  Option<unsigned> threads{
+      *this, "threads",
+      llvm::cl::desc("How many threads run the model; 0 is all cores"),
+      llvm::cl::init(0)};
+  Option<std::string> rules{
+      *this, "rules", llvm::cl::desc("A PDLL or PDL file of further rules")};
+  ListOption<std::string> disable{
+      *this, "disable", llvm::cl::desc("Families of rules to switch off")};
+};
+
+/// Adds the stages up to `options.stopAfter`. Each does nothing to a module
+/// that has been through it already.
+void buildTransformerPipeline(OpPassManager &manager,
+                              const PipelineOptions &options);
+
+} // namespace mlir::fuse
+
+#endif // FUSE_PIPELINES_PIPELINES_H

@@ -1,0 +1,53 @@
+// Sizes that are known as a product, so that reshapes can be factored without
+// knowing the batch or the sequence length.
+
+#ifndef FUSE_SUPPORT_EXTENT_H
+#define FUSE_SUPPORT_EXTENT_H
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/OpDefinition.h"
+
+#include <optional>
+
+namespace mlir::fuse {
+
+class Extent;
+using Extents = SmallVector<Extent, 4>;
+
+/// A constant times some run-time `index` values. Those count as equal only
+/// when they are the same SSA value.
+class Extent {
+public:
+  Extent(int64_t factor = 1) : factor(factor) {}
+  /// Looks through constants and `arith.muli`.
+  explicit Extent(OpFoldResult size);
+
+  static Extent product(ArrayRef<Extent> extents);
+  static Extents from(ArrayRef<OpFoldResult> sizes);
+
+  int64_t getFactor() const { return factor; }
+  ArrayRef<Value> getSymbols() const { return symbols; }
+  bool isStatic() const { return symbols.empty(); }
+  /// The size, or `ShapedType::kDynamic`.
+  int64_t getStatic() const {
+    return isStatic() ? factor : ShapedType::kDynamic;
+  }
+
+  Extent operator*(const Extent &other) const;
+  /// The quotient, if the division is exact whatever the run-time values are.
+  std::optional<Extent> divideBy(const Extent &divisor) const;
+  bool operator==(const Extent &other) const;
+  bool operator!=(const Extent &other) const { return !(*this == other); }
+
+  OpFoldResult materialize(OpBuilder &builder, Location loc) const;
+  static SmallVector<OpFoldResult>
+  materialize(OpBuilder &builder, Location loc, ArrayRef<Extent> extents);
+
+private:
+  int64_t factor = 1;
+  SmallVector<Value, 2> symbols;
+};
+
+} // namespace mlir::fuse
+
+#endif // FUSE_SUPPORT_EXTENT_H

@@ -1,0 +1,4 @@
+add_subdirectory(Dialect)
+add_subdirectory(Pipelines)
+add_subdirectory(Support)
+add_subdirectory(Target)

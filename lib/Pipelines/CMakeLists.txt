@@ -1,0 +1,7 @@
+add_fuse_library(FusePipelines
+  Pipelines.cpp
+  Registration.cpp
+
+  LINK_LIBS
+  FuseSupport
+  )

@@ -1,0 +1,3 @@
+add_fuse_library(FuseSupport
+  Extent.cpp
+  )

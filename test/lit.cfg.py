@@ -1,0 +1,27 @@
+# ruff: noqa: F821 (lit defines `config`)
+import os
+
+import lit.formats
+
+source, build = config.fuse_source_dir, config.fuse_binary_dir
+
+config.name = "Fuse"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["Inputs", "Python"]
+config.test_source_root = os.path.join(source, "test")
+config.test_exec_root = os.path.join(build, "test")
+
+config.environment["PATH"] = os.pathsep.join(
+    [
+        os.path.join(build, "bin"),
+        config.llvm_tools_dir,
+        os.path.join(source, ".venv", "bin"),
+        os.environ["PATH"],
+    ]
+)
+config.substitutions += [
+    ("%fuse_source", source),
+    ("%fuse_build", build),
+    ("%cc", config.c_compiler),
+]
