@@ -1,3 +1,4 @@
 add_fuse_library(FuseSupport
   Extent.cpp
+  Manifest.cpp
   )

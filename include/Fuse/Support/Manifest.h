@@ -70,7 +70,7 @@ struct MissInfo {
 };
 
 /// Reads the attribute `fuse.entries`, with an error if it is malformed or of
-/// an unknown version.
+/// an unknown version. Without it there are none.
 FailureOr<std::vector<EntryInfo>> readEntries(ModuleOp module);
 void writeEntries(ModuleOp module, ArrayRef<EntryInfo> entries);
 

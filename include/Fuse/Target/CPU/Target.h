@@ -8,6 +8,10 @@
 
 #include <string>
 
+namespace llvm {
+class Target;
+} // namespace llvm
+
 namespace mlir::fuse {
 
 struct Target {
@@ -22,6 +26,11 @@ struct Target {
 
   bool hasFeature(StringRef name) const;
   bool hasFma() const;
+
+  /// Fails, naming what is missing, unless this machine can run its code.
+  llvm::Error checkRunsOnHost() const;
+  /// LLVM's code generator for `triple`.
+  llvm::Expected<const llvm::Target &> getBackend() const;
 
   /// Describes "native", or an LLVM CPU name of the host's architecture.
   static llvm::Expected<Target> describe(StringRef cpu);

@@ -1,0 +1,3 @@
+add_fuse_library(FuseTargetCPU
+  Target.cpp
+  )

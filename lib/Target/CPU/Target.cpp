@@ -1,0 +1,196 @@
+// Describes a CPU from LLVM's subtarget tables, and stores the description.
+
+#include "Fuse/Target/CPU/Target.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/SubtargetFeature.h"
+
+#include <unistd.h>
+
+using namespace mlir;
+using namespace mlir::fuse;
+
+static constexpr StringLiteral kTargetAttr = "fuse.target";
+
+static constexpr std::pair<StringLiteral, std::string Target::*> kTextFields[] =
+    {{"triple", &Target::triple},
+     {"cpu", &Target::cpu},
+     {"features", &Target::features}};
+static constexpr std::pair<StringLiteral, int64_t Target::*> kSizeFields[] = {
+    {"vector_bytes", &Target::vectorBytes},
+    {"vector_registers", &Target::vectorRegisters},
+    {"l1_bytes", &Target::l1Bytes},
+    {"l2_bytes", &Target::l2Bytes}};
+
+bool Target::hasFeature(StringRef name) const {
+  return llvm::any_of(llvm::split(features, ','), [&](StringRef feature) {
+    return feature.consume_front("+") && feature == name;
+  });
+}
+
+bool Target::hasFma() const {
+  // It is an extension on x86, and part of the base of every other 64-bit CPU.
+  return !llvm::Triple(triple).isX86() || hasFeature("fma") ||
+         hasFeature("fma4");
+}
+
+llvm::Error Target::checkRunsOnHost() const {
+  llvm::Triple host(llvm::sys::getProcessTriple());
+  if (llvm::Triple(triple).getArch() != host.getArch())
+    return llvm::createStringError("code for " + triple + " cannot run on " +
+                                   host.str());
+  SmallVector<std::string> missing;
+  for (const auto &[name, present] : llvm::sys::getHostCPUFeatures())
+    if (!present && hasFeature(name))
+      missing.push_back(name.str());
+  if (missing.empty())
+    return llvm::Error::success();
+  llvm::sort(missing);
+  return llvm::createStringError("code for the cpu '" + cpu +
+                                 "' cannot run on this one, which lacks " +
+                                 llvm::join(missing, ", "));
+}
+
+llvm::Expected<const llvm::Target &> Target::getBackend() const {
+  // LLVM's registry is process-wide, and filling it is not thread-safe.
+  static const bool registered = !llvm::InitializeNativeTarget() &&
+                                 !llvm::InitializeNativeTargetAsmPrinter();
+  std::string error = "LLVM has no backend for this machine";
+  if (registered)
+    if (const llvm::Target *backend =
+            llvm::TargetRegistry::lookupTarget(llvm::Triple(triple), error))
+      return *backend;
+  return llvm::createStringError(error);
+}
+
+/// Lists the extensions that `target.cpu` implies. On the host, a hypervisor
+/// may have switched some off, and a CPU newer than LLVM has more.
+static llvm::Expected<std::string> listFeatures(const Target &target,
+                                                bool isHost) {
+  llvm::Expected<const llvm::Target &> backend = target.getBackend();
+  if (!backend)
+    return backend.takeError();
+  llvm::Triple triple(target.triple);
+  auto describe = [&](StringRef cpu) {
+    return std::unique_ptr<llvm::MCSubtargetInfo>(
+        backend->createMCSubtargetInfo(triple, cpu, ""));
+  };
+  if (!describe("")->isCPUStringValid(target.cpu))
+    return llvm::createStringError(
+        "unknown cpu '" + target.cpu + "': use 'native' or an LLVM name for " +
+        triple.getArchName() + ", as listed by `llc -mcpu=help`");
+  std::unique_ptr<llvm::MCSubtargetInfo> info = describe(target.cpu);
+  if (!isHost && triple.isX86() && !info->checkFeatures("+64bit"))
+    return llvm::createStringError("the cpu '" + target.cpu +
+                                   "' cannot run 64-bit code");
+
+  llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  llvm::SubtargetFeatures features;
+  for (const llvm::SubtargetFeatureKV &feature :
+       info->getAllProcessorFeatures()) {
+    bool implied = info->hasFeature(feature.Value);
+    auto detected = host.find(feature.Key);
+    bool detectable = detected != host.end();
+    // On x86 the rest are tuning hints, which the CPU's name brings back.
+    if (triple.isX86() && !detectable)
+      continue;
+    bool present = isHost && detectable ? detected->second : implied;
+    if (present || implied)
+      features.AddFeature(feature.Key, present);
+  }
+  return features.getString();
+}
+
+static void readHostCaches([[maybe_unused]] Target &target) {
+#ifdef _SC_LEVEL1_DCACHE_SIZE
+  if (int64_t bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0)
+    target.l1Bytes = bytes;
+  if (int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0)
+    target.l2Bytes = bytes;
+#endif
+}
+
+llvm::Expected<Target> Target::describe(StringRef cpu) {
+  bool isHost = cpu == "native";
+  Target target;
+  target.triple = llvm::sys::getProcessTriple();
+  target.cpu = isHost ? llvm::sys::getHostCPUName() : cpu;
+  if (llvm::Error error =
+          listFeatures(target, isHost).moveInto(target.features))
+    return error;
+
+  if (target.hasFeature("avx512f")) {
+    target.vectorBytes = 64;
+    target.vectorRegisters = 32;
+    target.l2Bytes = 1 << 20;
+  } else if (target.hasFeature("avx")) {
+    target.vectorBytes = 32;
+  } else if (llvm::Triple(target.triple).isAArch64()) {
+    target.vectorRegisters = 32;
+  }
+  if (isHost)
+    readHostCaches(target);
+  return target;
+}
+
+FailureOr<Target> Target::lookup(Operation *op) {
+  Operation *holder = op;
+  while (!holder->hasAttr(kTargetAttr) && holder->getParentOp())
+    holder = holder->getParentOp();
+  auto fail = [&] {
+    return emitError(holder->getLoc()) << "in '" << kTargetAttr << "': ";
+  };
+
+  Attribute attr = holder->getAttr(kTargetAttr);
+  auto fields = attr ? dyn_cast<DictionaryAttr>(attr)
+                     : DictionaryAttr::get(op->getContext());
+  if (!fields)
+    return fail() << "expected a dictionary";
+
+  Target target;
+  auto cpu = fields.getAs<StringAttr>("cpu");
+  if (llvm::Error error =
+          describe(cpu ? cpu.getValue() : "native").moveInto(target))
+    return fail() << llvm::toString(std::move(error));
+
+  for (NamedAttribute field : fields) {
+    StringRef name = field.getName();
+    auto isField = [&](const auto &known) { return known.first == name; };
+    if (const auto *known = llvm::find_if(kTextFields, isField);
+        known != std::end(kTextFields)) {
+      auto text = dyn_cast<StringAttr>(field.getValue());
+      if (!text)
+        return fail() << "'" << name << "' must be a string";
+      if (name != "cpu")
+        target.*known->second = text.str();
+      continue;
+    }
+    const auto *known = llvm::find_if(kSizeFields, isField);
+    if (known == std::end(kSizeFields))
+      return fail() << "unknown field '" << name << "'";
+    auto size = dyn_cast<IntegerAttr>(field.getValue());
+    target.*known->second =
+        size ? size.getValue().trySExtValue().value_or(0) : 0;
+    if (target.*known->second <= 0)
+      return fail() << "'" << name << "' must be a positive integer";
+  }
+  if (target.vectorBytes < 8 || !llvm::isPowerOf2_64(target.vectorBytes))
+    return fail() << "'vector_bytes' must be a power of two, at least 8";
+  return target;
+}
+
+void Target::attachTo(ModuleOp module) const {
+  Builder builder(module);
+  NamedAttrList fields;
+  for (auto [name, member] : kTextFields)
+    fields.append(name, builder.getStringAttr(this->*member));
+  for (auto [name, member] : kSizeFields)
+    fields.append(name, builder.getI64IntegerAttr(this->*member));
+  module->setAttr(kTargetAttr, fields.getDictionary(module.getContext()));
+}
