@@ -1,0 +1,10 @@
+// Every op of the fgraph dialect.
+
+#ifndef FUSE_DIALECT_GRAPH_IR_GRAPHOPS_TD
+#define FUSE_DIALECT_GRAPH_IR_GRAPHOPS_TD
+
+include "Fuse/Dialect/Graph/IR/GraphDataOps.td"
+include "Fuse/Dialect/Graph/IR/GraphElementwiseOps.td"
+include "Fuse/Dialect/Graph/IR/GraphReductionOps.td"
+
+#endif // FUSE_DIALECT_GRAPH_IR_GRAPHOPS_TD
