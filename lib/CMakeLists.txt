@@ -1,4 +1,5 @@
 add_subdirectory(Dialect)
 add_subdirectory(Pipelines)
+add_subdirectory(Runtime)
 add_subdirectory(Support)
 add_subdirectory(Target)

@@ -12,6 +12,8 @@ extern "C" {
 
 /// The alignment in bytes of the weights and of the workspace.
 #define FUSE_ALIGNMENT 64
+/// The most threads that a call may ask for.
+#define FUSE_MAX_THREADS 1024
 
 typedef enum FuseStatus {
   FUSE_OK = 0,
@@ -21,7 +23,7 @@ typedef enum FuseStatus {
   FUSE_BAD_VALUE = 2,
 } FuseStatus;
 
-/// What one kernel did in one call.
+/// What one kernel did.
 typedef struct FuseKernelProfile {
   double seconds;
   int64_t flops;
@@ -44,7 +46,7 @@ typedef struct FuseCall {
   void *const *outputs;
   const void *weights;
   void *workspace;
-  /// Null, or one record for each kernel, which `run` fills.
+  /// Null, or one record for each kernel, to which `run` adds.
   FuseKernelProfile *profile;
   /// Set on failure to a string that lives as long as the model's code.
   const char *message;
@@ -63,6 +65,34 @@ typedef const char *(*FuseTask)(const void *arguments, int64_t task,
 int32_t fuseLaunch(FuseCall *call, int64_t kernel, FuseTask task,
                    const void *arguments, int64_t tasks, int64_t scratchBytes,
                    int64_t flops, int64_t bytes);
+
+/// The cores that this thread's affinity and its cgroups' quotas allow.
+int64_t fuseDefaultThreads(void);
+
+/// Returns zeroed memory that suits weights and workspaces, on huge pages where
+/// the system has them, or null.
+void *fuseAllocate(int64_t bytes);
+/// Frees what `fuseAllocate(bytes)` returned, which may be null.
+void fuseRelease(void *memory, int64_t bytes);
+
+#define FUSE_WEIGHTS_MAGIC "FUSEWGHT"
+#define FUSE_WEIGHTS_VERSION 1
+
+/// A weights file is this header, in the machine's byte order, then the data.
+typedef struct FuseWeightsHeader {
+  char magic[8];
+  uint64_t version;
+  /// Equals `fuse_<entry>_weights_id` in the object that the file belongs to.
+  uint64_t id;
+  int64_t bytes;
+  /// Zeros, which align the data.
+  char padding[FUSE_ALIGNMENT - 32];
+} FuseWeightsHeader;
+
+/// Maps a weights file and points `*weights` at its data. Returns null, or why
+/// the file cannot be used with the object whose identifier is `id`.
+const char *fuseMapWeights(const char *path, uint64_t id, const void **weights);
+void fuseUnmapWeights(const void *weights);
 
 #ifdef __cplusplus
 }

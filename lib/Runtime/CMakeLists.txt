@@ -1,0 +1,13 @@
+find_package(Threads REQUIRED)
+
+add_library(FuseRuntime STATIC
+  BFloat16.c
+  Cores.c
+  Launch.c
+  Memory.c
+  )
+set_target_properties(FuseRuntime PROPERTIES C_STANDARD 11)
+target_compile_definitions(FuseRuntime PRIVATE _GNU_SOURCE)
+target_compile_options(FuseRuntime PRIVATE -Wall -Wextra)
+# By name, because Clang's -fopenmp would add a second pool beside oneDNN's.
+target_link_libraries(FuseRuntime PUBLIC gomp m Threads::Threads)

@@ -1,0 +1,180 @@
+// Runs a kernel's tasks on libgomp's threads. Each thread goes through its own
+// range in order, since neighbouring tasks share data, and then takes the far
+// half of what another has left.
+
+#include "Fuse/Runtime/Runtime.h"
+
+#include <pthread.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <time.h>
+
+// libgomp's ABI, declared here so that any C compiler reaches the same pool.
+// NOLINTBEGIN(readability-identifier-naming)
+void GOMP_parallel(void (*body)(void *), void *data, unsigned threads,
+                   unsigned flags);
+int omp_get_thread_num(void);
+int omp_pause_resource_all(int kind);
+// NOLINTEND(readability-identifier-naming)
+
+enum {
+  OmpPauseHard = 2,
+  /// Tasks are claimed in chunks, at most this many for each thread.
+  ChunksPerThread = 1024,
+  /// Roughly what a core does in a nanosecond, and how many of them a kernel
+  /// must take to repay waking the pool.
+  FlopsPerNanosecond = 64,
+  BytesPerNanosecond = 16,
+  ParallelNanoseconds = 4000,
+};
+
+/// The chunks [begin, end) that nobody has claimed.
+typedef struct Range {
+  alignas(8) uint32_t begin;
+  uint32_t end;
+} Range;
+
+/// Two cache lines, as the hardware prefetches them in pairs.
+typedef struct Queue {
+  alignas(128) _Atomic Range range;
+} Queue;
+
+typedef struct Job {
+  FuseTask task;
+  const void *arguments;
+  int64_t tasks, tasksPerChunk;
+  char *scratch;
+  int64_t scratchBytes;
+  Queue *queues;
+  int threads;
+  _Atomic(const char *) failure;
+} Job;
+
+// Ranges guard no data, and the pool's barriers order all else.
+static Range peek(Queue *queue) {
+  return atomic_load_explicit(&queue->range, memory_order_relaxed);
+}
+
+static bool replace(Queue *queue, Range *seen, Range rest) {
+  return atomic_compare_exchange_weak_explicit(
+      &queue->range, seen, rest, memory_order_relaxed, memory_order_relaxed);
+}
+
+static bool takeFirst(Queue *queue, uint32_t *chunk) {
+  for (Range seen = peek(queue); seen.begin < seen.end;) {
+    *chunk = seen.begin;
+    if (replace(queue, &seen, (Range){seen.begin + 1, seen.end}))
+      return true;
+  }
+  return false;
+}
+
+/// Refills the empty queue of `thread`, unless all are empty.
+static bool steal(Job *job, int thread) {
+  for (int distance = 1; distance < job->threads; ++distance) {
+    Queue *victim = &job->queues[(thread + distance) % job->threads];
+    for (Range seen = peek(victim); seen.begin < seen.end;) {
+      uint32_t middle = seen.begin + (seen.end - seen.begin) / 2;
+      Range taken = {middle, seen.end};
+      if (replace(victim, &seen, (Range){seen.begin, middle})) {
+        atomic_store_explicit(&job->queues[thread].range, taken,
+                              memory_order_relaxed);
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+static const char *runTasks(const Job *job, int thread, int64_t begin,
+                            int64_t end) {
+  char *scratch =
+      job->scratch ? job->scratch + thread * job->scratchBytes : NULL;
+  for (int64_t task = begin; task < end; ++task) {
+    const char *failure = job->task(job->arguments, task, scratch);
+    if (failure)
+      return failure;
+  }
+  return NULL;
+}
+
+static void work(void *data) {
+  Job *job = data;
+  int thread = omp_get_thread_num();
+  do {
+    for (uint32_t chunk; takeFirst(&job->queues[thread], &chunk);) {
+      if (atomic_load_explicit(&job->failure, memory_order_relaxed))
+        return;
+      int64_t begin = chunk * job->tasksPerChunk;
+      int64_t end = begin + job->tasksPerChunk;
+      const char *failure =
+          runTasks(job, thread, begin, end < job->tasks ? end : job->tasks);
+      if (failure)
+        atomic_store(&job->failure, failure);
+    }
+  } while (steal(job, thread));
+}
+
+/// A child of `fork` would wait for ever on threads that it does not have. So
+/// the forking thread gives up its pool, and both sides start a new one.
+static void stopPool(void) { omp_pause_resource_all(OmpPauseHard); }
+
+__attribute__((constructor)) static void watchForks(void) {
+  pthread_atfork(stopPool, NULL, NULL);
+}
+
+static const char *runInParallel(Job *job) {
+  int64_t threads = job->threads;
+  job->tasksPerChunk = (job->tasks - 1) / (threads * ChunksPerThread) + 1;
+  int64_t chunks = (job->tasks - 1) / job->tasksPerChunk + 1;
+
+  Queue queues[threads];
+  for (int64_t thread = 0; thread < threads; ++thread) {
+    Range range = {(uint32_t)(chunks * thread / threads),
+                   (uint32_t)(chunks * (thread + 1) / threads)};
+    atomic_init(&queues[thread].range, range);
+  }
+  job->queues = queues;
+  // The whole team, even for few tasks: libgomp ends the threads that a region
+  // leaves out. If it grants fewer, the missing threads' ranges are stolen.
+  GOMP_parallel(work, job, job->threads, 0);
+  job->queues = NULL;
+  return atomic_load(&job->failure);
+}
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+int32_t fuseLaunch(FuseCall *call, int64_t kernel, FuseTask task,
+                   const void *arguments, int64_t tasks, int64_t scratchBytes,
+                   int64_t flops, int64_t bytes) {
+  double start = call->profile ? now() : 0;
+  Job job = {.task = task,
+             .arguments = arguments,
+             .tasks = tasks,
+             .scratch = call->workspace,
+             .scratchBytes = scratchBytes,
+             .threads = call->threads < FUSE_MAX_THREADS ? (int)call->threads
+                                                         : FUSE_MAX_THREADS};
+  int64_t nanoseconds = flops / FlopsPerNanosecond + bytes / BytesPerNanosecond;
+  bool parallel =
+      job.threads > 1 && tasks > 1 && nanoseconds >= ParallelNanoseconds;
+  const char *failure =
+      parallel ? runInParallel(&job) : runTasks(&job, 0, 0, tasks);
+
+  if (call->profile) {
+    FuseKernelProfile *record = &call->profile[kernel];
+    record->seconds += now() - start;
+    record->flops += flops;
+    record->bytes += bytes;
+  }
+  if (!failure)
+    return FUSE_OK;
+  call->message = failure;
+  return FUSE_BAD_VALUE;
+}
