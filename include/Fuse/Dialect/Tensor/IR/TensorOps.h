@@ -1,0 +1,54 @@
+// The ftensor dialect, with its attributes and ops.
+
+#ifndef FUSE_DIALECT_TENSOR_IR_TENSOROPS_H
+#define FUSE_DIALECT_TENSOR_IR_TENSOROPS_H
+
+#include "Fuse/Dialect/Graph/IR/GraphOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+
+#include "Fuse/Dialect/Tensor/IR/TensorDialect.h.inc"
+#include "Fuse/Dialect/Tensor/IR/TensorEnums.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "Fuse/Dialect/Tensor/IR/TensorAttributes.h.inc"
+
+#define GET_OP_CLASSES
+#include "Fuse/Dialect/Tensor/IR/TensorOps.h.inc"
+
+namespace mlir::ftensor {
+
+/// On a kernel: it depends on constants alone, so it runs once, with the
+/// preparation of the weights.
+inline constexpr llvm::StringLiteral kConstantAttr = "ftensor.constant";
+/// On a kernel: the bytes of the intermediates that were fused into it, or -1
+/// if one has a dynamic size.
+inline constexpr llvm::StringLiteral kSavedBytesAttr = "ftensor.saved_bytes";
+
+inline bool isContraction(Anchor anchor) {
+  return anchor == Anchor::Dense || anchor == Anchor::Matmul;
+}
+
+/// Whether the anchor gives a value at every point of the loops it works over.
+inline bool isNormalization(Anchor anchor) {
+  return anchor == Anchor::LayerNorm || anchor == Anchor::RmsNorm ||
+         anchor == Anchor::Softmax;
+}
+
+/// The signless type that holds an element in memory. A boolean takes a byte.
+Type getStorageType(Type element);
+int64_t getStorageBytes(Type element);
+
+/// The tensor whose bytes `value` is a view of, or `value` itself.
+Value stripViews(Value value);
+
+/// Whether `value` is known before any call.
+bool isConstant(Value value);
+
+void registerBufferizableOpInterfaceExternalModels(DialectRegistry &registry);
+
+} // namespace mlir::ftensor
+
+#endif // FUSE_DIALECT_TENSOR_IR_TENSOROPS_H

@@ -1,0 +1,214 @@
+// The ops of the ftensor dialect.
+
+#ifndef FUSE_DIALECT_TENSOR_IR_TENSOROPS_TD
+#define FUSE_DIALECT_TENSOR_IR_TENSOROPS_TD
+
+include "Fuse/Dialect/Tensor/IR/TensorBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+defvar FTensor_ReifiesShapes = DeclareOpInterfaceMethods<
+    ReifyRankedShapedTypeOpInterface, ["reifyResultShapes"]>;
+
+def FTensor_KernelOp : FTensor_Op<"kernel", [
+    AttrSizedOperandSegments, DestinationStyleOpInterface,
+    FTensor_ReifiesShapes, IsolatedFromAbove, Pure]> {
+  let summary = "An anchor with elementwise work before and after it";
+  let description = [{
+    At each point of its `loops`, a kernel reads an element of each source and
+    runs the `prologue` on them. The anchor combines what that yields across
+    the loops listed after `over`. The `epilogue` takes the anchor's values,
+    then an element of each extra, and yields an element of each result.
+
+    | Anchor | Prologue yields | Epilogue receives |
+    |---|---|---|
+    | `map` | (no prologue) | nothing |
+    | `dense`, `matmul` | `a, b1, b2, ...` | `sum(a * b1), sum(a * b2), ...` |
+    | `layer_norm` | `x` | `(x - mean(x)) / sqrt(variance(x) + epsilon)` |
+    | `rms_norm` | `x` | `x / sqrt(mean(x * x) + epsilon)` |
+    | `softmax` | `x` | `exp(x) / sum(exp(x))` |
+    | `sum`, `mean`, `max`, `min` | `x` | that of `x` |
+    | `gather` | `s0, s1, ...` | that element of the `table` |
+
+    Each dimension of an operand is indexed by a loop (`d1`), a loop plus a
+    constant (`d1 + 64`), a constant, or in a table by a looked-up index (`s0`).
+    A loop that an operand does not name broadcasts it.
+
+    ```mlir
+    %y = ftensor.kernel dense loops [%m, 10, 784] over [2]
+      prologue(%a = %x[d0, d2] : tensor<?x784xf32>,
+               %b = %w[d1, d2] : tensor<10x784xf32>) {
+        ftensor.yield %a, %b : f32, f32
+      }
+      epilogue(%sum: f32, %c = %bias[d1] : tensor<10xf32>) {
+        %0 = fgraph.add %sum, %c : f32, f32
+        ftensor.yield %0 : f32
+      }
+      outs(%empty[d0, d1] : tensor<?x10xf32>)
+    ```
+
+    Constraints:
+
+    1. `over` lists distinct loops in increasing order, and none for `map` or
+       `gather`.
+    2. Each operand has one index per dimension, of a form above, names a loop
+       at most once, and holds every element that its indices reach.
+    3. A result is indexed by exactly the loops that survive the anchor, which
+       for a normalization or softmax are all. Extras use no others.
+    4. A region has an argument for each value that it receives, of that value's
+       type, holds only scalar ops of `fgraph`, and yields what the table says.
+    5. Only `gather` has a table, and only the two norms have an `epsilon`.
+  }];
+  let arguments = (ins FTensor_Anchor:$anchor,
+                       Variadic<Index>:$sizes, DenseI64ArrayAttr:$staticSizes,
+                       DenseI64ArrayAttr:$over,
+                       Variadic<AnyRankedTensor>:$sources,
+                       Optional<AnyRankedTensor>:$table,
+                       Variadic<AnyRankedTensor>:$extras,
+                       Variadic<AnyRankedTensor>:$outputs,
+                       AffineMapArrayAttr:$maps,
+                       OptionalAttr<F64Attr>:$epsilon);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let regions = (region MaxSizedRegion<1>:$prologue, SizedRegion<1>:$epilogue);
+  let hasCustomAssemblyFormat = 1;
+  let hasRegionVerifier = 1;
+  let hasCanonicalizeMethod = 1;
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
+    SmallVector<OpFoldResult> getMixedSizes();
+    /// The sources, table, extras and outputs, in the order of `maps`.
+    OperandRange getTensors() {
+      return getOperands().drop_front(getSizes().size());
+    }
+    /// The leading arguments of the epilogue, which the anchor supplies.
+    Block::BlockArgListType getAnchorValues() {
+      return getEpilogue().getArguments().drop_back(getExtras().size());
+    }
+    /// Whether it only moves elements: a map that yields its one extra.
+    bool isMovement();
+  }];
+}
+
+def FTensor_YieldOp
+    : FTensor_Op<"yield", [HasParent<"KernelOp">, Pure, Terminator]> {
+  let summary = "Ends a kernel's prologue or epilogue";
+  let description = [{
+    ```mlir
+    ftensor.yield %a, %b : f32, f32
+    ```
+  }];
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict $values `:` type($values)";
+}
+
+def FTensor_ViewOp : FTensor_Op<"view", [FTensor_ReifiesShapes, Pure]> {
+  let summary = "The same bytes under another shape";
+  let description = [{
+    `result[i] = source[i]`, with `i` counting in row-major order. The element
+    type may change to one that is stored alike: `ui8` and `i1` to `i8`.
+
+    ```mlir
+    %heads = ftensor.view %x [%m, 12, 32] : tensor<?x384xf32> to tensor<?x12x32xf32>
+    ```
+
+    Constraints:
+
+    1. The sizes are the shape of the result.
+    2. Both have the same number of elements and the same storage type.
+  }];
+  let arguments = (ins AnyRankedTensor:$source, Variadic<Index>:$sizes,
+                       DenseI64ArrayAttr:$staticSizes);
+  let results = (outs AnyRankedTensor:$result);
+  let builders = [OpBuilder<(ins "Value":$source,
+      "ArrayRef<OpFoldResult>":$sizes, CArg<"Type", "{}">:$elementType)>];
+  let assemblyFormat = [{
+    $source `` custom<SizeList>($sizes, $staticSizes) attr-dict
+    `:` type($source) `to` type($result)
+  }];
+  let hasVerifier = 1;
+  let hasFolder = 1;
+  let extraClassDeclaration = [{
+    SmallVector<OpFoldResult> getMixedSizes();
+  }];
+}
+
+def FTensor_WeightOp : FTensor_Op<"weight", [Pure]> {
+  let summary = "A part of the entry's weights";
+  let description = [{
+    The read-only tensor that starts `offset` bytes into the weights that the
+    caller passes. The module's manifest says how they are made.
+
+    ```mlir
+    %bias = ftensor.weight at 4096 : tensor<384xf32>
+    ```
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$offset);
+  let results = (outs AnyTypeOf<[AnyStaticShapeTensor,
+                                 AnyStaticShapeMemRef]>:$result);
+  let assemblyFormat = "`at` $offset attr-dict `:` type($result)";
+}
+
+def FTensor_LaunchOp : FTensor_Op<"launch", [
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Runs the tasks of a kernel on the thread pool";
+  let description = [{
+    Calls `callee(arguments..., task, scratch)` for each `task` below `tasks`,
+    in any order and on any thread, and waits for all. `scratch` is the thread's
+    own `scratchBytes` of the workspace. `flops` and `bytes` estimate the work.
+
+    ```mlir
+    ftensor.launch @dense_0(%x, %y) tasks %n scratch %size flops %f bytes %b
+        : memref<8x16xf32>, memref<8x16xf32>
+    ```
+
+    Constraints:
+
+    1. The callee takes the arguments, an `index` and a `memref<?xi8>`, and
+       returns nothing.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$callee,
+                       Variadic<AnyTypeOf<[AnyMemRef, Index]>>:$arguments,
+                       Index:$tasks, Index:$scratchBytes, Index:$flops,
+                       Index:$bytes);
+  let assemblyFormat = [{
+    $callee `(` $arguments `)` `tasks` $tasks `scratch` $scratchBytes
+    `flops` $flops `bytes` $bytes attr-dict `:` type($arguments)
+  }];
+}
+
+def FTensor_WorkspaceOp : FTensor_Op<"workspace", [MemoryEffects<[MemWrite]>]> {
+  let summary = "The memory of one call";
+  let description = [{
+    States what the call needs, and gives it the `bytes` that its kernels share.
+    Those follow `scratchBytes` for each thread.
+
+    ```mlir
+    %memory = ftensor.workspace %size scratch %perThread : memref<?xi8>
+    ```
+  }];
+  let arguments = (ins Index:$bytes, Index:$scratchBytes);
+  let results = (outs MemRefRankOf<[I8], [1]>:$result);
+  let assemblyFormat =
+      "$bytes `scratch` $scratchBytes attr-dict `:` type($result)";
+}
+
+def FTensor_OutputOp : FTensor_Op<"output", [MemoryEffects<[MemWrite]>]> {
+  let summary = "The caller's memory for one result";
+  let description = [{
+    States the shape of the entry's result at `position`, and gives the bytes
+    that the caller has for it.
+
+    ```mlir
+    %memory = ftensor.output 0 [%batch, %c384] : memref<?xi8>
+    ```
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$position,
+                       Variadic<Index>:$sizes);
+  let results = (outs MemRefRankOf<[I8], [1]>:$result);
+  let assemblyFormat = "$position ` ` `[` $sizes `]` attr-dict `:` type($result)";
+}
+
+#endif // FUSE_DIALECT_TENSOR_IR_TENSOROPS_TD

@@ -1,0 +1,201 @@
+// Reads a kernel from its op, and writes it back.
+
+#include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::ftensor;
+using fuse::Extent;
+using fuse::Extents;
+
+std::optional<Extents> ftensor::getKnownExtents(Value tensor) {
+  auto type = cast<ShapedType>(tensor.getType());
+  if (type.hasStaticShape())
+    return Extents(type.getShape().begin(), type.getShape().end());
+  if (auto view = tensor.getDefiningOp<ViewOp>())
+    return Extent::from(view.getMixedSizes());
+  if (auto kernel = tensor.getDefiningOp<KernelOp>()) {
+    ArrayRef<Attribute> maps =
+        kernel.getMaps().getValue().take_back(kernel.getNumResults());
+    auto map = maps[cast<OpResult>(tensor).getResultNumber()];
+    return Extent::from(applyPermutationMap<OpFoldResult>(
+        cast<AffineMapAttr>(map).getValue(), kernel.getMixedSizes()));
+  }
+  return std::nullopt;
+}
+
+Extents Access::getExtents() const {
+  Extents extents;
+  for (const Dim &dim : dims)
+    extents.push_back(dim.extent);
+  return extents;
+}
+
+std::optional<unsigned> Access::find(unsigned loop) const {
+  for (auto [position, dim] : llvm::enumerate(dims))
+    if (dim.loop == loop)
+      return position;
+  return std::nullopt;
+}
+
+AffineMap Access::getMap(unsigned numLoops) const {
+  MLIRContext *context = elementType.getContext();
+  SmallVector<AffineExpr> indices;
+  unsigned numLookups = 0;
+  for (const Dim &dim : dims) {
+    AffineExpr index = getAffineConstantExpr(dim.offset, context);
+    if (dim.loop)
+      index = index + getAffineDimExpr(*dim.loop, context);
+    if (dim.lookup) {
+      index = getAffineSymbolExpr(*dim.lookup, context);
+      numLookups = std::max(numLookups, *dim.lookup + 1);
+    }
+    indices.push_back(index);
+  }
+  return AffineMap::get(numLoops, numLookups, indices, context);
+}
+
+Value Access::view(OpBuilder &builder, Location loc, Type asType) const {
+  return builder.createOrFold<ViewOp>(
+      loc, buffer, Extent::materialize(builder, loc, getExtents()),
+      asType ? asType : elementType);
+}
+
+static Access readAccess(Value tensor, AffineMap map, ArrayRef<Loop> loops) {
+  auto type = cast<ShapedType>(tensor.getType());
+  Access access{stripViews(tensor), type.getElementType(), {}};
+  std::optional<Extents> extents = getKnownExtents(tensor);
+  for (auto [position, index] : llvm::enumerate(map.getResults())) {
+    Dim &dim = access.dims.emplace_back();
+    index.walk([&](AffineExpr term) {
+      if (auto loop = dyn_cast<AffineDimExpr>(term))
+        dim.loop = loop.getPosition();
+      else if (auto symbol = dyn_cast<AffineSymbolExpr>(term))
+        dim.lookup = symbol.getPosition();
+      else if (auto constant = dyn_cast<AffineConstantExpr>(term))
+        dim.offset = constant.getValue();
+    });
+    if (extents)
+      dim.extent = (*extents)[position];
+    else if (!type.isDynamicDim(position))
+      dim.extent = type.getDimSize(position);
+    else // The verifier allows nothing else.
+      dim.extent = loops[*dim.loop].extent;
+  }
+  return access;
+}
+
+Kernel::Kernel(KernelOp op)
+    : anchor(op.getAnchor()), epsilon(op.getEpsilonAttr()) {
+  for (const Extent &extent : Extent::from(op.getMixedSizes()))
+    loops.push_back({extent});
+  for (int64_t loop : op.getOver())
+    loops[loop].reduced = true;
+
+  auto map = op.getMaps().getAsValueRange<AffineMapAttr>().begin();
+  for (Value source : op.getSources())
+    sources.push_back(readAccess(source, *map++, loops));
+  if (op.getTable())
+    table = readAccess(op.getTable(), *map++, loops);
+  for (Value extra : op.getExtras())
+    extras.push_back(readAccess(extra, *map++, loops));
+  for (Value result : op.getResults())
+    outputs.push_back(readAccess(result, *map++, loops));
+}
+
+SmallVector<Access *> Kernel::getAccesses() {
+  SmallVector<Access *> accesses(llvm::make_pointer_range(sources));
+  if (table)
+    accesses.push_back(&*table);
+  llvm::append_range(accesses, llvm::make_pointer_range(extras));
+  llvm::append_range(accesses, llvm::make_pointer_range(outputs));
+  return accesses;
+}
+
+SmallVector<const Access *> Kernel::getAccesses() const {
+  return llvm::to_vector_of<const Access *>(
+      const_cast<Kernel *>(this)->getAccesses());
+}
+
+static void fillBody(OpBuilder &builder, Region &body, TypeRange leading,
+                     ArrayRef<Access> operands, BodyBuilder fill) {
+  OpBuilder::InsertionGuard guard(builder);
+  // The kernel has the location. A copy on each scalar would only bloat the IR.
+  Location loc = builder.getUnknownLoc();
+  Block *block = builder.createBlock(&body);
+  for (Type type : leading)
+    block->addArgument(type, loc);
+  for (const Access &operand : operands)
+    block->addArgument(operand.elementType, loc);
+  YieldOp::create(builder, loc, fill(builder, block->getArguments()));
+}
+
+KernelOp Kernel::create(OpBuilder &builder, Location loc, TypeRange anchorTypes,
+                        BodyBuilder prologue, BodyBuilder epilogue) const {
+  Location glue = builder.getUnknownLoc();
+  SmallVector<OpFoldResult> mixedSizes;
+  SmallVector<int64_t> over;
+  for (auto [position, loop] : llvm::enumerate(loops)) {
+    mixedSizes.push_back(loop.extent.materialize(builder, glue));
+    if (loop.reduced)
+      over.push_back(static_cast<int64_t>(position));
+  }
+  auto [staticSizes, sizes] = decomposeMixedValues(mixedSizes);
+
+  auto view = [&](const Access &access) { return access.view(builder, glue); };
+  auto sourceViews = llvm::map_to_vector(sources, view);
+  Value tableView = table ? view(*table) : Value();
+  auto extraViews = llvm::map_to_vector(extras, view);
+  auto empties = llvm::map_to_vector(outputs, [&](const Access &out) -> Value {
+    return tensor::EmptyOp::create(
+        builder, glue,
+        applyPermutationMap<OpFoldResult>(out.getMap(loops.size()), mixedSizes),
+        out.elementType);
+  });
+  auto maps = llvm::map_to_vector(getAccesses(), [&](const Access *access) {
+    return access->getMap(loops.size());
+  });
+
+  auto op = KernelOp::create(builder, loc, ValueRange(empties).getTypes(),
+                             anchor, sizes, staticSizes, over, sourceViews,
+                             tableView, extraViews, empties,
+                             builder.getAffineMapArrayAttr(maps), epsilon);
+  if (anchor != Anchor::Map)
+    fillBody(builder, op.getPrologue(), {}, sources, prologue);
+  fillBody(builder, op.getEpilogue(), anchorTypes, extras, epilogue);
+  return op;
+}
+
+SmallVector<Value> ftensor::inlineBody(OpBuilder &builder, Region &body,
+                                       ValueRange arguments) {
+  IRMapping mapping;
+  mapping.map(body.getArguments(), arguments);
+  for (Operation &op : body.front().without_terminator())
+    builder.clone(op, mapping);
+  return llvm::map_to_vector(body.front().back().getOperands(),
+                             [&](Value value) { return mapping.lookup(value); });
+}
+
+void ftensor::replaceWithView(RewriterBase &rewriter, Value result,
+                              Value replacement) {
+  Location loc = rewriter.getUnknownLoc();
+  auto type = cast<ShapedType>(result.getType());
+  Extents extents = *getKnownExtents(result);
+  SmallVector<OpFoldResult> sizes = Extent::materialize(rewriter, loc, extents);
+  // A size that turned out constant stays dynamic in the type.
+  for (auto [position, size] : llvm::enumerate(sizes))
+    if (type.isDynamicDim(position))
+      size = getValueOrCreateConstantIndexOp(rewriter, loc, size);
+  rewriter.replaceAllUsesWith(
+      result, rewriter.createOrFold<ViewOp>(loc, replacement, sizes,
+                                            type.getElementType()));
+}
+
+void ftensor::eraseWithViews(RewriterBase &rewriter, Operation *op) {
+  while (!op->use_empty())
+    eraseWithViews(rewriter, *op->user_begin());
+  rewriter.eraseOp(op);
+}
