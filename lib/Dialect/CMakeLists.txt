@@ -1,1 +1,2 @@
+add_subdirectory(Graph)
 add_subdirectory(Tensor)

@@ -3,5 +3,6 @@ add_fuse_library(FusePipelines
   Registration.cpp
 
   LINK_LIBS
+  FuseGraphDialect
   FuseSupport
   )

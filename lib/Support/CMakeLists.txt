@@ -1,4 +1,5 @@
 add_fuse_library(FuseSupport
   Extent.cpp
   Manifest.cpp
+  Provenance.cpp
   )

@@ -103,7 +103,7 @@ class Graph_ResizeOp<string mnemonic>
     }]>
   ];
   let assemblyFormat = [{
-    $input ` ` custom<DynamicIndexList>($sizes, $staticSizes) attr-dict
+    $input custom<DynamicIndexList>($sizes, $staticSizes) attr-dict
     `:` type($input) `->` type($result)
   }];
   let hasCanonicalizer = 1;
@@ -154,7 +154,6 @@ def Graph_TransposeOp : Graph_Op<"transpose", [InferTypeOpAdaptor]> {
   let results = (outs Graph_Tensor:$result);
   let assemblyFormat =
       "$input $permutation attr-dict `:` type($input) `->` type($result)";
-  let hasCanonicalizer = 1;
   let hasFolder = 1;
 }
 

@@ -93,7 +93,7 @@ class Graph_ReduceOp<string mnemonic, string title, string formula, Type tensor>
                                        shapes);
     }
     ::mlir::OpFoldResult $cppClass::fold(FoldAdaptor) {
-      return detail::foldReduction(*this, getAxes());
+      return detail::foldReduction(*this);
     }
   }];
   let hasFolder = 1;

@@ -1,0 +1,9 @@
+add_fuse_library(FuseGraphDialect
+  Canonicalize.cpp
+  ConstantData.cpp
+  Evaluate.cpp
+  Fold.cpp
+  GraphDialect.cpp
+  InferTypes.cpp
+  ReifyShapes.cpp
+  )

@@ -1,0 +1,42 @@
+// What the ops' generated code and their hand-written parts share.
+
+#ifndef FUSE_LIB_DIALECT_GRAPH_IR_GRAPHDETAIL_H
+#define FUSE_LIB_DIALECT_GRAPH_IR_GRAPHDETAIL_H
+
+#include "Fuse/Dialect/Graph/IR/GraphOps.h"
+
+namespace mlir::fgraph::detail {
+
+/// Without `resultElement`, the result has the element type of `values`.
+LogicalResult inferElementwiseType(std::optional<Location> location,
+                                   ValueRange operands, ValueRange values,
+                                   Type resultElement,
+                                   SmallVectorImpl<Type> &types);
+LogicalResult inferReducedType(std::optional<Location> location, Value input,
+                               ArrayRef<int64_t> axes, bool keepDims,
+                               SmallVectorImpl<Type> &types);
+LogicalResult inferPositionType(std::optional<Location> location, Value input,
+                                int64_t axis, bool keepDims,
+                                SmallVectorImpl<Type> &types);
+
+LogicalResult reifyElementwiseShape(OpBuilder &builder, Operation *op,
+                                    ReifiedRankedShapedTypeDims &shapes);
+LogicalResult reifyReducedShape(OpBuilder &builder, Operation *op,
+                                ArrayRef<int64_t> axes, bool keepDims,
+                                ReifiedRankedShapedTypeDims &shapes);
+
+OpFoldResult foldReduction(Operation *op);
+
+/// The constant of type `type` whose element at each index is `getElement`.
+/// Null if one of them is, or if the constant would be too large to keep in a
+/// uniqued attribute.
+Attribute tabulate(RankedTensorType type,
+                   function_ref<Attribute(ArrayRef<int64_t>)> getElement);
+
+/// The element of `values` that broadcasting puts at `index`.
+Attribute getBroadcastElement(DenseElementsAttr values,
+                              ArrayRef<int64_t> index);
+
+} // namespace mlir::fgraph::detail
+
+#endif // FUSE_LIB_DIALECT_GRAPH_IR_GRAPHDETAIL_H
