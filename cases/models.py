@@ -44,15 +44,17 @@ def torch_python() -> Path:
     folder = cache_folder() / "torch"
     python, complete = folder / "bin" / "python", folder / "complete"
     if not complete.exists():
-        packages = ["transformers", "onnx", "onnxscript"]
         shutil.rmtree(folder, ignore_errors=True)
         # conda-forge has a build of PyTorch without the gigabytes of CUDA.
         if conda := shutil.which("micromamba") or shutil.which("conda"):
             create = [conda, "create", "-y", "-p", str(folder), "-c", "conda-forge"]
-            subprocess.run([*create, "pytorch=*=cpu*", *packages], check=True)
+            subprocess.run([*create, "pytorch=*=cpu*", "pip"], check=True)
         else:
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-            subprocess.run([python, "-m", "pip", "install", "torch", *packages], check=True)
+            subprocess.run([python, "-m", "pip", "install", "torch"], check=True)
+        # conda-forge's onnxscript can be too old for its PyTorch.
+        packages = ["transformers", "onnx", "onnxscript"]
+        subprocess.run([python, "-m", "pip", "install", *packages], check=True)
         complete.touch()
     return python
 
