@@ -1,0 +1,209 @@
+// Attention and rotary position embedding, written out in primitives.
+
+#include "Node.h"
+
+#include <cmath>
+
+namespace mlir::fuse::onnx_import {
+
+using namespace fgraph;
+
+constexpr double kMasked = -std::numeric_limits<double>::infinity();
+
+/// Views [batch, length, heads * depth] as [batch, length, heads, depth].
+static Tensor splitHeads(GraphBuilder &b, const Tensor &input, int64_t heads) {
+  if (input.getRank() != 3)
+    return b.fail("an input has rank {0}, not 3 or 4", input.getRank());
+  if (heads <= 0)
+    return b.fail("an input of rank 3 needs a number of heads");
+  return b.reshape(input, {input.getDim(0), input.getDim(1), heads,
+                           b.getSizes().divide(input.getDim(2), heads)});
+}
+
+/// An input as [batch, heads, length, depth].
+static Tensor getHeads(Node &node, GraphBuilder &b, size_t index,
+                       StringRef headsAttr) {
+  Tensor input = node.input(index);
+  int64_t heads = node.intAttr(headsAttr, 0);
+  if (input.getRank() == 4)
+    return input;
+  return b.transpose(splitHeads(b, input, heads), {0, 2, 1, 3});
+}
+
+/// Repeats each head of the keys or values for its group of query heads.
+static Tensor repeatHeads(GraphBuilder &b, const Tensor &input,
+                          const Size &heads) {
+  Size batch = input.getDim(0), groups = input.getDim(1);
+  Size length = input.getDim(2), depth = input.getDim(3);
+  if (groups == heads)
+    return input;
+  std::optional<Size> members = heads.divideExactly(groups);
+  if (!members)
+    return b.fail("{0} query heads do not form {1} groups",
+                  b.getSizes().print(heads), b.getSizes().print(groups));
+  Tensor grouped = b.reshape(input, {batch, groups, 1, length, depth});
+  return b.reshape(
+      b.broadcast(grouped, {batch, groups, *members, length, depth}),
+      {batch, heads, length, depth});
+}
+
+/// What the masks add to the scores, if there are any.
+static std::optional<Tensor> getBias(Node &node, GraphBuilder &b, Type type,
+                                     const Size &queries, const Size &keys,
+                                     const Size &pastKeys) {
+  std::optional<Tensor> bias;
+  auto add = [&](const Tensor &term) {
+    bias = bias ? b.binary<AddOp>(*bias, term) : term;
+  };
+  auto toBias = [&](const Tensor &isAllowed) {
+    return b.select(isAllowed, b.scalar(0, type), b.scalar(kMasked, type));
+  };
+  if (std::optional<Tensor> mask = node.optionalInput(3)) {
+    Tensor term = mask->getElementType().isInteger(1) ? toBias(*mask)
+                                                      : b.cast(*mask, type);
+    // Keys past the end of a short mask are masked.
+    Size missing = keys - term.getDim(-1);
+    if (term.getRank() > 0 && missing.getConstant().value_or(0) > 0) {
+      Sizes shape = term.shape;
+      shape.back() = missing;
+      term = b.concat({term, b.broadcast(b.scalar(kMasked, type), shape)},
+                      term.getRank() - 1);
+    }
+    add(term);
+  }
+
+  Type i64 = b.getTypes().getI64Type();
+  Tensor key = b.iota(keys, i64), offset = b.fromSize(pastKeys);
+  if (std::optional<Tensor> counts = node.optionalInput(6)) {
+    Tensor validKeys = b.reshape(*counts, {product(counts->shape), 1, 1, 1});
+    add(toBias(b.compare(Predicate::lt, key, validKeys)));
+    offset = b.binary<SubOp>(validKeys, b.fromSize(queries));
+  }
+  Tensor query =
+      b.binary<AddOp>(b.reshape(b.iota(queries, i64), {queries, 1}), offset);
+  auto limitDistance = [&](const Tensor &from, const Tensor &to, int64_t most) {
+    if (most >= 0)
+      add(toBias(b.compare(Predicate::le, b.binary<SubOp>(to, from),
+                           b.fromSize(most))));
+  };
+  int64_t ahead = node.intAttr("right_window_size", -1);
+  limitDistance(query, key, node.flag("is_causal") ? 0 : ahead);
+  limitDistance(key, query, node.intAttr("left_window_size", -1));
+  return bias;
+}
+
+static Results importAttention(Node &node, GraphBuilder &b) {
+  Tensor query = getHeads(node, b, 0, "q_num_heads");
+  Tensor key = getHeads(node, b, 1, "kv_num_heads");
+  Tensor value = getHeads(node, b, 2, "kv_num_heads");
+  Type type = query.getElementType();
+  if (!query.isFloat())
+    return b.fail("the queries must be floating-point, not {0}", type);
+  std::optional<Tensor> pastKey = node.optionalInput(4);
+  std::optional<Tensor> pastValue = node.optionalInput(5);
+  if (pastKey.has_value() != pastValue.has_value() ||
+      (pastKey && node.optionalInput(6)))
+    return b.fail("past keys go with past values, and not with key counts");
+  if (pastKey && pastValue) {
+    key = b.concat({*pastKey, key}, 2);
+    value = b.concat({*pastValue, value}, 2);
+  }
+
+  std::optional<int64_t> depth = query.getDim(3).getConstant();
+  if (!depth && !node.hasAttr("scale"))
+    return b.fail("without a scale, the size of a head must be constant");
+  double root =
+      std::sqrt(node.hasAttr("scale") ? node.floatAttr("scale", 1)
+                                      : 1 / std::sqrt(depth.value_or(1)));
+  Size heads = query.getDim(1);
+  Tensor columns = b.transpose(repeatHeads(b, key, heads), {0, 1, 3, 2});
+  // The values that the fourth output can show, in the order of its modes.
+  SmallVector<Tensor, 4> stages;
+  stages.push_back(
+      b.matmul(b.binary<MulOp>(query, root), b.binary<MulOp>(columns, root)));
+  Tensor scores = stages.back();
+  if (float cap = node.floatAttr("softcap", 0); cap > 0)
+    scores =
+        b.binary<MulOp>(b.unary<TanhOp>(b.binary<DivOp>(scores, cap)), cap);
+  stages.push_back(scores);
+  std::optional<Tensor> bias =
+      getBias(node, b, type, query.getDim(2), key.getDim(2),
+              pastKey ? pastKey->getDim(2) : 0);
+  if (bias)
+    scores = b.binary<AddOp>(scores, *bias);
+  stages.push_back(scores);
+
+  if (node.hasAttr("softmax_precision"))
+    scores = b.cast(scores, node.typeAttr("softmax_precision"));
+  Tensor weights =
+      b.cast(b.create<SoftmaxOp>(scores.shape, scores.value, 3), type);
+  if (bias && bias->getRank() > 0) {
+    Tensor best = b.reduce<ReduceMaxOp>(*bias, bias->getRank() - 1, true);
+    weights = b.select(b.compare(Predicate::eq, best, kMasked),
+                       b.scalar(0, type), weights);
+  }
+  stages.push_back(weights);
+
+  Tensor output = b.matmul(weights, b.cast(repeatHeads(b, value, heads), type));
+  if (node.input(0).getRank() == 3)
+    output = b.reshape(
+        b.transpose(output, {0, 2, 1, 3}),
+        {output.getDim(0), output.getDim(2), heads * output.getDim(3)});
+  int64_t mode = node.intAttr("qk_matmul_output_mode", 0);
+  if (mode < 0 || mode > 3)
+    return b.fail("the output mode {0} is unknown", mode);
+  return {output, key, value, stages[mode]};
+}
+
+static Results importRotaryEmbedding(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  int64_t heads = node.intAttr("num_heads", 0);
+  bool hasHeadsFirst = input.getRank() == 4;
+  Tensor x = hasHeadsFirst ? input : splitHeads(b, input, heads);
+  int64_t asked = node.intAttr("rotary_embedding_dim", 0);
+  Size rotated = asked == 0 ? x.getDim(3) : asked;
+  std::optional<Size> pairs = rotated.divideExactly(2);
+  if (!pairs || asked < 0)
+    return b.fail("cannot rotate {0} features in pairs",
+                  b.getSizes().print(rotated));
+
+  auto getTable = [&](size_t index) {
+    Tensor table = node.input(index);
+    std::optional<Tensor> positions = node.optionalInput(3);
+    if (table.getRank() != (positions ? 2 : 3))
+      return b.fail("a table has rank 2 with positions, and 3 without");
+    if (positions)
+      table = b.gather(table, *positions, 0);
+    Sizes shape = {table.getDim(0), table.getDim(1), *pairs};
+    shape.insert(shape.begin() + (hasHeadsFirst ? 1 : 2), 1);
+    return b.reshape(table, shape);
+  };
+  Tensor cos = getTable(1), sin = getTable(2);
+  bool isInterleaved = node.flag("interleaved");
+  int64_t step = isInterleaved ? 2 : 1;
+  Tensor first = b.slice(x, 3, {0, *pairs, step});
+  Tensor second = b.slice(x, 3, {isInterleaved ? 1 : *pairs, *pairs, step});
+  SmallVector<Tensor> halves = {b.binary<SubOp>(b.binary<MulOp>(cos, first),
+                                                b.binary<MulOp>(sin, second)),
+                                b.binary<AddOp>(b.binary<MulOp>(sin, first),
+                                                b.binary<MulOp>(cos, second))};
+  if (isInterleaved)
+    for (Tensor &half : halves)
+      half =
+          b.reshape(half, {x.getDim(0), x.getDim(1), x.getDim(2), *pairs, 1});
+  Tensor result = b.reshape(b.concat(halves, isInterleaved ? 4 : 3),
+                            {x.getDim(0), x.getDim(1), x.getDim(2), rotated});
+  if (Size rest = x.getDim(3) - rotated; rest != 0)
+    result = b.concat({result, b.slice(x, 3, {rotated, rest})}, 3);
+  return b.reshape(result, input.shape);
+}
+
+ArrayRef<Operator> getAttentionOperators() {
+  static constexpr Operator operators[] = {
+      {"Attention", 23, importAttention},
+      {"RotaryEmbedding", 23, importRotaryEmbedding},
+  };
+  return operators;
+}
+
+} // namespace mlir::fuse::onnx_import

@@ -1,0 +1,23 @@
+# ONNX's package uses Protobuf's targets without looking for them.
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED CONFIG)
+
+add_fuse_library(FuseONNXImport
+  AttentionOperators.cpp
+  ContractionOperators.cpp
+  ElementwiseOperators.cpp
+  GraphBuilder.cpp
+  Import.cpp
+  IndexingOperators.cpp
+  ModelFile.cpp
+  Node.cpp
+  ReductionOperators.cpp
+  Schedule.cpp
+  ShapeArithmetic.cpp
+  ShapeOperators.cpp
+  Signature.cpp
+  Size.cpp
+  SizeTable.cpp
+  TensorData.cpp
+  LINK_LIBS FuseGraphDialect)
+target_link_libraries(FuseONNXImport PRIVATE onnx_proto)

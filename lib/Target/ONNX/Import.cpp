@@ -1,0 +1,296 @@
+// Drives an import: checks the operators, then builds `@main` node by node.
+
+#include "Fuse/Target/ONNX/Import.h"
+
+#include "Limits.h"
+#include "Node.h"
+#include "Signature.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace mlir::fuse {
+namespace onnx_import {
+
+namespace {
+
+class OperatorTable {
+public:
+  OperatorTable();
+  /// Null if the node's operator is not supported in its opset.
+  const Operator *find(const ScheduledNode &node) const;
+  /// Lists every operator that is not supported.
+  llvm::Error check(ArrayRef<ScheduledNode> nodes) const;
+
+private:
+  llvm::StringMap<const Operator *> operators;
+};
+
+class FunctionImporter {
+public:
+  FunctionImporter(const ModelFile &model, func::FuncOp function);
+  void addInputs(ArrayRef<PortInfo> inputs);
+  llvm::Error addNode(const ScheduledNode &node, const Operator &op);
+  llvm::Error addOutputs();
+
+private:
+  /// Converts an initializer at its first use, and only then reads its data.
+  llvm::Expected<Tensor> lookup(StringRef name);
+  Location getLocation(StringRef name) {
+    return NameLoc::get(builder.getTypes().getStringAttr(name));
+  }
+
+  const ModelFile &model;
+  func::FuncOp function;
+  GraphBuilder builder;
+  llvm::StringMap<const onnx::TensorProto *> initializers;
+  llvm::StringMap<Tensor> tensors;
+};
+
+} // namespace
+
+OperatorTable::OperatorTable() {
+  for (ArrayRef<Operator> family :
+       {getAttentionOperators(), getContractionOperators(),
+        getElementwiseOperators(), getIndexingOperators(),
+        getReductionOperators(), getShapeOperators()})
+    for (const Operator &op : family)
+      operators[op.name] = &op;
+}
+
+const Operator *OperatorTable::find(const ScheduledNode &node) const {
+  const Operator *op = operators.lookup(node.proto.op_type());
+  return op && node.proto.domain().empty() && node.opset >= op->since ? op
+                                                                      : nullptr;
+}
+
+llvm::Error OperatorTable::check(ArrayRef<ScheduledNode> nodes) const {
+  std::map<std::string, SmallVector<StringRef>> unsupported;
+  for (const auto &node : nodes) {
+    const onnx::NodeProto &proto = node.proto;
+    if (proto.domain().empty() && node.opset > kNewestOpset)
+      return makeError("opset {0} is newer than {1}, the newest supported",
+                       node.opset, kNewestOpset);
+    if (find(node))
+      continue;
+    std::string name = proto.op_type();
+    if (!proto.domain().empty())
+      name = proto.domain() + "." + proto.op_type();
+    else if (const Operator *op = operators.lookup(name))
+      name += llvm::formatv(" before opset {0}", op->since);
+    unsupported[name].push_back(proto.name());
+  }
+  if (unsupported.empty())
+    return llvm::Error::success();
+  std::string list;
+  for (const auto &[name, users] : unsupported)
+    list += users.size() == 1
+                ? llvm::formatv("\n  {0}: 1 node, '{1}'", name, users[0]).str()
+                : llvm::formatv("\n  {0}: {1} nodes, such as '{2}'", name,
+                                users.size(), users[0])
+                      .str();
+  return makeError("unsupported operators:{0}", list);
+}
+
+FunctionImporter::FunctionImporter(const ModelFile &model,
+                                   func::FuncOp function)
+    : model(model), function(function), builder(*function.addEntryBlock()) {
+  for (const onnx::TensorProto &tensor : model.proto.graph().initializer())
+    initializers[tensor.name()] = &tensor;
+}
+
+void FunctionImporter::addInputs(ArrayRef<PortInfo> inputs) {
+  Builder &attrs = builder.getTypes();
+  llvm::StringMap<Size> named;
+  SmallVector<DictionaryAttr> argAttrs;
+  for (auto [input, argument] : llvm::zip(inputs, function.getArguments())) {
+    argument.setLoc(getLocation(input.name));
+    Sizes shape(input.type.getShape());
+    for (int64_t axis : llvm::seq(input.type.getRank())) {
+      if (!input.type.isDynamicDim(axis))
+        continue;
+      std::string name = input.dimNames[axis];
+      if (name.empty()) {
+        shape[axis] = builder.getSizes().addDimension(
+            argument, axis, llvm::formatv("{0}[{1}]", input.name, axis).str());
+        continue;
+      }
+      if (!named.contains(name))
+        named[name] = builder.getSizes().addDimension(argument, axis, name);
+      shape[axis] = named[name];
+    }
+    tensors[input.name] = builder.wrap(argument, shape);
+
+    NamedAttrList list;
+    list.set(kNameAttr, attrs.getStringAttr(input.name));
+    if (!input.type.hasStaticShape())
+      list.set(kDimsAttr, attrs.getStrArrayAttr(
+                              llvm::to_vector_of<StringRef>(input.dimNames)));
+    argAttrs.push_back(list.getDictionary(attrs.getContext()));
+  }
+  function.setAllArgAttrs(argAttrs);
+}
+
+llvm::Expected<Tensor> FunctionImporter::lookup(StringRef name) {
+  if (!tensors.contains(name)) {
+    llvm::Expected<TypedAttr> value =
+        convertTensor(*initializers.at(name), model, function.getContext());
+    if (!value)
+      return makeError("initializer '{0}': {1}", name,
+                       llvm::toString(value.takeError()));
+    // A weight is not a node, so it has no name to show in a kernel's report.
+    builder.setLocation(builder.getTypes().getUnknownLoc());
+    tensors[name] = builder.constant(*value);
+  }
+  Tensor tensor = tensors.at(name);
+  for (Size &size : tensor.shape)
+    size = builder.getSizes().simplify(size);
+  if (tensor.elements)
+    for (Size &element : *tensor.elements)
+      element = builder.getSizes().simplify(element);
+  return tensor;
+}
+
+llvm::Error FunctionImporter::addNode(const ScheduledNode &scheduled,
+                                      const Operator &op) {
+  const onnx::NodeProto &proto = scheduled.proto;
+  SmallVector<std::optional<Tensor>> inputs(proto.input_size());
+  for (auto [input, name] : llvm::zip_equal(inputs, proto.input()))
+    if (!name.empty())
+      if (llvm::Error error = lookup(name).moveInto(input))
+        return error;
+
+  builder.setLocation(getLocation(proto.name()));
+  Node node(scheduled, std::move(inputs), model, builder);
+  Results results = op.import(node, builder);
+  node.checkAllWasRead();
+  for (auto [index, name] : llvm::enumerate(proto.output())) {
+    if (name.empty())
+      continue;
+    if (index < results.size())
+      tensors[name] = results[index];
+    else
+      builder.fail("output {0} is one too many", index);
+  }
+  if (const std::optional<std::string> &error = builder.getError())
+    return makeError("node '{0}' ({1}): {2}", proto.name(), op.name, *error);
+  return llvm::Error::success();
+}
+
+llvm::Error FunctionImporter::addOutputs() {
+  OpBuilder end = OpBuilder::atBlockEnd(&function.front());
+  SmallVector<Value> results;
+  SmallVector<DictionaryAttr> resultAttrs;
+  for (const onnx::ValueInfoProto &output : model.proto.graph().output()) {
+    llvm::Expected<Tensor> tensor = lookup(output.name());
+    if (!tensor)
+      return tensor.takeError();
+    // Declared shapes are often stale, so only the element type is held to.
+    if (int64_t declared = output.type().tensor_type().elem_type()) {
+      llvm::Expected<Type> type =
+          convertElementType(declared, end.getContext());
+      if (!type)
+        return makeError("output '{0}': {1}", output.name(),
+                         llvm::toString(type.takeError()));
+      if (*type != tensor->getElementType())
+        return makeError("output '{0}' is declared as {1}, but is {2}",
+                         output.name(), *type, tensor->getElementType());
+    }
+    results.push_back(tensor->value);
+    resultAttrs.push_back(end.getDictionaryAttr(
+        NamedAttribute(kNameAttr, end.getStringAttr(output.name()))));
+  }
+  if (results.empty())
+    return makeError("the graph has no outputs");
+  func::ReturnOp::create(end, function.getLoc(), results);
+  function.setType(end.getFunctionType(function.getArgumentTypes(),
+                                       ValueRange(results).getTypes()));
+  function.setAllResultAttrs(resultAttrs);
+  return llvm::Error::success();
+}
+
+static llvm::Expected<OwningOpRef<ModuleOp>>
+importModel(StringRef bytes, StringRef path, MLIRContext *context,
+            const ImportOptions &options) {
+  llvm::Expected<ModelFile> model = ModelFile::parse(bytes, path);
+  if (!model)
+    return model.takeError();
+  if (model->proto.graph().sparse_initializer_size() > 0)
+    return makeError("sparse initializers are not supported");
+  llvm::Expected<std::vector<ScheduledNode>> nodes =
+      scheduleNodes(model->proto);
+  if (!nodes)
+    return nodes.takeError();
+  OperatorTable operators;
+  if (llvm::Error error = operators.check(*nodes))
+    return error;
+  context->loadDialect<cf::ControlFlowDialect, fgraph::GraphDialect,
+                       func::FuncDialect>();
+  auto inputs = getInputs(model->proto.graph(), options, context);
+  if (!inputs)
+    return inputs.takeError();
+
+  OpBuilder builder(context);
+  OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
+  builder.setInsertionPointToEnd(module->getBody());
+  SmallVector<Type> types = llvm::map_to_vector(
+      *inputs, [](const PortInfo &input) -> Type { return input.type; });
+  auto function = func::FuncOp::create(builder, module->getLoc(), "main",
+                                       builder.getFunctionType(types, {}));
+  FunctionImporter importer(*model, function);
+  importer.addInputs(*inputs);
+  for (const ScheduledNode &node : *nodes)
+    if (llvm::Error error = importer.addNode(node, *operators.find(node)))
+      return error;
+  if (llvm::Error error = importer.addOutputs())
+    return error;
+
+  // This is where evaluated shape arithmetic goes away.
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+  return module;
+}
+
+static OwningOpRef<ModuleOp>
+diagnose(llvm::Expected<OwningOpRef<ModuleOp>> module, StringRef name,
+         MLIRContext *context) {
+  if (module)
+    return std::move(*module);
+  // With a file location, handlers would quote a line of the binary file.
+  emitError(UnknownLoc::get(context))
+      << name << ": " << llvm::toString(module.takeError());
+  return nullptr;
+}
+
+} // namespace onnx_import
+
+OwningOpRef<ModuleOp> importONNXBuffer(StringRef bytes, StringRef name,
+                                       MLIRContext *context,
+                                       const ImportOptions &options) {
+  using namespace onnx_import;
+  return diagnose(importModel(bytes, "", context, options), name, context);
+}
+
+OwningOpRef<ModuleOp> importONNXFile(StringRef path, MLIRContext *context,
+                                     const ImportOptions &options) {
+  using namespace onnx_import;
+  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                          /*RequiresNullTerminator=*/false);
+  if (!file)
+    return diagnose(
+        makeError("cannot read the file: {0}", file.getError().message()), path,
+        context);
+  // A pipe cannot be read again, so its weights are kept as a buffer's are.
+  SmallString<256> absolute(path);
+  if (!llvm::sys::fs::is_regular_file(path) ||
+      llvm::sys::fs::make_absolute(absolute))
+    absolute.clear();
+  return diagnose(importModel((*file)->getBuffer(), absolute, context, options),
+                  path, context);
+}
+
+} // namespace mlir::fuse

@@ -1,0 +1,237 @@
+// Operators that select, join and pad elements without computing on them.
+
+#include "Limits.h"
+#include "Node.h"
+
+#include <numeric>
+
+namespace mlir::fuse::onnx_import {
+
+using namespace fgraph;
+
+static Results importConcat(Node &node, GraphBuilder &b) {
+  SmallVector<Tensor> inputs = node.allInputs();
+  return b.concat(inputs, node.axisOf(inputs.front(), std::nullopt));
+}
+
+static Results importGather(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  return b.gather(input, node.input(1), node.axisOf(input, 0));
+}
+
+static Results importGatherElements(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0), indices = node.input(1);
+  return b.create<GatherElementsOp>(indices.shape, input.value, indices.value,
+                                    node.axisOf(input, 0));
+}
+
+static Results importGatherND(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0), indices = node.input(1);
+  int64_t batchDims = node.intAttr("batch_dims", 0);
+  int64_t depth = indices.getDim(-1).getConstant().value_or(-1);
+  if (batchDims < 0 || batchDims >= indices.getRank() || depth < 0 ||
+      batchDims + depth > input.getRank())
+    return b.fail("indices of shape {0} with {1} batch axes do not fit {2}",
+                  b.getSizes().print(indices.shape), batchDims,
+                  b.getSizes().print(input.shape));
+  Sizes shape(ArrayRef(indices.shape).drop_back());
+  for (int64_t axis : llvm::seq(batchDims))
+    shape[axis] = b.unify(shape[axis], input.shape[axis], "the batch sizes");
+  llvm::append_range(shape, llvm::drop_begin(input.shape, batchDims + depth));
+  return b.create<GatherNdOp>(shape, input.value, indices.value, batchDims);
+}
+
+/// The part of an axis of `size` that `[start:end:step]` selects.
+static Span resolveSlice(const Size &start, const Size &end, int64_t step,
+                         const Size &size, SizeTable &sizes) {
+  // A negative bound counts from the end, and a huge one means no bound.
+  auto resolve = [&](const Size &bound) -> Size {
+    if (sizes.isAtMost(kMaxElements, bound))
+      return size;
+    if (sizes.isAtMost(bound, -kMaxElements))
+      return -1;
+    return bound + size * sizes.lessThan(bound, 0);
+  };
+  // Clamping only where it can shorten the span keeps its length simple.
+  if (step > 0) {
+    Size first = sizes.max(resolve(start), 0);
+    Size count = sizes.countSteps(sizes.min(resolve(end), size) - first, step);
+    return {sizes.min(first, size), count, step};
+  }
+  Size first = sizes.min(sizes.max(resolve(start), 0), size - 1);
+  Size count = sizes.countSteps(sizes.max(resolve(end), -1) - first, step);
+  return {sizes.max(first, 0), count, step};
+}
+
+static Results importSlice(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  auto getBounds = [&](StringRef name, size_t index) {
+    if (node.getOpset() >= 10)
+      return node.sizes(index);
+    if (std::optional<SmallVector<int64_t>> bounds = node.intsAttr(name))
+      return llvm::to_vector_of<Size>(*bounds);
+    b.fail("the attribute '{0}' is missing", name);
+    return Sizes();
+  };
+  Sizes starts = getBounds("starts", 1), ends = getBounds("ends", 2);
+  auto leading = llvm::to_vector_of<int64_t>(llvm::seq(starts.size()));
+  SmallVector<int64_t> axes = node.toAxes(
+      node.attrOrInput("axes", 10, 3).value_or(leading), input.getRank());
+  SmallVector<int64_t> steps =
+      node.optionalIntegers(4).value_or(SmallVector<int64_t>(starts.size(), 1));
+  if (!llvm::all_equal({starts.size(), ends.size(), axes.size(), steps.size()}))
+    return b.fail("the starts, ends, axes and steps differ in number");
+  if (llvm::is_contained(steps, 0))
+    return b.fail("a step is 0");
+
+  SmallVector<Span> spans;
+  for (const Size &size : input.shape)
+    spans.push_back({0, size});
+  for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps))
+    spans[axis] =
+        resolveSlice(start, end, step, input.shape[axis], b.getSizes());
+  return b.slice(input, spans);
+}
+
+static Sizes getSplitLengths(Node &node, GraphBuilder &b, const Size &size) {
+  if (node.getOpset() >= 13 && node.optionalInput(1))
+    return node.sizes(1);
+  if (node.getOpset() < 13)
+    if (std::optional<SmallVector<int64_t>> lengths = node.intsAttr("split"))
+      return llvm::to_vector_of<Size>(*lengths);
+  int64_t parts = node.getNumOutputs();
+  if (parts == 0 || node.intAttr("num_outputs", parts) != parts)
+    return {};
+  if (node.getOpset() < 18)
+    return Sizes(parts, b.getSizes().divide(size, parts));
+  Sizes lengths(parts, b.getSizes().countSteps(size, parts));
+  lengths.back() = size - lengths.front() * (parts - 1);
+  return lengths;
+}
+
+static Results importSplit(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  int64_t axis = node.axisOf(input, 0);
+  Sizes lengths = getSplitLengths(node, b, input.getDim(axis));
+  if (static_cast<int64_t>(lengths.size()) != node.getNumOutputs())
+    return b.fail("the number of parts is not the number of outputs");
+  Size total = std::accumulate(lengths.begin(), lengths.end(), Size(0));
+  b.requireEqual(total, input.getDim(axis), "the parts' total and the size");
+  Results parts;
+  Size start = 0;
+  for (const Size &length : lengths) {
+    b.requireNonNegative(length, "a part's length");
+    parts.push_back(b.slice(input, axis, {start, length}));
+    start = start + length;
+  }
+  return parts;
+}
+
+static Tensor padWithValue(GraphBuilder &b, const Tensor &input, int64_t axis,
+                           const Size &before, const Size &after,
+                           const Tensor &value) {
+  auto getBorder = [&](const Size &width) {
+    Sizes shape = input.shape;
+    shape[axis] = width;
+    return b.broadcast(value, shape);
+  };
+  SmallVector<Tensor> parts = {input};
+  if (before != 0)
+    parts.insert(parts.begin(), getBorder(before));
+  if (after != 0)
+    parts.push_back(getBorder(after));
+  return b.concat(parts, axis);
+}
+
+/// Pads with elements of the input, by gathering them.
+static Tensor padWithCopies(GraphBuilder &b, const Tensor &input, int64_t axis,
+                            const Size &before, const Size &after,
+                            StringRef mode) {
+  Size size = input.getDim(axis);
+  Tensor positions =
+      b.binary<SubOp>(b.iota(before + size + after, b.getTypes().getI64Type()),
+                      b.fromSize(before));
+  if (mode == "edge")
+    return b.gather(
+        input,
+        b.binary<MinOp>(b.binary<MaxOp>(positions, 0), b.fromSize(size - 1)),
+        axis);
+  Tensor period =
+      b.fromSize(b.getSizes().max(mode == "wrap" ? size : 2 * size - 2, 1));
+  // A negative remainder is right for wrapping, since a gather wraps it again.
+  Tensor phase = b.binary<RemOp>(positions, period);
+  if (mode == "reflect") {
+    phase = b.unary<AbsOp>(phase);
+    phase = b.binary<MinOp>(phase, b.binary<SubOp>(period, phase));
+  }
+  return b.gather(input, phase, axis);
+}
+
+static Results importPad(Node &node, GraphBuilder &b) {
+  Tensor result = node.input(0);
+  Type type = result.getElementType();
+  StringRef mode = node.stringAttr("mode", "constant");
+  if (!llvm::is_contained({"constant", "edge", "reflect", "wrap"}, mode))
+    return b.fail("the mode '{0}' is unknown", mode);
+  Sizes pads;
+  Tensor value = b.scalar(0, type);
+  if (node.getOpset() >= 11) {
+    pads = node.sizes(1);
+    value = b.reshape(node.optionalInput(2).value_or(value), {});
+  } else if (std::optional<SmallVector<int64_t>> list = node.intsAttr("pads")) {
+    pads.assign(list->begin(), list->end());
+    value = b.cast(
+        b.scalar(node.floatAttr("value", 0), b.getTypes().getF32Type()), type);
+  }
+  auto all = llvm::to_vector_of<int64_t>(llvm::seq(result.getRank()));
+  SmallVector<int64_t> axes =
+      node.toAxes(node.optionalIntegers(3).value_or(all), result.getRank());
+  if (pads.size() != 2 * axes.size())
+    return b.fail("there are {0} pads for {1} axes", pads.size(), axes.size());
+
+  SizeTable &sizes = b.getSizes();
+  for (auto [index, axis] : llvm::enumerate(axes)) {
+    // Negative pads crop.
+    const Size &front = pads[index], &back = pads[axes.size() + index];
+    Size before = sizes.max(front, 0), after = sizes.max(back, 0);
+    Size kept = result.getDim(axis) + (front - before) + (back - after);
+    b.requireNonNegative(kept, "the size after cropping");
+    result = b.slice(result, axis, {before - front, kept});
+    if (b.hasFailed() || (before == 0 && after == 0))
+      continue;
+    result = mode == "constant"
+                 ? padWithValue(b, result, axis, before, after, value)
+                 : padWithCopies(b, result, axis, before, after, mode);
+  }
+  return result;
+}
+
+static Results importTrilu(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  if (input.getRank() < 2)
+    return b.fail("the input must have rank 2 or more");
+  Type i64 = b.getTypes().getI64Type();
+  Tensor rows = b.reshape(b.iota(input.getDim(-2), i64), {input.getDim(-2), 1});
+  Tensor diagonals = b.binary<SubOp>(b.iota(input.getDim(-1), i64), rows);
+  Tensor first = b.reshape(node.optionalInput(1).value_or(b.fromSize(0)), {});
+  Tensor isKept =
+      b.compare(node.flag("upper", true) ? Predicate::ge : Predicate::le,
+                diagonals, first);
+  return b.select(isKept, input, b.scalar(0, input.getElementType()));
+}
+
+ArrayRef<Operator> getIndexingOperators() {
+  static constexpr Operator operators[] = {
+      {"Concat", 4, importConcat},
+      {"Gather", 1, importGather},
+      {"GatherElements", 11, importGatherElements},
+      {"GatherND", 11, importGatherND},
+      {"Pad", 2, importPad},
+      {"Slice", 1, importSlice},
+      {"Split", 2, importSplit},
+      {"Trilu", 14, importTrilu},
+  };
+  return operators;
+}
+
+} // namespace mlir::fuse::onnx_import

@@ -1,0 +1,166 @@
+// Checked access to a node's inputs and attributes.
+
+#include "Node.h"
+
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::fuse::onnx_import {
+
+using onnx::AttributeProto;
+
+std::optional<Tensor> Node::optionalInput(size_t index) {
+  readInputs = std::max(readInputs, index + 1);
+  return index < inputs.size() ? inputs[index] : std::nullopt;
+}
+
+Tensor Node::input(size_t index) {
+  if (std::optional<Tensor> tensor = optionalInput(index))
+    return *tensor;
+  return builder.fail("input {0} is missing", index);
+}
+
+SmallVector<Tensor> Node::allInputs() {
+  SmallVector<Tensor> tensors = {input(0)};
+  for (size_t index = 1; index < inputs.size(); ++index)
+    tensors.push_back(input(index));
+  return tensors;
+}
+
+Sizes Node::sizes(size_t index) {
+  Tensor tensor = input(index);
+  if (tensor.elements)
+    return *tensor.elements;
+  if (builder.hasFailed())
+    return {};
+  // A long list, such as the parts of a split, is only known as a constant.
+  DenseIntElementsAttr values;
+  if (tensor.getElementType().isSignlessInteger(64) &&
+      matchPattern(tensor.value, m_Constant(&values)) &&
+      values.size() <= kMaxInlineBytes)
+    return llvm::to_vector_of<Size>(values.getValues<int64_t>());
+  builder.fail("'{0}' sets a shape, so it must be integers that follow from "
+               "constants and the inputs' shapes, not from their values",
+               proto.input(static_cast<int>(index)));
+  return {};
+}
+
+std::optional<SmallVector<int64_t>> Node::optionalIntegers(size_t index) {
+  if (!optionalInput(index))
+    return std::nullopt;
+  SmallVector<int64_t> integers;
+  for (const Size &size : sizes(index)) {
+    if (!size.getConstant())
+      builder.fail("'{0}' must be constant, but holds {1}; fix the inputs' "
+                   "shapes",
+                   proto.input(static_cast<int>(index)),
+                   builder.getSizes().print(size));
+    integers.push_back(size.getConstant().value_or(0));
+  }
+  return integers;
+}
+
+int64_t Node::integer(size_t index) {
+  std::optional<SmallVector<int64_t>> integers = optionalIntegers(index);
+  if (integers && integers->size() == 1)
+    return integers->front();
+  builder.fail("input {0} must be one integer", index);
+  return 0;
+}
+
+bool Node::hasAttr(StringRef name) const {
+  return llvm::any_of(proto.attribute(), [&](const AttributeProto &attribute) {
+    return attribute.name() == name;
+  });
+}
+
+const AttributeProto *Node::findAttr(StringRef name,
+                                     AttributeProto::AttributeType type) {
+  readAttrs.insert(name);
+  for (const AttributeProto &attribute : proto.attribute()) {
+    if (attribute.name() != name)
+      continue;
+    if (attribute.type() == type)
+      return &attribute;
+    builder.fail("the attribute '{0}' has type {1}, not {2}", name,
+                 AttributeProto::AttributeType_Name(attribute.type()),
+                 AttributeProto::AttributeType_Name(type));
+  }
+  return nullptr;
+}
+
+int64_t Node::intAttr(StringRef name, std::optional<int64_t> fallback) {
+  if (const AttributeProto *attribute = findAttr(name, AttributeProto::INT))
+    return attribute->i();
+  if (!fallback)
+    builder.fail("the attribute '{0}' is missing", name);
+  return fallback.value_or(0);
+}
+
+float Node::floatAttr(StringRef name, float fallback) {
+  const AttributeProto *attribute = findAttr(name, AttributeProto::FLOAT);
+  return attribute ? attribute->f() : fallback;
+}
+
+StringRef Node::stringAttr(StringRef name, StringRef fallback) {
+  const AttributeProto *attribute = findAttr(name, AttributeProto::STRING);
+  return attribute ? StringRef(attribute->s()) : fallback;
+}
+
+std::optional<SmallVector<int64_t>> Node::intsAttr(StringRef name) {
+  if (const AttributeProto *attribute = findAttr(name, AttributeProto::INTS))
+    return llvm::to_vector_of<int64_t>(attribute->ints());
+  return std::nullopt;
+}
+
+SmallVector<float> Node::floatsAttr(StringRef name) {
+  if (const AttributeProto *attribute = findAttr(name, AttributeProto::FLOATS))
+    return llvm::to_vector_of<float>(attribute->floats());
+  return {};
+}
+
+std::optional<Tensor> Node::tensorAttr(StringRef name) {
+  const AttributeProto *attribute = findAttr(name, AttributeProto::TENSOR);
+  if (!attribute)
+    return std::nullopt;
+  llvm::Expected<TypedAttr> value =
+      convertTensor(attribute->t(), model, builder.getTypes().getContext());
+  return value ? builder.constant(*value) : builder.fail(value.takeError());
+}
+
+Type Node::typeAttr(StringRef name) {
+  llvm::Expected<Type> type =
+      convertElementType(intAttr(name), builder.getTypes().getContext());
+  return type ? *type : builder.fail(type.takeError()).getElementType();
+}
+
+int64_t Node::toAxis(int64_t axis, int64_t rank) {
+  if (axis >= -rank && axis < rank)
+    return axis < 0 ? axis + rank : axis;
+  builder.fail("axis {0} is out of range for rank {1}", axis, rank);
+  return 0;
+}
+
+SmallVector<int64_t> Node::toAxes(ArrayRef<int64_t> axes, int64_t rank) {
+  SmallVector<int64_t> checked;
+  for (int64_t axis : axes) {
+    int64_t normalized = toAxis(axis, rank);
+    if (llvm::is_contained(checked, normalized))
+      builder.fail("axis {0} is listed twice", normalized);
+    if (builder.hasFailed())
+      return {};
+    checked.push_back(normalized);
+  }
+  return checked;
+}
+
+void Node::checkAllWasRead() {
+  for (const AttributeProto &attribute : proto.attribute())
+    if (!readAttrs.contains(attribute.name()))
+      builder.fail("the attribute '{0}' is not supported in opset {1}",
+                   attribute.name(), opset);
+  for (size_t index = readInputs; index < inputs.size(); ++index)
+    if (inputs[index])
+      builder.fail("input {0} is one too many for opset {1}", index, opset);
+}
+
+} // namespace mlir::fuse::onnx_import

@@ -1,0 +1,106 @@
+// One ONNX node as an operator's importer sees it, and the tables of operators.
+
+#ifndef FUSE_LIB_TARGET_ONNX_NODE_H
+#define FUSE_LIB_TARGET_ONNX_NODE_H
+
+#include "GraphBuilder.h"
+#include "Schedule.h"
+
+#include "llvm/ADT/StringSet.h"
+
+namespace mlir::fuse::onnx_import {
+
+/// Accessors report a problem through the builder and return something
+/// harmless. An input or attribute that the importer never asks for is an
+/// error too, so nothing that changes a node's meaning can be overlooked.
+class Node {
+public:
+  Node(const ScheduledNode &node, SmallVector<std::optional<Tensor>> inputs,
+       const ModelFile &model, GraphBuilder &builder)
+      : proto(node.proto), opset(node.opset), inputs(std::move(inputs)),
+        model(model), builder(builder) {}
+
+  int64_t getOpset() const { return opset; }
+  int64_t getNumOutputs() const { return proto.output_size(); }
+  bool hasOutput(int index) const {
+    return index < proto.output_size() && !proto.output(index).empty();
+  }
+
+  Tensor input(size_t index);
+  std::optional<Tensor> optionalInput(size_t index);
+  /// At least one.
+  SmallVector<Tensor> allInputs();
+  /// The elements of an input that must not depend on the inputs' values.
+  Sizes sizes(size_t index);
+  /// The elements of an input that must be constant.
+  std::optional<SmallVector<int64_t>> optionalIntegers(size_t index);
+  /// A constant input with one element.
+  int64_t integer(size_t index);
+
+  bool hasAttr(StringRef name) const;
+  int64_t intAttr(StringRef name, std::optional<int64_t> fallback = {});
+  bool flag(StringRef name, bool fallback = false) {
+    return intAttr(name, fallback) != 0;
+  }
+  float floatAttr(StringRef name, float fallback);
+  StringRef stringAttr(StringRef name, StringRef fallback);
+  std::optional<SmallVector<int64_t>> intsAttr(StringRef name);
+  SmallVector<float> floatsAttr(StringRef name);
+  std::optional<Tensor> tensorAttr(StringRef name);
+  Type typeAttr(StringRef name);
+  /// Accepts attributes that cannot change the result.
+  void ignoreAttrs(ArrayRef<StringRef> names) { readAttrs.insert_range(names); }
+
+  /// A list that is an attribute before `inputSince`, and an input from then.
+  std::optional<SmallVector<int64_t>>
+  attrOrInput(StringRef name, int64_t inputSince, size_t index) {
+    return opset < inputSince ? intsAttr(name) : optionalIntegers(index);
+  }
+
+  /// Checks an axis, and makes it non-negative.
+  int64_t toAxis(int64_t axis, int64_t rank);
+  /// The same for several, which must differ.
+  SmallVector<int64_t> toAxes(ArrayRef<int64_t> axes, int64_t rank);
+  /// The attribute `axis`, as an axis of `tensor`.
+  int64_t axisOf(const Tensor &tensor, std::optional<int64_t> fallback) {
+    return toAxis(intAttr("axis", fallback), tensor.getRank());
+  }
+
+  void checkAllWasRead();
+
+private:
+  const onnx::AttributeProto *
+  findAttr(StringRef name, onnx::AttributeProto::AttributeType type);
+
+  const onnx::NodeProto &proto;
+  int64_t opset;
+  SmallVector<std::optional<Tensor>> inputs;
+  const ModelFile &model;
+  GraphBuilder &builder;
+  llvm::StringSet<> readAttrs;
+  size_t readInputs = 0;
+};
+
+/// A node's outputs. Those at the end that it does not have may be left out.
+struct Results : SmallVector<Tensor, 1> {
+  using SmallVector::SmallVector;
+  Results(Tensor only) { push_back(std::move(only)); }
+};
+
+struct Operator {
+  llvm::StringLiteral name;
+  /// The first opset whose meaning `import` implements.
+  int64_t since;
+  Results (*import)(Node &, GraphBuilder &);
+};
+
+ArrayRef<Operator> getAttentionOperators();
+ArrayRef<Operator> getContractionOperators();
+ArrayRef<Operator> getElementwiseOperators();
+ArrayRef<Operator> getIndexingOperators();
+ArrayRef<Operator> getReductionOperators();
+ArrayRef<Operator> getShapeOperators();
+
+} // namespace mlir::fuse::onnx_import
+
+#endif // FUSE_LIB_TARGET_ONNX_NODE_H

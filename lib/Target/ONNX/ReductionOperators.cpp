@@ -1,0 +1,189 @@
+// Operators that combine elements along axes: reductions, selections and
+// normalizations.
+
+#include "Node.h"
+
+namespace mlir::fuse::onnx_import {
+
+using namespace fgraph;
+
+static SmallVector<int64_t> getAxesFrom(int64_t first, const Tensor &tensor) {
+  return llvm::to_vector_of<int64_t>(
+      llvm::seq(std::min(first, tensor.getRank()), tensor.getRank()));
+}
+
+/// Reduces `input` over the node's axes, which are an input from `InputSince`.
+template <typename OpTy, int64_t InputSince = 18>
+static Tensor reduceOverAxes(Node &node, GraphBuilder &b, const Tensor &input) {
+  SmallVector<int64_t> axes = node.toAxes(
+      node.attrOrInput("axes", InputSince, 1).value_or(SmallVector<int64_t>()),
+      input.getRank());
+  llvm::sort(axes);
+  bool keepDims = node.flag("keepdims", true);
+  bool emptyIsNone =
+      node.getOpset() >= InputSince && node.flag("noop_with_empty_axes");
+  if (axes.empty() && !emptyIsNone)
+    axes = getAxesFrom(0, input);
+  return axes.empty() ? input : b.reduce<OpTy>(input, axes, keepDims);
+}
+
+template <typename OpTy, int64_t InputSince = 18>
+static Results reduction(Node &node, GraphBuilder &b) {
+  return reduceOverAxes<OpTy, InputSince>(node, b, node.input(0));
+}
+
+static Results importReduceL2(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  Tensor real = input.isFloat() ? b.widen(input)
+                                : b.cast(input, b.getTypes().getF64Type());
+  Tensor sum = reduceOverAxes<SumOp>(node, b, b.unary<SquareOp>(real));
+  return b.cast(b.unary<SqrtOp>(sum), input.getElementType());
+}
+
+static Results importGlobalAveragePool(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  return b.reduce<MeanOp>(input, getAxesFrom(2, input), /*keepDims=*/true);
+}
+
+template <typename OpTy>
+static Results position(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  int64_t axis = node.axisOf(input, 0);
+  bool keepDims = node.flag("keepdims", true);
+  return b.create<OpTy>(GraphBuilder::reduceShape(input.shape, axis, keepDims),
+                        input.value, axis, keepDims,
+                        node.flag("select_last_index"));
+}
+
+static Results importTopK(Node &node, GraphBuilder &b) {
+  // Sorted is one of the orders that an unsorted result may have.
+  node.ignoreAttrs({"sorted"});
+  Tensor input = node.input(0);
+  int64_t axis = node.axisOf(input, -1);
+  int64_t count = node.getOpset() < 10 ? node.intAttr("k") : node.integer(1);
+  b.requireNonNegative(count, "k");
+  if (b.hasFailed())
+    return {};
+  Sizes shape = input.shape;
+  shape[axis] = count;
+  auto results = b.createResults<TopKOp, 2>(shape, input.value, axis, count,
+                                            !node.flag("largest", true));
+  return {results[0], results[1]};
+}
+
+static Results importCumSum(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  return b.create<CumsumOp>(input.shape, input.value,
+                            node.toAxis(node.integer(1), input.getRank()),
+                            node.flag("exclusive"), node.flag("reverse"));
+}
+
+/// Before opset 13, these operators treat `axis` and all later axes as one.
+template <Tensor (*Formula)(GraphBuilder &, const Tensor &, int64_t)>
+static Results alongAxis(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  if (node.getOpset() >= 13)
+    return Formula(b, input, node.axisOf(input, -1));
+  int64_t axis = node.axisOf(input, 1);
+  Sizes shape(ArrayRef(input.shape).take_front(axis));
+  shape.push_back(product(ArrayRef(input.shape).drop_front(axis)));
+  return b.reshape(Formula(b, b.reshape(input, shape), axis), input.shape);
+}
+
+static Tensor softmax(GraphBuilder &b, const Tensor &input, int64_t axis) {
+  return b.create<SoftmaxOp>(input.shape, input.value, axis);
+}
+
+static Tensor logSoftmax(GraphBuilder &b, const Tensor &input, int64_t axis) {
+  Tensor x = b.widen(input);
+  Tensor shifted = b.binary<SubOp>(x, b.reduce<ReduceMaxOp>(x, axis, true));
+  Tensor total = b.reduce<SumOp>(b.unary<ExpOp>(shifted), axis, true);
+  return b.cast(b.binary<SubOp>(shifted, b.unary<LogOp>(total)),
+                input.getElementType());
+}
+
+/// The type that a normalization's statistics are to be computed in.
+static Type getStashType(Node &node, GraphBuilder &b) {
+  return node.hasAttr("stash_type") ? node.typeAttr("stash_type")
+                                    : b.getTypes().getF32Type();
+}
+
+static Results importLayerNormalization(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0), scale = node.input(1);
+  std::optional<Tensor> shift = node.optionalInput(2);
+  int64_t axis = node.axisOf(input, -1);
+  double epsilon = node.floatAttr("epsilon", 1e-5F);
+  Type stash = getStashType(node, b);
+  Tensor wide = stash.isF64() ? b.cast(input, stash) : input;
+  auto widened = [&](const Tensor &operand) {
+    return (stash.isF64() ? b.cast(operand, stash) : operand).value;
+  };
+  Tensor normed = b.create<LayerNormOp>(input.shape, wide.value, widened(scale),
+                                        shift ? widened(*shift) : Value(), axis,
+                                        APFloat(epsilon));
+  normed = b.cast(normed, input.getElementType());
+  if (!node.hasOutput(1) && !node.hasOutput(2))
+    return normed;
+
+  SmallVector<int64_t> axes = getAxesFrom(axis, input);
+  Tensor x = b.widen(wide), mean = b.reduce<MeanOp>(x, axes, true);
+  Tensor variance =
+      b.reduce<MeanOp>(b.unary<SquareOp>(b.binary<SubOp>(x, mean)), axes, true);
+  Tensor inverse = b.unary<RsqrtOp>(b.binary<AddOp>(variance, epsilon));
+  return {normed, b.cast(mean, stash), b.cast(inverse, stash)};
+}
+
+static Results importRMSNormalization(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0), scale = node.input(1);
+  int64_t axis = node.axisOf(input, -1);
+  APFloat epsilon(static_cast<double>(node.floatAttr("epsilon", 1e-5F)));
+  if (Type stash = getStashType(node, b); stash.isF64())
+    input = b.cast(input, stash);
+  if (input.getElementType() == scale.getElementType())
+    return b.create<RmsNormOp>(input.shape, input.value, scale.value, axis,
+                               epsilon);
+  Tensor normed = b.create<RmsNormOp>(input.shape, b.widen(input).value,
+                                      Value(), axis, epsilon);
+  return b.binary<MulOp>(b.cast(normed, scale.getElementType()), scale);
+}
+
+static Results importBatchNormalization(Node &node, GraphBuilder &b) {
+  node.ignoreAttrs({"momentum"});
+  if (node.flag("training_mode") || node.hasOutput(1) || node.hasOutput(2))
+    return b.fail("training mode is not supported");
+  Tensor input = node.input(0), x = b.widen(input);
+  Sizes perChannel(std::max<int64_t>(input.getRank() - 1, 1), 1);
+  perChannel.front() = input.getDim(1);
+  auto getParameter = [&](size_t index) {
+    return b.reshape(b.cast(node.input(index), x.getElementType()), perChannel);
+  };
+  Tensor variance =
+      b.binary<AddOp>(getParameter(4), node.floatAttr("epsilon", 1e-5F));
+  Tensor scale = b.binary<DivOp>(getParameter(1), b.unary<SqrtOp>(variance));
+  Tensor scaled = b.binary<MulOp>(b.binary<SubOp>(x, getParameter(3)), scale);
+  return b.cast(b.binary<AddOp>(scaled, getParameter(2)),
+                input.getElementType());
+}
+
+ArrayRef<Operator> getReductionOperators() {
+  static constexpr Operator operators[] = {
+      {"ArgMax", 1, position<ArgMaxOp>},
+      {"ArgMin", 1, position<ArgMinOp>},
+      {"BatchNormalization", 9, importBatchNormalization},
+      {"CumSum", 11, importCumSum},
+      {"GlobalAveragePool", 1, importGlobalAveragePool},
+      {"LayerNormalization", 17, importLayerNormalization},
+      {"LogSoftmax", 1, alongAxis<logSoftmax>},
+      {"RMSNormalization", 23, importRMSNormalization},
+      {"ReduceL2", 1, importReduceL2},
+      {"ReduceMax", 1, reduction<ReduceMaxOp>},
+      {"ReduceMean", 1, reduction<MeanOp>},
+      {"ReduceMin", 1, reduction<ReduceMinOp>},
+      {"ReduceSum", 1, reduction<SumOp, 13>},
+      {"Softmax", 1, alongAxis<softmax>},
+      {"TopK", 1, importTopK},
+  };
+  return operators;
+}
+
+} // namespace mlir::fuse::onnx_import

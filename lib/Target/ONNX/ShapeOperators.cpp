@@ -1,0 +1,248 @@
+// Operators that read a shape, make a tensor from one, or change only a shape.
+
+#include "Limits.h"
+#include "Node.h"
+
+#include <cmath>
+
+namespace mlir::fuse::onnx_import {
+
+using namespace fgraph;
+
+static Results importConstant(Node &node, GraphBuilder &b) {
+  auto make = [&](auto values, Type type, bool isScalar) {
+    SmallVector<int64_t> shape(isScalar ? 0 : 1, values.size());
+    return b.constant(DenseElementsAttr::get(RankedTensorType::get(shape, type),
+                                             ArrayRef(values)));
+  };
+  Type f32 = b.getTypes().getF32Type(), i64 = b.getTypes().getI64Type();
+  if (std::optional<Tensor> value = node.tensorAttr("value"))
+    return *value;
+  if (node.hasAttr("value_float"))
+    return make(std::array{node.floatAttr("value_float", 0)}, f32, true);
+  if (node.hasAttr("value_floats"))
+    return make(node.floatsAttr("value_floats"), f32, false);
+  if (node.hasAttr("value_int"))
+    return make(std::array{node.intAttr("value_int")}, i64, true);
+  if (std::optional<SmallVector<int64_t>> values = node.intsAttr("value_ints"))
+    return make(*values, i64, false);
+  return b.fail("the value must be dense and numeric");
+}
+
+static Results importShape(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  int64_t rank = input.getRank();
+  auto clamp = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  int64_t start = clamp(node.intAttr("start", 0));
+  int64_t end = std::max(start, clamp(node.intAttr("end", rank)));
+  return b.fromElements(Size(end - start),
+                        ArrayRef(input.shape).slice(start, end - start),
+                        b.getTypes().getI64Type());
+}
+
+static Results importSize(Node &node, GraphBuilder &b) {
+  return b.fromSize(product(node.input(0).shape));
+}
+
+static Sizes getShapeInput(Node &node, GraphBuilder &b, size_t index) {
+  Sizes shape = node.sizes(index);
+  for (const Size &size : shape)
+    b.requireNonNegative(size, "a size");
+  return shape;
+}
+
+static Results importConstantOfShape(Node &node, GraphBuilder &b) {
+  std::optional<Tensor> value = node.tensorAttr("value");
+  return b.broadcast(value ? b.reshape(*value, {})
+                           : b.scalar(0, b.getTypes().getF32Type()),
+                     getShapeInput(node, b, 0));
+}
+
+static Results importExpand(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  return b.broadcast(input,
+                     b.broadcastShapes(input.shape, getShapeInput(node, b, 1)));
+}
+
+static Results importTile(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  Sizes repeats = getShapeInput(node, b, 1);
+  if (repeats.size() != input.shape.size())
+    return b.fail("there are {0} repeats for rank {1}", repeats.size(),
+                  input.getRank());
+  // Each repetition is a new axis in front of the one that it repeats.
+  Sizes split, repeated, merged;
+  for (auto [size, count] : llvm::zip_equal(input.shape, repeats)) {
+    if (count != 1) {
+      split.push_back(1);
+      repeated.push_back(count);
+    }
+    split.push_back(size);
+    repeated.push_back(size);
+    merged.push_back(size * count);
+  }
+  return b.reshape(b.broadcast(b.reshape(input, split), repeated), merged);
+}
+
+/// A bound or step of a range as an integer, if it is exactly one.
+static std::optional<Size> getExactInteger(const Tensor &scalar,
+                                           GraphBuilder &b) {
+  if (scalar.isFloat()) {
+    std::optional<double> value = scalar.getFloatSplat();
+    if (!value)
+      return scalar.castFrom;
+    if (std::abs(*value) > kMaxElements || *value != std::trunc(*value))
+      return std::nullopt;
+    return static_cast<int64_t>(*value);
+  }
+  std::optional<Sizes> elements =
+      b.cast(scalar, b.getTypes().getI64Type()).elements;
+  return elements ? std::optional(elements->front()) : std::nullopt;
+}
+
+static Size countRange(const Tensor &start, const Tensor &limit,
+                       const Tensor &delta, GraphBuilder &b) {
+  std::optional<Size> first = getExactInteger(start, b);
+  std::optional<Size> last = getExactInteger(limit, b);
+  std::optional<int64_t> step =
+      getExactInteger(delta, b).value_or(Size::invalid()).getConstant();
+  if (step == 0)
+    b.fail("the step is 0");
+  else if (first && last && step)
+    return b.getSizes().countSteps(*last - *first, *step);
+
+  std::optional<double> from = start.getFloatSplat(),
+                        to = limit.getFloatSplat();
+  std::optional<double> by = delta.getFloatSplat();
+  if (!from || !to || !by) {
+    b.fail("the bounds must follow from constants and the inputs' shapes, and "
+           "the step must be constant");
+    return 0;
+  }
+  double count = std::ceil((*to - *from) / *by);
+  if (std::isnan(count) || count > kMaxElements)
+    return Size::invalid();
+  return static_cast<int64_t>(std::max(count, 0.0));
+}
+
+static Results importRange(Node &node, GraphBuilder &b) {
+  // Narrow floats are always computed in f32.
+  node.ignoreAttrs({"stash_type"});
+  auto getScalar = [&](size_t index) {
+    return b.widen(b.reshape(node.input(index), {}));
+  };
+  Tensor start = getScalar(0), limit = getScalar(1), delta = getScalar(2);
+  Tensor range =
+      b.iota(countRange(start, limit, delta, b), start.getElementType());
+  if (getExactInteger(delta, b) != Size(1))
+    range = b.binary<MulOp>(range, delta);
+  if (getExactInteger(start, b) != Size(0))
+    range = b.binary<AddOp>(range, start);
+  return b.cast(range, node.input(0).getElementType());
+}
+
+static Results importReshape(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  Sizes shape = node.sizes(1);
+  SizeTable &sizes = b.getSizes();
+  auto mismatch = [&, asked = shape] {
+    return b.fail("cannot reshape {0} to {1}", sizes.print(input.shape),
+                  sizes.print(asked));
+  };
+  bool zeroCopies = !node.flag("allowzero");
+  Size *inferred = nullptr;
+  for (auto [axis, size] : llvm::enumerate(shape)) {
+    if (size == 0 && zeroCopies) {
+      if (axis >= input.shape.size())
+        return mismatch();
+      size = input.shape[axis];
+    } else if (size == -1 && !inferred) {
+      inferred = &size;
+      size = 1;
+    }
+    b.requireNonNegative(size, "a size");
+  }
+  Size count = product(input.shape);
+  if (inferred)
+    *inferred = sizes.divide(count, product(shape));
+  if (Size excess = count - product(shape);
+      !excess.isValid() || excess.getConstant().value_or(0) != 0)
+    return mismatch();
+  return b.reshape(input, shape);
+}
+
+static Results importFlatten(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  int64_t axis = node.intAttr("axis", 1);
+  if (axis != input.getRank())
+    axis = node.toAxis(axis, input.getRank());
+  ArrayRef<Size> shape = input.shape;
+  return b.reshape(input, {product(shape.take_front(axis)),
+                           product(shape.drop_front(axis))});
+}
+
+static Results importSqueeze(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  std::optional<SmallVector<int64_t>> listed = node.attrOrInput("axes", 13, 1);
+  if (listed && !listed->empty()) {
+    SmallVector<int64_t> axes = node.toAxes(*listed, input.getRank());
+    for (int64_t axis : axes)
+      b.requireEqual(input.shape[axis], 1, "a squeezed size and 1");
+    return b.reshape(input, GraphBuilder::reduceShape(input.shape, axes,
+                                                      /*keepDims=*/false));
+  }
+  if (!llvm::all_of(input.shape, std::mem_fn(&Size::getConstant)))
+    return b.fail("without axes, the rank depends on the sizes in {0}; fix the "
+                  "inputs' shapes",
+                  b.getSizes().print(input.shape));
+  Sizes shape = input.shape;
+  llvm::erase(shape, Size(1));
+  return b.reshape(input, shape);
+}
+
+static Results importUnsqueeze(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  std::optional<SmallVector<int64_t>> listed = node.attrOrInput("axes", 13, 1);
+  if (!listed)
+    return b.fail("the axes are missing");
+  if (listed->size() > kMaxRank)
+    return b.fail("the rank would be above the limit of {0}", kMaxRank);
+  SmallVector<int64_t> axes = node.toAxes(
+      *listed, input.getRank() + static_cast<int64_t>(listed->size()));
+  llvm::sort(axes);
+  Sizes shape = input.shape;
+  for (int64_t axis : axes)
+    shape.insert(shape.begin() + axis, 1);
+  return b.reshape(input, shape);
+}
+
+static Results importTranspose(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  auto reversed =
+      llvm::to_vector_of<int64_t>(llvm::reverse(llvm::seq(input.getRank())));
+  return b.transpose(
+      input,
+      node.toAxes(node.intsAttr("perm").value_or(reversed), input.getRank()));
+}
+
+ArrayRef<Operator> getShapeOperators() {
+  static constexpr Operator operators[] = {
+      {"Constant", 1, importConstant},
+      {"ConstantOfShape", 9, importConstantOfShape},
+      {"Expand", 8, importExpand},
+      {"Flatten", 1, importFlatten},
+      {"Range", 11, importRange},
+      {"Reshape", 5, importReshape},
+      {"Shape", 1, importShape},
+      {"Size", 1, importSize},
+      {"Squeeze", 1, importSqueeze},
+      {"Tile", 6, importTile},
+      {"Transpose", 1, importTranspose},
+      {"Unsqueeze", 1, importUnsqueeze},
+  };
+  return operators;
+}
+
+} // namespace mlir::fuse::onnx_import
