@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 SENTENCES = (
@@ -84,7 +85,7 @@ class TextEncoder:
 
     def tokenize(
         self, sentences: Sequence[str] = SENTENCES, length: int | None = None
-    ) -> dict[str, np.ndarray]:
+    ) -> dict[str, NDArray[np.int64]]:
         """The model's inputs, padded to `length`, or else to the longest sentence."""
         tokenizer = Tokenizer.from_file(hf_hub_download(self.hub_name, "tokenizer.json"))
         tokenizer.no_padding()

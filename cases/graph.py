@@ -1,0 +1,113 @@
+"""A small builder of ONNX graphs, each with its inputs and expected results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from onnx import helper, numpy_helper
+
+Array = NDArray[Any]
+
+
+def run_onnxruntime(model: onnx.ModelProto | Path, feeds: dict[str, Array]) -> list[Array]:
+    options = onnxruntime.SessionOptions()
+    # Its own fusions get several of the traps wrong.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3
+    source = model if isinstance(model, Path) else model.SerializeToString()
+    return list(onnxruntime.InferenceSession(source, options).run(None, feeds))
+
+
+class Graph:
+    """`g.Add(a, b)` appends a node; arrays and Python numbers become initializers."""
+
+    def __init__(
+        self, name: str = "graph", opset: int = 17, dtype: DTypeLike = np.float32, seed: int = 0
+    ) -> None:
+        self.name, self.opset, self.dtype = name, opset, np.dtype(dtype)
+        self.rng = np.random.default_rng(seed)
+        self.feeds: dict[str, Array] = {}
+        self.declared: dict[str, Sequence[int | str | None]] = {}
+        self.nodes: list[onnx.NodeProto] = []
+        self.initializers: list[onnx.TensorProto] = []
+        self.outputs: Sequence[str] = ()
+        self.kernels: Sequence[str] | None = None
+        self.known: Sequence[Array] | None = None
+
+    def normal(self, *shape: int, scale: float = 1.0) -> Array:
+        return np.asarray(self.rng.standard_normal(shape) * scale).astype(self.dtype)
+
+    def integers(self, *shape: int, low: int, high: int, dtype: DTypeLike = np.int64) -> Array:
+        return np.asarray(self.rng.integers(low, high, shape)).astype(dtype)
+
+    def input(
+        self, name: str, value: ArrayLike, dims: Sequence[int | str | None] | None = None
+    ) -> str:
+        """`dims`: the declared shape, where a name or `None` is a dynamic dimension."""
+        self.feeds[name] = np.asarray(value)
+        self.declared[name] = self.feeds[name].shape if dims is None else dims
+        return name
+
+    def operand(self, value: ArrayLike) -> str:
+        if isinstance(value, str):
+            return value
+        name = f"c{len(self.initializers)}"
+        array = np.asarray(value, self.dtype if type(value) is float else None)
+        self.initializers.append(numpy_helper.from_array(array, name))
+        return name
+
+    def __getattr__(self, op: str) -> Callable[..., Any]:
+        if not op[0].isupper():
+            raise AttributeError(op)
+
+        def append(*operands: ArrayLike, results: int = 1, **attributes: Any) -> Any:
+            name = f"{op.lower()}{len(self.nodes)}"
+            outputs = [f"{name}_{i}" for i in range(results)]
+            inputs = [self.operand(operand) for operand in operands]
+            self.nodes.append(helper.make_node(op, inputs, outputs, name, **attributes))
+            return outputs[0] if results == 1 else outputs
+
+        return append
+
+    def returns(
+        self,
+        *outputs: str,
+        kernels: Sequence[str] | None = None,
+        known: Sequence[Array] | None = None,
+    ) -> Graph:
+        """`kernels`: the kinds it must compile to. `known`: results where ONNX Runtime errs."""
+        self.outputs, self.kernels, self.known = outputs, kernels, known
+        return self
+
+    def model(self) -> onnx.ModelProto:
+        inputs = [
+            helper.make_tensor_value_info(
+                name, helper.np_dtype_to_tensor_dtype(value.dtype), self.declared[name]
+            )
+            for name, value in self.feeds.items()
+        ]
+        outputs = [helper.make_empty_tensor_value_info(name) for name in self.outputs]
+        graph = helper.make_graph(self.nodes, self.name, inputs, outputs, self.initializers)
+        opsets = [helper.make_opsetid("", self.opset)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
+        # This gives the outputs their types. The rest is left for the importer to work out.
+        model = onnx.shape_inference.infer_shapes(model)
+        del model.graph.value_info[:]
+        return model
+
+    def expected(self) -> Sequence[Array]:
+        return run_onnxruntime(self.model(), self.feeds) if self.known is None else self.known
+
+    def save(self, folder: Path) -> Path:
+        """Writes `model.onnx` and a `.npy` file for each input, which `fuse-run` takes."""
+        folder.mkdir(parents=True, exist_ok=True)
+        onnx.save(self.model(), folder / "model.onnx")
+        for name, value in self.feeds.items():
+            np.save(folder / f"{name}.npy", value)
+        return folder / "model.onnx"

@@ -1,0 +1,200 @@
+"""Graphs that fusing compilers get wrong.
+
+Dimensions are often equal on purpose, so that a wrong axis cannot hide behind a shape error.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cases.graph import Graph
+
+N = 48
+TRAPS: dict[str, Callable[[], Graph]] = {}
+
+
+def trap(opset: int = 17) -> Callable[[Callable[[Graph], Graph]], None]:
+    def register(build: Callable[[Graph], Graph]) -> None:
+        TRAPS[build.__name__] = lambda: build(Graph(build.__name__, opset))
+
+    return register
+
+
+def normalize(g: Graph, x: str, power: float = 2.0, eps: object = 1e-5, **mean: object) -> str:
+    mean.setdefault("axes", [-1])
+    centred = g.Sub(x, g.ReduceMean(x, **mean))
+    return str(g.Div(centred, g.Sqrt(g.Add(g.ReduceMean(g.Pow(centred, power), **mean), eps))))
+
+
+def dense(g: Graph) -> str:
+    return str(g.MatMul(g.input("x", g.normal(N, N)), g.normal(N, N, scale=0.2)))
+
+
+def scores(g: Graph, seq: int, depth: int = 16) -> tuple[str, str]:
+    q, k, v = (g.input(name, g.normal(2, 2, seq, depth)) for name in "qkv")
+    return g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), v
+
+
+# The ops match, but an attribute or a constant does not.
+
+
+@trap()
+def norm_over_first_axis(g: Graph) -> Graph:
+    return g.returns(g.Mul(normalize(g, g.input("x", g.normal(N, N)), axes=[0]), g.normal(N)))
+
+
+@trap()
+def norm_without_keepdims(g: Graph) -> Graph:
+    return g.returns(g.Mul(normalize(g, g.input("x", g.normal(N, N)), keepdims=0), g.normal(N)))
+
+
+@trap()
+def norm_with_fourth_power(g: Graph) -> Graph:
+    return g.returns(g.Mul(normalize(g, g.input("x", g.normal(N, N)), power=4.0), g.normal(N)))
+
+
+@trap()
+def norm_over_two_axes(g: Graph) -> Graph:
+    x = g.input("x", g.normal(3, 20, 20))
+    return g.returns(g.LayerNormalization(x, g.normal(20, 20), axis=1), kernels=["layer_norm"])
+
+
+@trap()
+def attention_softmax_over_queries(g: Graph) -> Graph:
+    product, v = scores(g, seq=16)
+    return g.returns(g.MatMul(g.Softmax(product, axis=2), v))
+
+
+@trap()
+def identity_transpose(g: Graph) -> Graph:
+    x = g.Transpose(g.input("x", g.normal(N, N)), perm=[0, 1])
+    return g.returns(g.Add(g.MatMul(x, g.normal(N, N)), g.normal(N)), kernels=["dense"])
+
+
+@trap(opset=11)
+def softmax_before_opset_13(g: Graph) -> Graph:
+    return g.returns(g.Softmax(g.input("x", g.normal(2, 5, N))))
+
+
+# A parameter is lost on the way into the fused op.
+
+
+@trap()
+def norm_epsilon_dominates(g: Graph) -> Graph:
+    x = g.Add(g.input("x", g.normal(N, N, scale=1e-3)), g.input("skip", g.normal(N, N, scale=1e-3)))
+    return g.returns(normalize(g, x, eps=1e-3), kernels=["layer_norm"])
+
+
+@trap(opset=20)
+def gelu_tanh_is_not_erf(g: Graph) -> Graph:
+    return g.returns(g.Gelu(dense(g), approximate="tanh"), kernels=["dense"])
+
+
+@trap()
+def gemm_beta_zero_then_add(g: Graph) -> Graph:
+    gemm = g.Gemm(g.input("x", g.normal(N, N)), g.normal(N, N), alpha=0.5, beta=0.0)
+    return g.returns(g.Add(gemm, g.normal(N)), kernels=["dense"])
+
+
+# A broadcast, a rank or an operand's role is assumed.
+
+
+@trap()
+def norm_of_vector_scale_first(g: Graph) -> Graph:
+    normed = normalize(g, g.input("x", g.normal(N)))
+    return g.returns(g.Mul(g.normal(N), normed), kernels=["layer_norm"])
+
+
+@trap()
+def norm_scale_widens_result(g: Graph) -> Graph:
+    return g.returns(g.Mul(normalize(g, g.input("x", g.normal(1, N))), g.normal(3, N)))
+
+
+@trap()
+def dense_addend_per_row(g: Graph) -> Graph:
+    return g.returns(g.Relu(g.Add(dense(g), g.normal(N, 1))), kernels=["dense"])
+
+
+@trap()
+def dense_reshape_splits_columns(g: Graph) -> Graph:
+    heads = g.Reshape(dense(g), [N, 4, N // 4])
+    return g.returns(g.Relu(g.Add(heads, g.normal(N // 4))), kernels=["dense"])
+
+
+@trap()
+def batched_weights(g: Graph) -> Graph:
+    return g.returns(g.MatMul(g.input("x", g.normal(3, N, N)), g.normal(3, N, N)))
+
+
+@trap()
+def gelu_of_two_values(g: Graph) -> Graph:
+    x, z = g.input("x", g.normal(N, N)), g.input("z", g.normal(N, N))
+    return g.returns(g.Mul(g.Mul(x, 0.5), g.Add(g.Erf(g.Div(z, 2**0.5)), 1.0)))
+
+
+# A value that is still needed is removed or overwritten.
+
+
+@trap()
+def norm_input_read_again(g: Graph) -> Graph:
+    x = g.input("x", g.normal(N, N))
+    return g.returns(g.Add(g.LayerNormalization(x, g.normal(N), g.normal(N)), x))
+
+
+@trap()
+def dense_intermediate_is_output(g: Graph) -> Graph:
+    biased = g.Add(dense(g), g.normal(N))
+    return g.returns(g.Relu(biased), biased, kernels=["dense"])
+
+
+@trap()
+def softmax_argmax_and_output(g: Graph) -> Graph:
+    probabilities = g.Softmax(dense(g))
+    return g.returns(g.ArgMax(probabilities, axis=-1), probabilities)
+
+
+# Another spelling of the same thing must fuse too.
+
+
+@trap(opset=18)
+def rms_norm_by_negative_power(g: Graph) -> Graph:
+    x = g.input("x", g.normal(N, N))
+    inverse = g.Pow(g.Add(1e-6, g.ReduceMean(g.Pow(x, 2.0), [-1])), -0.5)
+    return g.returns(g.Mul(g.normal(N), g.Mul(inverse, x)), kernels=["rms_norm"])
+
+
+@trap()
+def gelu_halved_last(g: Graph) -> Graph:
+    x = g.Add(g.normal(N), dense(g))
+    gated = g.Mul(g.Add(1.0, g.Erf(g.Div(x, 2**0.5))), x)
+    return g.returns(g.Mul(0.5, gated), kernels=["dense"])
+
+
+# The fused kernel is numerically weaker than the graph.
+
+
+@trap()
+def norm_of_large_mean(g: Graph) -> Graph:
+    x = np.tile(np.arange(40000, 40004, dtype=np.float32), (3, 16))
+    exact = (x.astype(np.float64) - 40001.5) / np.sqrt(1.25 + 1e-5)
+    normed = g.LayerNormalization(g.input("x", x), np.ones(64, np.float32))
+    return g.returns(normed, kernels=["layer_norm"], known=[exact.astype(np.float32)])
+
+
+@trap()
+def attention_sliding_window(g: Graph) -> Graph:
+    product, v = scores(g, seq=1100)
+    behind = np.subtract.outer(np.arange(1100), np.arange(1100))
+    mask = np.where((behind >= 0) & (behind < 10), 0, -np.inf).astype(np.float32)
+    return g.returns(g.MatMul(g.Softmax(g.Add(product, mask)), v))
+
+
+@trap()
+def attention_guarded_empty_row(g: Graph) -> Graph:
+    product, v = scores(g, seq=N)
+    mask = np.zeros((N, N), np.float32)
+    mask[5] = -np.inf
+    weights = g.Softmax(g.Add(product, g.input("mask", mask)))
+    return g.returns(g.MatMul(g.Where(g.IsNaN(weights), 0.0, weights), v))
