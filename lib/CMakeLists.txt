@@ -1,4 +1,6 @@
+add_subdirectory(CAPI)
 add_subdirectory(Dialect)
+add_subdirectory(Execution)
 add_subdirectory(Pipelines)
 add_subdirectory(Runtime)
 add_subdirectory(Support)

@@ -1,5 +1,6 @@
 # ruff: noqa: F821 (lit defines `config`)
 import os
+import platform
 
 import lit.formats
 
@@ -23,5 +24,8 @@ config.environment["PATH"] = os.pathsep.join(
 config.substitutions += [
     ("%fuse_source", source),
     ("%fuse_build", build),
+    ("%fuse_runtime", f"{build}/lib/libFuseRuntime.a -lgomp -lm -pthread"),
     ("%cc", config.c_compiler),
 ]
+if platform.machine() == "x86_64":
+    config.available_features.add("x86")

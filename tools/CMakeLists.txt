@@ -1,1 +1,3 @@
 add_subdirectory(fuse-opt)
+add_subdirectory(fuse-run)
+add_subdirectory(fuse-translate)

@@ -1,3 +1,10 @@
 add_fuse_library(FuseTargetCPU
   Target.cpp
   )
+
+add_fuse_library(FuseTargetCPUObject
+  Object.cpp
+
+  LINK_LIBS
+  FuseTargetCPU
+  )

@@ -1,0 +1,96 @@
+// The C API: compiles a model and runs it in this process. Link with -lFuse.
+// docs/abi.md has an example.
+
+#ifndef FUSE_C_MODEL_H
+#define FUSE_C_MODEL_H
+
+#include "Fuse/Runtime/Runtime.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Changes whenever a declaration here changes incompatibly.
+#define FUSE_API_VERSION 1
+/// The `FUSE_API_VERSION` that the library was built with.
+int32_t fuseGetApiVersion(void);
+
+/// Functions that can fail return null, or an error for the caller to destroy.
+typedef struct FuseError FuseError;
+const char *fuseErrorGetMessage(const FuseError *error);
+void fuseErrorDestroy(FuseError *error);
+
+/// Any number of threads may use a model at once.
+typedef struct FuseModel FuseModel;
+
+/// A flag of fuse-run without its dashes: {"cpu", "x86-64-v3"}, or
+/// {"shape", "input_ids:1x128"}.
+typedef struct FuseOption {
+  const char *name;
+  const char *value;
+} FuseOption;
+
+/// Compiles an ONNX model, or MLIR from any stage.
+FuseError *fuseModelCompileFile(const char *path, const FuseOption *options,
+                                size_t optionCount, FuseModel **model);
+/// The same from memory, which is not needed afterwards. Messages call it
+/// `name`.
+FuseError *fuseModelCompileBuffer(const void *data, size_t bytes,
+                                  const char *name, const FuseOption *options,
+                                  size_t optionCount, FuseModel **model);
+void fuseModelDestroy(FuseModel *model);
+
+/// An input or output. What it points to lives as long as the model.
+typedef struct FusePort {
+  const char *name;
+  /// As NumPy calls it: "float32", "int64", "bool", "bfloat16".
+  const char *type;
+  size_t rank;
+  /// Negative for a dimension that each call decides.
+  const int64_t *dims;
+  /// Empty for a dimension without a name.
+  const char *const *dimNames;
+} FusePort;
+
+const FusePort *fuseModelGetInputs(const FuseModel *model, size_t *count);
+const FusePort *fuseModelGetOutputs(const FuseModel *model, size_t *count);
+FuseError *fuseModelFindInput(const FuseModel *model, const char *name,
+                              size_t *index);
+
+/// Dense, row-major, and aligned to the size of an element.
+typedef struct FuseTensor {
+  const char *type;
+  size_t rank;
+  const int64_t *dims;
+  void *data;
+} FuseTensor;
+
+/// Checks the inputs, whose data may be null, and writes every dimension of
+/// every output to `outputDims`.
+FuseError *fuseModelPlan(const FuseModel *model, const FuseTensor *inputs,
+                         size_t inputCount, int64_t *outputDims);
+
+/// Fills `outputs`, which must have the planned shapes and overlap nothing.
+/// `profile` is null, or a record for each kernel, to which the call adds.
+FuseError *fuseModelRun(const FuseModel *model, const FuseTensor *inputs,
+                        size_t inputCount, const FuseTensor *outputs,
+                        size_t outputCount, FuseKernelProfile *profile);
+
+size_t fuseModelGetKernelCount(const FuseModel *model);
+
+/// The report as JSON, for the caller to destroy.
+char *fuseModelGetReport(const FuseModel *model);
+void fuseStringDestroy(char *text);
+
+/// The module's text if the option "stop-after" cut the pipeline short, or else
+/// null. It lives as long as the model.
+const char *fuseModelGetStoppedIR(const FuseModel *model);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // FUSE_C_MODEL_H

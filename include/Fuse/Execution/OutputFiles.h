@@ -1,0 +1,40 @@
+// Writes files that appear whole or not at all.
+
+#ifndef FUSE_EXECUTION_OUTPUTFILES_H
+#define FUSE_EXECUTION_OUTPUTFILES_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+#include <vector>
+
+namespace mlir::fuse {
+
+/// Holds files under temporary names until all of them have been written.
+class OutputFiles {
+public:
+  using Writer = function_ref<void(raw_ostream &)>;
+
+  OutputFiles() = default;
+  OutputFiles(const OutputFiles &) = delete;
+  OutputFiles &operator=(const OutputFiles &) = delete;
+  ~OutputFiles();
+
+  /// "-" is the standard output. It, devices and pipes are written at once.
+  llvm::Error add(StringRef path, Writer write);
+  llvm::Error commit();
+
+private:
+  struct Pending {
+    std::string temporary, path;
+  };
+  std::vector<Pending> pending;
+};
+
+/// Writes a single file.
+llvm::Error writeFile(StringRef path, OutputFiles::Writer write);
+
+} // namespace mlir::fuse
+
+#endif // FUSE_EXECUTION_OUTPUTFILES_H

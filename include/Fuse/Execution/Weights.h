@@ -1,0 +1,24 @@
+// Builds the buffer of weights that an entry's code reads.
+
+#ifndef FUSE_EXECUTION_WEIGHTS_H
+#define FUSE_EXECUTION_WEIGHTS_H
+
+#include "Fuse/Execution/Compiler.h"
+#include "Fuse/Execution/Tensor.h"
+
+namespace mlir::fuse {
+
+/// Follows `entry.weights` of the fully lowered `module`. The sources' pages
+/// are released before it returns.
+llvm::Expected<Buffer> buildWeights(Compiler &compiler, ModuleOp module,
+                                    const EntryInfo &entry);
+
+/// What ties a weights file to its object: a hash of the contents.
+uint64_t identifyWeights(const Buffer &weights);
+
+/// Writes the file that `fuseMapWeights` reads.
+void writeWeightsFile(raw_ostream &os, const Buffer &weights, uint64_t id);
+
+} // namespace mlir::fuse
+
+#endif // FUSE_EXECUTION_WEIGHTS_H

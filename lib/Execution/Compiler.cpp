@@ -1,0 +1,243 @@
+// Reads sources, checks options and runs the pipeline.
+
+#include "Fuse/Execution/Compiler.h"
+
+#include "Fuse/Pipelines/Pipelines.h"
+#include "Fuse/Registration.h"
+#include "Fuse/Runtime/Runtime.h"
+#include "Fuse/Support/Provenance.h"
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+
+static Expected<std::shared_ptr<llvm::MemoryBuffer>> readFile(StringRef path) {
+  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
+  if (!buffer)
+    return createStringError("cannot read '" + path +
+                             "': " + buffer.getError().message());
+  return std::shared_ptr<llvm::MemoryBuffer>(std::move(*buffer));
+}
+
+Expected<Source> Source::open(StringRef path) {
+  Source source{path == "-" ? "<stdin>" : path.str(), nullptr};
+  // A pipe can be read only once.
+  if (path == "-" || !llvm::sys::fs::is_regular_file(path))
+    if (Error error = readFile(path).moveInto(source.bytes))
+      return error;
+  return source;
+}
+
+static Error refuseValue(StringRef name, StringRef value, const Twine &wanted) {
+  return createStringError("the option '" + name + "' must be " + wanted +
+                           ", not '" + value + "'");
+}
+
+static Error checkFlag(StringRef name, StringRef value) {
+  if (value == "true" || value == "false")
+    return Error::success();
+  return refuseValue(name, value, "true or false");
+}
+
+template <typename Option>
+static Error checkChoice(Option &option, StringRef value) {
+  SmallVector<StringRef> choices;
+  for (unsigned index : llvm::seq(option.getParser().getNumOptions()))
+    choices.push_back(option.getParser().getOption(index));
+  if (llvm::is_contained(choices, value))
+    return Error::success();
+  return refuseValue(option.getArgStr(), value,
+                     "one of " + llvm::join(choices, ", "));
+}
+
+/// LLVM's parsers complain to the standard error, where a caller of a library
+/// cannot see it, so they get only values that they accept.
+static Error checkValue(PipelineOptions &options, StringRef name,
+                        StringRef value) {
+  if (name == options.stopAfter.getArgStr())
+    return checkChoice(options.stopAfter, value);
+  if (name == options.offload.getArgStr())
+    return checkChoice(options.offload, value);
+  if (name == options.precision.getArgStr())
+    return checkChoice(options.precision, value);
+  if (name == options.fusion.getArgStr() ||
+      name == options.vectorize.getArgStr())
+    return checkFlag(name, value);
+  if (unsigned threads = 0;
+      name == options.threads.getArgStr() &&
+      (value.getAsInteger(10, threads) || threads > FUSE_MAX_THREADS))
+    return refuseValue(name, value, "from 0 to " + Twine(FUSE_MAX_THREADS));
+  if (value.contains('"'))
+    return refuseValue(name, value, "free of double quotes");
+  return Error::success();
+}
+
+static Error setPipelineOption(PipelineOptions &options, StringRef name,
+                               StringRef value) {
+  if (Error error = checkValue(options, name, value))
+    return error;
+  if (name.empty() || name.contains('=') ||
+      failed(options.parseFromString((name + "=\"" + value + "\"").str(),
+                                     llvm::nulls())))
+    return createStringError("there is no option '" + name + "'");
+  return Error::success();
+}
+
+Error CompileOptions::set(StringRef name, StringRef value) {
+  if (name == "shape")
+    return import.addShape(value);
+  if (name == "perf-map") {
+    perfMap = value == "true";
+    return checkFlag(name, value);
+  }
+  if (name == "entry") {
+    entry = value;
+  } else if (name == "dump-object") {
+    dumpObject = value;
+  } else {
+    PipelineOptions trial;
+    if (Error error = setPipelineOption(trial, name, value))
+      return error;
+    pipeline[name.str()] = value;
+  }
+  return Error::success();
+}
+
+static void printDiagnostic(raw_ostream &os, const Diagnostic &diagnostic) {
+  Location loc = diagnostic.getLocation();
+  auto file = dyn_cast<FileLineColLoc>(loc);
+  SmallVector<std::string> nodes = getSourceNodes(loc);
+  if (file && file.getLine())
+    os << file.getFilename().getValue() << ':' << file.getLine() << ':'
+       << file.getColumn() << ": ";
+  else if (file)
+    os << file.getFilename().getValue() << ": ";
+  else if (!nodes.empty())
+    os << llvm::join(nodes, ", ") << ": ";
+  if (diagnostic.getSeverity() == DiagnosticSeverity::Note)
+    os << "note: ";
+  os << diagnostic << '\n';
+}
+
+Compiler::Compiler() {
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.printOpOnDiagnostic(false);
+  // The report holds what remarks would say.
+  context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+      return;
+    llvm::raw_string_ostream os(errors);
+    printDiagnostic(os, diagnostic);
+    for (const Diagnostic &note : diagnostic.getNotes())
+      printDiagnostic(os, note);
+  });
+}
+
+Error Compiler::takeError() {
+  std::string text = std::exchange(errors, {});
+  return createStringError(text.empty() ? "compilation failed"
+                                        : StringRef(text).rtrim());
+}
+
+Expected<OwningOpRef<ModuleOp>>
+Compiler::loadONNX(const Source &source, const CompileOptions &options) {
+  OwningOpRef<ModuleOp> module =
+      source.bytes ? importONNXBuffer(source.bytes->getBuffer(), source.name,
+                                      &context, options.import)
+                   : importONNXFile(source.name, &context, options.import);
+  if (!module)
+    return takeError();
+  return module;
+}
+
+Expected<OwningOpRef<ModuleOp>> Compiler::load(const Source &source,
+                                               const CompileOptions &options) {
+  if (StringRef(source.name).ends_with_insensitive(".onnx"))
+    return loadONNX(source, options);
+  std::shared_ptr<llvm::MemoryBuffer> bytes = source.bytes;
+  if (!bytes)
+    if (Error error = readFile(source.name).moveInto(bytes))
+      return error;
+  // The tag of a ModelProto's first field, with which no MLIR starts.
+  if (bytes->getBuffer().starts_with("\x08"))
+    return loadONNX(source, options);
+
+  // The lexer needs a terminator, and blobs in bytecode need alignment.
+  auto manager = std::make_shared<llvm::SourceMgr>();
+  manager->AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(bytes->getBuffer(), source.name),
+      SMLoc());
+  bytes.reset();
+  OwningOpRef<ModuleOp> module =
+      parseSourceFile<ModuleOp>(manager, ParserConfig(&context));
+  if (!module)
+    return takeError();
+  if (module->getBody()->empty())
+    return createStringError("'" + source.name + "' is empty");
+  return module;
+}
+
+Error Compiler::lower(ModuleOp module, const CompileOptions &options) {
+  PipelineOptions pipeline;
+  for (const auto &[name, value] : options.pipeline)
+    if (Error error = setPipelineOption(pipeline, name, value))
+      return error;
+  PassManager manager(&context, ModuleOp::getOperationName());
+  buildTransformerPipeline(manager, pipeline);
+  return failed(manager.run(module)) ? takeError() : Error::success();
+}
+
+static Expected<size_t> selectEntry(ArrayRef<StringRef> names,
+                                    StringRef wanted) {
+  if (names.empty())
+    return createStringError("the module has no public function");
+  if (wanted.empty() && names.size() == 1)
+    return 0;
+  const auto *found = llvm::find(names, wanted.empty() ? "main" : wanted);
+  if (found != names.end())
+    return found - names.begin();
+  return createStringError("the option 'entry' must name one of the module's "
+                           "public functions: " +
+                           llvm::join(names, ", "));
+}
+
+Expected<EntryInfo> Compiler::getEntry(ModuleOp module,
+                                       const CompileOptions &options) {
+  FailureOr<std::vector<EntryInfo>> entries = readEntries(module);
+  if (failed(entries))
+    return takeError();
+  Expected<size_t> index = selectEntry(
+      llvm::map_to_vector(
+          *entries, [](const EntryInfo &info) { return StringRef(info.name); }),
+      options.entry);
+  if (!index)
+    return index.takeError();
+  return std::move((*entries)[*index]);
+}
+
+func::FuncOp fuse::getSourceGraph(ModuleOp module,
+                                  const CompileOptions &options) {
+  if (module->hasAttr(kStageAttr))
+    return nullptr;
+  SmallVector<StringRef> names;
+  for (func::FuncOp function : module.getOps<func::FuncOp>())
+    if (function.isPublic() && !function.isExternal())
+      names.push_back(function.getName());
+  std::optional<size_t> index =
+      llvm::expectedToOptional(selectEntry(names, options.entry));
+  return index ? module.lookupSymbol<func::FuncOp>(names[*index]) : nullptr;
+}
+
+bool fuse::isFullyLowered(ModuleOp module) {
+  auto stage = module->getAttrOfType<StringAttr>(kStageAttr);
+  return stage && stage == "llvm";
+}

@@ -1,0 +1,131 @@
+// Translates to LLVM IR, applies the target, optimizes and generates code.
+
+#include "Fuse/Target/CPU/Object.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/SmallVectorMemoryBuffer.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/IPO/GlobalDCE.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+
+namespace {
+/// A module in LLVM IR, and the machine that it is for.
+struct Translation {
+  LogicalResult translate(ModuleOp source, const Target &target);
+
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::TargetMachine> machine;
+  std::unique_ptr<llvm::Module> module;
+};
+} // namespace
+
+LogicalResult Translation::translate(ModuleOp source, const Target &target) {
+  llvm::Expected<const llvm::Target &> backend = target.getBackend();
+  if (!backend)
+    return emitError(source.getLoc()) << llvm::toString(backend.takeError());
+  llvm::Triple triple(target.triple);
+  machine.reset(
+      backend->createTargetMachine(triple, target.cpu, target.features,
+                                   llvm::TargetOptions(), llvm::Reloc::PIC_));
+
+  module = translateModuleToLLVMIR(source, context, "fuse");
+  if (!module)
+    return failure();
+  module->setTargetTriple(triple);
+  module->setDataLayout(machine->createDataLayout());
+  std::string vectorBits = std::to_string(8 * target.vectorBytes);
+  for (llvm::Function &function : *module) {
+    if (function.isDeclaration())
+      continue;
+    function.addFnAttr("target-cpu", target.cpu);
+    function.addFnAttr("target-features", target.features);
+    // Otherwise Intel's CPUs get each 512-bit vector in two halves.
+    function.addFnAttr("prefer-vector-width", vectorBits);
+    function.addFnAttr("min-legal-vector-width", vectorBits);
+  }
+  return success();
+}
+
+static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  // The pipeline has chosen the shape of every loop.
+  llvm::PipelineTuningOptions tuning;
+  tuning.LoopUnrolling = false;
+  tuning.LoopInterleaving = false;
+  tuning.LoopVectorization = false;
+  tuning.SLPVectorization = false;
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine, tuning);
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+
+  llvm::ModulePassManager passes;
+  passes.addPass(llvm::GlobalDCEPass());
+  passes.addPass(
+      builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2));
+  passes.run(module, modules);
+}
+
+LogicalResult fuse::printLLVMIR(ModuleOp module, const Target &target,
+                                raw_ostream &os) {
+  Translation translation;
+  if (failed(translation.translate(module, target)))
+    return failure();
+  os << *translation.module;
+  return success();
+}
+
+std::unique_ptr<llvm::MemoryBuffer>
+fuse::emitObject(ModuleOp module, const Target &target,
+                 ArrayRef<std::string> exports,
+                 ArrayRef<ObjectConstant> constants) {
+  Translation translation;
+  if (failed(translation.translate(module, target)))
+    return nullptr;
+  llvm::Module &code = *translation.module;
+  for (const std::string &name : exports) {
+    llvm::Function *function = code.getFunction(name);
+    if (!function || function->isDeclaration()) {
+      emitError(module.getLoc()) << "the module does not define @" << name;
+      return nullptr;
+    }
+  }
+  // Internal, unlike private, symbols keep their names for profilers.
+  for (llvm::GlobalObject &global : code.global_objects())
+    if (!global.isDeclaration() && !global.hasLocalLinkage() &&
+        !llvm::is_contained(exports, global.getName()))
+      global.setLinkage(llvm::GlobalValue::InternalLinkage);
+  for (const ObjectConstant &constant : constants) {
+    llvm::Type *type = llvm::Type::getInt64Ty(translation.context);
+    code.insertGlobalVariable(new llvm::GlobalVariable(
+        type, /*isConstant=*/true, llvm::GlobalValue::ExternalLinkage,
+        llvm::ConstantInt::get(type, constant.value), constant.name));
+  }
+
+  optimize(code, *translation.machine);
+
+  SmallVector<char, 0> bytes;
+  llvm::raw_svector_ostream os(bytes);
+  llvm::legacy::PassManager passes;
+  if (translation.machine->addPassesToEmitFile(
+          passes, os, nullptr, llvm::CodeGenFileType::ObjectFile)) {
+    emitError(module.getLoc()) << "LLVM emits no objects for " << target.triple;
+    return nullptr;
+  }
+  passes.run(code);
+  return std::make_unique<llvm::SmallVectorMemoryBuffer>(
+      std::move(bytes), "fuse.o", /*RequiresNullTerminator=*/false);
+}

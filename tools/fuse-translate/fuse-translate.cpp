@@ -1,0 +1,132 @@
+// Translates into Fuse's IR from ONNX, and out of it to LLVM IR or an object.
+
+#include "../CompileFlags.h"
+#include "Fuse/Execution/LoadedCode.h"
+#include "Fuse/Execution/OutputFiles.h"
+#include "Fuse/Execution/Weights.h"
+#include "Fuse/Target/CPU/Object.h"
+#include "mlir/IR/AsmState.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+using llvm::Error;
+using llvm::Expected;
+namespace cl = llvm::cl;
+
+namespace {
+enum class Translation : uint8_t { ImportONNX, LLVMIR, Object };
+
+struct Flags {
+  cl::OptionCategory category{"fuse-translate options"};
+  cl::opt<Translation> translation{
+      cl::desc("The translation:"), cl::Required, cl::cat(category),
+      cl::values(clEnumValN(Translation::ImportONNX, "import-onnx",
+                            "An ONNX model to the fgraph dialect"),
+                 clEnumValN(Translation::LLVMIR, "mlir-to-llvmir",
+                            "Any stage to LLVM IR, not yet optimized"),
+                 clEnumValN(Translation::Object, "emit-object",
+                            "Any stage to an object and its weights file"))};
+  cl::opt<std::string> input{cl::Positional, cl::desc("<input>"), cl::init("-"),
+                             cl::cat(category)};
+  cl::opt<std::string> output{"o", cl::desc("The output"), cl::init("-"),
+                              cl::value_desc("file"), cl::cat(category)};
+  cl::opt<std::string> weights{
+      "weights", cl::desc("The weights file; by default beside the object"),
+      cl::value_desc("file"), cl::cat(category)};
+  CompileFlags compile{category};
+};
+} // namespace
+
+static Error printModule(ModuleOp module, const Flags &flags) {
+  // Locations carry the nodes' names to the report.
+  return writeFile(flags.output, [&](raw_ostream &os) {
+    module.print(os, OpPrintingFlags().enableDebugInfo());
+    os << '\n';
+  });
+}
+
+static Error writeObject(Compiler &compiler, ModuleOp module,
+                         const Target &target, const CompileOptions &options,
+                         const Flags &flags) {
+  SmallString<128> weightsPath(flags.weights);
+  if (weightsPath.empty()) {
+    if (flags.output == "-")
+      return llvm::createStringError("--emit-object needs -o or --weights");
+    weightsPath = flags.output;
+    llvm::sys::path::replace_extension(weightsPath, "weights");
+  }
+  if (weightsPath == flags.output)
+    return llvm::createStringError("the object and the weights need two files");
+
+  Expected<EntryInfo> entry = compiler.getEntry(module, options);
+  if (!entry)
+    return entry.takeError();
+  Expected<Buffer> weights = buildWeights(compiler, module, *entry);
+  if (!weights)
+    return weights.takeError();
+  ObjectConstant id{"fuse_" + entry->name + "_weights_id",
+                    identifyWeights(*weights)};
+  std::unique_ptr<llvm::MemoryBuffer> object =
+      emitObject(module, target, getEntrySymbols(entry->name), id);
+  if (!object)
+    return compiler.takeError();
+
+  OutputFiles files;
+  if (Error error = files.add(weightsPath, [&](raw_ostream &os) {
+        writeWeightsFile(os, *weights, id.value);
+      }))
+    return error;
+  if (Error error = files.add(
+          flags.output, [&](raw_ostream &os) { os << object->getBuffer(); }))
+    return error;
+  return files.commit();
+}
+
+static Error translate(const Flags &flags) {
+  Expected<CompileOptions> options = flags.compile.get();
+  if (!options)
+    return options.takeError();
+  Expected<Source> source = Source::open(flags.input);
+  if (!source)
+    return source.takeError();
+
+  Compiler compiler;
+  bool importing = flags.translation == Translation::ImportONNX;
+  if (importing && !options->pipeline.empty())
+    return llvm::createStringError("--import-onnx runs no pipeline, so --" +
+                                   options->pipeline.begin()->first +
+                                   " would have no effect");
+  Expected<OwningOpRef<ModuleOp>> loaded =
+      importing ? compiler.loadONNX(*source, *options)
+                : compiler.load(*source, *options);
+  if (!loaded)
+    return loaded.takeError();
+  ModuleOp module = **loaded;
+  if (!importing)
+    if (Error error = compiler.lower(module, *options))
+      return error;
+  if (!isFullyLowered(module))
+    return printModule(module, flags);
+
+  FailureOr<Target> target = Target::lookup(module);
+  if (failed(target))
+    return compiler.takeError();
+  if (flags.translation == Translation::Object)
+    return writeObject(compiler, module, *target, *options, flags);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (failed(printLLVMIR(module, *target, stream)))
+    return compiler.takeError();
+  return writeFile(flags.output, [&](raw_ostream &os) { os << text; });
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  Flags flags;
+  registerAsmPrinterCLOptions();
+  cl::HideUnrelatedOptions(flags.category);
+  cl::ParseCommandLineOptions(argc, argv, "Translates into and out of Fuse\n");
+  return finishTool("fuse-translate", translate(flags));
+}
