@@ -1,0 +1,93 @@
+"""Turns `compile`'s arguments into the C API's."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Literal, Protocol, runtime_checkable
+
+from fuse_mlir._library import Error, FuseOption, encode, library, take_message
+from fuse_mlir._model import Model
+
+
+@runtime_checkable
+class OnnxModel(Protocol):
+    """An `onnx.ModelProto`, without needing the onnx package."""
+
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def _spell_shape(name: str, shape: Sequence[int]) -> str:
+    try:
+        return f"{name}:{'x'.join(map(str, shape))}"
+    except TypeError:
+        raise Error(f"the shape of '{name}' must be a sequence, not {shape!r}") from None
+
+
+def compile(
+    model: str | os.PathLike[str] | bytes | OnnxModel,
+    *,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    threads: int | None = None,
+    cpu: str | None = None,
+    offload: Literal["auto", "none", "all"] | None = None,
+    precision: str | None = None,
+    fusion: bool | None = None,
+    vectorize: bool | None = None,
+    rules: str | os.PathLike[str] | None = None,
+    disable: Sequence[str] | None = None,
+    stop_after: str | None = None,
+    entry: str | None = None,
+    dump_object: str | os.PathLike[str] | None = None,
+    perf_map: bool | None = None,
+) -> Model:
+    """Compiles a file, an `onnx.ModelProto`, or the bytes of ONNX or of MLIR from any stage.
+
+    The options are those of `fuse-run`, and `None` leaves one at its default.
+    """
+    given = {
+        "threads": threads,
+        "cpu": cpu,
+        "offload": offload,
+        "precision": precision,
+        "fusion": fusion,
+        "vectorize": vectorize,
+        "rules": rules,
+        "disable": disable or None,
+        "stop-after": stop_after,
+        "entry": entry,
+        "dump-object": dump_object,
+        "perf-map": perf_map,
+    }
+    flags = [("shape", _spell_shape(*item)) for item in (shapes or {}).items()]
+    flags += [(name, _spell(value)) for name, value in given.items() if value is not None]
+    options = (FuseOption * len(flags))(*(FuseOption(*map(encode, flag)) for flag in flags))
+
+    handle = ctypes.c_void_p()
+    rest = (options, len(options), ctypes.byref(handle))
+    if isinstance(model, str | os.PathLike):
+        path = os.fsdecode(model)
+        if error := library().fuseModelCompileFile(encode(path), *rest):
+            command = shlex.join(["fuse-run", path, *(f"--{name}={text}" for name, text in flags)])
+            raise Error(f"{take_message(error)}\nto reproduce: {command}")
+        return Model(handle)
+
+    if isinstance(model, bytes):
+        data, name = model, b"<bytes>"
+    elif isinstance(model, OnnxModel):
+        data, name = model.SerializeToString(), b"model.onnx"
+    else:
+        raise Error(f"expected a path, bytes or an ONNX model, not {type(model).__name__}")
+    if error := library().fuseModelCompileBuffer(data, len(data), name, *rest):
+        raise Error(take_message(error))
+    return Model(handle)

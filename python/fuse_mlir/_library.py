@@ -1,0 +1,102 @@
+"""Finds libFuse and declares the C API of `Fuse-c/Model.h`."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+API_VERSION = 1
+
+
+class Error(Exception):
+    """A model that cannot be compiled, or a call that it cannot take."""
+
+    __module__ = "fuse_mlir"
+
+
+class FuseOption(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("value", c_char_p))
+
+
+class FusePort(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_char_p),
+        ("rank", c_size_t),
+        ("dims", POINTER(c_int64)),
+        ("dimNames", POINTER(c_char_p)),
+    )
+
+
+class FuseKernelProfile(ctypes.Structure):
+    _fields_ = (("seconds", c_double), ("flops", c_int64), ("bytes", c_int64))
+
+
+# The result, then the parameters. Opaque handles and FuseTensor arrays are void pointers.
+_COMPILE = (POINTER(FuseOption), c_size_t, POINTER(c_void_p))
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "fuseGetApiVersion": (c_int32,),
+    "fuseErrorGetMessage": (c_char_p, c_void_p),
+    "fuseErrorDestroy": (None, c_void_p),
+    "fuseModelCompileFile": (c_void_p, c_char_p, *_COMPILE),
+    "fuseModelCompileBuffer": (c_void_p, c_char_p, c_size_t, c_char_p, *_COMPILE),
+    "fuseModelDestroy": (None, c_void_p),
+    "fuseModelGetInputs": (POINTER(FusePort), c_void_p, POINTER(c_size_t)),
+    "fuseModelGetOutputs": (POINTER(FusePort), c_void_p, POINTER(c_size_t)),
+    "fuseModelFindInput": (c_void_p, c_void_p, c_char_p, POINTER(c_size_t)),
+    "fuseModelPlan": (c_void_p, c_void_p, c_void_p, c_size_t, POINTER(c_int64)),
+    "fuseModelRun": (c_void_p, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p),
+    "fuseModelGetKernelCount": (c_size_t, c_void_p),
+    "fuseModelGetReport": (c_void_p, c_void_p),
+    "fuseStringDestroy": (None, c_void_p),
+    "fuseModelGetStoppedIR": (c_char_p, c_void_p),
+}
+
+
+def library_path() -> Path:
+    """`FUSE_LIBRARY`, or else the build of the checkout that holds this package."""
+    if chosen := os.environ.get("FUSE_LIBRARY"):
+        return Path(chosen)
+    return Path(__file__).resolve().parents[2] / "build" / "lib" / "libFuse.so"
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    """The loaded library. Its functions release the GIL."""
+    path = library_path()
+    try:
+        loaded = ctypes.CDLL(str(path))
+    except OSError as error:
+        raise Error(f"cannot load Fuse; run scripts/demo, or set FUSE_LIBRARY: {error}") from None
+    if (version := loaded.fuseGetApiVersion()) != API_VERSION:
+        raise Error(f"{path} has API version {version}, but this package needs {API_VERSION}")
+    for name, (result, *parameters) in _SIGNATURES.items():
+        function = getattr(loaded, name)
+        function.restype, function.argtypes = result, parameters
+    return loaded
+
+
+def encode(text: str) -> bytes:
+    """A C string, in which names that are not UTF-8 survive a round trip."""
+    if not isinstance(text, str) or "\0" in text:
+        raise Error(f"{text!r} is not a valid name or option")
+    return text.encode(errors="surrogateescape")
+
+
+def decode(text: bytes) -> str:
+    return text.decode(errors="surrogateescape")
+
+
+def take_message(error: int) -> str:
+    message: bytes = library().fuseErrorGetMessage(error)
+    library().fuseErrorDestroy(error)
+    return message.decode(errors="replace")
+
+
+def check(error: int | None) -> None:
+    if error:
+        raise Error(take_message(error))
