@@ -1,0 +1,1 @@
+"""Races Fuse against its peers. See docs/tools.md."""

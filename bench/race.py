@@ -1,0 +1,147 @@
+"""Starts a row's peers, compares their outputs, and times them in turns."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.rows import Problem, Row
+from cases.graph import Array
+
+ROOT = Path(__file__).resolve().parents[1]
+REFERENCE = "onnxruntime"
+# As a fraction of the reference's largest magnitude. Other types must be equal.
+TOLERANCE = {"float64": 1e-12, "float32": 2e-5, "float16": 4e-3}
+
+
+class PeerError(Exception):
+    pass
+
+
+@dataclass
+class Result:
+    """One peer on one row: its median in each round, or why it has none."""
+
+    seconds: list[float] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
+    error: str | None = None
+
+
+def program(name: str) -> Path:
+    """A program of `bench/CMakeLists.txt`, from the build that Fuse's library is in."""
+    library = Path(os.environ.get("FUSE_LIBRARY") or ROOT / "build/lib/libFuse.so")
+    return library.parents[1] / "bin" / name
+
+
+class Peer:
+    """A process that follows `bench.worker`. It is stopped between turns, as idle pools spin."""
+
+    def __init__(self, name: str, command: list[str], folder: Path) -> None:
+        self.name = name
+        self.log = folder / f"{name}.log"
+        paths = os.pathsep.join([str(ROOT / "python"), str(ROOT)])
+        # NumPy's own pool would only get in the way.
+        environment = {**os.environ, "PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"}
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=environment
+            )
+
+    def receive(self) -> Any:
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if not line:
+            status = self.process.wait()
+            raise PeerError(self.log.read_text().strip() or f"it ended with status {status}")
+        self.process.send_signal(signal.SIGSTOP)
+        return json.loads(line)
+
+    def measure(self, seconds: float) -> float:
+        assert self.process.stdin
+        self.process.send_signal(signal.SIGCONT)
+        with suppress(BrokenPipeError):
+            os.write(self.process.stdin.fileno(), f"{seconds}\n".encode())
+        return float(self.receive())
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+
+def read_outputs(folder: Path, peer: str, result: Result) -> list[Array]:
+    return [
+        np.fromfile(folder / f"{peer}-{index}.bin", dtype).reshape(shape)
+        for index, (dtype, shape) in enumerate(result.facts["outputs"])
+    ]
+
+
+def compare(outputs: list[Array], expected: list[Array]) -> float:
+    """The largest absolute error. Raises `PeerError` if it is too large."""
+    if [(a.dtype, a.shape) for a in outputs] != [(a.dtype, a.shape) for a in expected]:
+        raise PeerError(f"its outputs' types or shapes are not those of {REFERENCE}")
+    largest = 0.0
+    for index, (got, want) in enumerate(zip(outputs, expected, strict=True)):
+        differs = (got != want) & ~(np.isnan(got) & np.isnan(want))
+        error = float(np.abs(got[differs].astype(np.float64) - want[differs]).max(initial=0))
+        scale = float(np.abs(want[np.isfinite(want)]).max(initial=0))
+        if not error <= TOLERANCE.get(want.dtype.name, 0) * scale:
+            raise PeerError(f"its output {index} is {error:.1e} from that of {REFERENCE}")
+        largest = max(largest, error)
+    return largest
+
+
+def list_commands(problem: Problem, folder: Path, options: dict[str, Any]) -> dict[str, list[str]]:
+    worker = [sys.executable, "-m", "bench.worker"]
+    commands = {
+        peer: [*worker, peer, str(problem.model), str(folder), json.dumps(options)]
+        for peer in (REFERENCE, "fuse")
+    }
+    if problem.dense:
+        arguments = [program("fuse-bench-onednn"), folder, *problem.dense, options["threads"]]
+        commands["onednn"] = list(map(str, arguments))
+    return commands
+
+
+def race(row: Row, options: dict[str, Any], rounds: int, seconds: float) -> dict[str, Result]:
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fuse-bench-")))
+        problem = row(folder)
+        np.savez(folder / "feeds.npz", allow_pickle=False, **problem.feeds)
+
+        results: dict[str, Result] = {}
+        peers: list[Peer] = []
+        for name, command in list_commands(problem, folder, options).items():
+            result = results[name] = Result()
+            try:
+                peer = stack.enter_context(closing(Peer(name, command, folder)))
+                result.facts = peer.receive()
+                if results[REFERENCE].error:
+                    raise PeerError(f"without {REFERENCE}, its outputs cannot be checked")
+                result.facts["error"] = compare(
+                    read_outputs(folder, name, result),
+                    read_outputs(folder, REFERENCE, results[REFERENCE]),
+                )
+                peers.append(peer)
+            except (PeerError, OSError) as error:
+                result.error = str(error)
+
+        for _ in range(rounds):
+            # So that no peer always follows the same other.
+            peers.reverse()
+            for peer in list(peers):
+                try:
+                    results[peer.name].seconds.append(peer.measure(seconds))
+                except PeerError as error:
+                    results[peer.name] = Result(error=str(error))
+                    peers.remove(peer)
+        return results

@@ -1,0 +1,84 @@
+"""What is raced. A row writes its model and inputs to a folder, where each peer finds them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from cases.graph import Array, Graph
+from cases.models import MODELS, SENTENCES
+from cases.workloads import WORKLOADS, workload
+
+DENSE_SHAPES = ((128, 768, 3072), (128, 3072, 768), (1024, 1024, 4096), (4096, 768, 768))
+TOKEN_SHAPES = ((1, 128), (8, 128))
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: Path
+    feeds: Mapping[str, Array]
+    # M, K and N, if it is one dense layer with a bias, which oneDNN can run too.
+    dense: tuple[int, int, int] | None = None
+
+
+Row = Callable[[Path], Problem]
+
+
+def encoder_row(name: str, batch: int, length: int, folder: Path) -> Problem:
+    model = MODELS[name]
+    return Problem(model.path(), model.tokenize(SENTENCES[:batch], length))
+
+
+def workload_row(name: str, folder: Path) -> Problem:
+    graph = workload(name)
+    return Problem(graph.save(folder), graph.feeds)
+
+
+def dense_row(m: int, k: int, n: int, folder: Path) -> Problem:
+    g = Graph()
+    arrays = {"x": g.normal(m, k), "weights": g.normal(k, n, scale=k**-0.5), "bias": g.normal(n)}
+    for name, array in arrays.items():
+        array.tofile(folder / f"{name}.bin")
+    g.returns(g.Add(g.MatMul(g.input("x", arrays["x"]), arrays["weights"]), arrays["bias"]))
+    return Problem(g.save(folder), g.feeds, (m, k, n))
+
+
+def file_row(path: Path, shapes: Mapping[str, Sequence[int]], folder: Path) -> Problem:
+    """Any model, on random inputs. Dimensions left open are a batch of 1 and a length of 128."""
+    graph = onnx.load(path, load_external_data=False).graph
+    constants = {tensor.name for tensor in graph.initializer}
+    types = {i.name: i.type.tensor_type for i in graph.input if i.name not in constants}
+    if unknown := shapes.keys() - types.keys():
+        raise SystemExit(f"{path} has no input {', '.join(sorted(unknown))}")
+    sizes = {
+        dim.dim_param or axis: size
+        for name, shape in shapes.items()
+        for axis, (dim, size) in enumerate(zip(types[name].shape.dim, shape, strict=False))
+    }
+    rng = np.random.default_rng(0)
+    feeds = {}
+    for name, tensor in types.items():
+        shape = shapes.get(name) or [
+            dim.dim_value or sizes.setdefault(dim.dim_param or axis, 128 if axis else 1)
+            for axis, dim in enumerate(tensor.shape.dim)
+        ]
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        values = rng.standard_normal(shape) if dtype.kind == "f" else rng.integers(0, 2, shape)
+        feeds[name] = np.asarray(values).astype(dtype)
+    return Problem(path, feeds)
+
+
+ROWS: dict[str, Row] = {
+    **{
+        f"{name}_{batch}x{length}": partial(encoder_row, name, batch, length)
+        for name in ("minilm", "bert-base")
+        for batch, length in TOKEN_SHAPES
+    },
+    **{f"dense_{m}x{k}x{n}": partial(dense_row, m, k, n) for m, k, n in DENSE_SHAPES},
+    **{name: partial(workload_row, name) for name in WORKLOADS},
+}
