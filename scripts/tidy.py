@@ -1,0 +1,85 @@
+"""Runs clang-tidy on the sources that changed, or whose headers did, since they last passed."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import hashlib
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+PASSED = BUILD / "tidy-passed"
+TIDY = "clang-tidy-22"
+
+
+def read_dependencies() -> dict[Path, list[Path]]:
+    """For each source, the project's files that the last build saw it read."""
+    listing = subprocess.check_output(["ninja", "-C", BUILD, "-t", "deps"], text=True)
+    dependencies = {}
+    for block in listing.split("\n\n"):
+        names = [line.strip() for line in block.strip().splitlines()[1:]]
+        files = [(BUILD / name).resolve() for name in names if not name.startswith("/usr/")]
+        for file in files:
+            if file.suffix in (".c", ".cpp"):
+                dependencies[file] = [other for other in files if other.suffix != ".pch"]
+    return dependencies
+
+
+@functools.cache
+def digest(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes() if file.exists() else b"").digest()
+
+
+def list_stamps() -> dict[Path, Path]:
+    """For each source, the file that exists if it has passed as it is now."""
+    dependencies = read_dependencies()
+    shared = subprocess.check_output([TIDY, "--version"]) + digest(ROOT / ".clang-tidy")
+    stamps = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        source = Path(entry["file"]).resolve()
+        if not source.is_relative_to(BUILD.resolve()):
+            contents = b"".join(map(digest, dependencies.get(source, [source])))
+            key = hashlib.sha256(shared + entry["command"].encode() + contents)
+            stamps[source] = PASSED / key.hexdigest()
+    return stamps
+
+
+def tidy(source: Path, stamp: Path) -> bool:
+    # Clang's own warnings count too.
+    command = [TIDY, "-p", str(BUILD), "--quiet", "--checks=clang-diagnostic-*", str(source)]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode == 0:
+        stamp.touch()
+    else:
+        stamp.unlink(missing_ok=True)
+        print(result.stdout or result.stderr, end="", flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--all", action="store_true", help="also read what has passed")
+    parser.add_argument("paths", nargs="*", type=Path, default=[ROOT], help="only these")
+    args = parser.parse_args()
+
+    PASSED.mkdir(exist_ok=True)
+    stale = {
+        source: stamp
+        for source, stamp in list_stamps().items()
+        if (args.all or not stamp.exists())
+        and any(source.is_relative_to(path.resolve()) for path in args.paths)
+    }
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        failures = list(pool.map(tidy, stale, stale.values())).count(False)
+    print(f"{len(stale)} files read, {failures} failed")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
