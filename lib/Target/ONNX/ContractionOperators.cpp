@@ -16,7 +16,8 @@ static Results importMatMul(Node &node, GraphBuilder &b) {
 
 static Results importGemm(Node &node, GraphBuilder &b) {
   Tensor input = node.input(0), weights = node.input(1);
-  if (input.getRank() != 2 || weights.getRank() != 2)
+  int64_t rank = input.getRank();
+  if (weights.getRank() != 2 || (node.getOpset() < 29 ? rank != 2 : rank == 0))
     return b.fail("the operands must be matrices, not {0} and {1}",
                   b.getSizes().print(input.shape),
                   b.getSizes().print(weights.shape));
@@ -29,8 +30,11 @@ static Results importGemm(Node &node, GraphBuilder &b) {
     return b.cast(b.binary<MulOp>(b.widen(term), factor),
                   term.getElementType());
   };
-  if (node.flag("transA"))
-    input = b.transpose(input, {1, 0});
+  if (node.flag("transA") && rank > 1) {
+    auto order = llvm::to_vector_of<int64_t>(llvm::seq(rank));
+    std::swap(order[rank - 2], order[rank - 1]);
+    input = b.transpose(input, order);
+  }
   Tensor product = scaled(b.dense(input, weights, node.flag("transB")),
                           node.floatAttr("alpha", 1));
   std::optional<Tensor> addend = node.optionalInput(2);
@@ -38,13 +42,14 @@ static Results importGemm(Node &node, GraphBuilder &b) {
   // As in BLAS, a factor of zero hides even a NaN.
   if (!addend || beta == 0)
     return product;
-  Tensor sum = b.binary<AddOp>(product, scaled(*addend, beta));
-  if (sum.getRank() != 2 || (product.getDim(0) == 1 && sum.getDim(0) != 1) ||
-      (product.getDim(1) == 1 && sum.getDim(1) != 1))
+  bool widens = addend->getRank() > rank;
+  for (int64_t axis : llvm::seq(-rank, int64_t{0}))
+    widens |= product.getDim(axis) == 1 && addend->getDim(axis) != 1;
+  if (widens)
     return b.fail("the addend {0} does not broadcast to {1}",
                   b.getSizes().print(addend->shape),
                   b.getSizes().print(product.shape));
-  return sum;
+  return b.binary<AddOp>(product, scaled(*addend, beta));
 }
 
 namespace {

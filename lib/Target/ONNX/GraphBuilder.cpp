@@ -72,9 +72,7 @@ Size GraphBuilder::unify(const Size &lhs, const Size &rhs, const Twine &what) {
          sizes.print(rhs));
   if (hasFailed() || lhs.getConstant() || rhs.getConstant())
     return rhs.getConstant() ? rhs : lhs;
-  sizes.assumeEqual(lhs, rhs,
-                    describeNode() + what + " must be equal, but " +
-                        sizes.print(lhs) + " is not " + sizes.print(rhs));
+  sizes.assumeEqual(lhs, rhs, describeNode());
   return sizes.simplify(lhs);
 }
 

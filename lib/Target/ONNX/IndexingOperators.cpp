@@ -195,6 +195,13 @@ static Results importPad(Node &node, GraphBuilder &b) {
     const Size &front = pads[index], &back = pads[axes.size() + index];
     Size before = sizes.max(front, 0), after = sizes.max(back, 0);
     Size kept = result.getDim(axis) + (front - before) + (back - after);
+    if (mode == "constant" && sizes.isAtMost(kept, -1)) {
+      Sizes shape = result.shape;
+      shape[axis] = before + kept + after;
+      b.requireNonNegative(shape[axis], "the padded size");
+      result = b.broadcast(value, shape);
+      continue;
+    }
     b.requireNonNegative(kept, "the size after cropping");
     result = b.slice(result, axis, {before - front, kept});
     if (b.hasFailed() || (before == 0 && after == 0))

@@ -175,7 +175,7 @@ void SizeTable::assertAtMost(const Size &lhs, const Size &rhs,
 /// Exporters cut a table of positions to `min(length, 512)` rows and add it to
 /// `length` rows. Checking `length <= 512` once leaves a single size.
 bool SizeTable::replaceExtremum(const Size &extremum, const Size &other,
-                                const Twine &message) {
+                                StringRef blame) {
   std::optional<unsigned> index = extremum.getAtom();
   if (!index || other.getConstant())
     return false;
@@ -188,9 +188,11 @@ bool SizeTable::replaceExtremum(const Size &extremum, const Size &other,
   const Size &kept = isFirst ? atom.lhs : atom.rhs;
   const Size &dropped = isFirst ? atom.rhs : atom.lhs;
   if (atom.kind == Kind::Min)
-    assertAtMost(kept, dropped, message);
+    assertAtMost(kept, dropped,
+                 blame + print(kept) + " must be at most " + print(dropped));
   else
-    assertAtMost(dropped, kept, message);
+    assertAtMost(dropped, kept,
+                 blame + print(kept) + " must be at least " + print(dropped));
   atom.replacement = other;
   Value equal = atom.value.getDefiningOp()->getOperand(isFirst ? 0 : 1);
   atom.value.replaceAllUsesWith(equal);
@@ -198,11 +200,10 @@ bool SizeTable::replaceExtremum(const Size &extremum, const Size &other,
   return true;
 }
 
-void SizeTable::assumeEqual(const Size &lhs, const Size &rhs,
-                            const Twine &message) {
+void SizeTable::assumeEqual(const Size &lhs, const Size &rhs, StringRef blame) {
   Size first = simplify(lhs), second = simplify(rhs);
-  if (first == second || replaceExtremum(first, second, message) ||
-      replaceExtremum(second, first, message))
+  if (first == second || replaceExtremum(first, second, blame) ||
+      replaceExtremum(second, first, blame))
     return;
   std::optional<unsigned> one = first.getAtom(), other = second.getAtom();
   if (!one || !other || atoms[*one].kind != Kind::Dimension ||
@@ -212,7 +213,9 @@ void SizeTable::assumeEqual(const Size &lhs, const Size &rhs,
   Location loc = builder.getUnknownLoc();
   Value equal = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq,
                                       atoms[*one].value, atoms[*other].value);
-  cf::AssertOp::create(builder, loc, equal, message.str());
+  cf::AssertOp::create(builder, loc, equal,
+                       blame.str() + print(first) + " must equal " +
+                           print(second));
   atoms[std::max(*one, *other)].replacement =
       Size::ofAtom(std::min(*one, *other));
 }

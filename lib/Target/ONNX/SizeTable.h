@@ -38,8 +38,9 @@ public:
   /// Makes every call check that `lhs <= rhs`.
   void assertAtMost(const Size &lhs, const Size &rhs, const Twine &message);
   /// Records that an op, which checks it, needs the two sizes to be equal. If
-  /// that lets one size stand for the other, the check is made here instead.
-  void assumeEqual(const Size &lhs, const Size &rhs, const Twine &message);
+  /// that lets one size stand for the other, the check is made here instead,
+  /// with a message that starts with `blame`.
+  void assumeEqual(const Size &lhs, const Size &rhs, StringRef blame);
   /// Rewrites a size with all that `assumeEqual` has learnt.
   Size simplify(const Size &size) const;
 
@@ -70,7 +71,7 @@ private:
   Size getAtom(Kind kind, const Size &lhs, const Size &rhs, Bounds bounds);
   Bounds getBounds(const Size &size) const;
   bool replaceExtremum(const Size &extremum, const Size &other,
-                       const Twine &message);
+                       StringRef blame);
 
   OpBuilder &builder;
   std::vector<Atom> atoms;
