@@ -28,6 +28,11 @@ GraphBuilder::GraphBuilder(Block &block)
 SmallVector<Tensor, 2> GraphBuilder::finish(OperationState &state,
                                             ArrayRef<Size> shape) {
   SmallVector<Tensor, 2> results(state.types.size(), placeholder);
+  if (llvm::Error tooLarge =
+          checkShape(llvm::map_to_vector(shape, [](const Size &size) {
+            return size.getConstant().value_or(ShapedType::kDynamic);
+          })))
+    fail(std::move(tooLarge));
   if (hasFailed())
     return results;
   // The op's own verifier has the last word on types and attributes.

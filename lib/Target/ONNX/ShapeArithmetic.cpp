@@ -2,7 +2,6 @@
 // which checks the operands, and then tries to work out the result's elements.
 
 #include "GraphBuilder.h"
-#include "ModelFile.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
@@ -37,8 +36,6 @@ static Size getElement(const Tensor &tensor, ArrayRef<int64_t> coordinates) {
 
 Tensor GraphBuilder::wrap(Value value, ArrayRef<Size> shape) {
   auto type = llvm::cast<ShapedType>(value.getType());
-  if (llvm::Error tooLarge = checkShape(type.getShape()))
-    return fail(std::move(tooLarge));
   Tensor tensor{value, Sizes(shape)};
   bool knowsMore = false;
   for (auto [size, known] : llvm::zip_equal(tensor.shape, type.getShape())) {
