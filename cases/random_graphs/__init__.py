@@ -1,0 +1,1 @@
+"""Seeded random graphs, checked against a float64 reference with error bounds."""
