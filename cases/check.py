@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import fuse_mlir
 import numpy as np
 
+import fuse_mlir
 from cases.graph import Array, Graph
 
 # The largest error allowed, as a fraction of the largest expected magnitude. Integers are exact.

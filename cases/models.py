@@ -78,7 +78,7 @@ class TextEncoder:
                 staged = Path(temporary) / self.name
                 staged.mkdir()
                 script = Path(__file__).with_name("export.py")
-                arguments = [self.hub_name, self.exporter, staged / "model.onnx"]
+                arguments = [self.hub_name, self.exporter, str(staged / "model.onnx")]
                 subprocess.run([torch_python(), script, *arguments], check=True)
                 staged.rename(folder)
         return folder / "model.onnx"
@@ -88,8 +88,9 @@ class TextEncoder:
     ) -> dict[str, NDArray[np.int64]]:
         """The model's inputs, padded to `length`, or else to the longest sentence."""
         tokenizer = Tokenizer.from_file(hf_hub_download(self.hub_name, "tokenizer.json"))
-        tokenizer.no_padding()
-        rows = [tokenizer.encode(sentence).ids[:length] for sentence in sentences]
+        tokenizer.padding = None
+        encode = tokenizer.compile().encode
+        rows = [encode(sentence).ids[:length] for sentence in sentences]
         ids = np.zeros((len(rows), length or max(map(len, rows))), np.int64)
         mask = np.zeros_like(ids)
         for index, row in enumerate(rows):
