@@ -53,7 +53,7 @@ build() {
   step "Building"
   local options=(-DCMAKE_BUILD_TYPE=Release "-DPython3_EXECUTABLE=$python")
   [ -z "${MLIR_DIR:-}" ] || options+=("-DMLIR_DIR=$MLIR_DIR")
-  # clang-tidy can read the precompiled header only if the same Clang made it.
+  # A build folder keeps the compiler that it started with.
   if [ ! -f "$root/build/CMakeCache.txt" ] && [ -z "${CXX:-}" ] &&
     command -v clang++-22 >/dev/null; then
     options+=(-DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22)

@@ -7,6 +7,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
-PASSED = BUILD / "tidy-passed"
+STATE = BUILD / "tidy"
 TIDY = "clang-tidy-22"
 
 
@@ -36,23 +37,36 @@ def digest(file: Path) -> bytes:
     return hashlib.sha256(file.read_bytes() if file.exists() else b"").digest()
 
 
-def list_stamps() -> dict[Path, Path]:
+def write_commands() -> list[dict[str, str]]:
+    """The build's commands without the precompiled header.
+
+    clang-tidy would walk all of that header, which takes longer than parsing what a file includes.
+    This way a missing include shows, too.
+    """
+    entries: list[dict[str, str]] = json.loads((BUILD / "compile_commands.json").read_text())
+    for entry in entries:
+        flags = r'(-Xclang )?-include(-pch)? (-Xclang )?("[^"]*|\S*)cmake_pch\S*'
+        entry["command"] = re.sub(flags, "", entry["command"])
+    (STATE / "compile_commands.json").write_text(json.dumps(entries))
+    return entries
+
+
+def list_stamps(commands: list[dict[str, str]]) -> dict[Path, Path]:
     """For each source, the file that exists if it has passed as it is now."""
     dependencies = read_dependencies()
     shared = subprocess.check_output([TIDY, "--version"]) + digest(ROOT / ".clang-tidy")
     stamps = {}
-    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+    for entry in commands:
         source = Path(entry["file"]).resolve()
         if not source.is_relative_to(BUILD.resolve()):
             contents = b"".join(map(digest, dependencies.get(source, [source])))
             key = hashlib.sha256(shared + entry["command"].encode() + contents)
-            stamps[source] = PASSED / key.hexdigest()
+            stamps[source] = STATE / key.hexdigest()
     return stamps
 
 
 def tidy(source: Path, stamp: Path) -> bool:
-    # Clang's own warnings count too.
-    command = [TIDY, "-p", str(BUILD), "--quiet", "--checks=clang-diagnostic-*", str(source)]
+    command = [TIDY, "-p", str(STATE), "--quiet", str(source)]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode == 0:
         stamp.touch()
@@ -68,10 +82,10 @@ def main() -> int:
     parser.add_argument("paths", nargs="*", type=Path, default=[ROOT], help="only these")
     args = parser.parse_args()
 
-    PASSED.mkdir(exist_ok=True)
+    STATE.mkdir(exist_ok=True)
     stale = {
         source: stamp
-        for source, stamp in list_stamps().items()
+        for source, stamp in list_stamps(write_commands()).items()
         if (args.all or not stamp.exists())
         and any(source.is_relative_to(path.resolve()) for path in args.paths)
     }

@@ -102,7 +102,7 @@ Expected<LoadedCode> LoadedCode::load(std::unique_ptr<MemoryBuffer> object,
     return error;
 
   auto [planSymbol, runSymbol] = getEntrySymbols(entry);
-  for (auto [name, function] :
+  for (const auto &[name, function] :
        {std::pair(planSymbol, &code.plan), std::pair(runSymbol, &code.run)}) {
     Expected<orc::ExecutorAddr> address = code.jit->lookup(name);
     if (!address) {
