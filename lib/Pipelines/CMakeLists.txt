@@ -4,5 +4,6 @@ add_fuse_library(FusePipelines
 
   LINK_LIBS
   FuseGraphDialect
+  FuseGraphTransforms
   FuseSupport
   )

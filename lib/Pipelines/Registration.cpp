@@ -2,6 +2,7 @@
 
 #include "Fuse/Registration.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
+#include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Pipelines/Pipelines.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
@@ -68,6 +69,7 @@ void fuse::registerDialects(DialectRegistry &registry) {
 }
 
 void fuse::registerPasses() {
+  fgraph::registerPasses();
   PassPipelineRegistration<PipelineOptions>(
       "fuse-transformer-pipeline",
       "Fuses a graph and compiles it to the LLVM dialect",

@@ -2,6 +2,7 @@
 // ends put around a 2-D dense move behind it, where they cancel.
 
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
+#include "Fuse/Dialect/Graph/IR/Sizes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
 
@@ -17,30 +18,40 @@ static Location fuseLocations(Operation *first, Operation *second) {
                        {first->getLoc(), second->getLoc()});
 }
 
-/// An operand of `op` whose `axis` has the dynamic size of the result's.
-static Value findOperandWithSize(Operation *op, int64_t axis) {
+/// A dimension of an operand of `op` that has the dynamic size of the result's
+/// `axis`, or a null value.
+static std::pair<Value, int64_t> findEqualSize(Operation *op, int64_t axis) {
   int64_t rank = typeOf(op->getResult(0)).getRank();
-  if (isa<DenseOp>(op))
-    return axis < rank - 1 ? op->getOperand(0) : Value();
-  if (!op->hasTrait<ElementwiseOpTrait>() &&
+  if (auto transpose = dyn_cast<TransposeOp>(op))
+    return {transpose.getInput(), transpose.getPermutation()[axis]};
+  if (auto gather = dyn_cast<GatherOp>(op)) {
+    int64_t own = axis - gather.getAxis();
+    if (own >= 0 && own < gather.getIndices().getType().getRank())
+      return {gather.getIndices(), own};
+  }
+  bool isRowOfProduct = isa<DenseOp, MatmulOp>(op) && axis < rank - 1;
+  if (!isRowOfProduct && !op->hasTrait<ElementwiseOpTrait>() &&
       !isa<LayerNormOp, RmsNormOp, SoftmaxOp>(op))
     return {};
-  for (Value operand : op->getOperands())
-    if (typeOf(operand).getRank() == rank && typeOf(operand).isDynamicDim(axis))
-      return operand;
+  for (Value operand : op->getOperands()) {
+    int64_t own = axis - rank + typeOf(operand).getRank();
+    if (own >= 0 && typeOf(operand).isDynamicDim(own))
+      return {operand, own};
+  }
   return {};
 }
 
-/// Whether `size` is known to be the dynamic size of `tensor` along `axis`.
-static bool isSizeOf(OpFoldResult size, Value tensor, int64_t axis) {
-  auto dim = cast<Value>(size).getDefiningOp<tensor::DimOp>();
+bool fgraph::isSizeOf(Value size, Value tensor, int64_t axis) {
+  auto dim = size.getDefiningOp<tensor::DimOp>();
   while (tensor) {
     if (dim && dim.getSource() == tensor && dim.getConstantIndex() == axis)
       return true;
-    if (auto reshape = tensor.getDefiningOp<ReshapeOp>())
-      return reshape.getMixedSizes()[axis] == size;
     Operation *producer = tensor.getDefiningOp();
-    tensor = producer ? findOperandWithSize(producer, axis) : Value();
+    if (auto reshape = dyn_cast_if_present<ReshapeOp>(producer))
+      return reshape.getMixedSizes()[axis] == OpFoldResult(size);
+    if (!producer || !isa_and_present<GraphDialect>(producer->getDialect()))
+      return false;
+    std::tie(tensor, axis) = findEqualSize(producer, axis);
   }
   return false;
 }
@@ -50,7 +61,7 @@ static bool keepsShape(View view) {
   if (view.getType() != view.getInput().getType())
     return false;
   for (auto [axis, size] : llvm::enumerate(view.getMixedSizes()))
-    if (isa<Value>(size) && !isSizeOf(size, view.getInput(), axis))
+    if (isa<Value>(size) && !isSizeOf(cast<Value>(size), view.getInput(), axis))
       return false;
   return true;
 }

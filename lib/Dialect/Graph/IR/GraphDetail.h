@@ -7,6 +7,27 @@
 
 namespace mlir::fgraph::detail {
 
+/// Whether `operands` are as many, and of the kinds, that inference relies on.
+template <typename OpTy>
+LogicalResult checkOperands(std::optional<Location> location,
+                            ValueRange operands) {
+  size_t count = 1;
+  if (OpTy::template hasTrait<OpTrait::NOperands<2>::Impl>())
+    count = 2;
+  else if (OpTy::template hasTrait<OpTrait::NOperands<3>::Impl>())
+    count = 3;
+  else if (std::is_same_v<OpTy, ConcatOp>)
+    count = operands.size();
+  if (operands.size() < count)
+    return emitOptionalError(location, "expected ", count, " operands");
+  if (!OpTy::template hasTrait<ElementwiseOpTrait>() &&
+      !llvm::all_of(operands.take_front(count).getTypes(),
+                    llvm::IsaPred<RankedTensorType>))
+    return emitOptionalError(location, "expected ranked tensors, but got ",
+                             operands.getTypes());
+  return success();
+}
+
 /// Without `resultElement`, the result has the element type of `values`.
 LogicalResult inferElementwiseType(std::optional<Location> location,
                                    ValueRange operands, ValueRange values,

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/OwningOpRef.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 #include "mlir/Transforms/InliningUtils.h"
@@ -118,12 +119,13 @@ void SliceOp::build(OpBuilder &builder, OperationState &state, Value input,
 FailureOr<Operation *> fgraph::createChecked(OpBuilder &builder,
                                              OperationState &state) {
   if (auto *inference = state.name.getInterface<InferTypeOpInterface>()) {
-    MLIRContext *context = builder.getContext();
+    // Inference reads properties, which `state` may still hold as attributes.
     state.types.clear();
+    OwningOpRef<Operation *> draft = Operation::create(state);
     if (failed(inference->inferReturnTypes(
-            context, state.location, state.operands,
-            state.attributes.getDictionary(context), state.getRawProperties(),
-            state.regions, state.types)))
+            builder.getContext(), state.location, state.operands,
+            draft.get()->getRawDictionaryAttrs(),
+            draft.get()->getPropertiesStorage(), {}, state.types)))
       return failure();
   }
   Operation *op = Operation::create(state);

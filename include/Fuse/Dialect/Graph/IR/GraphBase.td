@@ -110,6 +110,31 @@ def Graph_FileAttr : AttrDef<Graph_Dialect, "File", [TypedAttrInterface]> {
 // Ops
 //===----------------------------------------------------------------------===//
 
+// MLIR's InferTypeOpAdaptor, but safe on whatever a user's rule puts together:
+// the op's own inference runs only on the attributes and tensors it expects.
+def Graph_InferType : TraitList<[
+  DeclareOpInterfaceMethods<InferTypeOpInterface>,
+  NativeOpTrait<"InferTypeOpAdaptor", [], [{
+        static ::llvm::LogicalResult
+        inferReturnTypes(::mlir::MLIRContext *context,
+                                std::optional<::mlir::Location> location,
+                                Adaptor adaptor,
+                                ::llvm::SmallVectorImpl<::mlir::Type> &inferredReturnTypes);
+      }], [{
+    ::llvm::LogicalResult $cppClass::inferReturnTypes(
+        ::mlir::MLIRContext *context, std::optional<::mlir::Location> location,
+        ::mlir::ValueRange operands, ::mlir::DictionaryAttr attributes,
+        ::mlir::OpaqueProperties properties, ::mlir::RegionRange regions,
+        ::llvm::SmallVectorImpl<::mlir::Type> &types) {
+      Adaptor adaptor(operands, attributes, properties, regions);
+      if (failed(detail::checkOperands<$cppClass>(location, operands)) ||
+          failed(adaptor.verify(location.value_or(UnknownLoc::get(context)))))
+        return ::mlir::failure();
+      return inferReturnTypes(context, location, adaptor, types);
+    }
+  }]>
+]>;
+
 class Graph_Op<string mnemonic, list<Trait> traits = []>
     : Op<Graph_Dialect, mnemonic, traits # [Pure,
         DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,

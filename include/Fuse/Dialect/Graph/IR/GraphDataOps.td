@@ -91,7 +91,7 @@ def Graph_FromSizeOp : Graph_Op<"from_size"> {
 //===----------------------------------------------------------------------===//
 
 class Graph_ResizeOp<string mnemonic>
-    : Graph_SizedOp<mnemonic, [InferTypeOpAdaptor]> {
+    : Graph_SizedOp<mnemonic, [Graph_InferType]> {
   let arguments = (ins Graph_Tensor:$input, Variadic<Index>:$sizes,
                        DenseI64ArrayAttr:$staticSizes);
   let results = (outs Graph_Tensor:$result);
@@ -139,7 +139,7 @@ def Graph_BroadcastOp : Graph_ResizeOp<"broadcast"> {
   }];
 }
 
-def Graph_TransposeOp : Graph_Op<"transpose", [InferTypeOpAdaptor]> {
+def Graph_TransposeOp : Graph_Op<"transpose", [Graph_InferType]> {
   let summary = "Permutation of the axes";
   let description = [{
     `result[i[permutation[0]], i[permutation[1]], ...] = input[i[0], i[1], ...]`
@@ -158,7 +158,7 @@ def Graph_TransposeOp : Graph_Op<"transpose", [InferTypeOpAdaptor]> {
 }
 
 def Graph_SliceOp
-    : Graph_SizedOp<"slice", [AttrSizedOperandSegments, InferTypeOpAdaptor]> {
+    : Graph_SizedOp<"slice", [AttrSizedOperandSegments, Graph_InferType]> {
   let summary = "Evenly spaced elements along each axis";
   let description = [{
     `result[i...] = input[offsets + i * steps...]`. A step may be negative.
@@ -198,7 +198,7 @@ def Graph_SliceOp
   let hasFolder = 1;
 }
 
-def Graph_ConcatOp : Graph_Op<"concat", [InferTypeOpAdaptor]> {
+def Graph_ConcatOp : Graph_Op<"concat", [Graph_InferType]> {
   let summary = "Tensors joined along an axis";
   let description = [{
     `result[..., start(k) + i, ...] = inputs[k][..., i, ...]`, where `start(k)`
@@ -224,7 +224,7 @@ def Graph_ConcatOp : Graph_Op<"concat", [InferTypeOpAdaptor]> {
 //===----------------------------------------------------------------------===//
 
 class Graph_AxisGatherOp<string mnemonic>
-    : Graph_Op<mnemonic, [InferTypeOpAdaptor]> {
+    : Graph_Op<mnemonic, [Graph_InferType]> {
   let arguments = (ins Graph_Tensor:$input, Graph_IntegerTensor:$indices,
                        Graph_I64Attr:$axis);
   let results = (outs Graph_Tensor:$result);
@@ -267,7 +267,7 @@ def Graph_GatherElementsOp : Graph_AxisGatherOp<"gather_elements"> {
   }];
 }
 
-def Graph_GatherNdOp : Graph_Op<"gather_nd", [InferTypeOpAdaptor]> {
+def Graph_GatherNdOp : Graph_Op<"gather_nd", [Graph_InferType]> {
   let summary = "Slices chosen by tuples of indices";
   let description = [{
     `result[b..., j..., k...] = input[b..., indices[b..., j..., :]..., k...]`,

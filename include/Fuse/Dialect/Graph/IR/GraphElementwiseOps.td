@@ -39,6 +39,8 @@ class Graph_BroadcastingOp<string mnemonic, list<Trait> traits = [],
         ::mlir::ValueRange operands, ::mlir::DictionaryAttr,
         ::mlir::OpaqueProperties, ::mlir::RegionRange,
         ::llvm::SmallVectorImpl<::mlir::Type> &types) {
+      if (failed(detail::checkOperands<$cppClass>(location, operands)))
+        return ::mlir::failure();
       return detail::inferElementwiseType(location, operands, }] # values # ", "
           # resultElement # [{, types);
     }

@@ -10,7 +10,7 @@ include "Fuse/Dialect/Graph/IR/GraphBase.td"
 // Contractions
 //===----------------------------------------------------------------------===//
 
-def Graph_DenseOp : Graph_Op<"dense", [InferTypeOpAdaptor]> {
+def Graph_DenseOp : Graph_Op<"dense", [Graph_InferType]> {
   let summary = "Product with one matrix of weights";
   let description = [{
     `result[i..., n] = sum over k of input[i..., k] * weights[k, n]`, or of
@@ -35,7 +35,7 @@ def Graph_DenseOp : Graph_Op<"dense", [InferTypeOpAdaptor]> {
   let hasCanonicalizer = 1;
 }
 
-def Graph_MatmulOp : Graph_Op<"matmul", [InferTypeOpAdaptor]> {
+def Graph_MatmulOp : Graph_Op<"matmul", [Graph_InferType]> {
   let summary = "Batched matrix product";
   let description = [{
     `result[b..., m, n] = sum over k of lhs[b..., m, k] * rhs[b..., k, n]`
@@ -62,7 +62,7 @@ def Graph_MatmulOp : Graph_Op<"matmul", [InferTypeOpAdaptor]> {
 //===----------------------------------------------------------------------===//
 
 class Graph_ReduceOp<string mnemonic, string title, string formula, Type tensor>
-    : Graph_Op<mnemonic, [InferTypeOpAdaptor]> {
+    : Graph_Op<mnemonic, [Graph_InferType]> {
   let summary = title;
   let description = "\n    " # formula # [{
     With `keep_dims` the reduced axes stay, with size 1.
@@ -136,7 +136,7 @@ def Graph_CumsumOp : Graph_Op<"cumsum", [AllTypesMatch<["input", "result"]>]> {
 //===----------------------------------------------------------------------===//
 
 class Graph_ArgReduceOp<string mnemonic, string extreme>
-    : Graph_Op<mnemonic, [InferTypeOpAdaptor]> {
+    : Graph_Op<mnemonic, [Graph_InferType]> {
   let summary = "Position of the " # extreme # " along an axis";
   let description = [{
     `result = the first i at which input[..., i, ...] has its }] # extreme # [{`,
@@ -174,7 +174,7 @@ class Graph_ArgReduceOp<string mnemonic, string extreme>
 def Graph_ArgMaxOp : Graph_ArgReduceOp<"arg_max", "maximum">;
 def Graph_ArgMinOp : Graph_ArgReduceOp<"arg_min", "minimum">;
 
-def Graph_TopKOp : Graph_Op<"top_k", [InferTypeOpAdaptor]> {
+def Graph_TopKOp : Graph_Op<"top_k", [Graph_InferType]> {
   let summary = "The k largest or smallest elements along an axis";
   let description = [{
     `values[..., j, ...] = input[..., indices[..., j, ...], ...]` is the `j`-th

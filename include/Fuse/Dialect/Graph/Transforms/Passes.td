@@ -1,0 +1,57 @@
+// The passes on graphs, in the order in which they run.
+
+#ifndef FUSE_DIALECT_GRAPH_TRANSFORMS_PASSES_TD
+#define FUSE_DIALECT_GRAPH_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ResolveShapes : Pass<"fgraph-resolve-shapes", "::mlir::func::FuncOp"> {
+  let summary = "Computes and checks all dynamic sizes at the top of a function";
+  let description = [{
+    Every `tensor.dim` becomes arithmetic on the dimensions of the arguments.
+    Whatever an op needs of its sizes, and cannot be proved, becomes a
+    `cf.assert` that names the node and the inputs. Sizes that were found equal
+    are the same SSA value from then on, and a view that is thereby seen to
+    change nothing is removed. A check that can never hold is an error.
+
+    Sizes that come out of an op without shape reification are left alone.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def Normalize : Pass<"fgraph-normalize"> {
+  let summary = "Gives each piece of arithmetic one spelling";
+  let description = [{
+    Squares, reciprocals, roots, means and variances are each written in one
+    way, implicit broadcasts replace explicit ones, and equal values are merged,
+    so that the rules of `fgraph-recompose` need few variants.
+  }];
+  let dependentDialects = ["::mlir::fgraph::GraphDialect"];
+}
+
+def Recompose : Pass<"fgraph-recompose", "::mlir::ModuleOp"> {
+  let summary = "Recovers the operations that a front end took apart";
+  let description = [{
+    Applies the user's rules and the built-in families to a normalized graph.
+    Each new op's location holds the nodes that it replaces and the name of its
+    rule. Rules that nearly applied are listed in the module's `fuse.missed`,
+    and as missed remarks of the category `fuse`.
+  }];
+  let options = [
+    ListOption<"disable", "disable", "std::string",
+               "Families of rules to switch off">,
+    Option<"rules", "rules", "std::string", [{""}],
+           "A PDLL or PDL file of further rules">
+  ];
+  let dependentDialects = [
+    "::mlir::fgraph::GraphDialect",
+    "::mlir::pdl::PDLDialect",
+    "::mlir::pdl_interp::PDLInterpDialect"
+  ];
+}
+
+#endif // FUSE_DIALECT_GRAPH_TRANSFORMS_PASSES_TD

@@ -1,0 +1,36 @@
+foreach(family
+    Gelu LayerNorm MultiplyAdd RmsNorm Sigmoid SoftmaxOrder Spelling)
+  set(LLVM_TARGET_DEFINITIONS Rules/${family}.td)
+  mlir_tablegen(${family}.drr.inc -gen-rewriters
+    EXTRA_INCLUDES ${CMAKE_CURRENT_SOURCE_DIR}/Rules)
+endforeach()
+add_fuse_tablegen_target(FuseGraphDrrIncGen)
+
+foreach(family LayerNorm RmsNorm Softmax)
+  add_mlir_pdll_library(FuseGraph${family}IncGen
+    Rules/${family}.pdll ${family}.pdll.inc
+    EXTRA_INCLUDES ${CMAKE_CURRENT_SOURCE_DIR}/Rules)
+  add_dependencies(fuse-headers FuseGraph${family}IncGen)
+endforeach()
+
+configure_file(PdllPaths.h.in PdllPaths.h @ONLY)
+
+add_fuse_library(FuseGraphTransforms
+  Algebra.cpp
+  Families.cpp
+  Normalize.cpp
+  Predicates.cpp
+  Recompose.cpp
+  RegroupGate.cpp
+  RegroupNorm.cpp
+  ResolveShapes.cpp
+  RuleTracker.cpp
+  SizeResolver.cpp
+  UserRules.cpp
+
+  LINK_LIBS
+  FuseGraphDialect
+  FuseSupport
+  )
+target_include_directories(FuseGraphTransforms SYSTEM PRIVATE
+  ${CMAKE_CURRENT_BINARY_DIR})

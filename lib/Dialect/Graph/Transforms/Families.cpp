@@ -1,0 +1,119 @@
+// Gathers the rules of Rules/ into families, each with its near misses.
+
+#include "Families.h"
+#include "Fuse/Dialect/Graph/Transforms/Passes.h"
+#include "Regroup.h"
+#include "mlir/Parser/Parser.h"
+
+using namespace mlir;
+using namespace mlir::fgraph;
+
+// Each generated file defines a function of the same name.
+namespace {
+namespace gelu {
+#include "Gelu.drr.inc"
+}
+namespace layer_norm {
+#include "LayerNorm.drr.inc"
+#include "LayerNorm.pdll.inc"
+} // namespace layer_norm
+namespace multiply_add {
+#include "MultiplyAdd.drr.inc"
+}
+namespace rms_norm {
+#include "RmsNorm.drr.inc"
+#include "RmsNorm.pdll.inc"
+} // namespace rms_norm
+namespace sigmoid {
+#include "Sigmoid.drr.inc"
+}
+namespace softmax {
+#include "Softmax.pdll.inc"
+}
+namespace softmax_order {
+#include "SoftmaxOrder.drr.inc"
+}
+} // namespace
+
+static void populateLayerNorm(RewritePatternSet &patterns) {
+  layer_norm::populateGeneratedPDLLPatterns(patterns);
+  layer_norm::populateWithGenerated(patterns);
+  populateRegroupNorm(patterns, NormKind::Layer);
+}
+
+static void populateRmsNorm(RewritePatternSet &patterns) {
+  rms_norm::populateGeneratedPDLLPatterns(patterns);
+  rms_norm::populateWithGenerated(patterns);
+  populateRegroupNorm(patterns, NormKind::Rms);
+}
+
+static void populateGelu(RewritePatternSet &patterns) {
+  gelu::populateWithGenerated(patterns);
+  populateRegroupGelu(patterns);
+}
+
+static void populateSigmoid(RewritePatternSet &patterns) {
+  sigmoid::populateWithGenerated(patterns);
+  populateRegroupSilu(patterns);
+}
+
+/// Starts from `exp(...) / sum(exp(...))`.
+static Verdict explainSoftmax(Operation *op) {
+  auto sum = dyn_cast<SumOp>(op);
+  auto exp = sum ? getSourceOp<ExpOp>(sum.getInput()) : ExpOp();
+  if (!exp || llvm::none_of(sum->getUsers(), [&](Operation *user) {
+        return isa<ReciprocalOp>(user) ||
+               (isa<DivOp>(user) && isCopyOf(user->getOperand(0), exp));
+      }))
+    return std::nullopt;
+  auto shifted = getSourceOp<SubOp>(exp.getInput());
+  auto max =
+      shifted ? getSourceOp<ReduceMaxOp>(shifted.getRhs()) : ReduceMaxOp();
+  if (!max || !isCopyOf(max.getInput(), shifted.getLhs()))
+    return Objection{exp, "the input's maximum is not subtracted first, so the "
+                          "result differs where exp overflows"};
+  Verdict verdict = checkOneAxis(max);
+  if (!verdict)
+    verdict = checkOneAxis(sum);
+  return verdict ? verdict : checkSameAxes(max, sum);
+}
+
+static Verdict explainSoftmaxOrder(Operation *op) {
+  if (!isa<SoftmaxOp>(op) ||
+      llvm::none_of(op->getUsers(), llvm::IsaPred<ArgMaxOp, ArgMinOp, TopKOp>))
+    return std::nullopt;
+  return checkOnlyOrderIsUsed(op->getResult(0));
+}
+
+static const Family kFamilies[] = {
+    {"layer_norm", populateLayerNorm,
+     [](Operation *op) { return explainNorm(op, NormKind::Layer); }},
+    {"rms_norm", populateRmsNorm,
+     [](Operation *op) { return explainNorm(op, NormKind::Rms); }},
+    {"gelu", populateGelu, explainGelu},
+    {"sigmoid", populateSigmoid, nullptr},
+    {"softmax", softmax::populateGeneratedPDLLPatterns<>, explainSoftmax},
+    {"softmax_order", softmax_order::populateWithGenerated,
+     explainSoftmaxOrder},
+    {"multiply_add", multiply_add::populateWithGenerated, nullptr,
+     /*isLate=*/true},
+};
+
+ArrayRef<Family> fgraph::getFamilies() { return kFamilies; }
+
+SmallVector<StringRef> fgraph::getRuleFamilies() {
+  return llvm::map_to_vector(getFamilies(),
+                             [](const Family &family) { return family.name; });
+}
+
+LogicalResult fgraph::populateRuleFamily(RewritePatternSet &patterns,
+                                         StringRef name) {
+  for (const Family &family : getFamilies()) {
+    if (family.name != name)
+      continue;
+    family.populate(patterns);
+    registerNativeFunctions(patterns.getPDLPatterns());
+    return success();
+  }
+  return failure();
+}

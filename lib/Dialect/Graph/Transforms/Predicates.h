@@ -1,0 +1,63 @@
+// The conditions of the rules. DRR, PDLL and C++ rules all call these, and so
+// does the search for near misses.
+
+#ifndef FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_PREDICATES_H
+#define FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_PREDICATES_H
+
+#include "Algebra.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlir::fgraph {
+
+/// Why a condition does not hold.
+struct Objection {
+  Operation *op;
+  std::string reason;
+};
+/// Empty if the condition holds.
+using Verdict = std::optional<Objection>;
+
+bool isFloat(Value value);
+/// Whether `value` is a constant whose elements all equal `expected`.
+bool isScalar(Value value, double expected);
+/// Whether `value` is never below +0. It may be NaN.
+bool isNonNegative(Value value);
+/// Whether `value` is the mean of some squares, perhaps plus a constant.
+bool isMeanSquare(Value value);
+/// Whether `1 / value` is a constant without rounding.
+bool hasExactInverse(Value value);
+/// Whether `value` is the number of terms of `sum`, or its inverse.
+bool isTermCount(Value value, Value sum, bool inverse);
+/// Whether `parameter` varies only along the axes of `norm` from `axis` on.
+bool isNormParameter(Value parameter, Value norm, int64_t axis);
+
+/// The axes of a sum, mean, maximum or minimum, and none for other ops.
+ArrayRef<int64_t> getReducedAxes(Operation *op);
+
+/// The result of `reduction` lines up with the elements that it came from.
+Verdict checkLinesUp(Operation *reduction);
+Verdict checkTrailingAxes(Operation *reduction);
+Verdict checkOneAxis(Operation *reduction);
+Verdict checkSameAxes(Operation *first, Operation *second);
+/// `power`, an `fgraph.square` or an `fgraph.pow`, squares its input.
+Verdict checkSquare(Operation *power);
+Verdict checkEpsilon(AddOp add);
+/// `call`, an erf or a tanh, has the argument that it has in `gelu(x)`.
+Verdict checkGeluArgument(Operation *call, Value x);
+/// Nothing depends on the values of `softmax`, only on their order.
+Verdict checkOnlyOrderIsUsed(Value softmax);
+
+/// A function that PDL rules can call, as Constraints.pdll declares it.
+struct NativeFunction {
+  StringRef name;
+  SmallVector<PDLValue::Kind> arguments;
+  /// A constraint has no result, and a rewrite has one attribute.
+  bool isConstraint;
+  PDLConstraintFunction call;
+};
+SmallVector<NativeFunction> getNativeFunctions();
+void registerNativeFunctions(PDLPatternModule &module);
+
+} // namespace mlir::fgraph
+
+#endif // FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_PREDICATES_H

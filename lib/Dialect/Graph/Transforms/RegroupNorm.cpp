@@ -1,0 +1,296 @@
+// Finds a norm among the factors of a product and between casts, and writes it
+// as `d * rsqrt(mean(square(d)) + epsilon)` in one element type.
+
+#include "Regroup.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::fgraph;
+
+namespace {
+/// Something shaped like `sqrt(mean(power(base)) + epsilon)`, or its inverse.
+struct Deviation {
+  static std::optional<Deviation> trace(Value value);
+
+  NormKind getKind() const { return mean ? NormKind::Layer : NormKind::Rms; }
+  Verdict check() const;
+  /// The ops from the root down, and those that are present only.
+  SmallVector<Operation *> getOps() const;
+
+  Value value, base;
+  bool isInverse = false;
+  Operation *root = nullptr, *power = nullptr;
+  AddOp epsilon, lateEpsilon;
+  MeanOp variance;
+  /// Set if `base` is `x - mean(x)`.
+  SubOp centred;
+  MeanOp mean;
+};
+
+/// `base / deviation * rest`
+struct Norm {
+  static std::optional<Norm> find(Value root);
+
+  Deviation deviation;
+  Product rest;
+};
+} // namespace
+
+std::optional<Deviation> Deviation::trace(Value value) {
+  Deviation parts;
+  parts.value = value;
+  if (auto reciprocal = getSourceOp<ReciprocalOp>(value)) {
+    parts.isInverse = true;
+    value = reciprocal.getInput();
+  }
+  if ((parts.lateEpsilon = getSourceOp<AddOp>(value)))
+    value = parts.lateEpsilon.getLhs();
+
+  Operation *root = parts.root = stripCasts(value).getDefiningOp();
+  auto isPower = [&](double exponent) {
+    return isa<PowOp>(root) && isScalar(root->getOperand(1), exponent);
+  };
+  if (root && (isa<RsqrtOp>(root) || isPower(-0.5)))
+    parts.isInverse = !parts.isInverse;
+  else if (!root || !(isa<SqrtOp>(root) || isPower(0.5)))
+    return std::nullopt;
+
+  value = root->getOperand(0);
+  if ((parts.epsilon = getSourceOp<AddOp>(value)))
+    value = getSourceOp<MeanOp>(parts.epsilon.getLhs())
+                ? parts.epsilon.getLhs()
+                : parts.epsilon.getRhs();
+  if (!(parts.variance = getSourceOp<MeanOp>(value)))
+    return std::nullopt;
+  parts.power = stripCasts(parts.variance.getInput()).getDefiningOp();
+  if (!isa_and_present<SquareOp, PowOp>(parts.power))
+    return std::nullopt;
+  parts.base = parts.power->getOperand(0);
+
+  auto difference = getSourceOp<SubOp>(parts.base);
+  auto mean = difference ? getSourceOp<MeanOp>(difference.getRhs()) : MeanOp();
+  if (mean && isCopyOf(difference.getLhs(), mean.getInput()) &&
+      isCopyOf(mean.getInput(), difference.getLhs())) {
+    parts.centred = difference;
+    parts.mean = mean;
+  }
+  return parts;
+}
+
+Verdict Deviation::check() const {
+  Verdict verdict = checkSquare(power);
+  if (!verdict && mean)
+    verdict = checkTrailingAxes(mean);
+  if (!verdict)
+    verdict = checkTrailingAxes(variance);
+  if (!verdict && mean)
+    verdict = checkSameAxes(mean, variance);
+  if (!verdict && epsilon)
+    verdict = checkEpsilon(epsilon);
+  if (!verdict && lateEpsilon)
+    verdict = {lateEpsilon, "epsilon is added to the root, not under it"};
+  if (!verdict && isa<PowOp>(root))
+    verdict = {root, "the root is a power of a value that may be negative"};
+  return verdict;
+}
+
+SmallVector<Operation *> Deviation::getOps() const {
+  SmallVector<Operation *> ops = {root,  epsilon, variance,
+                                  power, centred, mean};
+  llvm::erase(ops, nullptr);
+  return ops;
+}
+
+std::optional<Norm> Norm::find(Value root) {
+  Product product = Product::of(root);
+  for (bool isInverse : {true, false}) {
+    for (auto [position, value] :
+         llvm::enumerate(isInverse ? product.factors : product.divisors)) {
+      std::optional<Deviation> deviation = Deviation::trace(value);
+      if (!deviation || deviation->isInverse != isInverse)
+        continue;
+      Product rest = product;
+      SmallVector<Value> &list = isInverse ? rest.factors : rest.divisors;
+      list.erase(list.begin() + position);
+      if (rest.takeFactor(deviation->base))
+        return Norm{*deviation, rest};
+    }
+  }
+  return std::nullopt;
+}
+
+Verdict fgraph::explainNorm(Operation *op, NormKind kind) {
+  std::optional<Norm> norm =
+      isa<MulOp, DivOp>(op) ? Norm::find(op->getResult(0)) : std::nullopt;
+  if (!norm || norm->deviation.getKind() != kind)
+    return std::nullopt;
+  return norm->deviation.check();
+}
+
+/// Whether the PDLL rules can match the norm as it is.
+static bool isStandard(const Deviation &deviation) {
+  auto isCast = [](Value value) { return value != stripCasts(value); };
+  for (Operation *op : deviation.getOps()) {
+    // The norm's own input may be anything.
+    bool readsInput =
+        deviation.mean ? op == deviation.mean : op == deviation.power;
+    if (!readsInput &&
+        isCast(op == deviation.centred ? op->getOperand(1) : op->getOperand(0)))
+      return false;
+  }
+  if (deviation.mean &&
+      deviation.mean->getOperand(0) != deviation.centred->getOperand(0))
+    return false;
+  return isa<RsqrtOp>(deviation.root) &&
+         llvm::any_of(deviation.root->getUsers(), [&](Operation *user) {
+           return isa<MulOp>(user) && user->getOperand(0) == deviation.base;
+         });
+}
+
+/// `base / deviation`, in the widest of the element types that it went through.
+static Value buildStandardNorm(OpBuilder &builder, Location loc,
+                               Deviation deviation, Type type) {
+  for (Operation *op : deviation.getOps())
+    type = getWiderType(type, getElementTypeOrSelf(op->getResult(0)));
+  auto average = [&](Value value, MeanOp like) {
+    return MeanOp::create(builder, loc, value, like.getAxes(),
+                          like.getKeepDims());
+  };
+
+  Value base = castTo(
+      builder, loc,
+      deviation.mean ? deviation.centred.getLhs() : deviation.base, type);
+  if (deviation.mean)
+    base = SubOp::create(builder, loc, base, average(base, deviation.mean));
+  Value variance =
+      average(SquareOp::create(builder, loc, base), deviation.variance);
+  if (deviation.epsilon)
+    variance =
+        AddOp::create(builder, loc, variance,
+                      castTo(builder, loc, deviation.epsilon.getRhs(), type));
+  return MulOp::create(builder, loc, base,
+                       RsqrtOp::create(builder, loc, variance));
+}
+
+namespace {
+/// (d * g) / s = d * (g / s) = (d / s) * g, where s is the deviation of d
+struct RegroupNorm : OpTraitRewritePattern<ElementwiseOpTrait> {
+  // It precedes the RMS rule, which would not see a difference behind a cast.
+  RegroupNorm(MLIRContext *context, NormKind kind)
+      : OpTraitRewritePattern(context, /*benefit=*/15), kind(kind) {}
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    Value result = op->getResult(0);
+    std::optional<Norm> norm =
+        isa<MulOp, DivOp>(op) ? Norm::find(result) : std::nullopt;
+    if (!norm || norm->deviation.getKind() != kind || norm->deviation.check() ||
+        isStandard(norm->deviation))
+      return failure();
+    Location loc = op->getLoc();
+    Type element = getElementTypeOrSelf(result);
+    Value normalized = castTo(
+        rewriter, loc,
+        buildStandardNorm(rewriter, loc, norm->deviation, element), element);
+    rewriter.replaceOp(op, fitTo(rewriter, loc,
+                                 norm->rest.multiply(rewriter, loc, normalized),
+                                 result.getType()));
+    return success();
+  }
+
+  NormKind kind;
+};
+
+struct Term {
+  Value value;
+  bool isSubtracted;
+};
+
+/// x * a + (b - mean(x) * a) = (x - mean(x)) * a + b, where a holds the inverse
+/// deviation of x. This is how Keras writes a layer norm.
+struct UnfoldLayerNorm : OpTraitRewritePattern<ElementwiseOpTrait> {
+  using OpTraitRewritePattern::OpTraitRewritePattern;
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    if (!isa<AddOp, SubOp>(op))
+      return failure();
+    SmallVector<Term> terms;
+    collectTerms({op->getResult(0), false}, /*depth=*/0, terms);
+    for (const Term &first : terms) {
+      for (const Term &second : terms) {
+        Product factor = toProduct(first);
+        Value centred = factorOut(factor, toProduct(second));
+        if (!centred)
+          continue;
+        Location loc = op->getLoc();
+        Type type = op->getResult(0).getType();
+        Value sum = factor.multiply(
+            rewriter, loc,
+            castTo(rewriter, loc, centred, getElementTypeOrSelf(type)));
+        for (const Term &other : terms)
+          if (&other != &first && &other != &second)
+            sum =
+                other.isSubtracted
+                    ? SubOp::create(rewriter, loc, sum, other.value).getResult()
+                    : AddOp::create(rewriter, loc, sum, other.value);
+        rewriter.replaceOp(op, fitTo(rewriter, loc, sum, type));
+        return success();
+      }
+    }
+    return failure();
+  }
+
+  static void collectTerms(Term term, unsigned depth,
+                           SmallVectorImpl<Term> &terms) {
+    Operation *op = term.value.getDefiningOp();
+    if (!isa_and_present<AddOp, SubOp>(op) || depth == 2 ||
+        (depth > 0 && !op->hasOneUse()))
+      return terms.push_back(term);
+    collectTerms({op->getOperand(0), term.isSubtracted}, depth + 1, terms);
+    collectTerms({op->getOperand(1), term.isSubtracted != isa<SubOp>(op)},
+                 depth + 1, terms);
+  }
+
+  static Product toProduct(Term term) {
+    Product product = Product::of(term.value);
+    if (term.isSubtracted)
+      product.coefficient = -product.coefficient;
+    return product;
+  }
+
+  /// If the products are `x * a` and `-mean(x) * a`, leaves `a` in `first` and
+  /// returns `x - mean(x)`.
+  static Value factorOut(Product &first, Product second) {
+    std::optional<Deviation> deviation = findDeviation(first);
+    if (!deviation || !first.takeFactor(deviation->centred.getLhs()) ||
+        !second.takeFactor(deviation->mean) ||
+        first.coefficient != -second.coefficient ||
+        first.factors != second.factors || first.divisors != second.divisors)
+      return {};
+    return deviation->base;
+  }
+
+  /// Looks one level into the factors, since both terms use `a`.
+  static std::optional<Deviation> findDeviation(const Product &product) {
+    SmallVector<Value> candidates(product.divisors);
+    for (Value factor : product.factors) {
+      Product inner = Product::of(factor);
+      llvm::append_range(candidates,
+                         llvm::concat<Value>(inner.factors, inner.divisors));
+    }
+    for (Value candidate : candidates) {
+      std::optional<Deviation> deviation = Deviation::trace(candidate);
+      if (deviation && deviation->mean && !deviation->check())
+        return deviation;
+    }
+    return std::nullopt;
+  }
+};
+} // namespace
+
+void fgraph::populateRegroupNorm(RewritePatternSet &patterns, NormKind kind) {
+  patterns.add<RegroupNorm>(patterns.getContext(), kind);
+  if (kind == NormKind::Layer)
+    patterns.add<UnfoldLayerNorm>(patterns.getContext());
+}

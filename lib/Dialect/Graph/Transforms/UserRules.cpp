@@ -1,0 +1,293 @@
+// Loads and guards the user's rules. PDL's interpreter trusts its patterns and
+// crashes on a mistake, so each mistake is caught here and named.
+
+#include "UserRules.h"
+#include "PdllPaths.h"
+#include "Predicates.h"
+#include "mlir/Dialect/PDL/IR/PDLOps.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Program.h"
+
+using namespace mlir;
+using namespace mlir::fgraph;
+
+static constexpr llvm::StringLiteral kCreate = "fuse.create";
+static constexpr llvm::StringLiteral kReplace = "fuse.replace";
+static constexpr unsigned kPdllSeconds = 60;
+
+using ErrorFn = function_ref<InFlightDiagnostic()>;
+
+//===----------------------------------------------------------------------===//
+// Reading
+//===----------------------------------------------------------------------===//
+
+static FailureOr<std::string> readFile(StringRef path, ErrorFn fail) {
+  auto buffer = llvm::MemoryBuffer::getFile(path);
+  if (!buffer)
+    return fail() << buffer.getError().message();
+  return (*buffer)->getBuffer().str();
+}
+
+static FailureOr<std::string> findPdllTool(ErrorFn fail) {
+  if (llvm::sys::fs::can_execute(kPdllTool))
+    return std::string(kPdllTool);
+  for (StringRef name : {"mlir-pdll-22", "mlir-pdll"})
+    if (llvm::ErrorOr<std::string> found = llvm::sys::findProgramByName(name))
+      return *found;
+  return fail() << "PDLL needs mlir-pdll, which is not on the PATH";
+}
+
+/// MLIR ships the PDLL parser only as a program.
+static FailureOr<std::string> compilePdll(StringRef path, ErrorFn fail) {
+  FailureOr<std::string> tool = findPdllTool(fail);
+  if (failed(tool))
+    return failure();
+  SmallString<128> output, errors;
+  llvm::FileRemover removers[2];
+  for (auto [file, remover] :
+       llvm::zip_equal(std::array{&output, &errors}, removers)) {
+    if (std::error_code error =
+            llvm::sys::fs::createTemporaryFile("fuse-rules", "txt", *file))
+      return fail() << "no temporary file: " << error.message();
+    remover.setFile(*file);
+  }
+
+  StringRef folder = llvm::sys::path::parent_path(path);
+  SmallVector<StringRef> arguments = {*tool, "-x=mlir", "-I",
+                                      folder.empty() ? "." : folder};
+  for (StringRef directory : llvm::split(kPdllIncludeDirs, ';'))
+    arguments.append({"-I", directory});
+  arguments.append({"--", path});
+  std::string problem;
+  if (llvm::sys::ExecuteAndWait(*tool, arguments, std::nullopt,
+                                {StringRef(), output.str(), errors.str()},
+                                kPdllSeconds, /*MemoryLimit=*/0, &problem) != 0)
+    return fail() << problem << "\n"
+                  << readFile(errors, fail).value_or(std::string());
+  return readFile(output, fail);
+}
+
+//===----------------------------------------------------------------------===//
+// Checking
+//===----------------------------------------------------------------------===//
+
+static bool hasKind(Type type, PDLValue::Kind kind) {
+  if (kind == PDLValue::Kind::Value)
+    return isa<pdl::ValueType>(type);
+  return kind == PDLValue::Kind::Attribute ? isa<pdl::AttributeType>(type)
+                                           : isa<pdl::OperationType>(type);
+}
+
+static LogicalResult checkCall(Operation *call, StringRef name, ErrorFn fail) {
+  for (const NativeFunction &function : getNativeFunctions()) {
+    if (function.name != name)
+      continue;
+    bool fits = function.isConstraint
+                    ? isa<pdl::ApplyNativeConstraintOp>(call) &&
+                          call->getNumResults() == 0
+                    : isa<pdl::ApplyNativeRewriteOp>(call) &&
+                          call->getNumResults() == 1 &&
+                          isa<pdl::AttributeType>(call->getResult(0).getType());
+    if (fits &&
+        llvm::equal(call->getOperandTypes(), function.arguments, hasKind))
+      return success();
+    return fail() << "calls '" << name
+                  << "' differently from how Constraints.pdll declares it";
+  }
+  return fail() << "calls '" << name
+                << "', which is not built in; C++ in a rule is not compiled";
+}
+
+static LogicalResult checkOp(Operation *op, ErrorFn fail) {
+  return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case<pdl::ApplyNativeConstraintOp, pdl::ApplyNativeRewriteOp>(
+          [&](auto call) { return checkCall(op, call.getName(), fail); })
+      .Case([&](pdl::OperationOp described) -> LogicalResult {
+        std::optional<StringRef> name = described.getOpName();
+        if (!name || RegisteredOperationName::lookup(*name, op->getContext()))
+          return success();
+        return fail() << "names the unknown op '" << *name << "'";
+      })
+      .Case([&](pdl::RewriteOp rewrite) -> LogicalResult {
+        // Once the root is replaced, what was matched is gone.
+        Region &body = rewrite.getBodyRegion();
+        if (llvm::hasSingleElement(body.getOps<pdl::ReplaceOp>()) &&
+            isa<pdl::ReplaceOp>(body.front().back()))
+          return success();
+        return fail() << "must end in one replacement";
+      })
+      .Case([&](pdl::EraseOp) -> LogicalResult {
+        return fail() << "erases an op; unused ops go by themselves";
+      })
+      .Default(success());
+}
+
+OwningOpRef<ModuleOp> fgraph::loadUserRules(StringRef path,
+                                            MLIRContext *context) {
+  auto fail = [&] {
+    return emitError(UnknownLoc::get(context))
+           << "cannot load the rules in '" << path << "': ";
+  };
+  FailureOr<std::string> text = readFile(path, fail);
+  if (succeeded(text) && path.ends_with(".pdll"))
+    text = compilePdll(path, fail);
+  if (failed(text))
+    return {};
+  auto module = parseSourceString<ModuleOp>(*text, context, path);
+  if (!module || module->getBody()->empty() ||
+      !llvm::all_of(*module->getBody(), llvm::IsaPred<pdl::PatternOp>)) {
+    fail() << "expected PDL patterns and nothing else, or PDLL in a .pdll file";
+    return {};
+  }
+
+  for (auto [position, op] : llvm::enumerate(*module->getBody())) {
+    auto pattern = cast<pdl::PatternOp>(op);
+    if (!pattern.getSymName())
+      pattern.setSymName(
+          (llvm::sys::path::filename(path) + "#" + Twine(position + 1)).str());
+    auto failInRule = [&] {
+      return fail() << "'" << pattern.getSymNameAttr().getValue() << "' ";
+    };
+    if (pattern
+            .walk([&](Operation *nested) -> WalkResult {
+              return checkOp(nested, failInRule);
+            })
+            .wasInterrupted())
+      return {};
+  }
+  return module;
+}
+
+//===----------------------------------------------------------------------===//
+// Rewriting
+//===----------------------------------------------------------------------===//
+
+/// The values in `arguments`, and the results of the ops in it.
+static SmallVector<Value> collectValues(ArrayRef<PDLValue> arguments) {
+  SmallVector<Value> values;
+  for (PDLValue argument : arguments) {
+    if (argument.getKind() == PDLValue::Kind::Value)
+      values.push_back(argument ? argument.cast<Value>() : Value());
+    else if (argument && argument.isa<ValueRange>())
+      llvm::append_range(values, argument.cast<ValueRange>());
+    else if (argument && argument.isa<Operation *>())
+      llvm::append_range(values, argument.cast<Operation *>()->getResults());
+  }
+  return values;
+}
+
+/// Whether all `values` can be read where `op` stands.
+static bool areAvailable(ArrayRef<Value> values, Operation *op) {
+  DominanceInfo dominance;
+  return llvm::all_of(values, [&](Value value) {
+    return value && dominance.properlyDominates(value, op);
+  });
+}
+
+/// Takes the op's name, the names of its attributes, their values, its operands
+/// and its result types. Returns null for an op that would be invalid.
+static Operation *createOp(PatternRewriter &rewriter, RuleTracker &tracker,
+                           ArrayRef<PDLValue> arguments) {
+  auto name = cast<StringAttr>(arguments[0].cast<Attribute>());
+  auto attributeNames = cast<ArrayAttr>(arguments[1].cast<Attribute>());
+  OperationState state(tracker.getRoot()->getLoc(), name);
+  for (auto [key, value] : llvm::zip(attributeNames, arguments.drop_front(2)))
+    if (value)
+      state.addAttribute(cast<StringAttr>(key), value.cast<Attribute>());
+  state.addOperands(collectValues(arguments));
+  for (PDLValue argument : arguments) {
+    if (argument && argument.isa<Type>())
+      state.addTypes(argument.cast<Type>());
+    else if (argument && argument.isa<TypeRange>())
+      state.addTypes(argument.cast<TypeRange>());
+  }
+  // PDLL leaves out the types of an op that replaces another.
+  if (state.types.empty())
+    state.addTypes(tracker.getRoot()->getResultTypes());
+
+  std::string problem = "an operand does not exist yet";
+  if (areAvailable(state.operands, tracker.getRoot())) {
+    ScopedDiagnosticHandler capture(
+        rewriter.getContext(),
+        [&](Diagnostic &error) { problem = error.str(); });
+    if (FailureOr<Operation *> op = createChecked(rewriter, state);
+        succeeded(op))
+      return *op;
+  }
+  tracker.reject("makes an invalid '" + name.getValue() + "': " + problem);
+  return nullptr;
+}
+
+static void replaceOp(PatternRewriter &rewriter, RuleTracker &tracker,
+                      ArrayRef<PDLValue> arguments) {
+  Operation *root = tracker.getRoot();
+  if (arguments.front().cast<Operation *>() != root)
+    return tracker.reject("replaces another op than its root");
+  SmallVector<Value> values = collectValues(arguments.drop_front());
+  if (!areAvailable(values, root))
+    return tracker.reject("replaces an op by a value that does not exist yet");
+  if (TypeRange(ValueRange(values)) != root->getResultTypes()) {
+    std::string types;
+    llvm::raw_string_ostream stream(types);
+    llvm::interleaveComma(root->getResultTypes(), stream);
+    llvm::interleaveComma(ValueRange(values).getTypes(), stream << " by ");
+    return tracker.reject("replaces " + types);
+  }
+  rewriter.replaceOp(root, values);
+}
+
+/// Turns the ops that change the graph into calls of the checked ones above.
+static void guardRewrite(pdl::RewriteOp rewrite) {
+  IRRewriter rewriter(rewrite);
+  for (Operation &op :
+       llvm::make_early_inc_range(rewrite.getBodyRegion().front())) {
+    rewriter.setInsertionPoint(&op);
+    if (isa<pdl::ReplaceOp>(op)) {
+      rewriter.replaceOpWithNewOp<pdl::ApplyNativeRewriteOp>(
+          &op, TypeRange(), kReplace, op.getOperands());
+    } else if (auto create = dyn_cast<pdl::OperationOp>(op)) {
+      SmallVector<Value> arguments = {
+          pdl::AttributeOp::create(rewriter, op.getLoc(),
+                                   create.getOpNameAttr()),
+          pdl::AttributeOp::create(rewriter, op.getLoc(),
+                                   create.getAttributeValueNames())};
+      llvm::append_range(arguments, create.getAttributeValues());
+      llvm::append_range(arguments, create.getOperandValues());
+      llvm::append_range(arguments, create.getTypeValues());
+      rewriter.replaceOpWithNewOp<pdl::ApplyNativeRewriteOp>(
+          &op, create.getType(), kCreate, arguments);
+    }
+  }
+}
+
+void fgraph::populateUserRules(RewritePatternSet &patterns, ModuleOp rules,
+                               RuleTracker &tracker) {
+  PDLPatternModule module(rules.clone());
+  for (auto pattern : module.getModule().getOps<pdl::PatternOp>())
+    guardRewrite(pattern.getRewriter());
+
+  // The interpreter cannot stop half way, so after a rejection it runs on
+  // without effect, with the root standing in for the ops that it asks for.
+  module.registerRewriteFunction(
+      kCreate, [&tracker](PatternRewriter &rewriter, PDLResultList &results,
+                          ArrayRef<PDLValue> arguments) {
+        Operation *op = tracker.hasRejected()
+                            ? nullptr
+                            : createOp(rewriter, tracker, arguments);
+        results.push_back(op ? op : tracker.getRoot());
+        return success();
+      });
+  module.registerRewriteFunction(
+      kReplace, [&tracker](PatternRewriter &rewriter, PDLResultList &,
+                           ArrayRef<PDLValue> arguments) {
+        if (!tracker.hasRejected())
+          replaceOp(rewriter, tracker, arguments);
+        return success();
+      });
+  patterns.add(std::move(module));
+}
