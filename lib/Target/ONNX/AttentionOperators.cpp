@@ -61,9 +61,10 @@ static std::optional<Tensor> getBias(Node &node, GraphBuilder &b, Type type,
   if (std::optional<Tensor> mask = node.optionalInput(3)) {
     Tensor term = mask->getElementType().isInteger(1) ? toBias(*mask)
                                                       : b.cast(*mask, type);
-    // Keys past the end of a short mask are masked.
-    Size missing = keys - term.getDim(-1);
-    if (term.getRank() > 0 && missing.getConstant().value_or(0) > 0) {
+    // From opset 24, the keys past the end of a short mask are masked.
+    Size missing = b.getSizes().max(keys - term.getDim(-1), 0);
+    if (node.getOpset() >= 24 && term.getRank() > 0 && missing != 0 &&
+        (term.getDim(-1).getConstant() || missing.getConstant())) {
       Sizes shape = term.shape;
       shape.back() = missing;
       term = b.concat({term, b.broadcast(b.scalar(kMasked, type), shape)},

@@ -85,8 +85,10 @@ void Call::bind(onnx::NodeProto &node) const {
   node.set_name(name + "/" + node.name());
   for (auto *names : {node.mutable_input(), node.mutable_output()})
     for (std::string &value : *names)
-      if (!value.empty())
-        value = values.contains(value) ? values.at(value) : value + localSuffix;
+      if (values.contains(value))
+        value = values.at(value);
+      else if (!value.empty())
+        value += localSuffix;
 
   google::protobuf::RepeatedPtrField<onnx::AttributeProto> unbound;
   unbound.Swap(node.mutable_attribute());

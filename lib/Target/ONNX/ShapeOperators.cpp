@@ -10,7 +10,7 @@ namespace mlir::fuse::onnx_import {
 using namespace fgraph;
 
 static Results importConstant(Node &node, GraphBuilder &b) {
-  auto make = [&](auto values, Type type, bool isScalar) {
+  auto make = [&](const auto &values, Type type, bool isScalar) {
     SmallVector<int64_t> shape(isScalar ? 0 : 1, values.size());
     return b.constant(DenseElementsAttr::get(RankedTensorType::get(shape, type),
                                              ArrayRef(values)));
