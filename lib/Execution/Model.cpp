@@ -59,7 +59,7 @@ static Error checkCount(StringRef role, size_t given, size_t wanted) {
   if (given == wanted)
     return Error::success();
   return createStringError(formatv(
-      "the model has {0} {1}s, but the call has {2}", wanted, role, given));
+      "the call has {0} {1}s, but the model has {2}", given, role, wanted));
 }
 
 static Error describePorts(ArrayRef<PortInfo> infos, std::vector<Port> &ports) {
@@ -69,7 +69,7 @@ static Error describePorts(ArrayRef<PortInfo> infos, std::vector<Port> &ports) {
       return createStringError(
           formatv("'{0}' has the unsupported type {1}", info.name, info.type));
     ports.push_back({info.name, type, llvm::to_vector(info.type.getShape()),
-                     info.dimNames});
+                     info.dimNames, !info.type.hasStaticShape()});
     ports.back().dimNames.resize(info.type.getRank());
   }
   return Error::success();
@@ -234,7 +234,7 @@ Error Model::plan(ArrayRef<TensorRef> given, Call &call) const {
   if (code.plan(&call) != FUSE_OK) {
     SmallVector<std::string> shapes;
     for (auto [port, tensor] : llvm::zip_equal(inputs, given))
-      if (ShapedType::isDynamicShape(port.shape))
+      if (port.isDynamic)
         shapes.push_back("'" + port.name + "' is " + formatShape(tensor.shape));
     return createStringError(
         call.message +

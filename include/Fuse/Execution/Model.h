@@ -19,6 +19,9 @@ struct Port {
   SmallVector<int64_t> shape;
   /// One for each dimension, empty if it has none.
   std::vector<std::string> dimNames;
+  /// Whether the code takes several shapes, even if an option has fixed
+  /// `shape`.
+  bool isDynamic;
 
   /// Fails unless a tensor of shape `given` may be this `role`.
   llvm::Error checkShape(StringRef role, ArrayRef<int64_t> given) const;
