@@ -40,8 +40,8 @@ public:
   bool operator!=(const Extent &other) const { return !(*this == other); }
 
   OpFoldResult materialize(OpBuilder &builder, Location loc) const;
-  static SmallVector<OpFoldResult>
-  materialize(OpBuilder &builder, Location loc, ArrayRef<Extent> extents);
+  static SmallVector<OpFoldResult> materialize(OpBuilder &builder, Location loc,
+                                               ArrayRef<Extent> extents);
 
 private:
   int64_t factor = 1;

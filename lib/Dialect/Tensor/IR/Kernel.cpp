@@ -175,8 +175,9 @@ SmallVector<Value> ftensor::inlineBody(OpBuilder &builder, Region &body,
   mapping.map(body.getArguments(), arguments);
   for (Operation &op : body.front().without_terminator())
     builder.clone(op, mapping);
-  return llvm::map_to_vector(body.front().back().getOperands(),
-                             [&](Value value) { return mapping.lookup(value); });
+  return llvm::map_to_vector(
+      body.front().back().getOperands(),
+      [&](Value value) { return mapping.lookup(value); });
 }
 
 void ftensor::replaceWithView(RewriterBase &rewriter, Value result,

@@ -18,7 +18,7 @@ public:
     if (body.empty())
       return;
     numLeading = body.getNumArguments() - operands.size();
-    SmallVector<Access> kept;
+    SmallVector<Access, 2> kept;
     for (auto [operand, argument] :
          llvm::zip(operands, body.getArguments().drop_front(numLeading))) {
       SplatElementsAttr splat;

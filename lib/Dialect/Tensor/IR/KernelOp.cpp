@@ -43,16 +43,19 @@ public:
     SmallVector<AffineExpr> indices;
     RankedTensorType type;
     if (parser.parseOperand(operand) ||
-        parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
-          return parser.parseAffineExpr(names, indices.emplace_back());
-        }) ||
+        parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
+                                       [&] {
+                                         return parser.parseAffineExpr(
+                                             names, indices.emplace_back());
+                                       }) ||
         parser.parseColonType(type) ||
         parser.resolveOperand(operand, type, state.operands))
       return failure();
     unsigned numLookups = 0;
     for (AffineExpr index : indices)
-      index.walk([&](AffineSymbolExpr symbol) {
-        numLookups = std::max(numLookups, symbol.getPosition() + 1);
+      index.walk([&](AffineExpr term) {
+        if (auto symbol = dyn_cast<AffineSymbolExpr>(term))
+          numLookups = std::max(numLookups, symbol.getPosition() + 1);
       });
     maps.push_back(
         AffineMap::get(numLoops, numLookups, indices, parser.getContext()));
@@ -203,7 +206,8 @@ void KernelOp::print(OpAsmPrinter &printer) {
   printBody("epilogue", getEpilogue(), getExtras());
   printList("outs", getOutputs());
   printer.decreaseIndent();
-  printer.printOptionalAttrDict((*this)->getDiscardableAttrDictionary().getValue());
+  printer.printOptionalAttrDict(
+      (*this)->getDiscardableAttrDictionary().getValue());
 }
 
 /// Checks constraint 2, and returns the loops that the operand names.
@@ -331,8 +335,9 @@ static FailureOr<SmallVector<Type>> inferAnchorTypes(KernelOp op) {
 LogicalResult KernelOp::verifyRegions() {
   Anchor anchor = getAnchor();
   ArrayRef<int64_t> over = getOver();
-  if (failed(verifyListOfOperandsOrIntegers(
-          *this, "loop", getStaticSizes().size(), getStaticSizes(), getSizes())))
+  if (failed(verifyListOfOperandsOrIntegers(*this, "loop",
+                                            getStaticSizes().size(),
+                                            getStaticSizes(), getSizes())))
     return failure();
   if (llvm::any_of(getStaticSizes(), [](int64_t size) {
         return size < 0 && ShapedType::isStatic(size);

@@ -62,8 +62,8 @@ Value ftensor::stripViews(Value value) {
 
 bool ftensor::isConstant(Value value) {
   Operation *op = stripViews(value).getDefiningOp();
-  return op && (op->hasTrait<OpTrait::ConstantLike>() ||
-                op->hasAttr(kConstantAttr));
+  return op &&
+         (op->hasTrait<OpTrait::ConstantLike>() || op->hasAttr(kConstantAttr));
 }
 
 void ViewOp::build(OpBuilder &builder, OperationState &state, Value source,
@@ -119,7 +119,8 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   Builder builder(getContext());
   SmallVector<Type> expected(getArguments().getTypes());
   expected.push_back(builder.getIndexType());
-  expected.push_back(MemRefType::get(ShapedType::kDynamic, builder.getI8Type()));
+  expected.push_back(
+      MemRefType::get(ShapedType::kDynamic, builder.getI8Type()));
   FunctionType type = builder.getFunctionType(expected, {});
   if (callee.getFunctionType() != type)
     return emitOpError("(1) needs a callee of type ") << type;

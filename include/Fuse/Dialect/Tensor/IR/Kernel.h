@@ -1,5 +1,6 @@
 // A kernel as a value that can be edited: its loops and how they address each
-// operand. Fusion is arithmetic on these, and touches the IR only once it works.
+// operand. Fusion is arithmetic on these, and touches the IR only once it
+// works.
 
 #ifndef FUSE_DIALECT_TENSOR_IR_KERNEL_H
 #define FUSE_DIALECT_TENSOR_IR_KERNEL_H

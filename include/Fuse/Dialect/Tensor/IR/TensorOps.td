@@ -44,7 +44,7 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
         ftensor.yield %a, %b : f32, f32
       }
       epilogue(%sum: f32, %c = %bias[d1] : tensor<10xf32>) {
-        %0 = fgraph.add %sum, %c : f32, f32
+        %0 = fgraph.add %sum, %c : f32
         ftensor.yield %0 : f32
       }
       outs(%empty[d0, d1] : tensor<?x10xf32>)

@@ -1,0 +1,20 @@
+// The passes on ftensor kernels.
+
+#ifndef FUSE_DIALECT_TENSOR_TRANSFORMS_PASSES_H
+#define FUSE_DIALECT_TENSOR_TRANSFORMS_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::ftensor {
+
+/// The families of rules in `ftensor-fuse-kernels`.
+inline constexpr llvm::StringLiteral kRuleFamilies[] = {"epilogue", "prologue",
+                                                        "siblings"};
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "Fuse/Dialect/Tensor/Transforms/Passes.h.inc"
+
+} // namespace mlir::ftensor
+
+#endif // FUSE_DIALECT_TENSOR_TRANSFORMS_PASSES_H

@@ -1,0 +1,226 @@
+// Binds the native names of FuseKernels.pdll, and runs its rules in phases.
+
+#include "Fuse/Dialect/Tensor/Transforms/Passes.h"
+#include "Join.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/PDL/IR/PDL.h"
+#include "mlir/Dialect/PDLInterp/IR/PDLInterp.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::ftensor {
+#define GEN_PASS_DEF_FUSEKERNELS
+#include "Fuse/Dialect/Tensor/Transforms/Passes.h.inc"
+} // namespace mlir::ftensor
+
+using namespace mlir;
+using namespace mlir::ftensor;
+
+#include "FuseKernels.h.inc"
+
+/// The kernels whose results `consumer` reads, last first.
+static SmallVector<KernelOp> getProducers(KernelOp consumer) {
+  SmallVector<KernelOp> producers;
+  for (Value tensor : consumer.getTensors()) {
+    auto producer = stripViews(tensor).getDefiningOp<KernelOp>();
+    if (producer && producer->getBlock() == consumer->getBlock() &&
+        !llvm::is_contained(producers, producer))
+      producers.push_back(producer);
+  }
+  llvm::sort(producers,
+             [](KernelOp a, KernelOp b) { return b->isBeforeInBlock(a); });
+  return producers;
+}
+
+static KernelOp findProducer(KernelOp consumer,
+                             function_ref<bool(KernelOp)> accepts) {
+  SmallVector<KernelOp> producers = getProducers(consumer);
+  auto *found = llvm::find_if(producers, accepts);
+  return found == producers.end() ? nullptr : *found;
+}
+
+static KernelOp findLastProducer(KernelOp consumer) {
+  Kernel kernel(consumer);
+  return findProducer(consumer, [&](KernelOp producer) {
+    return !producer.isMovement() &&
+           llvm::any_of(kernel.extras, [&](const Access &extra) {
+             return extra.buffer.getDefiningOp() == producer &&
+                    kernel.isWhole(extra) &&
+                    extra.dims.size() == kernel.loops.size();
+           });
+  });
+}
+
+static KernelOp findSibling(KernelOp second) {
+  if (second.getAnchor() != Anchor::Dense || second.getSources().empty())
+    return nullptr;
+  KernelOp last;
+  for (Operation *reader : getReaders(stripViews(second.getSources()[0]))) {
+    auto first = dyn_cast<KernelOp>(reader);
+    if (first && first->getBlock() == second->getBlock() &&
+        first->isBeforeInBlock(second) &&
+        (!last || last->isBeforeInBlock(first)) && planSiblings(first, second))
+      last = first;
+  }
+  return last;
+}
+
+static bool staysSimple(const std::optional<Join> &join, KernelOp anchored) {
+  return join && countIrregularities(join->kernel) <=
+                     countIrregularities(Kernel(anchored));
+}
+
+namespace {
+/// Registers natives that take and give kernels.
+class Natives {
+public:
+  explicit Natives(PDLPatternModule &module) : module(module) {}
+
+  void check(StringRef name, bool (*holds)(KernelOp)) {
+    module.registerConstraintFunction(
+        name, [=](PatternRewriter &, PDLResultList &, ArrayRef<PDLValue> args) {
+          return success(holds(get(args[0])));
+        });
+  }
+
+  void check(StringRef name, bool (*holds)(KernelOp, KernelOp)) {
+    module.registerConstraintFunction(
+        name, [=](PatternRewriter &, PDLResultList &, ArrayRef<PDLValue> args) {
+          return success(holds(get(args[0]), get(args[1])));
+        });
+  }
+
+  void find(StringRef name, KernelOp (*search)(KernelOp)) {
+    module.registerConstraintFunction(name, [=](PatternRewriter &,
+                                                PDLResultList &results,
+                                                ArrayRef<PDLValue> args) {
+      KernelOp found = search(get(args[0]));
+      if (found)
+        results.push_back(Value(found.getResult(0)));
+      return success(found != nullptr);
+    });
+  }
+
+  void join(StringRef name, std::optional<Join> (*plan)(KernelOp, KernelOp)) {
+    module.registerRewriteFunction(name, [=](PatternRewriter &rewriter,
+                                             PDLResultList &,
+                                             ArrayRef<PDLValue> args) {
+      std::optional<Join> planned = plan(get(args[0]), get(args[1]));
+      if (planned)
+        planned->apply(rewriter);
+      return success(planned.has_value());
+    });
+  }
+
+private:
+  static KernelOp get(PDLValue value) {
+    if (auto result = value.dyn_cast<Value>())
+      return result.getDefiningOp<KernelOp>();
+    return cast<KernelOp>(value.cast<Operation *>());
+  }
+
+  PDLPatternModule &module;
+};
+} // namespace
+
+static void bindNatives(PDLPatternModule &module) {
+  Natives natives(module);
+  natives.check("IsElementwise", [](KernelOp op) {
+    return op.getAnchor() == Anchor::Map && !op.isMovement();
+  });
+  natives.check("IsMovement", [](KernelOp op) { return op.isMovement(); });
+
+  natives.find("LastProducer", findLastProducer);
+  natives.check("FitsEpilogue", [](KernelOp producer, KernelOp consumer) {
+    return planEpilogue(producer, consumer).has_value();
+  });
+  natives.check("FitsEpilogueSimply", [](KernelOp producer, KernelOp consumer) {
+    return staysSimple(planEpilogue(producer, consumer), producer);
+  });
+  natives.join("JoinEpilogue", planEpilogue);
+
+  natives.find("SlicedProducer", [](KernelOp slice) {
+    return findProducer(slice, [&](KernelOp producer) {
+      return planSlice(producer, slice).has_value();
+    });
+  });
+  natives.join("ComputeSlice", planSlice);
+
+  natives.find("InlinableProducer", [](KernelOp consumer) {
+    return findProducer(consumer, [&](KernelOp producer) {
+      return planPrologue(producer, consumer).has_value();
+    });
+  });
+  natives.find("SimplyInlinableProducer", [](KernelOp consumer) {
+    return findProducer(consumer, [&](KernelOp producer) {
+      return staysSimple(planPrologue(producer, consumer), consumer);
+    });
+  });
+  natives.find("SimplyInlinableMovement", [](KernelOp consumer) {
+    return findProducer(consumer, [&](KernelOp producer) {
+      return producer.isMovement() &&
+             staysSimple(planPrologue(producer, consumer), consumer);
+    });
+  });
+  natives.join("JoinPrologue", planPrologue);
+
+  natives.find("Sibling", findSibling);
+  natives.join("JoinSiblings", planSiblings);
+}
+
+namespace {
+struct FuseKernels : ftensor::impl::FuseKernelsBase<FuseKernels> {
+  using Base::Base;
+
+  LogicalResult initialize(MLIRContext *context) override {
+    for (const std::string &family : disable)
+      if (!llvm::is_contained(kRuleFamilies, family))
+        return emitError(UnknownLoc::get(context), "no family of rules is '")
+               << family << "'";
+
+    // The best use of each transpose comes first: in an operand's addressing,
+    // then in a result's, and only then at the price of split loops.
+    addPhase<AbsorbElementwise, NarrowToSlice>(context);
+    addPhase<AbsorbElementwise, AddressOperand, MergeSiblings>(context);
+    addPhase<AbsorbElementwise, AbsorbTranspose, AbsorbProducer>(context);
+    addPhase<AbsorbAnyConsumer>(context);
+    addPhase<AbsorbAnyConsumer, AbsorbAnyProducer, MergeSiblings>(context);
+    return success();
+  }
+
+  void runOnOperation() override {
+    auto config = GreedyRewriteConfig().setUseTopDownTraversal();
+    for (const FrozenRewritePatternSet &phase : phases)
+      // Stopping short of a fixed point costs speed, not correctness.
+      (void)applyPatternsGreedily(getOperation(), phase, config);
+  }
+
+private:
+  template <typename Rule>
+  static constexpr StringRef getFamily() {
+    if (std::is_same_v<Rule, MergeSiblings>)
+      return "siblings";
+    return llvm::is_one_of<Rule, AddressOperand, AbsorbProducer,
+                           AbsorbAnyProducer>::value
+               ? "prologue"
+               : "epilogue";
+  }
+
+  template <typename... Rules>
+  void addPhase(MLIRContext *context) {
+    RewritePatternSet patterns(context);
+    (addRule<Rules>(patterns), ...);
+    bindNatives(patterns.getPDLPatterns());
+    patterns.add(KernelOp::canonicalize, /*benefit=*/100);
+    phases.emplace_back(std::move(patterns));
+  }
+
+  template <typename Rule>
+  void addRule(RewritePatternSet &patterns) {
+    if (!llvm::is_contained(disable, getFamily<Rule>()))
+      patterns.add<Rule>(patterns.getContext());
+  }
+
+  SmallVector<FrozenRewritePatternSet> phases;
+};
+} // namespace

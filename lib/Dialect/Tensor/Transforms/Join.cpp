@@ -1,0 +1,162 @@
+// What all joins share: the checks on the pair, and putting the result in
+// place.
+
+#include "Join.h"
+#include "Fuse/Support/Provenance.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+using namespace mlir::ftensor;
+
+SmallVector<Operation *> ftensor::getReaders(Value value) {
+  llvm::SmallSetVector<Operation *, 4> readers;
+  for (Operation *user : value.getUsers()) {
+    if (isa<ViewOp>(user))
+      readers.insert_range(getReaders(user->getResult(0)));
+    else
+      readers.insert(user);
+  }
+  return SmallVector<Operation *>(readers.getArrayRef());
+}
+
+bool ftensor::isReadBesides(Value value, KernelOp kernel) {
+  return llvm::any_of(getReaders(value),
+                      [&](Operation *reader) { return reader != kernel; });
+}
+
+bool ftensor::runTogether(KernelOp a, KernelOp b) {
+  return a->getBlock() == b->getBlock() &&
+         a->hasAttr(kConstantAttr) == b->hasAttr(kConstantAttr);
+}
+
+/// The ops before `second` that depend on `first`, in order.
+static SmallVector<Operation *> findDependents(KernelOp first,
+                                               KernelOp second) {
+  llvm::SetVector<Operation *> found;
+  found.insert(first);
+  for (size_t next = 0; next < found.size(); ++next) {
+    for (Operation *user : found[next]->getUsers()) {
+      user = first->getBlock()->findAncestorOpInBlock(*user);
+      if (user && user->isBeforeInBlock(second))
+        found.insert(user);
+    }
+  }
+  SmallVector<Operation *> dependents(llvm::drop_begin(found));
+  llvm::sort(dependents,
+             [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  return dependents;
+}
+
+bool ftensor::hasPathAround(KernelOp first, KernelOp second) {
+  SmallVector<Operation *> dependents = findDependents(first, second);
+  return llvm::any_of(second->getOperands(), [&](Value operand) {
+    return llvm::is_contained(dependents, stripViews(operand).getDefiningOp());
+  });
+}
+
+Access ftensor::substituteLoops(Access access, ArrayRef<Dim> indices) {
+  for (Dim &dim : access.dims) {
+    if (dim.loop) {
+      dim.offset += indices[*dim.loop].offset;
+      dim.loop = indices[*dim.loop].loop;
+    }
+  }
+  return access;
+}
+
+SmallVector<Dim> ftensor::matchLoops(unsigned numLoops, const Access &from,
+                                     const Access &to) {
+  SmallVector<Dim> indices;
+  for (unsigned loop = 0; loop < numLoops; ++loop) {
+    std::optional<unsigned> position = from.find(loop);
+    indices.push_back(position ? to.dims[*position] : Dim{1, loop});
+  }
+  return indices;
+}
+
+int64_t ftensor::countIrregularities(const Kernel &kernel) {
+  if (kernel.sources.empty() || kernel.anchor == Anchor::Gather)
+    return 0;
+  auto lastLoop = [](const Access &access) {
+    return access.dims.empty() ? std::nullopt : access.dims.back().loop;
+  };
+  const Access &input = kernel.sources.front();
+  if (!isContraction(kernel.anchor)) {
+    return llvm::count_if(kernel.loops,
+                          [](const Loop &loop) { return loop.reduced; }) +
+           llvm::any_of(kernel.outputs, [&](const Access &output) {
+             return lastLoop(output) != lastLoop(input);
+           });
+  }
+
+  // A loop's role is whether it is summed, and which factors it indexes.
+  int64_t count = 0;
+  bool hasColumns = false;
+  SmallVector<SmallVector<bool>> roles;
+  for (auto [position, loop] : llvm::enumerate(kernel.loops)) {
+    SmallVector<bool> role{!loop.reduced};
+    for (const Access &source : kernel.sources)
+      role.push_back(source.find(position).has_value());
+    bool isBatch = !llvm::is_contained(role, false);
+    count += !isBatch && llvm::is_contained(roles, role);
+    hasColumns |= !loop.reduced && !input.find(position);
+    roles.push_back(role);
+  }
+  return count + llvm::any_of(kernel.outputs, [&](const Access &output) {
+           std::optional<unsigned> loop = lastLoop(output);
+           return hasColumns && loop && input.find(*loop);
+         });
+}
+
+/// What `op` had saved, plus its results that `kernel` no longer stores.
+static std::optional<int64_t> countSavedBytes(KernelOp op,
+                                              const Kernel &kernel) {
+  auto earlier = op->getAttrOfType<IntegerAttr>(kSavedBytesAttr);
+  int64_t saved = earlier ? earlier.getInt() : 0;
+  if (saved < 0)
+    return std::nullopt;
+  for (Value result : op.getResults()) {
+    if (isConstant(result) ||
+        llvm::any_of(kernel.outputs,
+                     [&](const Access &out) { return out.buffer == result; }))
+      continue;
+    auto type = cast<ShapedType>(result.getType());
+    if (!type.hasStaticShape())
+      return std::nullopt;
+    saved += type.getNumElements() * getStorageBytes(type.getElementType());
+  }
+  return saved;
+}
+
+void Join::apply(PatternRewriter &rewriter) const {
+  rewriter.setInsertionPoint(second);
+  Location loc = fuse::withRule(
+      rewriter.getFusedLoc({first->getLoc(), second->getLoc()}), rule);
+  KernelOp joined =
+      kernel.create(rewriter, loc, anchorTypes, prologue, epilogue);
+  if (second->hasAttr(kConstantAttr))
+    joined->setAttr(kConstantAttr, rewriter.getUnitAttr());
+
+  bool replacesFirst = false;
+  for (const Access &output : kernel.outputs)
+    replacesFirst |= output.buffer.getDefiningOp() == first;
+  SmallVector<Operation *> dependents;
+  if (replacesFirst)
+    dependents = findDependents(first, second);
+  for (auto [output, result] : llvm::zip(kernel.outputs, joined.getResults()))
+    replaceWithView(rewriter, output.buffer, result);
+  for (Operation *dependent : dependents)
+    rewriter.moveOpBefore(dependent, second);
+
+  // A producer that other kernels still read counts for the last of them.
+  bool erasesFirst = llvm::none_of(first->getResults(), [&](Value result) {
+    return isReadBesides(result, second);
+  });
+  std::optional<int64_t> a = erasesFirst ? countSavedBytes(first, kernel) : 0;
+  std::optional<int64_t> b = countSavedBytes(second, kernel);
+  joined->setAttr(kSavedBytesAttr,
+                  rewriter.getI64IntegerAttr(a && b ? *a + *b : -1));
+  eraseWithViews(rewriter, second);
+  if (erasesFirst)
+    eraseWithViews(rewriter, first);
+}

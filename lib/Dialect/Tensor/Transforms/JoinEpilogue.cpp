@@ -1,0 +1,191 @@
+// The joins that keep the first kernel's anchor and extend what follows it.
+
+#include "Join.h"
+
+using namespace mlir;
+using namespace mlir::ftensor;
+
+/// More sums than this in one kernel only grow its code.
+constexpr size_t kMaxSiblings = 4;
+
+static Join::Body copyOf(Region &body) {
+  return [&body](OpBuilder &builder, ValueRange arguments) {
+    return inlineBody(builder, body, arguments);
+  };
+}
+
+/// Runs the epilogue of `join.second` after that of `join.first`, whose kernel
+/// `join.kernel` is so far. `indices` says what the loops of `next` become.
+static LogicalResult chainEpilogues(Join &join, const Kernel &next,
+                                    ArrayRef<Dim> indices) {
+  KernelOp first = join.first, second = join.second;
+  Kernel &kernel = join.kernel;
+  size_t numFirstExtras = kernel.extras.size();
+
+  // For each extra of the second kernel, the result that it reads, if any.
+  SmallVector<std::optional<unsigned>> links;
+  for (const Access &extra : next.extras) {
+    Access access = substituteLoops(extra, indices);
+    if (extra.buffer.getDefiningOp() != first) {
+      kernel.extras.push_back(access);
+      links.emplace_back();
+      continue;
+    }
+    if (!(access == kernel.outputs[getResultNumber(extra)]))
+      return failure();
+    links.emplace_back(getResultNumber(extra));
+  }
+  llvm::erase_if(kernel.outputs, [&](const Access &output) {
+    return !isReadBesides(output.buffer, second);
+  });
+  auto kept = llvm::map_to_vector(kernel.outputs, getResultNumber);
+  for (const Access &output : next.outputs)
+    kernel.outputs.push_back(substituteLoops(output, indices));
+  kernel.simplifyLoops();
+
+  size_t numFirstValues = first.getAnchorValues().size();
+  for (KernelOp op : {first, second})
+    llvm::append_range(join.anchorTypes,
+                       ValueRange(op.getAnchorValues()).getTypes());
+  size_t numValues = join.anchorTypes.size();
+  join.epilogue = [=](OpBuilder &builder, ValueRange all) mutable {
+    ValueRange values = all.take_front(numValues);
+    ValueRange extras = all.drop_front(numValues);
+    SmallVector<Value> arguments(values.take_front(numFirstValues));
+    llvm::append_range(arguments, extras.take_front(numFirstExtras));
+    SmallVector<Value> results =
+        inlineBody(builder, first.getEpilogue(), arguments);
+
+    arguments = values.drop_front(numFirstValues);
+    size_t nextExtra = numFirstExtras;
+    for (std::optional<unsigned> link : links)
+      arguments.push_back(link ? results[*link] : extras[nextExtra++]);
+    auto yielded = llvm::map_to_vector<6>(
+        kept, [&](unsigned number) { return results[number]; });
+    yielded.append(inlineBody(builder, second.getEpilogue(), arguments));
+    return yielded;
+  };
+  return success();
+}
+
+std::optional<Join> ftensor::planEpilogue(KernelOp producer,
+                                          KernelOp consumer) {
+  if (consumer.getAnchor() != Anchor::Map || !runTogether(producer, consumer) ||
+      hasPathAround(producer, consumer))
+    return std::nullopt;
+  Join join{producer,   consumer,
+            "epilogue", Kernel(producer),
+            {},         copyOf(producer.getPrologue()),
+            {}};
+  Kernel next(consumer);
+  Access *link = nullptr;
+  for (Access &extra : next.extras) {
+    if (extra.buffer.getDefiningOp() != producer)
+      continue;
+    link = &extra;
+    if (!next.isWhole(extra) || extra.dims.size() != next.loops.size() ||
+        failed(align(join.kernel, join.kernel.outputs[getResultNumber(extra)],
+                     next, extra)))
+      return std::nullopt;
+  }
+  if (!link)
+    return std::nullopt;
+  SmallVector<Dim> indices = matchLoops(
+      next.loops.size(), *link, join.kernel.outputs[getResultNumber(*link)]);
+  if (failed(chainEpilogues(join, next, indices)))
+    return std::nullopt;
+  return join;
+}
+
+/// The source that a contraction takes as its left factor unchanged, if any.
+static std::optional<Access> getPlainInput(KernelOp op, const Kernel &kernel) {
+  Value factor = op.getPrologue().front().getTerminator()->getOperand(0);
+  if (auto argument = dyn_cast<BlockArgument>(factor))
+    return kernel.sources[argument.getArgNumber()];
+  return std::nullopt;
+}
+
+std::optional<Join> ftensor::planSiblings(KernelOp first, KernelOp second) {
+  if (first.getAnchor() != Anchor::Dense ||
+      second.getAnchor() != Anchor::Dense || !runTogether(first, second) ||
+      first.getAnchorValues().size() + second.getAnchorValues().size() >
+          kMaxSiblings)
+    return std::nullopt;
+  Join join{first, second, "siblings", Kernel(first), {}, {}, {}};
+  Kernel next(second);
+  std::optional<Access> input = getPlainInput(first, join.kernel);
+  if (!input || !(input == getPlainInput(second, next)) ||
+      join.kernel.loops != next.loops || hasPathAround(first, second) ||
+      llvm::any_of(next.sources, [&](const Access &source) {
+        return source.buffer.getDefiningOp() == first;
+      }))
+    return std::nullopt;
+
+  size_t numFirstSources = join.kernel.sources.size();
+  join.kernel.sources.append(next.sources);
+  join.prologue = [=](OpBuilder &builder, ValueRange sources) mutable {
+    SmallVector<Value> factors = inlineBody(
+        builder, first.getPrologue(), sources.take_front(numFirstSources));
+    SmallVector<Value> more = inlineBody(builder, second.getPrologue(),
+                                         sources.drop_front(numFirstSources));
+    llvm::append_range(factors, llvm::drop_begin(more));
+    return factors;
+  };
+  if (failed(chainEpilogues(join, next, matchLoops(next.loops.size(), {}, {}))))
+    return std::nullopt;
+  return join;
+}
+
+/// Whether slices are all that read `result`, and no more of it than there is.
+static bool isOnlySliced(Value result) {
+  fuse::Extent whole = fuse::Extent::product(*getKnownExtents(result));
+  int64_t total = 0;
+  for (Operation *reader : getReaders(result)) {
+    auto slice = dyn_cast<KernelOp>(reader);
+    if (!slice || !slice.isMovement())
+      return false;
+    auto part = fuse::Extent::product(*getKnownExtents(slice.getResult(0)));
+    if (part == whole || !part.divideBy(*whole.divideBy(whole.getFactor())) ||
+        part.getSymbols().size() != whole.getSymbols().size())
+      return false;
+    total += part.getFactor();
+  }
+  return total <= whole.getFactor();
+}
+
+std::optional<Join> ftensor::planSlice(KernelOp producer, KernelOp slice) {
+  if (!isContraction(producer.getAnchor()) || producer.getNumResults() != 1 ||
+      !runTogether(producer, slice) ||
+      llvm::is_contained(producer.getStaticSizes(), 0) ||
+      !isOnlySliced(producer.getResult(0)))
+    return std::nullopt;
+  Join join{
+      producer,
+      slice,
+      "epilogue",
+      Kernel(producer),
+      SmallVector<Type>(ValueRange(producer.getAnchorValues()).getTypes()),
+      copyOf(producer.getPrologue()),
+      copyOf(producer.getEpilogue())};
+  Kernel &kernel = join.kernel;
+  Kernel part(slice);
+  Access &read = part.extras.front(), &written = kernel.outputs.front();
+  if (failed(align(kernel, written, part, read)) ||
+      !llvm::all_of(llvm::seq<unsigned>(part.loops.size()),
+                    [&](unsigned loop) { return read.find(loop); }))
+    return std::nullopt;
+
+  // Each loop keeps its number, and starts where the slice does.
+  SmallVector<Dim> shifts = matchLoops(kernel.loops.size(), {}, {});
+  for (auto [from, to] : llvm::zip(written.dims, read.dims)) {
+    shifts[*from.loop].offset = to.offset;
+    kernel.loops[*from.loop].extent = to.loop ? part.loops[*to.loop].extent : 1;
+  }
+  Access output = substituteLoops(part.outputs.front(),
+                                  matchLoops(part.loops.size(), read, written));
+  for (Access *access : kernel.getAccesses())
+    *access = substituteLoops(*access, shifts);
+  written = output;
+  kernel.simplifyLoops();
+  return join;
+}
