@@ -1,4 +1,6 @@
 add_subdirectory(CAPI)
+add_subdirectory(Codegen)
+add_subdirectory(Conversion)
 add_subdirectory(Dialect)
 add_subdirectory(Execution)
 add_subdirectory(Pipelines)

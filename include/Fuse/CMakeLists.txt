@@ -1,1 +1,3 @@
+add_subdirectory(Codegen)
+add_subdirectory(Conversion)
 add_subdirectory(Dialect)

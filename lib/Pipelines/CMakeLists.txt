@@ -3,7 +3,8 @@ add_fuse_library(FusePipelines
   Registration.cpp
 
   LINK_LIBS
-  FuseGraphDialect
+  FuseCodegen
+  FuseConversion
   FuseGraphTransforms
-  FuseSupport
+  FuseTensorTransforms
   )

@@ -1,6 +1,184 @@
 // The passes of each stage.
 
 #include "Fuse/Pipelines/Pipelines.h"
+#include "Fuse/Codegen/Passes.h"
+#include "Fuse/Conversion/Passes.h"
+#include "Fuse/Dialect/Graph/Transforms/Passes.h"
+#include "Fuse/Dialect/Tensor/Transforms/Passes.h"
+#include "Fuse/Target/CPU/Target.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
 
-void mlir::fuse::buildTransformerPipeline(OpPassManager &manager,
-                                          const PipelineOptions &options) {}
+using namespace mlir;
+using namespace mlir::fuse;
+
+/// In the order of `Stage`.
+constexpr llvm::StringLiteral kStageNames[] = {"normalize", "fuse", "partition",
+                                               "linalg",    "tile", "vectorize",
+                                               "bufferize", "llvm"};
+
+namespace {
+/// Runs one stage's passes, unless the module has been through them.
+class RunStage : public PassWrapper<RunStage, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RunStage)
+
+  RunStage(Stage stage, OpPassManager passes, const PipelineOptions &options)
+      : stage(stage), passes(std::move(passes)), cpu(options.cpu),
+        threads(options.threads) {}
+
+  StringRef getName() const override {
+    return kStageNames[static_cast<int>(stage)];
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    passes.getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    Builder builder(module);
+    if (threads != 0)
+      module->setAttr(kThreadsAttr, builder.getI64IntegerAttr(threads));
+    if (Attribute reached = module->getAttr(kStageAttr)) {
+      auto name = dyn_cast<StringAttr>(reached);
+      const auto *found = llvm::find(kStageNames, name ? name.getValue() : "");
+      if (found == std::end(kStageNames)) {
+        module.emitError() << kStageAttr << " is " << reached
+                           << ", which is no stage";
+        return signalPassFailure();
+      }
+      if (found - kStageNames >= static_cast<int>(stage))
+        return;
+    }
+    if (failed(chooseTarget(module)) || failed(runPipeline(passes, module)))
+      return signalPassFailure();
+    module->setAttr(kStageAttr, builder.getStringAttr(getName()));
+  }
+
+private:
+  /// The first stage that depends on the CPU records it for all later ones. A
+  /// module that names a CPU keeps it, unless the options ask for one.
+  LogicalResult chooseTarget(ModuleOp module) const {
+    llvm::Expected<Target> asked = Target::describe(cpu);
+    if (!asked)
+      return module.emitError(llvm::toString(asked.takeError()));
+    if (stage != Stage::Partition)
+      return success();
+    FailureOr<Target> target =
+        cpu == "native" ? Target::lookup(module) : *asked;
+    if (succeeded(target))
+      target->attachTo(module);
+    return target;
+  }
+
+  Stage stage;
+  OpPassManager passes;
+  std::string cpu;
+  unsigned threads;
+};
+} // namespace
+
+/// The disabled families that belong to the kernels' rules, or all the others.
+static SmallVector<std::string> getDisabled(const PipelineOptions &options,
+                                            bool ofKernels) {
+  return llvm::filter_to_vector<1>(
+      options.disable, [&](const std::string &family) {
+        return llvm::is_contained(ftensor::kRuleFamilies, family) == ofKernels;
+      });
+}
+
+static void addNormalizeStage(OpPassManager &manager,
+                              const PipelineOptions &options) {
+  manager.addPass(createInlinerPass());
+  manager.addNestedPass<func::FuncOp>(fgraph::createResolveShapes());
+  manager.addPass(createCanonicalizerPass());
+  manager.addPass(createCSEPass());
+  if (!options.fusion)
+    return;
+  manager.addNestedPass<func::FuncOp>(fgraph::createNormalize());
+  fgraph::RecomposeOptions recompose;
+  recompose.disable = getDisabled(options, /*ofKernels=*/false);
+  recompose.rules = options.rules;
+  manager.addPass(fgraph::createRecompose(recompose));
+}
+
+static void addFuseStage(OpPassManager &manager,
+                         const PipelineOptions &options) {
+  OpPassManager &functions = manager.nest<func::FuncOp>();
+  functions.addPass(createGraphToTensor());
+  functions.addPass(createCSEPass());
+  if (options.fusion)
+    functions.addPass(
+        ftensor::createFuseKernels({getDisabled(options, /*ofKernels=*/true)}));
+  functions.addPass(createCSEPass());
+}
+
+static void addLLVMStage(OpPassManager &manager) {
+  OpPassManager &kernels = manager.nest<func::FuncOp>();
+  kernels.addPass(createConvertLinalgToLoopsPass());
+  kernels.addPass(createLowerContractions());
+  kernels.addPass(createLowerVectors());
+  kernels.addPass(createExpandMath());
+  // LLVM's own intrinsics take what they can; the rest become calls of libm.
+  kernels.addPass(createConvertMathToLLVMPass({/*approximateLog1p=*/false}));
+  manager.addPass(createConvertMathToLibmPass());
+
+  OpPassManager &functions = manager.nest<func::FuncOp>();
+  functions.addPass(memref::createExpandStridedMetadataPass());
+  functions.addPass(createLowerAffinePass());
+  functions.addPass(createCSEPass());
+  ConvertVectorToLLVMPassOptions vectors;
+  vectors.reassociateFPReductions = true;
+  functions.addPass(createConvertVectorToLLVMPass(vectors));
+  functions.addPass(createSCFToControlFlowPass());
+  manager.addPass(createTensorToLLVM());
+  manager.addPass(createCanonicalizerPass());
+}
+
+static void addStage(Stage stage, OpPassManager &manager,
+                     const PipelineOptions &options) {
+  switch (stage) {
+  case Stage::Normalize:
+    return addNormalizeStage(manager, options);
+  case Stage::Fuse:
+    return addFuseStage(manager, options);
+  case Stage::Partition:
+    // With no library to offload to, every kernel is generated.
+    return;
+  case Stage::Linalg:
+    manager.addPass(createTensorToLinalg({options.vectorize}));
+    return manager.addPass(createHoistConstants());
+  case Stage::Tile:
+    manager.addNestedPass<func::FuncOp>(createChooseTiles({options.vectorize}));
+    return manager.addNestedPass<func::FuncOp>(createTileAndFuse());
+  case Stage::Vectorize:
+    return manager.addNestedPass<func::FuncOp>(createVectorize());
+  case Stage::Bufferize:
+    manager.addPass(createBufferize());
+    manager.addPass(createOutlineTasks());
+    manager.addNestedPass<func::FuncOp>(createPlanMemory());
+    return manager.addNestedPass<func::FuncOp>(createCSEPass());
+  case Stage::LLVM:
+    return addLLVMStage(manager);
+  }
+}
+
+void fuse::buildTransformerPipeline(OpPassManager &manager,
+                                    const PipelineOptions &options) {
+  for (Stage stage :
+       llvm::enum_seq_inclusive(Stage::Normalize, options.stopAfter.getValue(),
+                                llvm::force_iteration_on_noniterable_enum)) {
+    OpPassManager passes(ModuleOp::getOperationName());
+    addStage(stage, passes, options);
+    manager.addPass(
+        std::make_unique<RunStage>(stage, std::move(passes), options));
+  }
+}

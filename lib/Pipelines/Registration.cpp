@@ -1,8 +1,12 @@
 // Lists every dialect, interface and pass that the pipeline uses.
 
 #include "Fuse/Registration.h"
+#include "Fuse/Codegen/Passes.h"
+#include "Fuse/Conversion/Passes.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
+#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
+#include "Fuse/Dialect/Tensor/Transforms/Passes.h"
 #include "Fuse/Pipelines/Pipelines.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
@@ -39,18 +43,20 @@
 using namespace mlir;
 
 void fuse::registerDialects(DialectRegistry &registry) {
-  registry.insert<affine::AffineDialect, arith::ArithDialect,
-                  bufferization::BufferizationDialect, cf::ControlFlowDialect,
-                  fgraph::GraphDialect, func::FuncDialect,
-                  linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
-                  memref::MemRefDialect, scf::SCFDialect, tensor::TensorDialect,
-                  ub::UBDialect, vector::VectorDialect>();
+  registry
+      .insert<affine::AffineDialect, arith::ArithDialect,
+              bufferization::BufferizationDialect, cf::ControlFlowDialect,
+              fgraph::GraphDialect, ftensor::FTensorDialect, func::FuncDialect,
+              linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
+              memref::MemRefDialect, scf::SCFDialect, tensor::TensorDialect,
+              ub::UBDialect, vector::VectorDialect>();
 
   affine::registerValueBoundsOpInterfaceExternalModels(registry);
   arith::registerBufferizableOpInterfaceExternalModels(registry);
   arith::registerValueBoundsOpInterfaceExternalModels(registry);
   bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(
       registry);
+  ftensor::registerBufferizableOpInterfaceExternalModels(registry);
   func::registerInlinerExtension(registry);
   linalg::registerAllDialectInterfaceImplementations(registry);
   memref::registerValueBoundsOpInterfaceExternalModels(registry);
@@ -70,6 +76,9 @@ void fuse::registerDialects(DialectRegistry &registry) {
 
 void fuse::registerPasses() {
   fgraph::registerPasses();
+  ftensor::registerTensorPasses();
+  registerCodegenPasses();
+  registerConversionPasses();
   PassPipelineRegistration<PipelineOptions>(
       "fuse-transformer-pipeline",
       "Fuses a graph and compiles it to the LLVM dialect",

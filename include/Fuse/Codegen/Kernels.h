@@ -1,0 +1,38 @@
+// What the passes that lower kernel functions agree on.
+
+#ifndef FUSE_CODEGEN_KERNELS_H
+#define FUSE_CODEGEN_KERNELS_H
+
+#include "Fuse/Target/CPU/Target.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::fuse {
+
+/// On a kernel's function: a map from its `index` arguments to the operations
+/// that it does and the bytes that it moves.
+inline constexpr llvm::StringLiteral kWorkAttr = "fuse.work";
+/// On an argument of a kernel: weights in panels, read one after the other.
+inline constexpr llvm::StringLiteral kPackedAttr = "fuse.packed";
+/// On a linalg op: its `#ftensor.schedule`.
+inline constexpr llvm::StringLiteral kScheduleAttr = "fuse.schedule";
+
+inline bool isKernel(func::FuncOp function) {
+  return function->hasAttr(kWorkAttr);
+}
+
+inline bool isEntry(func::FuncOp function) {
+  return function.isPublic() && !function.isExternal() && !isKernel(function);
+}
+
+/// The block of a matrix product whose sums stay in registers.
+struct RegisterTile {
+  int64_t rows, columns;
+
+  /// For a product with `columns` columns, which may be dynamic.
+  static RegisterTile choose(const Target &target, Type element,
+                             int64_t columns);
+};
+
+} // namespace mlir::fuse
+
+#endif // FUSE_CODEGEN_KERNELS_H

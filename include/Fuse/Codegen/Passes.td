@@ -1,0 +1,126 @@
+// The passes that turn linalg kernels into vector loops over planned memory, in
+// the order in which they run.
+
+#ifndef FUSE_CODEGEN_PASSES_TD
+#define FUSE_CODEGEN_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def HoistConstants : Pass<"fuse-hoist-constants", "::mlir::ModuleOp"> {
+  let summary = "Moves all that depends on constants alone out of each entry";
+  let description = [{
+    Those calls become the entry `<name>_prepare`, which runs once. What the
+    remaining calls read of them, or of constants, gets a place in the weights,
+    in the order of use. The manifest records how to fill each place.
+  }];
+  let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
+}
+
+def ChooseTiles : Pass<"fuse-choose-tiles", "::mlir::func::FuncOp"> {
+  let summary = "Gives each linalg op of a kernel a schedule for the target";
+  let description = [{
+    Makes every decision about tile sizes, fusion depth and vector width, and
+    records it as `fuse.schedule`. It changes nothing else.
+  }];
+  let options = [
+    Option<"vectorize", "vectorize", "bool", "true",
+           "Without it, each tile is one element">
+  ];
+  let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
+}
+
+def TileAndFuse : Pass<"fuse-tile-and-fuse", "::mlir::func::FuncOp"> {
+  let summary = "Applies the levels of each op's schedule";
+  let description = [{
+    Tiles from the outermost level inwards, and fuses each producer into its
+    consumer's loops for as many levels as its schedule says. A temporary that
+    held a whole tensor ends up holding one tile.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::ftensor::FTensorDialect",
+    "::mlir::linalg::LinalgDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
+def Vectorize : Pass<"fuse-vectorize", "::mlir::func::FuncOp"> {
+  let summary = "Vectorizes tiles, and keeps their sums in registers";
+  let description = [{
+    A tile with a dynamic size is masked. Accumulators are hoisted out of their
+    loops while they are still tensors, where that needs no alias analysis.
+  }];
+  let dependentDialects = [
+    "::mlir::ub::UBDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
+def Bufferize : Pass<"fuse-bufferize", "::mlir::ModuleOp"> {
+  let summary = "Runs one-shot bufferization across the calls of kernels";
+  let dependentDialects = [
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::memref::MemRefDialect"
+  ];
+}
+
+def OutlineTasks : Pass<"fuse-outline-tasks", "::mlir::ModuleOp"> {
+  let summary = "Makes each kernel one task of its parallel loop, and launches it";
+  let description = [{
+    A kernel's temporaries move to the stack if they are small and static, and
+    else to its thread's scratch. No allocation is left, or the pass fails.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::ftensor::FTensorDialect",
+    "::mlir::linalg::LinalgDialect",
+    "::mlir::memref::MemRefDialect"
+  ];
+}
+
+def PlanMemory : Pass<"fuse-plan-memory", "::mlir::func::FuncOp"> {
+  let summary = "Lays an entry's buffers out in one workspace";
+  let description = [{
+    Buffers that are never live together share a slot. The slots' sizes and
+    offsets are arithmetic on the input's dimensions. Results are written
+    straight to the caller's memory.
+  }];
+  let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
+}
+
+def LowerContractions : Pass<"fuse-lower-contractions", "::mlir::func::FuncOp"> {
+  let summary = "Turns each register tile's `vector.contract` into multiply-adds";
+  let description = [{
+    Also unrolls the loop around it, and prefetches the next panel of packed
+    weights, which would otherwise arrive from memory while the tile waits.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::memref::MemRefDialect"
+  ];
+}
+
+def LowerVectors : Pass<"fuse-lower-vectors", "::mlir::func::FuncOp"> {
+  let summary = "Reduces vector ops to one dimension";
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::ub::UBDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
+def ExpandMath : Pass<"fuse-expand-math", "::mlir::func::FuncOp"> {
+  let summary = "Approximates `exp`, `erf` and `tanh` on f32 by polynomials";
+  let description = [{
+    docs/numerics.md states the bounds. Other functions, and all on f64, go to
+    the C library.
+  }];
+  let dependentDialects = [
+    "::mlir::math::MathDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
+#endif // FUSE_CODEGEN_PASSES_TD

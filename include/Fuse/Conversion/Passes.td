@@ -1,0 +1,51 @@
+// The passes that move a module from one dialect to the next.
+
+#ifndef FUSE_CONVERSION_PASSES_TD
+#define FUSE_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def GraphToTensor : Pass<"fuse-graph-to-tensor", "::mlir::func::FuncOp"> {
+  let summary = "Makes each graph op a kernel of its own";
+  let description = [{
+    A reshape becomes a view. Ops that no loop nest with fixed addressing can
+    express stay as they are, and fuse with nothing: `concat`, `iota`,
+    `from_size`, `cumsum`, `top_k`, `arg_max`, `arg_min`, and a `slice` with a
+    step or a run-time offset.
+  }];
+  let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
+}
+
+def TensorToLinalg : Pass<"fuse-tensor-to-linalg", "::mlir::ModuleOp"> {
+  let summary = "Outlines each kernel as a function of linalg ops";
+  let description = [{
+    Equal kernels share a function. Elements take their storage types, and f16
+    and bf16 are widened for arithmetic. The module's manifest gets each entry's
+    signature and kernels.
+  }];
+  let options = [
+    Option<"pack", "pack", "bool", "true",
+           "Lay out the right factor of a product in panels of register width">
+  ];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::ftensor::FTensorDialect",
+    "::mlir::linalg::LinalgDialect",
+    "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
+def TensorToLLVM : Pass<"fuse-tensor-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lowers entries and tasks to the LLVM dialect, with Fuse's ABI";
+  let description = [{
+    Each entry becomes `fuse_<name>_plan` and `fuse_<name>_run`, each launch a
+    call of the runtime, and each `cf.assert` a return with its message.
+  }];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::LLVM::LLVMDialect"
+  ];
+}
+
+#endif // FUSE_CONVERSION_PASSES_TD

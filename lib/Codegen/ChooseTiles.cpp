@@ -1,0 +1,374 @@
+// Every decision about tiles, from the target's registers and caches.
+// docs/architecture.md gives the measurements behind them.
+
+#include "Fuse/Codegen/Kernels.h"
+#include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::fuse {
+#define GEN_PASS_DEF_CHOOSETILES
+#include "Fuse/Codegen/Passes.h.inc"
+} // namespace mlir::fuse
+
+using namespace mlir;
+using namespace mlir::fuse;
+using ftensor::LevelAttr;
+using ftensor::Tiling;
+using linalg::LinalgOp;
+using Sizes = SmallVector<int64_t>;
+
+/// Enough elementwise work to dwarf the start of a task, and few enough
+/// elements that small tensors still spread over threads.
+constexpr int64_t kTaskElements = 8192;
+/// What a dynamic extent is taken to be where a decision needs a number.
+constexpr int64_t kTypicalExtent = 128;
+/// A panel of weights is reused by this many rows at most. Fewer would stream
+/// the weights more often, and more would push the rows out of cache.
+constexpr int64_t kMaxBlockRows = 256;
+/// Columns per task when each task first copies its rows.
+constexpr int64_t kWideTaskColumns = 256;
+
+static int64_t getLanes(const Target &target, Type element) {
+  return target.vectorBytes / ftensor::getStorageBytes(element);
+}
+
+RegisterTile RegisterTile::choose(const Target &target, Type element,
+                                  int64_t columns) {
+  int64_t lanes = getLanes(target, element);
+  int64_t vectors = target.vectorRegisters / 8;
+  while (vectors > 1 && ShapedType::isStatic(columns) &&
+         columns <= vectors / 2 * lanes)
+    vectors /= 2;
+  // Three quarters of the registers hold sums. Beyond a dozen rows, their
+  // addresses no longer fit the integer registers.
+  return {std::min<int64_t>(target.vectorRegisters * 3 / 4 / vectors, 12),
+          vectors * lanes};
+}
+
+/// Sizes for `count` loops: `rest` for all but those in `chosen`.
+static Sizes makeSizes(size_t count, int64_t rest,
+                       ArrayRef<std::pair<size_t, int64_t>> chosen = {}) {
+  Sizes sizes(count, rest);
+  for (auto [loop, size] : chosen)
+    sizes[loop] = size;
+  return sizes;
+}
+
+/// The innermost loop of an operand that has more than one iteration.
+static std::optional<unsigned> getContiguousLoop(LinalgOp op,
+                                                 OpOperand *operand) {
+  Sizes extents = op.getStaticLoopRanges();
+  for (AffineExpr index :
+       llvm::reverse(op.getMatchingIndexingMap(operand).getResults()))
+    if (auto loop = dyn_cast<AffineDimExpr>(index);
+        loop && extents[loop.getPosition()] != 1)
+      return loop.getPosition();
+  return std::nullopt;
+}
+
+/// Whether the body only computes on its arguments, which vectorizes directly.
+static bool isPlain(LinalgOp op) {
+  return llvm::all_of(op.getBlock()->without_terminator(),
+                      [](Operation &nested) {
+                        return OpTrait::hasElementwiseMappableTraits(&nested) ||
+                               nested.hasTrait<OpTrait::ConstantLike>();
+                      });
+}
+
+namespace {
+/// An op's schedule while it is being built.
+class Schedule {
+public:
+  Schedule(LinalgOp op, int64_t from) : op(op), from(from) {}
+
+  Schedule &add(Tiling tiling, ArrayRef<int64_t> sizes) {
+    levels.push_back(LevelAttr::get(op.getContext(), tiling, sizes));
+    return *this;
+  }
+
+  /// The number of the level that would be added next.
+  int64_t end() const { return from + static_cast<int64_t>(levels.size()); }
+
+  void attach(ArrayRef<int64_t> vector = {}) {
+    op->setAttr(kScheduleAttr, ftensor::ScheduleAttr::get(op.getContext(), from,
+                                                          levels, vector));
+  }
+
+  LinalgOp op;
+
+private:
+  int64_t from;
+  SmallVector<LevelAttr> levels;
+};
+
+/// Schedules the ops of one kernel, the last of which writes its results.
+class Scheduler {
+public:
+  Scheduler(ArrayRef<LinalgOp> ops, const Target &target, bool vectorize)
+      : producers(ops.drop_back()), root(ops.back()), target(target),
+        vectorize(vectorize) {}
+
+  void run() {
+    for (LinalgOp op : producers) {
+      if (isa<linalg::ContractOp>(op))
+        return scheduleContraction(op);
+      if (op.getNumReductionLoops() > 0)
+        return scheduleRows(op);
+    }
+    scheduleMap();
+  }
+
+private:
+  /// `count` registers of the widest type that the op computes with.
+  int64_t getWidth(LinalgOp op, int64_t count) const {
+    int64_t lanes = getLanes(target, Float32Type::get(op.getContext()));
+    for (Value operand : op->getOperands())
+      lanes = std::min(lanes, getLanes(target, getElementTypeOrSelf(operand)));
+    return count * lanes;
+  }
+
+  /// Ends a schedule with vectors of `width` along `loop`.
+  void finish(Schedule schedule, unsigned loop, int64_t width) const {
+    LinalgOp op = schedule.op;
+    if (!vectorize || !isPlain(op) || op.getNumLoops() == 0)
+      return schedule.attach();
+    size_t count = op.getNumLoops();
+    Sizes vector = makeSizes(count, 1, {{loop, width}});
+    if (op.getNumReductionLoops() > 0) {
+      // The loops that reduce go inside, so that their sums stay in registers.
+      Sizes parallel = vector, reducing = vector;
+      for (auto [i, iterator] : llvm::enumerate(op.getIteratorTypesArray()))
+        (linalg::isReductionIterator(iterator) ? parallel : reducing)[i] = 0;
+      return schedule.add(Tiling::Peeled, parallel)
+          .add(reducing[loop] ? Tiling::Partial : Tiling::Loops, reducing)
+          .attach(vector);
+    }
+    schedule.add(Tiling::Peeled, vector).attach(vector);
+  }
+
+  /// The same for an elementwise op along its last loop. If an input is
+  /// contiguous along another, its tiles are squares that transpose in
+  /// registers.
+  void finishMap(Schedule schedule, int64_t width) const {
+    LinalgOp op = schedule.op;
+    size_t count = op.getNumLoops(), last = count - 1;
+    for (OpOperand *input : op.getDpsInputOperands()) {
+      std::optional<unsigned> across = getContiguousLoop(op, input);
+      if (!vectorize || !isPlain(op) || !across || across == last ||
+          !op.getMatchingIndexingMap(input).isFunctionOfDim(last))
+        continue;
+      int64_t side = std::min<int64_t>(getWidth(op, 1), 8);
+      Sizes square = makeSizes(count, 1, {{*across, side}, {last, side}});
+      return schedule.add(Tiling::Peeled, square)
+          .add(Tiling::Tail, makeSizes(count, 1))
+          .attach(square);
+    }
+    finish(schedule, last, width);
+  }
+
+  /// Blocks of about `budget` points of the root's loops where `tiled` is not
+  /// 0, each a multiple of that number.
+  Sizes chooseTasks(ArrayRef<int64_t> tiled, int64_t budget) {
+    Sizes sizes = root.getStaticLoopRanges();
+    size_t outermost =
+        llvm::find_if(tiled, [](int64_t s) { return s; }) - tiled.begin();
+    for (size_t loop = sizes.size(); loop-- > 0;) {
+      bool isDynamic = ShapedType::isDynamic(sizes[loop]);
+      int64_t extent = isDynamic ? kTypicalExtent : sizes[loop];
+      sizes[loop] = 0;
+      if (tiled[loop] == 0)
+        continue;
+      if (extent <= budget && !(isDynamic && loop == outermost)) {
+        budget /= extent;
+        continue;
+      }
+      sizes[loop] = llvm::alignTo(std::max<int64_t>(budget, 1), tiled[loop]);
+      budget = 0;
+    }
+    return sizes;
+  }
+
+  void scheduleMap() {
+    size_t count = root.getNumLoops();
+    if (count == 0)
+      return;
+    int64_t width = getWidth(root, 2);
+    Sizes steps = makeSizes(count, 1, {{count - 1, width}});
+    for (OpOperand *input : root.getDpsInputOperands())
+      if (std::optional<unsigned> loop = getContiguousLoop(root, input))
+        steps[*loop] = width;
+    finishMap(
+        Schedule(root, 0).add(Tiling::Tasks, chooseTasks(steps, kTaskElements)),
+        width);
+  }
+
+  /// Reductions and normalizations take one row at a time, so that each pass
+  /// after the first finds it in cache. If rows lie across memory, they take a
+  /// vector of rows instead.
+  void scheduleRows(LinalgOp reduction) {
+    SmallVector<utils::IteratorType> iterators =
+        reduction.getIteratorTypesArray();
+    unsigned along =
+        getContiguousLoop(reduction, reduction.getDpsInputOperand(0))
+            .value_or(iterators.size() - 1);
+    bool isAcross = vectorize && linalg::isParallelIterator(iterators[along]);
+    int64_t width = getWidth(reduction, 2);
+
+    // An op has either the reduction's loops, or just those of its rows.
+    Sizes wholeTile, rowTile;
+    int64_t rowLength = 1;
+    for (auto [loop, extent] :
+         llvm::enumerate(reduction.getStaticLoopRanges())) {
+      if (linalg::isReductionIterator(iterators[loop])) {
+        wholeTile.push_back(0);
+        rowLength *= ShapedType::isDynamic(extent) ? kTypicalExtent : extent;
+      } else {
+        wholeTile.push_back(isAcross && loop == along ? width : 1);
+        rowTile.push_back(wholeTile.back());
+      }
+    }
+    auto finishRow = [&](const Schedule &schedule) {
+      LinalgOp op = schedule.op;
+      if (op.getNumLoops() == iterators.size())
+        // A reduction needs more sums in flight to hide their latency.
+        return finish(schedule, along,
+                      op.getNumReductionLoops() && !isAcross ? 2 * width
+                                                             : width);
+      if (isAcross)
+        return finish(schedule, llvm::find(rowTile, width) - rowTile.begin(),
+                      width);
+      Schedule(schedule).attach();
+    };
+
+    ArrayRef<int64_t> tile =
+        root.getNumLoops() == iterators.size() ? wholeTile : rowTile;
+    Schedule schedule(root, 0);
+    schedule.add(Tiling::Tasks, chooseTasks(tile, kTaskElements / rowLength))
+        .add(Tiling::Peeled, tile);
+    finishRow(schedule);
+    for (LinalgOp op : producers)
+      finishRow(Schedule(op, schedule.end()));
+  }
+
+  /// Tiles rows by the height of the register tile. What is left of a dynamic
+  /// extent goes two rows at a time and then one, since masks would be slower.
+  static void addRowLevels(Schedule &schedule, size_t rowLoop, int64_t height) {
+    size_t count = schedule.op.getNumLoops();
+    schedule.add(Tiling::Peeled, makeSizes(count, 0, {{rowLoop, height}}))
+        .add(Tiling::Tail, makeSizes(count, 0, {{rowLoop, 2}}))
+        .add(Tiling::Tail, makeSizes(count, 0, {{rowLoop, 1}}));
+  }
+
+  /// The fewest equal blocks that are small enough.
+  static int64_t chooseBlock(int64_t extent, int64_t limit, int64_t multiple) {
+    if (ShapedType::isDynamic(extent))
+      return llvm::alignTo(limit, multiple);
+    int64_t blocks = llvm::divideCeilSigned(extent, limit);
+    return llvm::alignTo(llvm::divideCeilSigned(extent, blocks), multiple);
+  }
+
+  /// A task takes a block of rows through one panel of columns, which stays in
+  /// cache while register tiles walk down the rows. The root's last two loops
+  /// are the rows and the columns, and a product has the same loops before its
+  /// depth.
+  void scheduleContraction(LinalgOp product) {
+    size_t count = root.getNumLoops(), column = count - 1, row = count - 2;
+    Schedule schedule(root, 0);
+    Sizes extents = product.getStaticLoopRanges();
+    if (!vectorize) {
+      schedule.add(Tiling::Tasks, makeSizes(count, 1, {{column, 0}}))
+          .add(Tiling::Loops, makeSizes(count, 1))
+          .attach();
+      for (LinalgOp op : producers)
+        Schedule(op, schedule.end()).attach();
+      return;
+    }
+
+    Type element = getElementTypeOrSelf(product->getResult(0));
+    auto tile = RegisterTile::choose(target, element, extents[column]);
+    auto lhsCopy = product.getDpsInputs()[0].getDefiningOp<linalg::GenericOp>();
+    int64_t taskColumns =
+        lhsCopy ? chooseBlock(extents[column], kWideTaskColumns, tile.columns)
+                : tile.columns;
+    schedule.add(
+        Tiling::Tasks,
+        makeSizes(count, 1,
+                  {{row, chooseBlock(extents[row], kMaxBlockRows, tile.rows)},
+                   {column, taskColumns}}));
+    int64_t taskLevel = schedule.end();
+    schedule.add(Tiling::Peeled, makeSizes(count, 0, {{column, tile.columns}}));
+    int64_t panelLevel = schedule.end();
+
+    // A panel that outgrows the cache is taken in blocks of depth. Its sums
+    // then wait in memory for the epilogue, which so deep a product does not
+    // notice.
+    int64_t maxDepth =
+        target.l2Bytes / 2 / (tile.columns * ftensor::getStorageBytes(element));
+    bool blocksDepth = extents.back() > maxDepth;
+    if (!blocksDepth)
+      addRowLevels(schedule, row, tile.rows);
+    int64_t sumLevel = schedule.end();
+    finish(schedule, column, tile.columns);
+
+    for (LinalgOp op : producers) {
+      size_t loops = op.getNumLoops();
+      Schedule own(op, sumLevel);
+      Sizes registers = makeSizes(loops, 1);
+      if (isa<linalg::GenericOp>(op)) {
+        if (op == lhsCopy)
+          finishMap(Schedule(op, taskLevel), getWidth(op, 2));
+        else
+          finishMap(Schedule(op, panelLevel), tile.columns);
+        continue;
+      }
+      registers[row] = tile.rows;
+      registers[column] = tile.columns;
+      bool isProduct = isa<linalg::ContractOp>(op);
+      if (blocksDepth && isProduct)
+        own.add(
+            Tiling::Loops,
+            makeSizes(loops, 0,
+                      {{loops - 1, chooseBlock(extents.back(), maxDepth, 4)}}));
+      if (blocksDepth)
+        addRowLevels(own, row, tile.rows);
+      if (isProduct) {
+        Sizes depth = makeSizes(loops, 1);
+        std::fill_n(depth.begin(), count, 0);
+        own.add(Tiling::Loops, depth);
+      }
+      own.attach(registers);
+    }
+  }
+
+  ArrayRef<LinalgOp> producers;
+  LinalgOp root;
+  const Target &target;
+  bool vectorize;
+};
+
+struct ChooseTiles : fuse::impl::ChooseTilesBase<ChooseTiles> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (!isKernel(function))
+      return;
+    FailureOr<Target> target = Target::lookup(function);
+    if (failed(target))
+      return signalPassFailure();
+
+    // Anything but a DAG of linalg ops with something to compute stays as it
+    // is.
+    auto ops = llvm::to_vector(function.getOps<LinalgOp>());
+    ValueRange results = function.front().getTerminator()->getOperands();
+    if (ops.empty() || !llvm::equal(results, ops.back()->getResults()) ||
+        llvm::any_of(ops, [](LinalgOp op) {
+          return llvm::is_contained(op.getStaticLoopRanges(), 0);
+        }))
+      return;
+    Scheduler(ops, *target, vectorize).run();
+  }
+};
+} // namespace

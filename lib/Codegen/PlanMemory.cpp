@@ -1,0 +1,192 @@
+// Places an entry's buffers in one workspace, by their lifetimes.
+
+#include "Fuse/Codegen/Kernels.h"
+#include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
+#include "Fuse/Support/Extent.h"
+#include "Simplify.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/ADT/MapVector.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace mlir::fuse {
+#define GEN_PASS_DEF_PLANMEMORY
+#include "Fuse/Codegen/Passes.h.inc"
+} // namespace mlir::fuse
+
+using namespace mlir;
+using namespace mlir::fuse;
+
+namespace {
+struct Buffer {
+  memref::AllocOp alloc;
+  Extent bytes;
+  /// The first and the last launch that use it.
+  size_t first = 0, last = 0;
+};
+
+/// A part of the workspace whose buffers are never live together.
+struct Slot {
+  SmallVector<Buffer *> buffers;
+};
+} // namespace
+
+/// Compares sizes as if each dynamic extent had a typical value. A wrong guess
+/// costs some memory: a slot is always as large as its largest buffer.
+static double estimate(const Extent &extent) {
+  constexpr double kTypicalExtent = 32;
+  return static_cast<double>(extent.getFactor()) *
+         std::pow(kTypicalExtent, extent.getSymbols().size());
+}
+
+/// Largest first, each buffer takes the smallest slot that is free in its time.
+static SmallVector<Slot> assignSlots(SmallVector<Buffer *> buffers) {
+  llvm::sort(buffers, [](Buffer *a, Buffer *b) {
+    return std::pair(-estimate(a->bytes), a->first) <
+           std::pair(-estimate(b->bytes), b->first);
+  });
+  SmallVector<Slot> slots;
+  for (Buffer *buffer : buffers) {
+    auto isFree = [&](const Slot &slot) {
+      return llvm::all_of(slot.buffers, [&](Buffer *other) {
+        return other->last < buffer->first || buffer->last < other->first;
+      });
+    };
+    auto free = llvm::find_if(llvm::reverse(slots), isFree);
+    (free == slots.rend() ? slots.emplace_back() : *free)
+        .buffers.push_back(buffer);
+  }
+  return slots;
+}
+
+/// Moves the arithmetic on sizes, and its checks, before all work on buffers.
+/// Returns the first op after them.
+static FailureOr<Operation *> hoistSizes(func::FuncOp function) {
+  Operation *firstOther = nullptr;
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    bool usesBuffer = llvm::any_of(op.getOperands(), [](Value operand) {
+      return isa<MemRefType>(operand.getType()) && !isa<BlockArgument>(operand);
+    });
+    if (isa<memref::DimOp>(op) && usesBuffer)
+      return op.emitError("the size of a buffer is not known before the call");
+    if (usesBuffer || isa<ftensor::LaunchOp, func::ReturnOp>(op) ||
+        llvm::any_of(op.getResultTypes(), llvm::IsaPred<MemRefType>))
+      firstOther = firstOther ? firstOther : &op;
+    else if (firstOther)
+      op.moveBefore(firstOther);
+  }
+  return firstOther;
+}
+
+static void replaceWithBytes(memref::AllocOp alloc, Value memory,
+                             Value offset) {
+  IRRewriter(alloc).replaceOpWithNewOp<memref::ViewOp>(
+      alloc, alloc.getType(), memory, offset, alloc.getDynamicSizes());
+}
+
+/// Has each result written to the caller's memory, and returns nothing instead.
+static LogicalResult placeResults(func::FuncOp function, OpBuilder &builder) {
+  Operation *exit = function.front().getTerminator();
+  Location loc = exit->getLoc();
+  Value zero = arith::ConstantIndexOp::create(builder, loc, 0);
+  for (auto [position, result] : llvm::enumerate(exit->getOperands())) {
+    auto alloc = getRootBuffer(result).getDefiningOp<memref::AllocOp>();
+    if (!alloc)
+      return exit->emitError("result ")
+             << position << " has no buffer of its own";
+    Value shaped = result;
+    while (auto cast = shaped.getDefiningOp<memref::CastOp>())
+      shaped = cast.getSource();
+    auto view = shaped.getDefiningOp<memref::ReinterpretCastOp>();
+    Value memory = ftensor::OutputOp::create(
+        builder, loc,
+        MemRefType::get(ShapedType::kDynamic, builder.getI8Type()), position,
+        getValueOrCreateConstantIndexOp(
+            builder, loc, view ? view.getMixedSizes() : alloc.getMixedSizes()));
+    replaceWithBytes(alloc, memory, zero);
+  }
+  exit->setOperands({});
+  function.setType(builder.getFunctionType(function.getArgumentTypes(), {}));
+  function.removeResAttrsAttr();
+  return success();
+}
+
+static void placeIntermediates(func::FuncOp function, OpBuilder &builder) {
+  Location loc = builder.getUnknownLoc();
+  Value zero = arith::ConstantIndexOp::create(builder, loc, 0);
+  auto max = [&](Value a, Value b) {
+    return builder.createOrFold<arith::MaxUIOp>(loc, a, b);
+  };
+
+  llvm::MapVector<Operation *, Buffer> buffers;
+  SetVector<Value> scratchSizes;
+  for (auto [time, launch] :
+       llvm::enumerate(function.getOps<ftensor::LaunchOp>())) {
+    scratchSizes.insert(launch.getScratchBytes());
+    for (Value argument : launch.getArguments()) {
+      auto alloc = getRootBuffer(argument).getDefiningOp<memref::AllocOp>();
+      if (!alloc)
+        continue;
+      Extent bytes = Extent::product(Extent::from(alloc.getMixedSizes())) *
+                     ftensor::getStorageBytes(alloc.getType().getElementType());
+      buffers.insert({alloc, Buffer{alloc, bytes, time}}).first->second.last =
+          time;
+    }
+  }
+
+  SmallVector<Slot> slots = assignSlots(llvm::map_to_vector<6>(
+      buffers, [](auto &entry) { return &entry.second; }));
+  SmallVector<Value> offsets{zero};
+  for (const Slot &slot : slots) {
+    SmallVector<Extent> sizes;
+    Value bytes = zero;
+    for (Buffer *buffer : slot.buffers) {
+      if (llvm::is_contained(sizes, buffer->bytes))
+        continue;
+      sizes.push_back(buffer->bytes);
+      bytes = max(bytes,
+                  getValueOrCreateConstantIndexOp(
+                      builder, loc, buffer->bytes.materialize(builder, loc)));
+    }
+    offsets.push_back(builder.createOrFold<arith::AddIOp>(
+        loc, offsets.back(), alignSize(builder, loc, bytes)));
+  }
+
+  Value scratchBytes =
+      std::accumulate(scratchSizes.begin(), scratchSizes.end(), zero, max);
+  Value workspace = ftensor::WorkspaceOp::create(
+      builder, loc, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
+      offsets.back(), scratchBytes);
+  for (auto [slot, offset] : llvm::zip(slots, offsets))
+    for (Buffer *buffer : slot.buffers)
+      replaceWithBytes(buffer->alloc, workspace, offset);
+}
+
+namespace {
+struct PlanMemory : fuse::impl::PlanMemoryBase<PlanMemory> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (!isEntry(function))
+      return;
+    RewritePatternSet patterns(&getContext());
+    populateSimplifications(patterns);
+    FrozenRewritePatternSet simplifications(std::move(patterns));
+    simplify(function, simplifications);
+
+    FailureOr<Operation *> body = hoistSizes(function);
+    if (failed(body))
+      return signalPassFailure();
+    // The first op of the body may be replaced, so a constant marks its place.
+    OpBuilder builder(*body);
+    builder.setInsertionPoint(
+        arith::ConstantIndexOp::create(builder, function.getLoc(), 0));
+    if (failed(placeResults(function, builder)))
+      return signalPassFailure();
+    placeIntermediates(function, builder);
+    simplify(function, simplifications);
+  }
+};
+} // namespace

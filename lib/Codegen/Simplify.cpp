@@ -1,0 +1,51 @@
+// What several code generation passes share.
+
+#include "Simplify.h"
+#include "Fuse/Runtime/Runtime.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
+#include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+
+void fuse::populateSimplifications(RewritePatternSet &patterns) {
+  MLIRContext *context = patterns.getContext();
+  for (Dialect *dialect : context->getLoadedDialects())
+    dialect->getCanonicalizationPatterns(patterns);
+  for (RegisteredOperationName op : context->getRegisteredOperations())
+    if (llvm::is_contained(
+            {"affine", "arith", "memref", "scf", "tensor", "vector"},
+            op.getDialectNamespace()))
+      op.getCanonicalizationPatterns(patterns, context);
+  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
+  scf::populateSCFForLoopCanonicalizationPatterns(patterns);
+}
+
+void fuse::simplify(Operation *root, const FrozenRewritePatternSet &patterns) {
+  auto config = GreedyRewriteConfig().setUseTopDownTraversal();
+  IRRewriter rewriter(root->getContext());
+  for (bool merged = true; merged;) {
+    // Stopping short of a fixed point leaves correct code.
+    (void)applyPatternsGreedily(root, patterns, config);
+    DominanceInfo dominance(root);
+    merged = false;
+    eliminateCommonSubExpressions(rewriter, dominance, root, &merged);
+  }
+}
+
+Value fuse::getRootBuffer(Value memref) {
+  while (auto view = memref.getDefiningOp<ViewLikeOpInterface>())
+    memref = view.getViewSource();
+  return memref;
+}
+
+Value fuse::alignSize(OpBuilder &builder, Location loc, Value bytes) {
+  Value spare =
+      arith::ConstantIndexOp::create(builder, loc, FUSE_ALIGNMENT - 1);
+  Value mask = arith::ConstantIndexOp::create(builder, loc, -FUSE_ALIGNMENT);
+  return builder.createOrFold<arith::AndIOp>(
+      loc, builder.createOrFold<arith::AddIOp>(loc, bytes, spare), mask);
+}

@@ -1,0 +1,26 @@
+// What several code generation passes share.
+
+#ifndef FUSE_LIB_CODEGEN_SIMPLIFY_H
+#define FUSE_LIB_CODEGEN_SIMPLIFY_H
+
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Rewrite/FrozenRewritePatternSet.h"
+
+namespace mlir::fuse {
+
+/// Canonicalization, and what makes the sizes of tiles static. It leaves out
+/// the patterns of linalg's ops, which would erase a deliberate copy.
+void populateSimplifications(RewritePatternSet &patterns);
+
+/// Applies `patterns` and merges equal ops.
+void simplify(Operation *root, const FrozenRewritePatternSet &patterns);
+
+/// The buffer that `memref` is a view of.
+Value getRootBuffer(Value memref);
+
+/// Rounds `bytes` up to the alignment of the workspace.
+Value alignSize(OpBuilder &builder, Location loc, Value bytes);
+
+} // namespace mlir::fuse
+
+#endif // FUSE_LIB_CODEGEN_SIMPLIFY_H

@@ -1,0 +1,268 @@
+// Applies schedules level by level, with upstream's tiling, fusion and peeling.
+
+#include "Fuse/Codegen/Kernels.h"
+#include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
+#include "Simplify.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/Transforms/TileUsingInterface.h"
+#include "mlir/Dialect/SCF/Transforms/Transforms.h"
+#include "mlir/Dialect/Tensor/Transforms/Transforms.h"
+#include "mlir/Interfaces/ValueBoundsOpInterface.h"
+
+namespace mlir::fuse {
+#define GEN_PASS_DEF_TILEANDFUSE
+#include "Fuse/Codegen/Passes.h.inc"
+} // namespace mlir::fuse
+
+using namespace mlir;
+using namespace mlir::fuse;
+using ftensor::LevelAttr;
+using ftensor::ScheduleAttr;
+using ftensor::Tiling;
+using linalg::LinalgOp;
+
+static ScheduleAttr getSchedule(Operation *op) {
+  return op->getAttrOfType<ScheduleAttr>(kScheduleAttr);
+}
+
+/// The level's sizes, less those that would make a loop of one iteration.
+static SmallVector<int64_t> getUsefulSizes(LinalgOp op, LevelAttr level) {
+  SmallVector<int64_t> sizes(level.getSizes());
+  for (auto [size, extent] : llvm::zip(sizes, op.getStaticLoopRanges()))
+    if (ShapedType::isStatic(extent) &&
+        (extent <= size || level.getTiling() == Tiling::Tail))
+      size = 0;
+  return sizes;
+}
+
+static void peel(RewriterBase &rewriter, ArrayRef<LoopLikeOpInterface> loops) {
+  for (LoopLikeOpInterface loop : llvm::reverse(loops)) {
+    scf::ForOp remainder;
+    // Fails where there is no remainder.
+    (void)scf::peelForLoopAndSimplifyBounds(
+        rewriter, cast<scf::ForOp>(loop.getOperation()), remainder);
+  }
+}
+
+static LogicalResult tileAndFuse(RewriterBase &rewriter, LinalgOp op,
+                                 Tiling tiling, int64_t level,
+                                 scf::SCFTilingOptions tilingOptions) {
+  if (tiling == Tiling::Tasks)
+    tilingOptions.setLoopType(scf::SCFTilingOptions::LoopType::ForallOp);
+  scf::SCFTileAndFuseOptions options;
+  options.setTilingOptions(tilingOptions);
+  options.setFusionControlFn(
+      [level](tensor::ExtractSliceOp, OpResult producer, bool isDestination)
+          -> std::optional<scf::SCFTileAndFuseOptions::ControlFnResult> {
+        ScheduleAttr schedule = getSchedule(producer.getOwner());
+        if (isDestination || !schedule || schedule.getFrom() <= level)
+          return std::nullopt;
+        return scf::SCFTileAndFuseOptions::ControlFnResult{};
+      });
+  auto tiled = scf::tileConsumerAndFuseProducersUsingSCF(
+      rewriter, cast<TilingInterface>(*op), options);
+  if (failed(tiled))
+    return failure();
+  rewriter.replaceOp(op,
+                     llvm::map_to_vector(op->getResults(), [&](Value result) {
+                       return tiled->replacements.at(result);
+                     }));
+  if (tiling == Tiling::Peeled || tiling == Tiling::Tail)
+    peel(rewriter, tiled->loops);
+  return success();
+}
+
+/// Keeps one partial result per lane in the loop, and combines them after it.
+static LogicalResult tilePartially(RewriterBase &rewriter, LinalgOp op,
+                                   ArrayRef<int64_t> sizes,
+                                   scf::SCFTilingOptions options) {
+  SmallVector<unsigned> tiledLoops;
+  for (auto [loop, size] : llvm::enumerate(sizes))
+    if (size != 0)
+      tiledLoops.push_back(loop);
+  options.setReductionDims(tiledLoops)
+      .setReductionTilingStrategy(
+          ReductionTilingStrategy::PartialReductionOuterReduction);
+  auto tiled = scf::tileUsingSCF(rewriter, cast<TilingInterface>(*op), options);
+  if (failed(tiled))
+    return failure();
+
+  ScheduleAttr schedule = getSchedule(op);
+  for (Operation *step : tiled->tiledOps)
+    step->setAttr(kScheduleAttr, schedule);
+  SmallVector<Operation *> around = tiled->mergeOps;
+  for (Value start : tiled->initialValues)
+    around.push_back(start.getDefiningOp());
+  for (Operation *other : around) {
+    SmallVector<int64_t> vector = cast<LinalgOp>(other).getStaticLoopRanges();
+    llvm::replace(vector, ShapedType::kDynamic, int64_t{1});
+    other->setAttr(
+        kScheduleAttr,
+        ScheduleAttr::get(op.getContext(), schedule.getFrom(), {}, vector));
+  }
+  rewriter.replaceOp(op, tiled->replacements);
+  peel(rewriter, tiled->loops);
+  return success();
+}
+
+/// Applies the op's first level. Returns whether that changed any loop.
+static FailureOr<bool> applyLevel(RewriterBase &rewriter, LinalgOp op) {
+  ScheduleAttr schedule = getSchedule(op);
+  LevelAttr level = schedule.getLevels().front();
+  if (level.getSizes().size() != op.getNumLoops() ||
+      llvm::any_of(level.getSizes(), [](int64_t size) { return size < 0; }))
+    return op.emitOpError("needs a tile size for each loop, not ") << level;
+  op->setAttr(kScheduleAttr,
+              ScheduleAttr::get(op.getContext(), schedule.getFrom() + 1,
+                                schedule.getLevels().drop_front(),
+                                schedule.getVector()));
+  SmallVector<int64_t> sizes = getUsefulSizes(op, level);
+  if (llvm::all_of(sizes, [](int64_t size) { return size == 0; }))
+    return false;
+
+  rewriter.setInsertionPoint(op);
+  scf::SCFTilingOptions options;
+  options.setTileSizes(getAsIndexOpFoldResult(op.getContext(), sizes));
+  if (failed(level.getTiling() == Tiling::Partial
+                 ? tilePartially(rewriter, op, sizes, options)
+                 : tileAndFuse(rewriter, op, level.getTiling(),
+                               schedule.getFrom(), options)))
+    return op.emitOpError("cannot be tiled by ") << level;
+  return true;
+}
+
+static bool isMultiple(OpFoldResult index, int64_t divisor) {
+  if (std::optional<int64_t> constant = getConstantIntValue(index))
+    return *constant % divisor == 0;
+  auto value = cast<Value>(index);
+  if (auto apply = value.getDefiningOp<affine::AffineApplyOp>()) {
+    // Scales each operand that is a multiple, so that the expression shows it.
+    AffineMap map = apply.getAffineMap();
+    SmallVector<AffineExpr> operands;
+    for (auto [position, operand] : llvm::enumerate(apply.getMapOperands()))
+      operands.push_back(getAffineDimExpr(position, map.getContext()) *
+                         (isMultiple(operand, divisor) ? divisor : 1));
+    AffineExpr expr = map.getResult(0).replaceDimsAndSymbols(
+        ArrayRef(operands).take_front(map.getNumDims()),
+        ArrayRef(operands).drop_front(map.getNumDims()));
+    return simplifyAffineExpr(expr, operands.size(), 0).isMultipleOf(divisor);
+  }
+  auto loop =
+      dyn_cast<LoopLikeOpInterface>(value.getParentBlock()->getParentOp());
+  if (!loop || !isa<BlockArgument>(value))
+    return false;
+  unsigned position = cast<BlockArgument>(value).getArgNumber();
+  return isMultiple((*loop.getLoopLowerBounds())[position], divisor) &&
+         isMultiple((*loop.getLoopSteps())[position], divisor);
+}
+
+/// If `operand` is a slice of an unpacked matrix that lies within one panel,
+/// reads it from that panel instead.
+static void readFromPanel(RewriterBase &rewriter, OpOperand &operand) {
+  auto type = dyn_cast<RankedTensorType>(operand.get().getType());
+  Value source = operand.get();
+  SmallVector<tensor::ExtractSliceOp> slices;
+  while (auto slice = source.getDefiningOp<tensor::ExtractSliceOp>()) {
+    if (!slice.hasUnitStride() || slice.getDroppedDims().any())
+      return;
+    slices.push_back(slice);
+    source = slice.getSource();
+  }
+  auto unpack = source.getDefiningOp<linalg::UnPackOp>();
+  if (!unpack || unpack.getInnerDimsPos() != ArrayRef(type.getRank() - 1))
+    return;
+  int64_t width = unpack.getStaticInnerTiles().front();
+  FailureOr<int64_t> columns = ValueBoundsConstraintSet::computeConstantBound(
+      presburger::BoundType::UB, {operand.get(), type.getRank() - 1}, nullptr,
+      /*closedUB=*/true);
+  if (failed(columns) || *columns > width ||
+      !llvm::all_of(slices, [&](tensor::ExtractSliceOp slice) {
+        return isMultiple(slice.getMixedOffsets().back(), width);
+      }))
+    return;
+
+  rewriter.setInsertionPoint(operand.getOwner());
+  Location loc = unpack.getLoc();
+  AffineExpr a, b;
+  bindDims(rewriter.getContext(), a, b);
+  OpFoldResult zero = rewriter.getIndexAttr(0), one = rewriter.getIndexAttr(1);
+  SmallVector<OpFoldResult> offsets(type.getRank(), zero);
+  for (tensor::ExtractSliceOp slice : slices)
+    for (auto [total, offset] : llvm::zip(offsets, slice.getMixedOffsets()))
+      total = affine::makeComposedFoldedAffineApply(rewriter, loc, a + b,
+                                                    {total, offset});
+  offsets.back() = affine::makeComposedFoldedAffineApply(
+      rewriter, loc, a.floorDiv(width), {offsets.back()});
+  SmallVector<OpFoldResult> sizes =
+      tensor::getMixedSizes(rewriter, loc, operand.get());
+  OpFoldResult numColumns = std::exchange(sizes.back(), one);
+  if (ArrayRef<int64_t> order = unpack.getOuterDimsPerm(); !order.empty()) {
+    applyPermutationToVector(offsets, order);
+    applyPermutationToVector(sizes, order);
+  }
+  offsets.push_back(zero);
+  sizes.push_back(numColumns);
+  operand.set(tensor::ExtractSliceOp::create(
+      rewriter, loc, type, unpack.getSource(), offsets, sizes,
+      SmallVector<OpFoldResult>(sizes.size(), one)));
+}
+
+namespace {
+struct TileAndFuse : fuse::impl::TileAndFuseBase<TileAndFuse> {
+  LogicalResult initialize(MLIRContext *context) override {
+    RewritePatternSet patterns(context);
+    populateSimplifications(patterns);
+    tensor::populateFoldTensorEmptyPatterns(patterns);
+    simplifications = std::move(patterns);
+    return success();
+  }
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    IRRewriter rewriter(&getContext());
+    for (SmallVector<LinalgOp> ops; !(ops = findOutermost()).empty();) {
+      // Consumers go first, while their producers still show the old level.
+      bool changed = false;
+      for (LinalgOp op : llvm::reverse(ops)) {
+        FailureOr<bool> tiled = applyLevel(rewriter, op);
+        if (failed(tiled))
+          return signalPassFailure();
+        changed |= *tiled;
+      }
+      if (changed)
+        simplify(function, simplifications);
+    }
+
+    if (function.getOps<linalg::UnPackOp>().empty())
+      return;
+    function.walk([&](linalg::ContractOp product) {
+      readFromPanel(rewriter, *product.getDpsInputOperand(1));
+    });
+    simplify(function, simplifications);
+    for (auto unpack : function.getOps<linalg::UnPackOp>()) {
+      unpack.emitError("a tile spans several panels of packed weights");
+      return signalPassFailure();
+    }
+  }
+
+private:
+  /// The ops whose next level is the outermost that is left.
+  SmallVector<LinalgOp> findOutermost() {
+    SmallVector<LinalgOp> ops;
+    getOperation().walk([&](LinalgOp op) {
+      ScheduleAttr schedule = getSchedule(op);
+      if (!schedule || schedule.getLevels().empty())
+        return;
+      if (!ops.empty() && schedule.getFrom() < getSchedule(ops[0]).getFrom())
+        ops.clear();
+      if (ops.empty() || schedule.getFrom() == getSchedule(ops[0]).getFrom())
+        ops.push_back(op);
+    });
+    return ops;
+  }
+
+  FrozenRewritePatternSet simplifications;
+};
+} // namespace

@@ -1,0 +1,16 @@
+add_fuse_library(FuseConversion
+  GraphToTensor/GraphToTensor.cpp
+  TensorToLinalg/Contraction.cpp
+  TensorToLinalg/KernelFunction.cpp
+  TensorToLinalg/KernelLowering.cpp
+  TensorToLinalg/Scalars.cpp
+  TensorToLinalg/StandaloneOps.cpp
+  TensorToLinalg/TensorToLinalg.cpp
+  TensorToLLVM/CallingConvention.cpp
+  TensorToLLVM/TensorToLLVM.cpp
+
+  LINK_LIBS
+  FuseCodegen
+  FuseGraphTransforms
+  FuseTensorDialect
+  )

@@ -1,0 +1,224 @@
+// The arguments, temporaries and generic ops of a kernel's function.
+
+#include "KernelFunction.h"
+#include "Fuse/Codegen/Kernels.h"
+#include "Scalars.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+using ftensor::Access;
+using ftensor::Dim;
+using ftensor::getStorageType;
+
+func::FuncOp KernelLibrary::intern(func::FuncOp function) {
+  SmallVector<func::FuncOp> &candidates = byType[function.getFunctionType()];
+  for (func::FuncOp known : candidates) {
+    if (OperationEquivalence::isRegionEquivalentTo(
+            &known.getBody(), &function.getBody(),
+            OperationEquivalence::IgnoreLocations)) {
+      function.erase();
+      return known;
+    }
+  }
+  symbols.insert(function);
+  candidates.push_back(function);
+  return function;
+}
+
+KernelFunction::KernelFunction(StringRef name, Location loc,
+                               ArrayRef<ftensor::Loop> loops)
+    : loops(loops),
+      function(func::FuncOp::create(
+          loc, name, FunctionType::get(loc.getContext(), {}, {}))),
+      builder(loc, loc.getContext()) {
+  function->setPrivate();
+  builder.setInsertionPointToEnd(function->addEntryBlock());
+}
+
+OpFoldResult KernelFunction::getSize(const Extent &extent) {
+  Extent inside = extent.getFactor();
+  for (Value symbol : extent.getSymbols()) {
+    unsigned position = llvm::find(symbols, symbol) - symbols.begin();
+    if (position == symbols.size()) {
+      symbols.push_back(symbol);
+      (void)function->insertArgument(position, builder.getIndexType(), {},
+                                     builder.getLoc());
+    }
+    inside = inside * Extent(function->getArgument(position));
+  }
+  return inside.materialize(builder, builder.getLoc());
+}
+
+Value KernelFunction::getSizeValue(const Extent &extent) {
+  return getValueOrCreateConstantIndexOp(builder, builder.getLoc(),
+                                         getSize(extent));
+}
+
+Extent KernelFunction::countPoints(ArrayRef<unsigned> domain) const {
+  Extent count;
+  for (unsigned loop : domain)
+    count = count * loops[loop].extent;
+  return count;
+}
+
+Value KernelFunction::addBuffer(const Access &access, StringRef attribute) {
+  SmallVector<OpFoldResult> sizes;
+  Extent touched = ftensor::getStorageBytes(access.elementType);
+  for (const Dim &dim : access.dims) {
+    sizes.push_back(getSize(dim.extent));
+    if (dim.loop)
+      touched = touched * loops[*dim.loop].extent;
+  }
+  bytes.push_back(touched);
+  buffers.push_back(access);
+
+  auto type = RankedTensorType::get(decomposeMixedValues(sizes).first,
+                                    getStorageType(access.elementType));
+  unsigned position = function->getNumArguments();
+  (void)function->insertArgument(position, type, {}, builder.getLoc());
+  if (!attribute.empty())
+    function->setArgAttr(position, attribute, builder.getUnitAttr());
+  // The view ties a dynamic shape to the sizes, so that equal ones look equal.
+  return builder.createOrFold<ftensor::ViewOp>(function->getArgument(position),
+                                               sizes);
+}
+
+Operand KernelFunction::addInput(const Access &access) {
+  Operand operand{addBuffer(access), {}, access.elementType};
+  SmallVector<OpFoldResult> offsets, sizes;
+  SmallVector<int64_t> shape;
+  bool isWhole = true;
+  for (const Dim &dim : access.dims) {
+    Extent span = dim.loop ? loops[*dim.loop].extent : Extent(1);
+    isWhole &= dim.loop && span == dim.extent;
+    offsets.push_back(builder.getIndexAttr(dim.offset));
+    sizes.push_back(getSize(span));
+    if (dim.loop) {
+      operand.loops.push_back(*dim.loop);
+      shape.push_back(span.getStatic());
+    }
+  }
+  if (!isWhole)
+    operand.tensor = tensor::ExtractSliceOp::create(
+        builder, RankedTensorType::get(shape, getStorageType(operand.element)),
+        operand.tensor, offsets, sizes,
+        SmallVector<OpFoldResult>(sizes.size(), builder.getIndexAttr(1)));
+  return operand;
+}
+
+Operand KernelFunction::addOutput(const Access &access) {
+  return addInput({nullptr, access.elementType, access.dims});
+}
+
+Operand KernelFunction::addTemporary(ArrayRef<unsigned> dims, Type element) {
+  auto sizes = llvm::map_to_vector(
+      dims, [&](unsigned loop) { return getSize(loops[loop].extent); });
+  return {tensor::EmptyOp::create(builder, sizes, getStorageType(element)),
+          SmallVector<unsigned, 4>(dims), element};
+}
+
+Operand KernelFunction::fill(Operand operand, Value value) {
+  operand.tensor =
+      linalg::FillOp::create(
+          builder, toStorage(builder, value, operand.element), operand.tensor)
+          .getResult(0);
+  return operand;
+}
+
+AffineMap KernelFunction::getMap(ArrayRef<unsigned> domain,
+                                 const Operand &operand) {
+  auto positions = llvm::map_to_vector(operand.loops, [&](unsigned loop) {
+    return static_cast<unsigned>(llvm::find(domain, loop) - domain.begin());
+  });
+  return AffineMap::getMultiDimMapWithTargets(domain.size(), positions,
+                                              builder.getContext());
+}
+
+SmallVector<Operand> KernelFunction::map(ArrayRef<unsigned> domain,
+                                         ArrayRef<Operand> inputs,
+                                         ArrayRef<Operand> outputs, Body body) {
+  SmallVector<Value> tensors;
+  SmallVector<AffineMap> maps;
+  SmallVector<Type> elements;
+  for (const Operand &operand : llvm::concat<const Operand>(inputs, outputs)) {
+    tensors.push_back(operand.tensor);
+    maps.push_back(getMap(domain, operand));
+    elements.push_back(operand.element);
+  }
+  auto iterators = llvm::map_to_vector(domain, [&](unsigned loop) {
+    return llvm::is_contained(outputs.front().loops, loop)
+               ? utils::IteratorType::parallel
+               : utils::IteratorType::reduction;
+  });
+
+  ValueRange inits = ValueRange(tensors).drop_front(inputs.size());
+  auto generic = linalg::GenericOp::create(
+      builder, inits.getTypes(), ValueRange(tensors).drop_back(outputs.size()),
+      inits, maps, iterators,
+      [&](OpBuilder &nested, Location loc, ValueRange stored) {
+        ImplicitLocOpBuilder b(loc, nested);
+        if (outputs.front().loops.size() == domain.size())
+          stored = stored.drop_back(outputs.size());
+        SmallVector<Value> values;
+        for (auto [value, element] : llvm::zip(stored, elements))
+          values.push_back(toRegister(b, value, element));
+        SmallVector<Value> results = body(b, values);
+        for (auto [result, output] : llvm::zip_equal(results, outputs))
+          result = toStorage(b, result, output.element);
+        linalg::YieldOp::create(b, results);
+      });
+  addFlops(
+      llvm::count_if(generic.getBody()->without_terminator(),
+                     [](Operation &op) { return op.getNumOperands() > 0; }),
+      domain);
+
+  SmallVector<Operand> results(outputs);
+  for (auto [result, tensor] : llvm::zip(results, generic.getResults()))
+    result.tensor = tensor;
+  return results;
+}
+
+void KernelFunction::addFlops(int64_t count, ArrayRef<unsigned> domain) {
+  flops.push_back(countPoints(domain) * count);
+}
+
+func::CallOp KernelFunction::finish(ValueRange results, KernelLibrary &library,
+                                    OpBuilder &caller) {
+  auto sum = [&](ArrayRef<Extent> terms) {
+    AffineExpr total = builder.getAffineConstantExpr(0);
+    for (const Extent &extent : terms) {
+      AffineExpr term = builder.getAffineConstantExpr(1);
+      for (Value symbol : extent.getSymbols())
+        term = term * builder.getAffineSymbolExpr(llvm::find(symbols, symbol) -
+                                                  symbols.begin());
+      total = total + term * extent.getFactor();
+    }
+    return total;
+  };
+  for (const ftensor::Loop &loop : loops)
+    (void)getSize(loop.extent); // The sums may name any loop's symbols.
+  (*function)->setAttr(
+      kWorkAttr,
+      AffineMapAttr::get(AffineMap::get(
+          0, symbols.size(), {sum(flops), sum(bytes)}, builder.getContext())));
+  func::ReturnOp::create(builder, results);
+  function->setType(builder.getFunctionType(function->getArgumentTypes(),
+                                            results.getTypes()));
+
+  Location glue = caller.getUnknownLoc();
+  SmallVector<Value> operands = symbols;
+  for (const Access &access : buffers) {
+    Type storage = getStorageType(access.elementType);
+    operands.push_back(
+        access.buffer
+            ? access.view(caller, glue, storage)
+            : tensor::EmptyOp::create(
+                  caller, glue,
+                  Extent::materialize(caller, glue, access.getExtents()),
+                  storage));
+  }
+  return func::CallOp::create(caller, builder.getLoc(),
+                              library.intern(function.release()), operands);
+}

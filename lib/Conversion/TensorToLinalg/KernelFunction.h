@@ -1,0 +1,86 @@
+// Builds the function of one kernel out of linalg ops, and the call to it.
+
+#ifndef FUSE_LIB_CONVERSION_TENSORTOLINALG_KERNELFUNCTION_H
+#define FUSE_LIB_CONVERSION_TENSORTOLINALG_KERNELFUNCTION_H
+
+#include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/ImplicitLocOpBuilder.h"
+
+namespace mlir::fuse {
+
+/// The functions of a module's kernels, of which equal ones are kept once.
+class KernelLibrary {
+public:
+  explicit KernelLibrary(ModuleOp module) : symbols(module) {}
+
+  /// Adds `function`, or erases it and returns its equal.
+  func::FuncOp intern(func::FuncOp function);
+
+private:
+  SymbolTable symbols;
+  DenseMap<Type, SmallVector<func::FuncOp>> byType;
+};
+
+/// A tensor in a kernel's function, with the loop that walks each dimension.
+struct Operand {
+  Value tensor;
+  SmallVector<unsigned, 4> loops;
+  /// As the graph has it: the tensor holds its storage type.
+  Type element;
+};
+
+class KernelFunction {
+public:
+  /// Gets each input's element, then a reduction's running value, in register
+  /// form. Returns an element of each output.
+  using Body =
+      function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)>;
+
+  KernelFunction(StringRef name, Location loc, ArrayRef<ftensor::Loop> loops);
+
+  ImplicitLocOpBuilder &getBuilder() { return builder; }
+  ArrayRef<ftensor::Loop> getLoops() const { return loops; }
+
+  /// A size of the caller's, inside the function.
+  OpFoldResult getSize(const Extent &extent);
+  Value getSizeValue(const Extent &extent);
+
+  /// Passes a whole buffer, in the shape of the access's dimensions.
+  Value addBuffer(const ftensor::Access &access, StringRef attribute = {});
+  /// Passes a buffer, and slices it down to the elements that the loops reach.
+  Operand addInput(const ftensor::Access &access);
+  /// Passes a new tensor for the function's next result.
+  Operand addOutput(const ftensor::Access &access);
+  Operand addTemporary(ArrayRef<unsigned> dims, Type element);
+  Operand fill(Operand operand, Value value);
+
+  /// Creates a `linalg.generic` whose loops are `domain`. It reduces along
+  /// those that the outputs lack.
+  SmallVector<Operand> map(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs,
+                           ArrayRef<Operand> outputs, Body body);
+  AffineMap getMap(ArrayRef<unsigned> domain, const Operand &operand);
+
+  /// Records `count` operations at each point of the loops in `domain`.
+  void addFlops(int64_t count, ArrayRef<unsigned> domain);
+
+  /// Ends the function, and calls it where `caller` points.
+  func::CallOp finish(ValueRange results, KernelLibrary &library,
+                      OpBuilder &caller);
+
+private:
+  Extent countPoints(ArrayRef<unsigned> domain) const;
+
+  SmallVector<ftensor::Loop, 4> loops;
+  OwningOpRef<func::FuncOp> function;
+  ImplicitLocOpBuilder builder;
+  /// The caller's run-time sizes, which are the first arguments.
+  SmallVector<Value> symbols;
+  /// The other arguments. An output has no buffer.
+  SmallVector<ftensor::Access, 4> buffers;
+  Extents flops, bytes;
+};
+
+} // namespace mlir::fuse
+
+#endif // FUSE_LIB_CONVERSION_TENSORTOLINALG_KERNELFUNCTION_H

@@ -1,0 +1,315 @@
+// Maps, gathers, reductions and normalizations as linalg ops on whole tensors.
+// Tile-and-fuse later shrinks each temporary to a row or a scalar.
+
+#include "Fuse/Support/Provenance.h"
+#include "Lowering.h"
+#include "Scalars.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+using namespace mlir::ftensor;
+using Emitter = ImplicitLocOpBuilder;
+using Values = SmallVector<Value>;
+
+Operand fuse::emitPrologue(KernelFunction &function, ArrayRef<Operand> sources,
+                           Value yielded, ArrayRef<unsigned> dims) {
+  SmallVector<unsigned> used = getUsedArguments(yielded);
+  auto inputs = llvm::map_to_vector(
+      used, [&](unsigned number) { return sources[number]; });
+  Type element = yielded.getType();
+  if (isa<FloatType>(element))
+    element = getRegisterType(element);
+  return function.map(
+      dims, inputs, function.addTemporary(dims, element),
+      [&](Emitter &b, ValueRange values) {
+        return emitScalars(b, yielded, [&](unsigned number) {
+          return values[llvm::find(used, number) - used.begin()];
+        });
+      })[0];
+}
+
+func::CallOp fuse::emitEpilogue(KernelFunction &function, KernelOp op,
+                                const Kernel &kernel, ArrayRef<unsigned> domain,
+                                ArrayRef<Operand> inputs,
+                                KernelFunction::Body anchor,
+                                Lowering &lowering) {
+  SmallVector<Operand> operands(inputs), outputs;
+  for (const Access &extra : kernel.extras)
+    operands.push_back(function.addInput(extra));
+  for (const Access &output : kernel.outputs)
+    outputs.push_back(function.addOutput(output));
+  outputs = function.map(
+      domain, operands, outputs, [&](Emitter &b, ValueRange values) {
+        Values arguments = anchor(b, values.take_front(inputs.size()));
+        llvm::append_range(arguments, values.drop_front(inputs.size()));
+        return emitScalars(b, op.getEpilogue().front().back().getOperands(),
+                           [&](unsigned number) { return arguments[number]; });
+      });
+  return function.finish(
+      llvm::map_to_vector(outputs,
+                          [](const Operand &out) { return out.tensor; }),
+      lowering.library, lowering.caller);
+}
+
+/// The kernel of `op`, with a loop for its anchor even if that has extent 1.
+static Kernel readWithRow(KernelOp op) {
+  Kernel kernel(op);
+  if (kernel.anchor == Anchor::Map || kernel.anchor == Anchor::Gather ||
+      !op.getOver().empty())
+    return kernel;
+  if (isNormalization(kernel.anchor))
+    for (Access &output : kernel.outputs)
+      output.dims.push_back({1, kernel.loops.size()});
+  kernel.loops.push_back({1, /*reduced=*/true});
+  return kernel;
+}
+
+namespace {
+class KernelLowering {
+public:
+  KernelLowering(KernelOp op, Lowering &lowering)
+      : op(op), lowering(lowering), kernel(readWithRow(op)),
+        function(getKernelKind(op), op.getLoc(), kernel.loops) {
+    for (auto [position, loop] : llvm::enumerate(kernel.loops)) {
+      all.push_back(position);
+      if (loop.reduced)
+        rowLength = rowLength * loop.extent;
+      else
+        rows.push_back(position);
+    }
+    for (const Access &source : kernel.sources)
+      sources.push_back(function.addInput(source));
+  }
+
+  func::CallOp lower() {
+    switch (kernel.anchor) {
+    case Anchor::Map:
+      return finish(all, {}, [](Emitter &, ValueRange) { return Values(); });
+    case Anchor::Gather:
+      return lowerGather();
+    case Anchor::LayerNorm:
+    case Anchor::RmsNorm:
+      return lowerNorm();
+    case Anchor::Softmax:
+      return lowerSoftmax();
+    default:
+      return lowerReduction();
+    }
+  }
+
+private:
+  func::CallOp finish(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs,
+                      KernelFunction::Body anchor) {
+    return emitEpilogue(function, op, kernel, domain, inputs, anchor, lowering);
+  }
+
+  ValueRange getYielded() {
+    return op.getPrologue().front().back().getOperands();
+  }
+
+  /// What the anchor works on: the source itself, if the prologue is empty.
+  Operand getInput() {
+    auto argument = dyn_cast<BlockArgument>(getYielded().front());
+    if (argument && sources[argument.getArgNumber()].loops.size() == all.size())
+      return sources[argument.getArgNumber()];
+    return emitPrologue(function, sources, getYielded().front(), all);
+  }
+
+  /// One value for each row, from `start` by repeating `step`.
+  Operand reduce(ArrayRef<Operand> inputs, Type element, TypedAttr start,
+                 function_ref<Value(Emitter &, ValueRange)> step) {
+    Operand total =
+        function.fill(function.addTemporary(rows, element),
+                      arith::ConstantOp::create(function.getBuilder(), start));
+    return function.map(all, inputs, total, [&](Emitter &b, ValueRange values) {
+      return Values{step(b, values)};
+    })[0];
+  }
+
+  Operand sum(ArrayRef<Operand> inputs,
+              function_ref<Value(Emitter &, ValueRange)> term) {
+    Type type = getRegisterType(inputs.front().element);
+    return reduce(inputs, type, function.getBuilder().getZeroAttr(type),
+                  [&](Emitter &b, ValueRange values) {
+                    Value total = emitAdd(b, term(b, values), values.back());
+                    allowContraction(total);
+                    return total;
+                  });
+  }
+
+  Operand sum(const Operand &input) {
+    return sum(input, [](Emitter &, ValueRange values) { return values[0]; });
+  }
+
+  /// Lets a product and the sum that it joins become one instruction.
+  static void allowContraction(Value value) {
+    if (auto op = value.getDefiningOp<arith::ArithFastMathInterface>())
+      op->setAttr(op.getFastMathAttrName(),
+                  arith::FastMathFlagsAttr::get(
+                      value.getContext(), arith::FastMathFlags::contract));
+  }
+
+  Operand perRow(const Operand &input,
+                 function_ref<Value(Emitter &, Value)> compute) {
+    return function.map(rows, input, function.addTemporary(rows, input.element),
+                        [&](Emitter &b, ValueRange values) {
+                          return Values{compute(b, values[0])};
+                        })[0];
+  }
+
+  Value getRowLength(Type element) {
+    return emitFromIndex(function.getBuilder(),
+                         function.getSizeValue(rowLength), element);
+  }
+
+  /// The variance comes from a second pass over the centred row, which is in
+  /// cache by then. The mean of squares less the squared mean would cancel.
+  func::CallOp lowerNorm() {
+    SmallVector<Operand> inputs{getInput()};
+    Value length = getRowLength(inputs.front().element);
+    bool centres = kernel.anchor == Anchor::LayerNorm;
+    if (centres)
+      inputs.push_back(
+          perRow(sum(inputs.front()), [&](Emitter &b, Value total) {
+            return arith::DivFOp::create(b, total, length);
+          }));
+    auto centre = [&](Emitter &b, ValueRange values) -> Value {
+      return centres ? arith::SubFOp::create(b, values[0], values[1])
+                     : values[0];
+    };
+    Operand squares = sum(inputs, [&](Emitter &b, ValueRange values) {
+      Value centred = centre(b, values);
+      Value square = arith::MulFOp::create(b, centred, centred);
+      allowContraction(square);
+      return square;
+    });
+    inputs.push_back(perRow(squares, [&](Emitter &b, Value total) {
+      Value epsilon =
+          emitConstant(b, kernel.epsilon.getValueAsDouble(), total.getType());
+      return math::RsqrtOp::create(
+          b, emitAdd(b, arith::DivFOp::create(b, total, length), epsilon));
+    }));
+    return finish(all, inputs, [&](Emitter &b, ValueRange values) {
+      return Values{arith::MulFOp::create(b, centre(b, values), values.back())};
+    });
+  }
+
+  func::CallOp lowerSoftmax() {
+    Operand input = getInput();
+    Type type = getRegisterType(input.element);
+    // The maximum may skip a NaN, since the sum will not.
+    Operand max =
+        reduce(input, type, FloatAttr::get(type, -INFINITY),
+               [](Emitter &b, ValueRange values) {
+                 return arith::MaxNumFOp::create(b, values[0], values[1]);
+               });
+    Operand powers =
+        function.map(all, {input, max}, function.addTemporary(all, type),
+                     [](Emitter &b, ValueRange values) {
+                       return Values{math::ExpOp::create(
+                           b, arith::SubFOp::create(b, values[0], values[1]))};
+                     })[0];
+    Operand scale = perRow(sum(powers), [&](Emitter &b, Value total) {
+      return arith::DivFOp::create(b, emitConstant(b, 1, type), total);
+    });
+    return finish(all, {powers, scale}, [](Emitter &b, ValueRange values) {
+      return Values{arith::MulFOp::create(b, values[0], values[1])};
+    });
+  }
+
+  Operand findExtreme(const Operand &input, bool isMax) {
+    using Kind = arith::AtomicRMWKind;
+    Type element = input.element, type = getRegisterType(element);
+    Kind kind = isMax ? Kind::maxs : Kind::mins;
+    if (isa<FloatType>(element))
+      kind = isMax ? Kind::maximumf : Kind::minimumf;
+    else if (element.isUnsignedInteger() || element.isInteger(1))
+      kind = isMax ? Kind::maxu : Kind::minu;
+    TypedAttr start = arith::getIdentityValueAttr(
+        kind, type, function.getBuilder(), op.getLoc());
+    return reduce(input, type, start, [&](Emitter &b, ValueRange values) {
+      return (isMax ? emitMax : emitMin)(b, values[0], values[1], element);
+    });
+  }
+
+  func::CallOp lowerReduction() {
+    Operand input = getInput();
+    Anchor anchor = kernel.anchor;
+    Value length =
+        anchor == Anchor::Mean ? getRowLength(input.element) : Value();
+    Operand total = anchor == Anchor::Max || anchor == Anchor::Min
+                        ? findExtreme(input, anchor == Anchor::Max)
+                        : sum(input);
+    return finish(rows, total, [&](Emitter &b, ValueRange values) {
+      return Values{length ? emitDiv(b, values[0], length, input.element)
+                           : values[0]};
+    });
+  }
+
+  /// Wraps a negative index, and stops the call at one that is out of range.
+  Value checkIndex(Emitter &b, Value index, Type element, Value size,
+                   const Extent &extent) {
+    Type type = b.getIndexType();
+    if (element.isUnsignedInteger()) {
+      index = arith::IndexCastUIOp::create(b, type, index);
+    } else {
+      index = arith::IndexCastOp::create(b, type, index);
+      Value isNegative = emitLess(b, index, emitConstant(b, 0, type), type);
+      index = arith::SelectOp::create(b, isNegative, emitAdd(b, index, size),
+                                      index);
+    }
+    std::string message = llvm::join(getSourceNodes(op.getLoc()), ", ") +
+                          ": an index is out of range";
+    if (extent.isStatic())
+      message +=
+          " for a dimension of size " + std::to_string(extent.getFactor());
+    cf::AssertOp::create(
+        b, arith::CmpIOp::create(b, arith::CmpIPredicate::ult, index, size),
+        message);
+    return index;
+  }
+
+  func::CallOp lowerGather() {
+    const Access &access = *kernel.table;
+    Value table = function.addBuffer(access);
+    auto sizes = llvm::map_to_vector(access.dims, [&](const Dim &dim) {
+      return function.getSizeValue(dim.extent);
+    });
+    return finish(all, sources, [&](Emitter &b, ValueRange values) {
+      Values lookups = emitScalars(
+          b, getYielded(), [&](unsigned number) { return values[number]; });
+      Values indices;
+      for (auto [dim, size] : llvm::zip(access.dims, sizes)) {
+        Value index = arith::ConstantIndexOp::create(b, dim.offset);
+        if (dim.loop)
+          index = emitAdd(b, linalg::IndexOp::create(b, *dim.loop), index);
+        if (dim.lookup)
+          index =
+              checkIndex(b, lookups[*dim.lookup],
+                         getYielded()[*dim.lookup].getType(), size, dim.extent);
+        indices.push_back(index);
+      }
+      return Values{toRegister(b, tensor::ExtractOp::create(b, table, indices),
+                               access.elementType)};
+    });
+  }
+
+  KernelOp op;
+  Lowering &lowering;
+  Kernel kernel;
+  KernelFunction function;
+  SmallVector<Operand> sources;
+  /// Every loop, and those that the anchor does not work across.
+  SmallVector<unsigned> all, rows;
+  Extent rowLength;
+};
+} // namespace
+
+func::CallOp fuse::lowerKernel(KernelOp op, Lowering &lowering) {
+  if (isContraction(op.getAnchor()))
+    return lowerContraction(op, lowering);
+  return KernelLowering(op, lowering).lower();
+}

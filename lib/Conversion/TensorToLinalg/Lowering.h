@@ -1,0 +1,43 @@
+// The lowering of each kind of kernel to a call of a linalg function.
+
+#ifndef FUSE_LIB_CONVERSION_TENSORTOLINALG_LOWERING_H
+#define FUSE_LIB_CONVERSION_TENSORTOLINALG_LOWERING_H
+
+#include "Fuse/Target/CPU/Target.h"
+#include "KernelFunction.h"
+
+namespace mlir::fuse {
+
+struct Lowering {
+  /// Points before the op that is being lowered.
+  OpBuilder &caller;
+  KernelLibrary &library;
+  /// Null if the factors of a product stay in the layout that they have.
+  const Target *packFor;
+  /// The calls in this entry that pack weights, so that a layer shares them.
+  SmallVector<func::CallOp> packs;
+};
+
+/// What the report calls an op, and the name of its function.
+StringRef getKernelKind(Operation *op);
+
+func::CallOp lowerKernel(ftensor::KernelOp op, Lowering &lowering);
+func::CallOp lowerContraction(ftensor::KernelOp op, Lowering &lowering);
+
+/// Null unless `op` is one of the graph ops that stay outside of kernels.
+func::CallOp lowerStandaloneOp(Operation *op, Lowering &lowering);
+
+/// Computes one value of a prologue at each point of `dims`, in register form.
+Operand emitPrologue(KernelFunction &function, ArrayRef<Operand> sources,
+                     Value yielded, ArrayRef<unsigned> dims);
+
+/// Ends the function with the kernel's epilogue. `anchor` makes the anchor's
+/// values from an element of each of `inputs`.
+func::CallOp emitEpilogue(KernelFunction &function, ftensor::KernelOp op,
+                          const ftensor::Kernel &kernel,
+                          ArrayRef<unsigned> domain, ArrayRef<Operand> inputs,
+                          KernelFunction::Body anchor, Lowering &lowering);
+
+} // namespace mlir::fuse
+
+#endif // FUSE_LIB_CONVERSION_TENSORTOLINALG_LOWERING_H

@@ -1,0 +1,39 @@
+// Scalar fgraph ops as arith and math. In registers an integer is signless, a
+// boolean is i1, and f16 and bf16 are f32.
+
+#ifndef FUSE_LIB_CONVERSION_TENSORTOLINALG_SCALARS_H
+#define FUSE_LIB_CONVERSION_TENSORTOLINALG_SCALARS_H
+
+#include "mlir/IR/ImplicitLocOpBuilder.h"
+
+namespace mlir::fuse {
+
+Type getRegisterType(Type element);
+
+/// Converts an `element` from how it is stored to how it is computed with.
+Value toRegister(ImplicitLocOpBuilder &b, Value stored, Type element);
+Value toStorage(ImplicitLocOpBuilder &b, Value value, Type element);
+
+Value emitConstant(ImplicitLocOpBuilder &b, double value, Type registerType);
+
+/// `fgraph.cast`, between the register forms of two types.
+Value emitCast(ImplicitLocOpBuilder &b, Value value, Type from, Type to);
+Value emitFromIndex(ImplicitLocOpBuilder &b, Value index, Type element);
+
+Value emitAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
+Value emitDiv(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
+Value emitMax(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
+Value emitMin(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
+Value emitLess(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
+
+/// Emits what `wanted`, values of a kernel's region, need. `getArgument` is
+/// asked for each argument of the region that they use.
+SmallVector<Value> emitScalars(ImplicitLocOpBuilder &b, ValueRange wanted,
+                               function_ref<Value(unsigned)> getArgument);
+
+/// The positions of the region's arguments that `values` depend on, in order.
+SmallVector<unsigned> getUsedArguments(ValueRange values);
+
+} // namespace mlir::fuse
+
+#endif // FUSE_LIB_CONVERSION_TENSORTOLINALG_SCALARS_H

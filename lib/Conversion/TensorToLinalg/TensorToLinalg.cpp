@@ -1,0 +1,268 @@
+// Turns each entry into a list of calls, and records what they are.
+
+#include "Fuse/Codegen/Kernels.h"
+#include "Fuse/Conversion/Passes.h"
+#include "Fuse/Support/Manifest.h"
+#include "Fuse/Support/Provenance.h"
+#include "Lowering.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::fuse {
+#define GEN_PASS_DEF_TENSORTOLINALG
+#include "Fuse/Conversion/Passes.h.inc"
+} // namespace mlir::fuse
+
+using namespace mlir;
+using namespace mlir::fuse;
+using namespace mlir::ftensor;
+
+StringRef fuse::getKernelKind(Operation *op) {
+  if (isa<fgraph::ConcatOp, fgraph::SliceOp>(op))
+    return "copy";
+  if (isa<fgraph::ArgMaxOp, fgraph::ArgMinOp>(op))
+    return "reduce";
+  auto kernel = dyn_cast<KernelOp>(op);
+  if (!kernel)
+    return "other";
+  switch (kernel.getAnchor()) {
+  case Anchor::Map:
+    return llvm::hasSingleElement(kernel.getEpilogue().front()) ? "copy"
+                                                                : "elementwise";
+  case Anchor::Sum:
+  case Anchor::Mean:
+  case Anchor::Max:
+  case Anchor::Min:
+    return "reduce";
+  default:
+    return stringifyAnchor(kernel.getAnchor());
+  }
+}
+
+static FailureOr<PortInfo> describePort(func::FuncOp function, Type type,
+                                        DictionaryAttr attributes,
+                                        const Twine &fallback) {
+  PortInfo port{fallback.str(), dyn_cast<RankedTensorType>(type), {}};
+  if (attributes) {
+    if (auto name = attributes.getAs<StringAttr>(kNameAttr))
+      port.name = name.str();
+    if (auto names = attributes.getAs<ArrayAttr>(kDimsAttr))
+      for (Attribute name : names)
+        port.dimNames.push_back(
+            isa<StringAttr>(name) ? cast<StringAttr>(name).str() : "");
+  }
+  if (!port.type || !port.type.getElementType().isIntOrFloat())
+    return function.emitError("'")
+           << port.name << "' of @" << function.getName() << " is " << type
+           << ", not a ranked tensor of numbers";
+  return port;
+}
+
+static FailureOr<EntryInfo> describeSignature(func::FuncOp function) {
+  EntryInfo entry;
+  entry.name = function.getName().str();
+  for (auto [i, type] : llvm::enumerate(function.getArgumentTypes())) {
+    auto port = describePort(function, type, function.getArgAttrDict(i),
+                             "arg" + Twine(i));
+    if (failed(port))
+      return failure();
+    entry.inputs.push_back(*port);
+  }
+  for (auto [i, type] : llvm::enumerate(function.getResultTypes())) {
+    auto port = describePort(function, type, function.getResultAttrDict(i),
+                             "result" + Twine(i));
+    if (failed(port))
+      return failure();
+    entry.outputs.push_back(*port);
+  }
+  return entry;
+}
+
+static LogicalResult checkCompilable(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("Fuse cannot compile a function with branches");
+  for (Operation &op : function.front()) {
+    bool isScalar =
+        llvm::none_of(op.getOperandTypes(), llvm::IsaPred<ShapedType>) &&
+        llvm::none_of(op.getResultTypes(), llvm::IsaPred<ShapedType>);
+    if (isScalar
+            ? !isa<arith::ArithDialect>(op.getDialect()) &&
+                  !isa<cf::AssertOp, func::ReturnOp>(op)
+            : !isa<fgraph::GraphDialect, FTensorDialect>(op.getDialect()) &&
+                  !isa<tensor::DimOp, tensor::EmptyOp, func::ReturnOp>(op))
+      return op.emitError("Fuse cannot compile '") << op.getName() << "'";
+  }
+  return success();
+}
+
+/// The sizes of a tensor that is an argument, a constant or a view.
+static SmallVector<OpFoldResult> getSizes(OpBuilder &builder, Value tensor) {
+  Location loc = builder.getUnknownLoc();
+  std::optional<Extents> extents = getKnownExtents(tensor);
+  if (!extents)
+    return tensor::getMixedSizes(builder, loc, tensor);
+  SmallVector<OpFoldResult> sizes = Extent::materialize(builder, loc, *extents);
+  for (auto [position, size] : llvm::enumerate(sizes))
+    if (cast<ShapedType>(tensor.getType()).isDynamicDim(position))
+      size = getValueOrCreateConstantIndexOp(builder, loc, size);
+  return sizes;
+}
+
+/// Each result needs a kernel that writes it to the caller's memory. Copies
+/// those that have none: inputs, constants, and values returned twice.
+static void copySharedResults(func::FuncOp function) {
+  Operation *exit = function.front().getTerminator();
+  OpBuilder builder(exit);
+  DenseSet<Value> written;
+  for (OpOperand &result : exit->getOpOperands()) {
+    Value buffer = stripViews(result.get());
+    if (isa<OpResult>(buffer) && !isConstant(buffer) &&
+        written.insert(buffer).second)
+      continue;
+    SmallVector<OpFoldResult> sizes = getSizes(builder, result.get());
+    Extent count = Extent::product(Extent::from(sizes));
+    Type element = cast<ShapedType>(buffer.getType()).getElementType();
+    Kernel copy;
+    copy.loops = {{count}};
+    copy.extras = copy.outputs = {{buffer, element, {{count, 0}}}};
+    KernelOp op = copy.create(builder, result.get().getLoc(), {}, nullptr,
+                              [](OpBuilder &, ValueRange values) {
+                                return SmallVector<Value>(values);
+                              });
+    result.set(ViewOp::create(builder, op.getLoc(), op.getResult(0), sizes));
+  }
+}
+
+/// Gives the function's own arguments and results their storage types.
+static void convertSignature(func::FuncOp function) {
+  auto convert = [](Type type) {
+    auto tensor = cast<RankedTensorType>(type);
+    return tensor.clone(getStorageType(tensor.getElementType()));
+  };
+  Operation *exit = function.front().getTerminator();
+  OpBuilder builder(exit);
+  for (OpOperand &result : exit->getOpOperands())
+    result.set(ViewOp::create(
+        builder, exit->getLoc(), result.get(), getSizes(builder, result.get()),
+        convert(result.get().getType()).getElementType()));
+  for (BlockArgument argument : function.getArguments())
+    argument.setType(convert(argument.getType()));
+  function.setType(builder.getFunctionType(function.front().getArgumentTypes(),
+                                           exit->getOperandTypes()));
+}
+
+namespace {
+/// Collects the manifest's list of kernels as they are lowered.
+class KernelList {
+public:
+  void add(Operation *op, func::CallOp call) {
+    KernelInfo &info = kernels.emplace_back();
+    info.kind = getKernelKind(op).str();
+    info.backend = "generated";
+    llvm::append_range(info.nodes, getSourceNodes(op->getLoc()));
+    llvm::append_range(info.rules, getRules(op->getLoc()));
+    auto saved = op->getAttrOfType<IntegerAttr>(kSavedBytesAttr);
+    if (!saved || saved.getInt() >= 0)
+      info.savedBytes = saved ? saved.getInt() : 0;
+
+    SetVector<Value> buffers;
+    for (Value operand : call.getOperands())
+      buffers.insert(stripViews(operand));
+    for (Value buffer : buffers) {
+      auto producer = positions.find(buffer.getDefiningOp());
+      if (auto argument = dyn_cast<BlockArgument>(buffer))
+        info.inputs.push_back(argument.getArgNumber());
+      else if (producer != positions.end() &&
+               !llvm::is_contained(info.producers, producer->second))
+        info.producers.push_back(producer->second);
+    }
+    positions[call] = static_cast<int64_t>(kernels.size()) - 1;
+  }
+
+  std::vector<KernelInfo> take(ValueRange results) {
+    for (auto [position, result] : llvm::enumerate(results))
+      kernels[positions.at(stripViews(result).getDefiningOp())]
+          .outputs.push_back(static_cast<int64_t>(position));
+    return std::move(kernels);
+  }
+
+private:
+  std::vector<KernelInfo> kernels;
+  DenseMap<Operation *, int64_t> positions;
+};
+} // namespace
+
+static void replaceWithCall(IRRewriter &rewriter, Operation *op,
+                            func::CallOp call) {
+  for (auto [old, result] : llvm::zip(op->getResults(), call.getResults())) {
+    // Only views use a result whose sizes its op does not spell out.
+    if (getKnownExtents(old))
+      replaceWithView(rewriter, old, result);
+    else
+      rewriter.replaceAllUsesWith(old, result);
+  }
+  rewriter.eraseOp(op);
+}
+
+static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
+                                       KernelLibrary &library,
+                                       const Target *packFor) {
+  FailureOr<EntryInfo> entry = describeSignature(function);
+  if (failed(entry) || failed(checkCompilable(function)))
+    return failure();
+  copySharedResults(function);
+
+  IRRewriter rewriter(function.getContext());
+  Lowering lowering{rewriter, library, packFor, {}};
+  KernelList kernels;
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    auto kernel = dyn_cast<KernelOp>(op);
+    if (!kernel && (!isa<fgraph::GraphDialect>(op.getDialect()) ||
+                    isa<fgraph::ConstantOp>(op)))
+      continue;
+    rewriter.setInsertionPoint(&op);
+    func::CallOp call = kernel ? lowerKernel(kernel, lowering)
+                               : lowerStandaloneOp(&op, lowering);
+    if (!call)
+      return op.emitOpError("is no kernel yet: run fuse-graph-to-tensor first");
+    if (op.hasAttr(kConstantAttr))
+      call->setAttr(kConstantAttr, rewriter.getUnitAttr());
+    else
+      kernels.add(&op, call);
+    replaceWithCall(rewriter, &op, call);
+  }
+  entry->kernels =
+      kernels.take(function.front().getTerminator()->getOperands());
+  convertSignature(function);
+  // Folds the views, and drops the unused destinations.
+  (void)applyPatternsGreedily(function, {});
+  return entry;
+}
+
+namespace {
+struct TensorToLinalg : fuse::impl::TensorToLinalgBase<TensorToLinalg> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    FailureOr<Target> target = Target::lookup(module);
+    if (failed(target))
+      return signalPassFailure();
+    KernelLibrary library(module);
+    SmallVector<EntryInfo, 1> entries;
+    for (func::FuncOp function :
+         llvm::filter_to_vector(module.getOps<func::FuncOp>(), isEntry)) {
+      FailureOr<EntryInfo> entry =
+          lowerEntry(function, library, pack ? &*target : nullptr);
+      if (failed(entry))
+        return signalPassFailure();
+      entries.push_back(std::move(*entry));
+    }
+    writeEntries(module, entries);
+  }
+};
+} // namespace
