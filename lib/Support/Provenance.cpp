@@ -64,5 +64,8 @@ SmallVector<std::string> fuse::getRules(Location loc) {
 Location fuse::withRule(Location loc, StringRef rule) {
   MLIRContext *context = loc.getContext();
   NamedAttribute entry(kRuleKey, StringAttr::get(context, rule));
-  return FusedLoc::get({loc}, DictionaryAttr::get(context, entry), context);
+  auto fused = dyn_cast<FusedLoc>(loc);
+  ArrayRef<Location> parts =
+      fused && !fused.getMetadata() ? fused.getLocations() : ArrayRef(loc);
+  return FusedLoc::get(parts, DictionaryAttr::get(context, entry), context);
 }

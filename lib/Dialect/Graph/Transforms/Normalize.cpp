@@ -5,6 +5,7 @@
 #include "Predicates.h"
 #include "RuleTracker.h"
 #include "mlir/IR/Dominance.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/CSE.h"
 
 namespace mlir::fgraph {

@@ -2,6 +2,7 @@
 // as `d * rsqrt(mean(square(d)) + epsilon)` in one element type.
 
 #include "Regroup.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -141,9 +142,11 @@ static bool isStandard(const Deviation &deviation) {
   if (deviation.mean &&
       deviation.mean->getOperand(0) != deviation.centred->getOperand(0))
     return false;
+  // Folding keeps a constant on the right. Its norm is computed once anyway.
+  unsigned side = matchPattern(deviation.base, m_Constant()) ? 1 : 0;
   return isa<RsqrtOp>(deviation.root) &&
          llvm::any_of(deviation.root->getUsers(), [&](Operation *user) {
-           return isa<MulOp>(user) && user->getOperand(0) == deviation.base;
+           return isa<MulOp>(user) && user->getOperand(side) == deviation.base;
          });
 }
 

@@ -103,12 +103,32 @@ static LogicalResult checkCall(Operation *call, StringRef name, ErrorFn fail) {
                 << "', which is not built in; C++ in a rule is not compiled";
 }
 
+/// Whether `described` is matched, but is neither the root nor read by an op.
+static bool isStray(pdl::OperationOp described) {
+  auto pattern = dyn_cast<pdl::PatternOp>(described->getParentOp());
+  if (!pattern || pattern.getRewriter().getRoot() == described.getOp())
+    return false;
+  return llvm::none_of(described->getUsers(), [&](Operation *user) {
+    if (isa<pdl::ReplaceOp>(user))
+      return user->getOperand(0) == described.getOp();
+    return isa<pdl::ResultOp, pdl::ResultsOp>(user) &&
+           llvm::any_of(user->getUsers(), [&](Operation *reader) {
+             return isa<pdl::OperationOp>(reader) &&
+                    reader->getParentOp() == pattern;
+           });
+  });
+}
+
 static LogicalResult checkOp(Operation *op, ErrorFn fail) {
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<pdl::ApplyNativeConstraintOp, pdl::ApplyNativeRewriteOp>(
           [&](auto call) { return checkCall(op, call.getName(), fail); })
       .Case([&](pdl::OperationOp described) -> LogicalResult {
         std::optional<StringRef> name = described.getOpName();
+        if (isStray(described))
+          return fail() << "matches a '" << name.value_or("op")
+                        << "' that does not feed its root; note that mlir-pdll "
+                           "matches a `let` twice if a constraint returns it";
         if (!name || RegisteredOperationName::lookup(*name, op->getContext()))
           return success();
         return fail() << "names the unknown op '" << *name << "'";

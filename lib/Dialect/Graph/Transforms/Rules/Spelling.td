@@ -7,7 +7,7 @@ include "Constraints.td"
 def IsMeanSquare : Constraint<CPred<"isMeanSquare($0)">, "is a mean square">;
 def IsNoInverseRoot
     : Constraint<CPred<"!$0.getDefiningOp<RsqrtOp>()">, "is no rsqrt">;
-def IsVariable : Constraint<CPred<"!$0.getDefiningOp<ConstantOp>()">,
+def IsVariable : Constraint<CPred<"!matchPattern($0, m_Constant())">,
                             "is no constant">;
 def AreEqual : Constraint<CPred<"$0 == $1">, "are equal">;
 def HasExactInverse
