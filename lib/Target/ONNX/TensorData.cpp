@@ -87,7 +87,7 @@ static llvm::Expected<TypedAttr> convertBytes(RankedTensorType type,
 
   ArrayRef<char> data(bytes.data(), bytes.size());
   if (bytes.size() <= kMaxInlineBytes && isBool)
-    return DenseElementsAttr::get(type, llvm::to_vector_of<bool>(data));
+    return DenseElementsAttr::get(type, SmallVector<bool>(data));
   if (bytes.size() <= kMaxInlineBytes)
     return DenseElementsAttr::getFromRawBuffer(type, data);
   if (!path.empty())
