@@ -104,3 +104,17 @@ func.func @without_maximum(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
   %y = fgraph.div %e, %s : (tensor<4x8xf32>, tensor<4x1xf32>) -> tensor<4x8xf32>
   return %y : tensor<4x8xf32>
 }
+
+// CHECK-LABEL: @cast_inside(
+// CHECK-NOT: fgraph.softmax
+// CHECK: return
+// MISSED: loc("w"): [Missed] softmax {{.*}}"the element type changes half way"
+func.func @cast_inside(%x: tensor<8xf16>) -> tensor<8xf32> {
+  %m = fgraph.reduce_max %x axes [0] : tensor<8xf16> -> tensor<f16>
+  %d = fgraph.sub %x, %m : (tensor<8xf16>, tensor<f16>) -> tensor<8xf16>
+  %w = fgraph.cast %d : tensor<8xf16> -> tensor<8xf32> loc("w")
+  %e = fgraph.exp %w : tensor<8xf32>
+  %s = fgraph.sum %e axes [0] : tensor<8xf32> -> tensor<f32>
+  %y = fgraph.div %e, %s : (tensor<8xf32>, tensor<f32>) -> tensor<8xf32>
+  return %y : tensor<8xf32>
+}

@@ -12,27 +12,27 @@ using namespace mlir::fgraph;
 namespace {
 namespace gelu {
 #include "Gelu.drr.inc"
-}
+} // namespace gelu
 namespace layer_norm {
 #include "LayerNorm.drr.inc"
 #include "LayerNorm.pdll.inc"
 } // namespace layer_norm
 namespace multiply_add {
 #include "MultiplyAdd.drr.inc"
-}
+} // namespace multiply_add
 namespace rms_norm {
 #include "RmsNorm.drr.inc"
 #include "RmsNorm.pdll.inc"
 } // namespace rms_norm
 namespace sigmoid {
 #include "Sigmoid.drr.inc"
-}
+} // namespace sigmoid
 namespace softmax {
 #include "Softmax.pdll.inc"
-}
+} // namespace softmax
 namespace softmax_order {
 #include "SoftmaxOrder.drr.inc"
-}
+} // namespace softmax_order
 } // namespace
 
 static void populateLayerNorm(RewritePatternSet &patterns) {
@@ -75,7 +75,13 @@ static Verdict explainSoftmax(Operation *op) {
   Verdict verdict = checkOneAxis(max);
   if (!verdict)
     verdict = checkOneAxis(sum);
-  return verdict ? verdict : checkSameAxes(max, sum);
+  if (!verdict)
+    verdict = checkSameAxes(max, sum);
+  for (Operation *part : {shifted.getOperation(), exp.getOperation(), op})
+    if (Value input = part->getOperands().back();
+        !verdict && input != stripCasts(input))
+      verdict = {input.getDefiningOp(), "the element type changes half way"};
+  return verdict;
 }
 
 static Verdict explainSoftmaxOrder(Operation *op) {

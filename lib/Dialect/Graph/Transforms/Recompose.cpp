@@ -47,8 +47,11 @@ private:
 
   LogicalResult applyRules() {
     OwningOpRef<ModuleOp> userRules;
-    if (!rules.empty() && !(userRules = loadUserRules(rules, &getContext())))
-      return failure();
+    if (!rules.empty()) {
+      userRules = loadUserRules(rules, &getContext());
+      if (!userRules)
+        return failure();
+    }
 
     RuleTracker tracker;
     auto applyWith = [&](function_ref<bool(const Family &)> isChosen) {

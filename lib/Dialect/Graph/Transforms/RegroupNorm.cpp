@@ -15,7 +15,7 @@ struct Deviation {
 
   NormKind getKind() const { return mean ? NormKind::Layer : NormKind::Rms; }
   Verdict check() const;
-  /// The ops from the root down, and those that are present only.
+  /// Those of the ops below that are present.
   SmallVector<Operation *> getOps() const;
 
   Value value, base;
@@ -44,7 +44,8 @@ std::optional<Deviation> Deviation::trace(Value value) {
     parts.isInverse = true;
     value = reciprocal.getInput();
   }
-  if ((parts.lateEpsilon = getSourceOp<AddOp>(value)))
+  parts.lateEpsilon = getSourceOp<AddOp>(value);
+  if (parts.lateEpsilon)
     value = parts.lateEpsilon.getLhs();
 
   Operation *root = parts.root = stripCasts(value).getDefiningOp();
@@ -57,11 +58,13 @@ std::optional<Deviation> Deviation::trace(Value value) {
     return std::nullopt;
 
   value = root->getOperand(0);
-  if ((parts.epsilon = getSourceOp<AddOp>(value)))
+  parts.epsilon = getSourceOp<AddOp>(value);
+  if (parts.epsilon)
     value = getSourceOp<MeanOp>(parts.epsilon.getLhs())
                 ? parts.epsilon.getLhs()
                 : parts.epsilon.getRhs();
-  if (!(parts.variance = getSourceOp<MeanOp>(value)))
+  parts.variance = getSourceOp<MeanOp>(value);
+  if (!parts.variance)
     return std::nullopt;
   parts.power = stripCasts(parts.variance.getInput()).getDefiningOp();
   if (!isa_and_present<SquareOp, PowOp>(parts.power))
