@@ -4,7 +4,9 @@
 #include "Fuse/Codegen/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -16,6 +18,90 @@ namespace mlir::fuse {
 
 using namespace mlir;
 using namespace mlir::fuse;
+
+namespace {
+/// Emits f32 arithmetic in the shape of one op's operand.
+class Approximation : public ImplicitLocOpBuilder {
+public:
+  Approximation(Operation *op, PatternRewriter &rewriter)
+      : ImplicitLocOpBuilder(op->getLoc(), rewriter), type(op->getResult(0).getType()) {}
+
+  Value constant(float value) {
+    return createScalarOrSplatConstant(*this, getLoc(), type, APFloat(value));
+  }
+  Value mul(Value a, Value b) { return arith::MulFOp::create(*this, a, b); }
+  Value fma(Value a, Value b, Value c) { return math::FmaOp::create(*this, a, b, c); }
+
+  /// Both keep NaN, and are one instruction on x86.
+  Value atMost(Value x, float limit) { return clamp(x, arith::CmpFPredicate::OGT, limit); }
+  Value atLeast(Value x, float limit) { return clamp(x, arith::CmpFPredicate::OLT, limit); }
+
+  /// The coefficients start with the constant one.
+  Value polynomial(Value x, ArrayRef<float> coefficients) {
+    Value sum = constant(coefficients.back());
+    for (float coefficient : llvm::reverse(coefficients.drop_back()))
+      sum = fma(sum, x, constant(coefficient));
+    return sum;
+  }
+
+  /// Shifts the bits of `x` up into the exponent.
+  Value shiftToExponent(Value x) {
+    Type bits = getI32Type();
+    if (auto shaped = dyn_cast<ShapedType>(type))
+      bits = shaped.clone(bits);
+    Value shift = createScalarOrSplatConstant(*this, getLoc(), bits, 23);
+    return arith::BitcastOp::create(
+        *this, type, arith::ShLIOp::create(*this, arith::BitcastOp::create(*this, bits, x), shift));
+  }
+
+private:
+  Value clamp(Value x, arith::CmpFPredicate beyond, float limit) {
+    Value bound = constant(limit);
+    return arith::SelectOp::create(*this, arith::CmpFOp::create(*this, beyond, x, bound), bound, x);
+  }
+
+  Type type;
+};
+} // namespace
+
+// Softmax and GELU spend their time in the next two, which take half the
+// instructions of upstream's. The coefficients are minimax fits of the relative
+// error.
+
+/// exp(x) = 2^(n-1) * 2 exp(r), where x = n ln 2 + r. The exponent n - 1 gives
+/// exactly 0 at the lower limit, and lets the product overflow at the upper.
+static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
+  if (!getElementTypeOrSelf(op.getType()).isF32())
+    return failure();
+  Approximation b(op, rewriter);
+  Value x = b.atMost(b.atLeast(op.getOperand(), -87.4F), 89.0F);
+  // Adding this rounds to an integer, and leaves n + 126 in the low bits.
+  Value magic = b.constant(0x1.8p23F + 126);
+  Value biased = b.fma(x, b.constant(llvm::numbers::log2ef), magic);
+  Value n = arith::SubFOp::create(b, biased, magic);
+  // The first part of ln 2 is short enough that its product with n is exact.
+  Value r = b.fma(n, b.constant(2.12194440e-4F), b.fma(n, b.constant(-0.693359375F), x));
+  Value twice = b.polynomial(
+      r, {2.0F, 1.999999404F, 0.999983012F, 0.333352744F, 0.083795935F, 0.01658061706F});
+  rewriter.replaceOp(op, b.mul(twice, b.shiftToExponent(biased)));
+  return success();
+}
+
+/// erf(x) = x P(x^2) / Q(x^2), until it is 1 to the last bit.
+static LogicalResult expandErf(math::ErfOp op, PatternRewriter &rewriter) {
+  if (!getElementTypeOrSelf(op.getType()).isF32())
+    return failure();
+  Approximation b(op, rewriter);
+  Value x = op.getOperand();
+  Value square = b.atMost(b.mul(x, x), 3.95F * 3.95F);
+  Value p = b.polynomial(square, {1.12837911F, 0.1915503F, 0.052875448F, 0.00380816171F,
+                                  0.000284687878F, 2.02591013e-06F});
+  Value q = b.polynomial(square, {1.0F, 0.503089726F, 0.114559621F, 0.0150550902F,
+                                  0.00117072614F, 3.78318291e-05F});
+  Value ratio = arith::DivFOp::create(b, b.mul(x, p), q);
+  rewriter.replaceOp(op, b.atMost(b.atLeast(ratio, -1), 1));
+  return success();
+}
 
 /// Without the instruction, an exact `fma` would be a call for each lane.
 static LogicalResult splitFma(math::FmaOp op, PatternRewriter &rewriter) {
@@ -32,9 +118,8 @@ struct ExpandMath : fuse::impl::ExpandMathBase<ExpandMath> {
     if (failed(target))
       return signalPassFailure();
     RewritePatternSet patterns(&getContext());
-    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-      return llvm::is_contained({"math.erf", "math.exp", "math.tanh"}, name);
-    });
+    patterns.add(expandErf).add(expandExp);
+populatePolynomialApproximateTanhPattern(patterns);
     arith::populateExpandBFloat16Patterns(patterns);
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     if (!target->hasFma())

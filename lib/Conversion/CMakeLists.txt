@@ -1,5 +1,6 @@
 add_fuse_library(FuseConversion
   GraphToTensor/GraphToTensor.cpp
+  TensorToLinalg/Attention.cpp
   TensorToLinalg/Contraction.cpp
   TensorToLinalg/KernelFunction.cpp
   TensorToLinalg/KernelLowering.cpp

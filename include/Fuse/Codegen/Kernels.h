@@ -24,6 +24,10 @@ inline bool isEntry(func::FuncOp function) {
   return function.isPublic() && !function.isExternal() && !isKernel(function);
 }
 
+/// Attention takes this many keys at a time: whole register tiles, whose scores
+/// stay in the first cache, and enough of them to hide the rescaling of its sums.
+inline constexpr int64_t kKeysPerBlock = 192;
+
 /// The block of a matrix product whose sums stay in registers.
 struct RegisterTile {
   int64_t rows, columns;

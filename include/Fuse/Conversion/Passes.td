@@ -28,6 +28,7 @@ def TensorToLinalg : Pass<"fuse-tensor-to-linalg", "::mlir::ModuleOp"> {
            "Lay out the right factor of a product in panels of register width">
   ];
   let dependentDialects = [
+    "::mlir::affine::AffineDialect",
     "::mlir::cf::ControlFlowDialect",
     "::mlir::ftensor::FTensorDialect",
     "::mlir::linalg::LinalgDialect",

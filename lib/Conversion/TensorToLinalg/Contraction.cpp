@@ -40,19 +40,16 @@ struct Roles {
 
 /// Adds a loop of extent 1 for each role that has none.
 static Roles assignRoles(Kernel &kernel, ValueRange factors) {
-  SmallVector<unsigned> lhs = getUsedArguments(factors.front());
-  SmallVector<unsigned> rhs = getUsedArguments(factors.drop_front());
+  
   Roles roles;
   for (unsigned position : llvm::seq(kernel.loops.size())) {
-    auto isIndexed = [&](unsigned source) {
-      return kernel.sources[source].find(position).has_value();
-    };
+    auto isIndexed = [&](Value factor) { return kernel.dependsOn(factor, position); };
     if (kernel.loops[position].reduced)
       roles.depth.push_back(position);
-    else if (llvm::none_of(rhs, isIndexed))
+    else if (llvm::none_of(factors.drop_front(), isIndexed))
       roles.rows.push_back(position);
     else
-      (llvm::any_of(lhs, isIndexed) ? roles.batch : roles.columns)
+      (isIndexed(factors.front()) ? roles.batch : roles.columns)
           .push_back(position);
   }
   for (LoopList *role : {&roles.rows, &roles.columns, &roles.depth}) {
@@ -214,15 +211,8 @@ func::CallOp fuse::lowerContraction(KernelOp op, Lowering &lowering) {
     Operand rhs = readRhs(factor);
     Operand sum = function.fill(function.addTemporary(roles.getResult(), type),
                                 emitConstant(b, 0, type));
-    ArrayAttr maps = b.getAffineMapArrayAttr({function.getMap(domain, lhs),
-                                              function.getMap(domain, rhs),
-                                              function.getMap(domain, sum)});
-    sum.tensor = linalg::ContractOp::create(b, sum.tensor.getType(),
-                                            ValueRange{lhs.tensor, rhs.tensor},
-                                            sum.tensor, maps)
-                     .getResult(0);
     function.addFlops(2, domain);
-    sums.push_back(sum);
+    sums.push_back(function.contract(domain, lhs, rhs, sum));
   }
   return emitEpilogue(
       function, op, kernel, roles.getResult(), sums,

@@ -136,9 +136,19 @@ AffineMap KernelFunction::getMap(ArrayRef<unsigned> domain,
                                               builder.getContext());
 }
 
-SmallVector<Operand> KernelFunction::map(ArrayRef<unsigned> domain,
-                                         ArrayRef<Operand> inputs,
-                                         ArrayRef<Operand> outputs, Body body) {
+Operand KernelFunction::contract(ArrayRef<unsigned> domain, const Operand &lhs, const Operand &rhs, Operand sums) {
+  ArrayAttr maps = builder.getAffineMapArrayAttr({getMap(domain, lhs), getMap(domain, rhs), getMap(domain, sums)});
+  sums.tensor = linalg::ContractOp::create(builder, sums.tensor.getType(), ValueRange{lhs.tensor, rhs.tensor}, sums.tensor, maps).getResult(0);
+  return sums;
+}
+
+SmallVector<Operand> KernelFunction::map(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs, ArrayRef<Operand> outputs, Body body) {
+  return update(domain, inputs, outputs, [&](ImplicitLocOpBuilder &b, ValueRange values) {
+    return body(b, values.take_front(inputs.size()));
+  });
+}
+
+SmallVector<Operand> KernelFunction::update(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs, ArrayRef<Operand> outputs, Body body) {
   SmallVector<Value> tensors;
   SmallVector<AffineMap> maps;
   SmallVector<Type> elements;
@@ -159,8 +169,7 @@ SmallVector<Operand> KernelFunction::map(ArrayRef<unsigned> domain,
       inits, maps, iterators,
       [&](OpBuilder &nested, Location loc, ValueRange stored) {
         ImplicitLocOpBuilder b(loc, nested);
-        if (outputs.front().loops.size() == domain.size())
-          stored = stored.drop_back(outputs.size());
+        
         SmallVector<Value> values;
         for (auto [value, element] : llvm::zip(stored, elements))
           values.push_back(toRegister(b, value, element));
@@ -168,6 +177,10 @@ SmallVector<Operand> KernelFunction::map(ArrayRef<unsigned> domain,
         for (auto [result, output] : llvm::zip_equal(results, outputs))
           result = toStorage(b, result, output.element);
         linalg::YieldOp::create(b, results);
+        // An unused conversion would count as a read of the output.
+        for (auto [value, argument] : llvm::zip(values, stored))
+          if (value != argument && value.use_empty())
+            value.getDefiningOp()->erase();
       });
   addFlops(
       llvm::count_if(generic.getBody()->without_terminator(),
@@ -197,8 +210,8 @@ func::CallOp KernelFunction::finish(ValueRange results, KernelLibrary &library,
     }
     return total;
   };
-  for (const ftensor::Loop &loop : loops)
-    (void)getSize(loop.extent); // The sums may name any loop's symbols.
+  for (const Extent &term : llvm::concat<Extent>(flops, bytes))
+    (void)getSize(term); // Makes each symbol of the sums an argument.
   (*function)->setAttr(
       kWorkAttr,
       AffineMapAttr::get(AffineMap::get(

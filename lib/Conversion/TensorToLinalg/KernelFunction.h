@@ -32,8 +32,7 @@ struct Operand {
 
 class KernelFunction {
 public:
-  /// Gets each input's element, then a reduction's running value, in register
-  /// form. Returns an element of each output.
+  /// Gets each input's element, then any that the outputs hold so far, in register form. Returns an element of each output.
   using Body =
       function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)>;
 
@@ -56,10 +55,15 @@ public:
   Operand fill(Operand operand, Value value);
 
   /// Creates a `linalg.generic` whose loops are `domain`. It reduces along
-  /// those that the outputs lack.
+  /// those that the first output lacks.
   SmallVector<Operand> map(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs,
                            ArrayRef<Operand> outputs, Body body);
-  AffineMap getMap(ArrayRef<unsigned> domain, const Operand &operand);
+  /// The same, where the body always gets what the outputs hold.
+  SmallVector<Operand> update(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs, ArrayRef<Operand> outputs, Body body);
+  /// Adds the products of `lhs` and `rhs` to `sums`.
+  Operand contract(ArrayRef<unsigned> domain, const Operand &lhs, const Operand &rhs, Operand sums);
+
+  
 
   /// Records `count` operations at each point of the loops in `domain`.
   void addFlops(int64_t count, ArrayRef<unsigned> domain);
@@ -69,7 +73,8 @@ public:
                       OpBuilder &caller);
 
 private:
-  Extent countPoints(ArrayRef<unsigned> domain) const;
+ AffineMap getMap(ArrayRef<unsigned> domain, const Operand &operand);
+ Extent countPoints(ArrayRef<unsigned> domain) const;
 
   SmallVector<ftensor::Loop, 4> loops;
   OwningOpRef<func::FuncOp> function;

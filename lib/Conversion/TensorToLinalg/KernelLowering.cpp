@@ -124,7 +124,7 @@ private:
     Operand total =
         function.fill(function.addTemporary(rows, element),
                       arith::ConstantOp::create(function.getBuilder(), start));
-    return function.map(all, inputs, total, [&](Emitter &b, ValueRange values) {
+    return function.update(all, inputs, total, [&](Emitter &b, ValueRange values) {
       return Values{step(b, values)};
     })[0];
   }
@@ -309,7 +309,9 @@ private:
 } // namespace
 
 func::CallOp fuse::lowerKernel(KernelOp op, Lowering &lowering) {
-  if (isContraction(op.getAnchor()))
+  if (isAttention(op.getAnchor()))
+ return lowerAttention(op, lowering);
+ if (isContraction(op.getAnchor()))
     return lowerContraction(op, lowering);
   return KernelLowering(op, lowering).lower();
 }

@@ -22,6 +22,7 @@ struct Lowering {
 StringRef getKernelKind(Operation *op);
 
 func::CallOp lowerKernel(ftensor::KernelOp op, Lowering &lowering);
+func::CallOp lowerAttention(ftensor::KernelOp op, Lowering &lowering);
 func::CallOp lowerContraction(ftensor::KernelOp op, Lowering &lowering);
 
 /// Null unless `op` is one of the graph ops that stay outside of kernels.

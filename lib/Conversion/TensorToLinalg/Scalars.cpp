@@ -2,7 +2,7 @@
 // whatever the operands: a vector's unused lanes run them too.
 
 #include "Scalars.h"
-#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
+#include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -319,30 +319,12 @@ static Value emitOp(Emitter &b, Operation *op, ArrayRef<Value> operands) {
       .DefaultUnreachable("an elementwise op has no scalar lowering");
 }
 
-/// `values` and all that they are computed from.
-static SetVector<Value> getSlice(ValueRange values) {
-  SetVector<Value> slice(values.begin(), values.end());
-  for (size_t next = 0; next < slice.size(); ++next)
-    if (Operation *op = slice[next].getDefiningOp())
-      slice.insert_range(op->getOperands());
-  return slice;
-}
-
-SmallVector<unsigned> fuse::getUsedArguments(ValueRange values) {
-  SmallVector<unsigned> positions;
-  for (Value value : getSlice(values))
-    if (auto argument = dyn_cast<BlockArgument>(value))
-      positions.push_back(argument.getArgNumber());
-  llvm::sort(positions);
-  return positions;
-}
-
 SmallVector<Value>
 fuse::emitScalars(Emitter &b, ValueRange wanted,
                   function_ref<Value(unsigned)> getArgument) {
   if (wanted.empty())
     return {};
-  SetVector<Value> slice = getSlice(wanted);
+  SetVector<Value> slice = ftensor::getSlice(wanted);
   Block *body = Value(wanted.front()).getParentBlock();
   DenseMap<Value, Value> emitted;
   auto lookUp = [&](ValueRange values) {

@@ -31,8 +31,7 @@ Value emitLess(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
 SmallVector<Value> emitScalars(ImplicitLocOpBuilder &b, ValueRange wanted,
                                function_ref<Value(unsigned)> getArgument);
 
-/// The positions of the region's arguments that `values` depend on, in order.
-SmallVector<unsigned> getUsedArguments(ValueRange values);
+
 
 } // namespace mlir::fuse
 

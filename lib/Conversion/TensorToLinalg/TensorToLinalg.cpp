@@ -5,6 +5,7 @@
 #include "Fuse/Support/Manifest.h"
 #include "Fuse/Support/Provenance.h"
 #include "Lowering.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -33,7 +34,9 @@ StringRef fuse::getKernelKind(Operation *op) {
   case Anchor::Map:
     return llvm::hasSingleElement(kernel.getEpilogue().front()) ? "copy"
                                                                 : "elementwise";
-  case Anchor::Sum:
+  case Anchor::GuardedAttention:
+ return "attention";
+ case Anchor::Sum:
   case Anchor::Mean:
   case Anchor::Max:
   case Anchor::Min:

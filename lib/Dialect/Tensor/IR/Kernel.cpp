@@ -94,6 +94,8 @@ Kernel::Kernel(KernelOp op)
     loops.push_back({extent});
   for (int64_t loop : op.getOver())
     loops[loop].reduced = true;
+  if (isAttention(anchor) && op.getOver().size() == 2)
+    productType = op.getPrologue().getArgument(0).getType();
 
   auto map = op.getMaps().getAsValueRange<AffineMapAttr>().begin();
   for (Value source : op.getSources())
@@ -164,7 +166,7 @@ KernelOp Kernel::create(OpBuilder &builder, Location loc, TypeRange anchorTypes,
                              tableView, extraViews, empties,
                              builder.getAffineMapArrayAttr(maps), epsilon);
   if (anchor != Anchor::Map)
-    fillBody(builder, op.getPrologue(), {}, sources, prologue);
+    fillBody(builder, op.getPrologue(), productType ? ArrayRef(productType) : ArrayRef<Type>(), sources, prologue);
   fillBody(builder, op.getEpilogue(), anchorTypes, extras, epilogue);
   return op;
 }
@@ -199,4 +201,28 @@ void ftensor::eraseWithViews(RewriterBase &rewriter, Operation *op) {
   while (!op->use_empty())
     eraseWithViews(rewriter, *op->user_begin());
   rewriter.eraseOp(op);
+}
+
+SetVector<Value> ftensor::getSlice(ValueRange values) {
+  SetVector<Value> slice(values.begin(), values.end());
+  for (size_t next = 0; next < slice.size(); ++next)
+    if (Operation *op = slice[next].getDefiningOp())
+      slice.insert_range(op->getOperands());
+  return slice;
+}
+
+SmallVector<unsigned> ftensor::getUsedArguments(ValueRange values) {
+  SmallVector<unsigned> positions;
+  for (Value value : getSlice(values))
+    if (auto argument = dyn_cast<BlockArgument>(value))
+      positions.push_back(argument.getArgNumber());
+  llvm::sort(positions);
+  return positions;
+}
+
+bool Kernel::dependsOn(Value value, unsigned loop) const {
+  size_t numLeading = productType ? 1 : 0;
+  return llvm::any_of(getUsedArguments(value), [&](unsigned argument) {
+    return argument >= numLeading && sources[argument - numLeading].find(loop);
+  });
 }

@@ -3,6 +3,7 @@ add_mlir_pdll_library(FuseKernelRulesIncGen FuseKernels.pdll FuseKernels.h.inc)
 add_fuse_library(FuseTensorTransforms
   FuseKernels.cpp
   Join.cpp
+  JoinAttention.cpp
   JoinEpilogue.cpp
   JoinPrologue.cpp
 

@@ -39,6 +39,11 @@ static KernelOp findProducer(KernelOp consumer,
   return found == producers.end() ? nullptr : *found;
 }
 
+template <std::optional<Join> (*plan)(KernelOp, KernelOp)>
+static KernelOp findJoinable(KernelOp consumer) {
+  return findProducer(consumer, [&](KernelOp producer) { return plan(producer, consumer).has_value(); });
+}
+
 static KernelOp findLastProducer(KernelOp consumer) {
   Kernel kernel(consumer);
   return findProducer(consumer, [&](KernelOp producer) {
@@ -139,18 +144,10 @@ static void bindNatives(PDLPatternModule &module) {
   });
   natives.join("JoinEpilogue", planEpilogue);
 
-  natives.find("SlicedProducer", [](KernelOp slice) {
-    return findProducer(slice, [&](KernelOp producer) {
-      return planSlice(producer, slice).has_value();
-    });
-  });
+  natives.find("SlicedProducer", findJoinable<planSlice>);
   natives.join("ComputeSlice", planSlice);
 
-  natives.find("InlinableProducer", [](KernelOp consumer) {
-    return findProducer(consumer, [&](KernelOp producer) {
-      return planPrologue(producer, consumer).has_value();
-    });
-  });
+  natives.find("InlinableProducer", findJoinable<planPrologue>);
   natives.find("SimplyInlinableProducer", [](KernelOp consumer) {
     return findProducer(consumer, [&](KernelOp producer) {
       return staysSimple(planPrologue(producer, consumer), consumer);
@@ -166,6 +163,11 @@ static void bindNatives(PDLPatternModule &module) {
 
   natives.find("Sibling", findSibling);
   natives.join("JoinSiblings", planSiblings);
+
+  natives.find("AttendedSoftmax", findJoinable<planAttention>);
+  natives.join("JoinAttention", planAttention);
+  natives.find("ScoreProduct", findJoinable<planScores>);
+  natives.join("JoinScores", planScores);
 }
 
 namespace {
@@ -185,6 +187,7 @@ struct FuseKernels : ftensor::impl::FuseKernelsBase<FuseKernels> {
     addPhase<AbsorbElementwise, AbsorbTranspose, AbsorbProducer>(context);
     addPhase<AbsorbAnyConsumer>(context);
     addPhase<AbsorbAnyConsumer, AbsorbAnyProducer, MergeSiblings>(context);
+    addPhase<Attend, AbsorbScores>(context);
     return success();
   }
 
@@ -200,6 +203,8 @@ private:
   static constexpr StringRef getFamily() {
     if (std::is_same_v<Rule, MergeSiblings>)
       return "siblings";
+    if (llvm::is_one_of<Rule, Attend, AbsorbScores>::value)
+      return "attention";
     return llvm::is_one_of<Rule, AddressOperand, AbsorbProducer,
                            AbsorbAnyProducer>::value
                ? "prologue"

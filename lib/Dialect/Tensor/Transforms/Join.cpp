@@ -8,6 +8,12 @@
 using namespace mlir;
 using namespace mlir::ftensor;
 
+Join::Body ftensor::copyOf(Region &body) {
+  return [&body](OpBuilder &builder, ValueRange arguments) {
+    return inlineBody(builder, body, arguments);
+  };
+}
+
 SmallVector<Operation *> ftensor::getReaders(Value value) {
   llvm::SmallSetVector<Operation *, 4> readers;
   for (Operation *user : value.getUsers()) {

@@ -38,6 +38,15 @@ std::optional<Join> planSiblings(KernelOp first, KernelOp second);
 /// `consumer` computes each element of `producer`, a map, where it reads it.
 std::optional<Join> planPrologue(KernelOp producer, KernelOp consumer);
 
+/// `product`, which multiplies the result of `softmax` by values, becomes attention.
+std::optional<Join> planAttention(KernelOp softmax, KernelOp product);
+
+/// `attention` computes the scores that it reads from `product`.
+std::optional<Join> planScores(KernelOp product, KernelOp attention);
+
+/// A region that stays as it is.
+Join::Body copyOf(Region &body);
+
 /// Counts what slows a kernel's loops: several of them in one role, and results
 /// that are not contiguous along the vectors.
 int64_t countIrregularities(const Kernel &kernel);

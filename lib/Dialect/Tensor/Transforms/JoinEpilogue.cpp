@@ -8,12 +8,6 @@ using namespace mlir::ftensor;
 /// More sums than this in one kernel only grow its code.
 constexpr size_t kMaxSiblings = 4;
 
-static Join::Body copyOf(Region &body) {
-  return [&body](OpBuilder &builder, ValueRange arguments) {
-    return inlineBody(builder, body, arguments);
-  };
-}
-
 /// Runs the epilogue of `join.second` after that of `join.first`, whose kernel
 /// `join.kernel` is so far. `indices` says what the loops of `next` become.
 static LogicalResult chainEpilogues(Join &join, const Kernel &next,

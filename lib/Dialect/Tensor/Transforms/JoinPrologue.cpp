@@ -111,7 +111,8 @@ std::optional<Join> ftensor::planPrologue(KernelOp producer,
   auto isLink = [&](const Access &access) {
     return access.buffer.getDefiningOp() == producer;
   };
-  if (producer.getAnchor() != Anchor::Map ||
+  // Splitting a loop of attention would leave it two in one role.
+  if (producer.getAnchor() != Anchor::Map || isAttention(kernel.anchor) ||
       (kernel.table && isLink(*kernel.table)))
     return std::nullopt;
 

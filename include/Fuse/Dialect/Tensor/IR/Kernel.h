@@ -61,6 +61,8 @@ using BodyBuilder = function_ref<SmallVector<Value>(OpBuilder &, ValueRange)>;
 struct Kernel {
   Anchor anchor = Anchor::Map;
   FloatAttr epsilon;
+  /// Of attention: the type of the product that its prologue receives, if any.
+  Type productType;
   SmallVector<Loop, 4> loops;
   SmallVector<Access, 2> sources;
   std::optional<Access> table;
@@ -74,6 +76,8 @@ struct Kernel {
   SmallVector<const Access *> getAccesses() const;
   /// Whether `loop` indexes the results.
   bool isKept(unsigned loop) const;
+  /// Whether `value`, of the op's prologue, varies along `loop`.
+  bool dependsOn(Value value, unsigned loop) const;
   /// Whether a loop walks all of `dim`.
   bool isWhole(const Dim &dim) const;
   /// Whether loops walk all of the buffer.
@@ -107,6 +111,11 @@ LogicalResult align(Kernel &first, Access &firstAccess, Kernel &second,
 /// The sizes of a tensor, if they are static or spelled out by the view or
 /// kernel that makes it.
 std::optional<fuse::Extents> getKnownExtents(Value tensor);
+
+/// `values`, of a kernel's region, and all that they are computed from.
+SetVector<Value> getSlice(ValueRange values);
+/// The positions of the region's arguments among those, in order.
+SmallVector<unsigned> getUsedArguments(ValueRange values);
 
 /// Copies the ops of a prologue or epilogue, and returns what it yields.
 SmallVector<Value> inlineBody(OpBuilder &builder, Region &body,

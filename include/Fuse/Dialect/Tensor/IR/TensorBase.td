@@ -38,7 +38,9 @@ def FTensor_Anchor : I32EnumAttr<"Anchor", "what a kernel is built around", [
     I32EnumAttrCase<"Mean", 7, "mean">,
     I32EnumAttrCase<"Max", 8, "max">,
     I32EnumAttrCase<"Min", 9, "min">,
-    I32EnumAttrCase<"Gather", 10, "gather">]> {
+    I32EnumAttrCase<"Gather", 10, "gather">,
+    I32EnumAttrCase<"Attention", 11, "attention">,
+    I32EnumAttrCase<"GuardedAttention", 12, "guarded_attention">]> {
   let cppNamespace = "::mlir::ftensor";
 }
 

@@ -31,6 +31,10 @@ inline bool isContraction(Anchor anchor) {
   return anchor == Anchor::Dense || anchor == Anchor::Matmul;
 }
 
+inline bool isAttention(Anchor anchor) {
+  return anchor == Anchor::Attention || anchor == Anchor::GuardedAttention;
+}
+
 /// Whether the anchor gives a value at every point of the loops it works over.
 inline bool isNormalization(Anchor anchor) {
   return anchor == Anchor::LayerNorm || anchor == Anchor::RmsNorm ||

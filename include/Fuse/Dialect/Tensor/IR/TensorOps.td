@@ -32,6 +32,12 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
     | `softmax` | `x` | `exp(x) / sum(exp(x))` |
     | `sum`, `mean`, `max`, `min` | `x` | that of `x` |
     | `gather` | `s0, s1, ...` | that element of the `table` |
+    | `attention` | `score, v`, and maybe `q, k` | `sum(softmax(score) * v)` |
+    | `guarded_attention` | the same | the same, with 0 for a NaN softmax |
+
+    Attention works over one loop of keys. If it yields `q` and `k` too, it has a
+    loop of depth as well, the one that `q` depends on, and its prologue first
+    receives `sum(q * k)` over that loop, for the score alone to use.
 
     Each dimension of an operand is indexed by a loop (`d1`), a loop plus a
     constant (`d1 + 64`), a constant, or in a table by a looked-up index (`s0`).

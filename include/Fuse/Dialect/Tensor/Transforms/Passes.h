@@ -8,7 +8,7 @@
 namespace mlir::ftensor {
 
 /// The families of rules in `ftensor-fuse-kernels`.
-inline constexpr llvm::StringLiteral kRuleFamilies[] = {"epilogue", "prologue",
+inline constexpr llvm::StringLiteral kRuleFamilies[] = {"attention", "epilogue", "prologue",
                                                         "siblings"};
 
 #define GEN_PASS_DECL

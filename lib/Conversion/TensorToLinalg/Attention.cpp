@@ -1,0 +1,406 @@
+// Attention as a loop over blocks of keys, with an online softmax.
+//
+// A task takes one register width of queries and keeps them along the vector
+// lanes. Scores are then K Q' and sums are V' P, so that keys and values are the
+// factor that is broadcast, which needs no packing whatever its strides, and the
+// softmax runs down the rows with no work across lanes.
+
+#include "Fuse/Codegen/Kernels.h"
+#include "Lowering.h"
+#include "Scalars.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+using namespace mlir::ftensor;
+using Emitter = ImplicitLocOpBuilder;
+using Values = SmallVector<Value>;
+
+namespace {
+/// What the prologue yields.
+enum Factor : uint8_t { kScore, kValue, kQuery, kKey };
+
+/// The loops with a role. Every other one is a batch.
+struct AttentionRoles {
+  unsigned query, key, depth, feature;
+};
+
+/// The part of one loop that the code being emitted works on.
+struct Span {
+  OpFoldResult offset, size;
+};
+} // namespace
+
+/// Adds a loop of extent 1 for each role that has none.
+static AttentionRoles assignRoles(Kernel &kernel, ValueRange factors) {
+  auto choose = [&](bool reduced, function_ref<bool(unsigned)> fits) -> unsigned {
+    // As unsigned numbers, dynamic extents are the largest.
+    auto size = [&](unsigned loop) {
+      return static_cast<uint64_t>(kernel.loops[loop].extent.getStatic());
+    };
+    std::optional<unsigned> best;
+    for (unsigned loop : llvm::seq(kernel.loops.size()))
+      if (kernel.loops[loop].reduced == reduced && kernel.loops[loop].extent != 1 &&
+          fits(loop) && (!best || size(loop) >= size(*best)))
+        best = loop;
+    if (best)
+      return *best;
+    kernel.loops.push_back({1, reduced});
+    return kernel.loops.size() - 1;
+  };
+  auto varies = [&](Factor factor, unsigned loop) {
+    return factor < factors.size() && kernel.dependsOn(factors[factor], loop);
+  };
+  AttentionRoles roles{};
+  roles.depth = choose(true, [&](unsigned loop) { return varies(kQuery, loop); });
+  roles.key = choose(true, [&](unsigned loop) { return loop != roles.depth; });
+  roles.query =
+      choose(false, [&](unsigned loop) { return !varies(kKey, loop) && !varies(kValue, loop); });
+  roles.feature = choose(false, [&](unsigned loop) {
+    return loop != roles.query && !varies(kScore, loop) && !varies(kQuery, loop) &&
+           !varies(kKey, loop);
+  });
+  for (Access &output : kernel.outputs)
+    for (unsigned loop : {roles.query, roles.feature})
+      if (!output.find(loop))
+        output.dims.push_back({1, loop});
+  return roles;
+}
+
+namespace {
+class AttentionLowering {
+public:
+  AttentionLowering(KernelOp op, Lowering &lowering)
+      : op(op), lowering(lowering), kernel(op),
+        factors(op.getPrologue().front().back().getOperands()),
+        roles(assignRoles(kernel, factors)), type(getRegisterType(factors[kValue].getType())),
+        function(getKernelKind(op), op.getLoc(), kernel.loops), b(function.getBuilder()) {
+    if (lowering.packFor)
+      lanes = RegisterTile::choose(*lowering.packFor, type, getExtent(roles.query).getStatic())
+                  .columns;
+    for (const Access &source : kernel.sources)
+      sources.push_back(function.addInput(source));
+    for (const Access &extra : kernel.extras)
+      extras.push_back(function.addInput(extra));
+    for (const Access &output : kernel.outputs)
+      outputs.push_back(function.addOutput(output));
+    for (const Loop &loop : kernel.loops)
+      ranges.push_back({b.getIndexAttr(0), function.getSize(loop.extent)});
+  }
+
+  func::CallOp lower() {
+    auto all = llvm::to_vector(llvm::seq<unsigned>(kernel.loops.size()));
+    auto without = [&](unsigned loop) {
+      return llvm::filter_to_vector(all, [&](unsigned other) { return other != loop; });
+    };
+    function.addFlops(2, without(roles.depth));
+    function.addFlops(kernel.productType ? 2 : 0, without(roles.feature));
+
+    // Queries go last, so that neighbouring tasks share their keys and values.
+    auto taskLoops = llvm::filter_to_vector(
+        without(roles.query), [&](unsigned loop) { return isBatch(loop); });
+    taskLoops.push_back(roles.query);
+    SmallVector<OpFoldResult> starts(taskLoops.size(), b.getIndexAttr(0)), ends;
+    SmallVector<OpFoldResult> steps(taskLoops.size(), b.getIndexAttr(1));
+    steps.back() = b.getIndexAttr(lanes);
+    for (unsigned loop : taskLoops)
+      ends.push_back(ranges[loop].size);
+    auto forall = scf::ForallOp::create(b, starts, ends, steps, getTensors(outputs), std::nullopt);
+
+    b.setInsertionPoint(forall.getTerminator());
+    for (auto [loop, index] : llvm::zip(taskLoops, forall.getInductionVars()))
+      narrow(loop, index, loop == roles.query ? lanes : 1);
+    for (auto [output, shared] : llvm::zip(outputs, forall.getRegionOutArgs()))
+      output.tensor = shared;
+    SmallVector<Operand> results = emitTask();
+    b.setInsertionPointToStart(forall.getTerminator().getBody());
+    for (auto [result, output] : llvm::zip(results, outputs)) {
+      auto [offsets, sizes, strides] = getWindow(output.loops);
+      tensor::ParallelInsertSliceOp::create(b, result.tensor, output.tensor, offsets, sizes, strides);
+    }
+    b.setInsertionPointAfter(forall);
+    return function.finish(forall.getResults(), lowering.library, lowering.caller);
+  }
+
+private:
+  const Extent &getExtent(unsigned loop) const { return kernel.loops[loop].extent; }
+
+  bool isBatch(unsigned loop) const {
+    return !llvm::is_contained({roles.query, roles.key, roles.depth, roles.feature}, loop);
+  }
+
+  static Values getTensors(ArrayRef<Operand> operands) {
+    return llvm::map_to_vector<6>(operands, [](const Operand &each) { return each.tensor; });
+  }
+
+  /// Restricts `loop` to at most `size` iterations from `offset`.
+  void narrow(unsigned loop, Value offset, int64_t size) {
+    const Extent &extent = getExtent(loop);
+    OpFoldResult actual = b.getIndexAttr(size);
+    if (extent.isStatic() && extent.getFactor() <= size) {
+      actual = ranges[loop].size;
+    } else if (!extent.divideBy(size)) {
+      AffineMap left = AffineMap::get(
+          1, 1, {b.getAffineConstantExpr(size), b.getAffineSymbolExpr(0) - b.getAffineDimExpr(0)},
+          b.getContext());
+      actual = affine::makeComposedFoldedAffineMin(b, b.getLoc(), left, {offset, ranges[loop].size});
+    }
+    ranges[loop] = {offset, actual};
+  }
+
+  /// The offsets, sizes and strides of the current ranges.
+  std::array<SmallVector<OpFoldResult>, 3> getWindow(ArrayRef<unsigned> loops) {
+    std::array<SmallVector<OpFoldResult>, 3> slice;
+    for (unsigned loop : loops) {
+      slice[0].push_back(ranges[loop].offset);
+      slice[1].push_back(ranges[loop].size);
+      slice[2].push_back(b.getIndexAttr(1));
+    }
+    return slice;
+  }
+
+  /// The current part of a whole operand, without its batch dimensions.
+  Operand take(const Operand &whole) {
+    auto [offsets, sizes, strides] = getWindow(whole.loops);
+    Operand part{nullptr, {}, whole.element};
+    SmallVector<int64_t> shape;
+    for (auto [loop, size] : llvm::zip(whole.loops, sizes)) {
+      if (isBatch(loop))
+        continue;
+      part.loops.push_back(loop);
+      shape.push_back(getConstantIntValue(size).value_or(ShapedType::kDynamic));
+    }
+    part.tensor = tensor::ExtractSliceOp::create(
+        b, RankedTensorType::get(shape, getStorageType(whole.element)), whole.tensor, offsets,
+        sizes, strides);
+    return part;
+  }
+
+  /// A temporary for the current ranges, with every lane even in the last task.
+  Operand allocate(ArrayRef<unsigned> loops, Type element) {
+    auto sizes = llvm::map_to_vector(loops, [&](unsigned loop) {
+      return loop == roles.query ? b.getIndexAttr(lanes) : ranges[loop].size;
+    });
+    return {tensor::EmptyOp::create(b, sizes, getStorageType(element)),
+            SmallVector<unsigned, 4>(loops), element};
+  }
+
+  Operand fill(ArrayRef<unsigned> loops, double value) {
+    return function.fill(allocate(loops, type), emitConstant(b, value, type));
+  }
+
+  /// Runs `compute` on the part of a temporary that the task's queries occupy.
+  Operand fillLanes(Operand whole, function_ref<Operand(const Operand &)> compute) {
+    if (getConstantIntValue(ranges[roles.query].size) == lanes)
+      return compute(whole);
+    whole = function.fill(whole, emitConstant(b, 0, getRegisterType(whole.element)));
+    tensor::ExtractSliceOp lanesInUse = getLanesInUse(whole);
+    Operand part = compute({lanesInUse, whole.loops, whole.element});
+    whole.tensor = tensor::InsertSliceOp::create(
+        b, part.tensor, whole.tensor, lanesInUse.getMixedOffsets(), lanesInUse.getMixedSizes(),
+        lanesInUse.getMixedStrides());
+    return whole;
+  }
+
+  tensor::ExtractSliceOp getLanesInUse(const Operand &temporary) {
+    auto [offsets, sizes, strides] = getWindow(temporary.loops);
+    llvm::fill(offsets, b.getIndexAttr(0));
+    return tensor::ExtractSliceOp::create(b, temporary.tensor, offsets, sizes, strides);
+  }
+
+  /// The sources that `values` need, and the means to emit them from elements.
+  struct Expression {
+    SmallVector<Value> values;
+    SmallVector<unsigned> arguments;
+
+    Values emit(Emitter &at, ValueRange elements) const {
+      return emitScalars(at, values, [&](unsigned argument) {
+        return elements[llvm::find(arguments, argument) - arguments.begin()];
+      });
+    }
+  };
+
+  static Expression getExpression(ValueRange values) {
+    return {values, getUsedArguments(values)};
+  }
+
+  const Operand &getSource(unsigned argument) const {
+    return sources[argument - (kernel.productType ? 1 : 0)];
+  }
+
+  /// The product of `values`, at the current ranges, in `destination`.
+  Operand compute(ValueRange values, const Operand &destination) {
+    Expression expression = getExpression(values);
+    auto inputs = llvm::map_to_vector(expression.arguments,
+                                      [&](unsigned argument) { return take(getSource(argument)); });
+    return function.map(destination.loops, inputs, destination, [&](Emitter &at, ValueRange elements) {
+      Values terms = expression.emit(at, elements);
+      for (Value term : llvm::drop_begin(terms))
+        terms[0] = arith::MulFOp::create(at, terms[0], term);
+      return Values{terms[0]};
+    })[0];
+  }
+
+  /// A block of keys or values: in place if it needs no arithmetic.
+  Operand readBlock(Value factor, unsigned other) {
+    if (auto argument = dyn_cast<BlockArgument>(factor); argument && factor.getType() == type) {
+      Operand block = take(getSource(argument.getArgNumber()));
+      if (block.loops.size() == 2)
+        return block;
+    }
+    return compute(factor, allocate({roles.key, other}, type));
+  }
+
+  /// Moves the keys' factors that are the same for all keys to `queries`, where
+  /// they are applied once. Returns what remains of the keys.
+  Value moveScales(Values &queries) const {
+    Value keys = factors[kKey];
+    while (auto product = keys.getDefiningOp<fgraph::MulOp>()) {
+      bool isRight = !kernel.dependsOn(product.getRhs(), roles.key);
+      if (!isRight && kernel.dependsOn(product.getLhs(), roles.key))
+        break;
+      queries.push_back(product->getOperand(isRight));
+      keys = product->getOperand(!isRight);
+    }
+    return keys;
+  }
+
+  /// An input of the score, with its queries along the lanes if it has any.
+  Operand readScoreInput(unsigned argument) {
+    Operand input = take(getSource(argument));
+    if (!llvm::is_contained(input.loops, roles.query))
+      return input;
+    SmallVector<unsigned> loops{roles.query};
+    if (llvm::is_contained(input.loops, roles.key))
+      loops.insert(loops.begin(), roles.key);
+    return fillLanes(allocate(loops, input.element), [&](const Operand &part) {
+      return function.map(loops, input, part,
+                          [](Emitter &, ValueRange values) { return Values(values); })[0];
+    });
+  }
+
+  /// The largest score of each query in the current block, then the scores.
+  SmallVector<Operand> emitScores(Value keys, const Operand &queries) {
+    std::array<unsigned, 2> block{roles.key, roles.query};
+    Expression score = getExpression(factors[kScore]);
+    auto inputs = llvm::map_to_vector(score.arguments, [&](unsigned argument) {
+      if (!kernel.productType || argument != 0)
+        return readScoreInput(argument);
+      Operand lhs = readBlock(keys, roles.depth);
+      return function.contract({roles.key, roles.query, roles.depth}, lhs, queries, fill(block, 0));
+    });
+    return function.update(block, inputs, {fill(roles.query, -INFINITY), allocate(block, type)},
+                           [&](Emitter &at, ValueRange values) {
+                             Value x = score.emit(at, values)[0];
+                             return Values{larger(at, x, values[inputs.size()]), x};
+                           });
+  }
+
+  /// Skips a NaN `x`, which reaches the sum all the same.
+  Value larger(Emitter &at, Value x, Value best) const {
+    return arith::SelectOp::create(at, emitLess(at, best, x, type), x, best);
+  }
+
+  /// Adds one block of keys to `state`: each query's largest score so far, its
+  /// sum of exponentials, and its sums of values, both relative to that score.
+  SmallVector<Operand> emitBlock(Value keys, const Operand &queries, ArrayRef<Operand> state) {
+    SmallVector<Operand> scores = emitScores(keys, queries);
+    Operand lane = allocate(roles.query, type);
+    SmallVector<Operand> shifted = function.update(
+        roles.query, scores[0], {state[0], state[1], lane, allocate(roles.query, type)},
+        [&](Emitter &at, ValueRange values) {
+          Value best = larger(at, values[0], values[1]);
+          // While every key so far is masked, any finite shift gives zeros.
+          Value isMasked = arith::CmpFOp::create(at, arith::CmpFPredicate::OEQ, best,
+                                                 emitConstant(at, -INFINITY, type));
+          Value shift = arith::SelectOp::create(at, isMasked, emitConstant(at, 0, type), best);
+          Value decay = math::ExpOp::create(at, arith::SubFOp::create(at, values[1], shift));
+          return Values{best, arith::MulFOp::create(at, values[2], decay), shift, decay};
+        });
+    // The exponentials overwrite the scores.
+    SmallVector<Operand> powers = function.update(
+        scores[1].loops, shifted[2], {shifted[1], scores[1]}, [](Emitter &at, ValueRange values) {
+          Value power = math::ExpOp::create(at, arith::SubFOp::create(at, values[2], values[0]));
+          return Values{emitAdd(at, values[1], power), power};
+        });
+    Operand sums = function.update(state[2].loops, shifted[3], state[2],
+                                   [](Emitter &at, ValueRange values) {
+                                     return Values{arith::MulFOp::create(at, values[0], values[1])};
+                                   })[0];
+    sums = function.contract({roles.feature, roles.query, roles.key},
+                             readBlock(factors[kValue], roles.feature), powers[1], sums);
+    return {shifted[0], powers[0], sums};
+  }
+
+  SmallVector<Operand> emitTask() {
+    Value keys;
+    Operand queries;
+    if (kernel.productType) {
+      Values terms{factors[kQuery]};
+      keys = moveScales(terms);
+      queries = fillLanes(allocate({roles.depth, roles.query}, type),
+                          [&](const Operand &part) { return compute(terms, part); });
+    }
+    SmallVector<Operand> state{fill(roles.query, -INFINITY), fill(roles.query, 0),
+                               fill({roles.feature, roles.query}, 0)};
+    auto loop = scf::ForOp::create(b, function.getSizeValue(0),
+                                   function.getSizeValue(getExtent(roles.key)),
+                                   function.getSizeValue(kKeysPerBlock), getTensors(state));
+    b.setInsertionPointToStart(loop.getBody());
+    narrow(roles.key, loop.getInductionVar(), kKeysPerBlock);
+    for (auto [operand, carried] : llvm::zip(state, loop.getRegionIterArgs()))
+      operand.tensor = carried;
+    scf::YieldOp::create(b, getTensors(emitBlock(keys, queries, state)));
+    b.setInsertionPointAfter(loop);
+    for (auto [operand, result] : llvm::zip(state, loop.getResults()))
+      operand.tensor = result;
+    return emitResults(state[1], state[2]);
+  }
+
+  SmallVector<Operand> emitResults(const Operand &total, Operand sums) {
+    // With no keys at all, the sum is empty and nothing is divided.
+    Value isEmpty = arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
+                                          function.getSizeValue(getExtent(roles.key)),
+                                          function.getSizeValue(0));
+    bool isGuarded = kernel.anchor == Anchor::GuardedAttention;
+    sums = function.update(sums.loops, total, sums, [&](Emitter &at, ValueRange values) {
+      Value zero = emitConstant(at, 0, type), one = emitConstant(at, 1, type);
+      Value keeps = isGuarded ? arith::CmpFOp::create(at, arith::CmpFPredicate::OEQ, values[0], zero)
+                              : isEmpty;
+      Value scale = arith::DivFOp::create(at, one, arith::SelectOp::create(at, keeps, one, values[0]));
+      Value mean = arith::MulFOp::create(at, values[1], scale);
+      if (!isGuarded)
+        return Values{mean};
+      Value isNan = arith::CmpFOp::create(at, arith::CmpFPredicate::UNO, values[0], values[0]);
+      return Values{arith::SelectOp::create(at, isNan, zero, mean)};
+    })[0];
+
+    SmallVector<Operand> inputs{{getLanesInUse(sums), sums.loops, type}};
+    for (const Operand &extra : extras)
+      inputs.push_back(take(extra));
+    auto parts = llvm::map_to_vector(outputs, [&](const Operand &output) { return take(output); });
+    return function.map(parts[0].loops, inputs, parts, [&](Emitter &at, ValueRange values) {
+      return emitScalars(at, op.getEpilogue().front().back().getOperands(),
+                         [&](unsigned argument) { return values[argument]; });
+    });
+  }
+
+  KernelOp op;
+  Lowering &lowering;
+  Kernel kernel;
+  ValueRange factors;
+  AttentionRoles roles;
+  Type type;
+  KernelFunction function;
+  Emitter &b;
+  int64_t lanes = 1;
+  SmallVector<Operand> sources, extras, outputs;
+  SmallVector<Span> ranges;
+};
+} // namespace
+
+func::CallOp fuse::lowerAttention(KernelOp op, Lowering &lowering) {
+  return AttentionLowering(op, lowering).lower();
+}
