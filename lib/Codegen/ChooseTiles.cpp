@@ -114,10 +114,12 @@ public:
   void run() {
     for (LinalgOp op : producers) {
       if (isa<linalg::ContractOp>(op))
-        return isa<func::FuncOp>(op->getParentOp()) ? scheduleContraction(op) : scheduleBlocks(op);
-      }
- for (LinalgOp op : producers)
- if (op.getNumReductionLoops() > 0) return scheduleRows(op);
+        return isa<func::FuncOp>(op->getParentOp()) ? scheduleContraction(op)
+                                                    : scheduleBlocks(op);
+    }
+    for (LinalgOp op : producers)
+      if (op.getNumReductionLoops() > 0)
+        return scheduleRows(op);
     scheduleMap();
   }
 
@@ -347,11 +349,15 @@ private:
   /// and the op that reads it. Each has the loops [rows, lanes, depth].
   void scheduleBlocks(LinalgOp product) {
     int64_t lanes = product.getStaticLoopRanges()[1];
-    auto tile = RegisterTile::choose(target, getElementTypeOrSelf(product->getResult(0)), lanes);
-    auto ops = llvm::to_vector(llvm::concat<const LinalgOp>(producers, ArrayRef(root)));
+    auto tile = RegisterTile::choose(
+        target, getElementTypeOrSelf(product->getResult(0)), lanes);
+    auto ops = llvm::to_vector(
+        llvm::concat<const LinalgOp>(producers, ArrayRef(root)));
     for (LinalgOp op : ops)
       finishMap(Schedule(op, 0), lanes);
-    for (LinalgOp op : llvm::make_filter_range(ops, [](LinalgOp each) { return isa<linalg::ContractOp>(each); })) {
+    for (LinalgOp op : llvm::make_filter_range(ops, [](LinalgOp each) {
+           return isa<linalg::ContractOp>(each);
+         })) {
       auto zeros = op.getDpsInits()[0].getDefiningOp<linalg::FillOp>();
       Schedule schedule(zeros ? cast<LinalgOp>(*op->user_begin()) : op, 0);
       addRowLevels(schedule, 0, tile.rows);
@@ -384,10 +390,11 @@ struct ChooseTiles : fuse::impl::ChooseTilesBase<ChooseTiles> {
     // Anything but a DAG of linalg ops with something to compute stays as it
     // is.
     SmallVector<LinalgOp> ops;
-function.walk([&](LinalgOp op) { ops.push_back(op); });
-bool hasBlocks = vectorize && !function.getOps<scf::ForallOp>().empty();
+    function.walk([&](LinalgOp op) { ops.push_back(op); });
+    bool hasBlocks = vectorize && !function.getOps<scf::ForallOp>().empty();
     ValueRange results = function.front().getTerminator()->getOperands();
-    if (ops.empty() || !(hasBlocks || llvm::equal(results, ops.back()->getResults())) ||
+    if (ops.empty() ||
+        !(hasBlocks || llvm::equal(results, ops.back()->getResults())) ||
         llvm::any_of(ops, [](LinalgOp op) {
           return llvm::is_contained(op.getStaticLoopRanges(), 0);
         }))

@@ -6,9 +6,9 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::fuse {
@@ -24,17 +24,24 @@ namespace {
 class Approximation : public ImplicitLocOpBuilder {
 public:
   Approximation(Operation *op, PatternRewriter &rewriter)
-      : ImplicitLocOpBuilder(op->getLoc(), rewriter), type(op->getResult(0).getType()) {}
+      : ImplicitLocOpBuilder(op->getLoc(), rewriter),
+        type(op->getResult(0).getType()) {}
 
   Value constant(float value) {
     return createScalarOrSplatConstant(*this, getLoc(), type, APFloat(value));
   }
   Value mul(Value a, Value b) { return arith::MulFOp::create(*this, a, b); }
-  Value fma(Value a, Value b, Value c) { return math::FmaOp::create(*this, a, b, c); }
+  Value fma(Value a, Value b, Value c) {
+    return math::FmaOp::create(*this, a, b, c);
+  }
 
   /// Both keep NaN, and are one instruction on x86.
-  Value atMost(Value x, float limit) { return clamp(x, arith::CmpFPredicate::OGT, limit); }
-  Value atLeast(Value x, float limit) { return clamp(x, arith::CmpFPredicate::OLT, limit); }
+  Value atMost(Value x, float limit) {
+    return clamp(x, arith::CmpFPredicate::OGT, limit);
+  }
+  Value atLeast(Value x, float limit) {
+    return clamp(x, arith::CmpFPredicate::OLT, limit);
+  }
 
   /// The coefficients start with the constant one.
   Value polynomial(Value x, ArrayRef<float> coefficients) {
@@ -51,13 +58,16 @@ public:
       bits = shaped.clone(bits);
     Value shift = createScalarOrSplatConstant(*this, getLoc(), bits, 23);
     return arith::BitcastOp::create(
-        *this, type, arith::ShLIOp::create(*this, arith::BitcastOp::create(*this, bits, x), shift));
+        *this, type,
+        arith::ShLIOp::create(*this, arith::BitcastOp::create(*this, bits, x),
+                              shift));
   }
 
 private:
   Value clamp(Value x, arith::CmpFPredicate beyond, float limit) {
     Value bound = constant(limit);
-    return arith::SelectOp::create(*this, arith::CmpFOp::create(*this, beyond, x, bound), bound, x);
+    return arith::SelectOp::create(
+        *this, arith::CmpFOp::create(*this, beyond, x, bound), bound, x);
   }
 
   Type type;
@@ -80,9 +90,10 @@ static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
   Value biased = b.fma(x, b.constant(llvm::numbers::log2ef), magic);
   Value n = arith::SubFOp::create(b, biased, magic);
   // The first part of ln 2 is short enough that its product with n is exact.
-  Value r = b.fma(n, b.constant(2.12194440e-4F), b.fma(n, b.constant(-0.693359375F), x));
-  Value twice = b.polynomial(
-      r, {2.0F, 1.999999404F, 0.999983012F, 0.333352744F, 0.083795935F, 0.01658061706F});
+  Value r = b.fma(n, b.constant(2.12194440e-4F),
+                  b.fma(n, b.constant(-0.693359375F), x));
+  Value twice = b.polynomial(r, {2.0F, 1.999999404F, 0.999983012F, 0.333352744F,
+                                 0.083795935F, 0.01658061706F});
   rewriter.replaceOp(op, b.mul(twice, b.shiftToExponent(biased)));
   return success();
 }
@@ -94,10 +105,12 @@ static LogicalResult expandErf(math::ErfOp op, PatternRewriter &rewriter) {
   Approximation b(op, rewriter);
   Value x = op.getOperand();
   Value square = b.atMost(b.mul(x, x), 3.95F * 3.95F);
-  Value p = b.polynomial(square, {1.12837911F, 0.1915503F, 0.052875448F, 0.00380816171F,
-                                  0.000284687878F, 2.02591013e-06F});
-  Value q = b.polynomial(square, {1.0F, 0.503089726F, 0.114559621F, 0.0150550902F,
-                                  0.00117072614F, 3.78318291e-05F});
+  Value p =
+      b.polynomial(square, {1.12837911F, 0.1915503F, 0.052875448F,
+                            0.00380816171F, 0.000284687878F, 2.02591013e-06F});
+  Value q =
+      b.polynomial(square, {1.0F, 0.503089726F, 0.114559621F, 0.0150550902F,
+                            0.00117072614F, 3.78318291e-05F});
   Value ratio = arith::DivFOp::create(b, b.mul(x, p), q);
   rewriter.replaceOp(op, b.atMost(b.atLeast(ratio, -1), 1));
   return success();
@@ -119,7 +132,7 @@ struct ExpandMath : fuse::impl::ExpandMathBase<ExpandMath> {
       return signalPassFailure();
     RewritePatternSet patterns(&getContext());
     patterns.add(expandErf).add(expandExp);
-populatePolynomialApproximateTanhPattern(patterns);
+    populatePolynomialApproximateTanhPattern(patterns);
     arith::populateExpandBFloat16Patterns(patterns);
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     if (!target->hasFma())

@@ -8,9 +8,12 @@
 #include "Simplify.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Interfaces/ValueBoundsOpInterface.h"
 
@@ -41,6 +44,19 @@ static Value recompute(OpBuilder &builder, Value value, IRMapping &mapping) {
   return mapping.lookup(value);
 }
 
+/// What is left of a tile that only moves elements. It must not become a call
+/// of MLIR's runtime.
+static void expandCopy(memref::CopyOp copy) {
+  constexpr int64_t kMaxVectorElements = 256;
+  IRRewriter rewriter(copy);
+  auto type = cast<ShapedType>(copy.getSource().getType());
+  if (!type.hasStaticShape() || type.getNumElements() < 2 ||
+      type.getNumElements() > kMaxVectorElements ||
+      failed(linalg::vectorizeCopy(rewriter, copy)))
+    rewriter.replaceOpWithNewOp<linalg::CopyOp>(copy, copy.getSource(),
+                                                copy.getTarget());
+}
+
 namespace {
 /// Rewrites one kernel's function, and then each call of it.
 class TaskFunction {
@@ -64,10 +80,7 @@ public:
     for (memref::AllocOp alloc : allocations)
       if (failed(place(alloc)))
         return failure();
-    function.walk([](memref::CopyOp copy) {
-      IRRewriter(copy).replaceOpWithNewOp<linalg::CopyOp>(
-          copy, copy.getSource(), copy.getTarget());
-    });
+    function.walk(expandCopy);
     for (auto forall : llvm::to_vector(function.getOps<scf::ForallOp>()))
       if (failed(selectTask(forall)))
         return failure();
@@ -109,7 +122,10 @@ private:
     Operation *exit = function.front().getTerminator();
     for (Value result : exit->getOperands()) {
       auto argument = dyn_cast<BlockArgument>(getRootBuffer(result));
-      if (!argument)
+      if (!argument ||
+          function.getArgAttr(
+              argument.getArgNumber(),
+              bufferization::BufferizationDialect::kWritableAttrName))
         return function.emitError(
             "a kernel does not write its result in place");
       destinations.push_back(argument.getArgNumber());

@@ -4,6 +4,7 @@
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Simplify.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -106,6 +107,20 @@ static void unmaskArithmetic(RewriterBase &rewriter, func::FuncOp function) {
   });
 }
 
+/// Writing a whole vector that was just read folds to the tensor that it came
+/// from. For a result, that would leave the caller's buffer unwritten.
+static void pinResults(func::FuncOp function) {
+  Operation *exit = function.front().getTerminator();
+  OpBuilder builder(exit);
+  for (OpOperand &result : exit->getOpOperands())
+    if (auto op = result.get().getDefiningOp<DestinationStyleOpInterface>();
+        isa_and_present<LinalgOp>(op.getOperation()))
+      result.set(bufferization::MaterializeInDestinationOp::create(
+                     builder, op.getLoc(), result.get(),
+                     op.getTiedOpOperand(cast<OpResult>(result.get()))->get())
+                     .getResult());
+}
+
 namespace {
 struct Vectorize : fuse::impl::VectorizeBase<Vectorize> {
   LogicalResult initialize(MLIRContext *context) override {
@@ -128,6 +143,7 @@ struct Vectorize : fuse::impl::VectorizeBase<Vectorize> {
     if (tiles.empty())
       return;
 
+    pinResults(function);
     IRRewriter rewriter(&getContext());
     // Last first, so that the bounds of a tile are traced through linalg ops.
     for (auto [op, vector] : llvm::reverse(tiles))

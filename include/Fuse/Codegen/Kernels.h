@@ -25,7 +25,8 @@ inline bool isEntry(func::FuncOp function) {
 }
 
 /// Attention takes this many keys at a time: whole register tiles, whose scores
-/// stay in the first cache, and enough of them to hide the rescaling of its sums.
+/// stay in the first cache, and enough of them to hide the rescaling of its
+/// sums.
 inline constexpr int64_t kKeysPerBlock = 192;
 
 /// The block of a matrix product whose sums stay in registers.

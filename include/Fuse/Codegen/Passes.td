@@ -51,6 +51,7 @@ def Vectorize : Pass<"fuse-vectorize", "::mlir::func::FuncOp"> {
     loops while they are still tensors, where that needs no alias analysis.
   }];
   let dependentDialects = [
+    "::mlir::bufferization::BufferizationDialect",
     "::mlir::ub::UBDialect",
     "::mlir::vector::VectorDialect"
   ];
@@ -74,7 +75,9 @@ def OutlineTasks : Pass<"fuse-outline-tasks", "::mlir::ModuleOp"> {
     "::mlir::affine::AffineDialect",
     "::mlir::ftensor::FTensorDialect",
     "::mlir::linalg::LinalgDialect",
-    "::mlir::memref::MemRefDialect"
+    "::mlir::memref::MemRefDialect",
+    "::mlir::ub::UBDialect",
+    "::mlir::vector::VectorDialect"
   ];
 }
 

@@ -1,9 +1,9 @@
 // Attention as a loop over blocks of keys, with an online softmax.
 //
 // A task takes one register width of queries and keeps them along the vector
-// lanes. Scores are then K Q' and sums are V' P, so that keys and values are the
-// factor that is broadcast, which needs no packing whatever its strides, and the
-// softmax runs down the rows with no work across lanes.
+// lanes. Scores are then K Q' and sums are V' P, so that keys and values are
+// the factor that is broadcast, which needs no packing whatever its strides,
+// and the softmax runs down the rows with no work across lanes.
 
 #include "Fuse/Codegen/Kernels.h"
 #include "Lowering.h"
@@ -35,15 +35,17 @@ struct Span {
 
 /// Adds a loop of extent 1 for each role that has none.
 static AttentionRoles assignRoles(Kernel &kernel, ValueRange factors) {
-  auto choose = [&](bool reduced, function_ref<bool(unsigned)> fits) -> unsigned {
+  auto choose = [&](bool reduced,
+                    function_ref<bool(unsigned)> fits) -> unsigned {
     // As unsigned numbers, dynamic extents are the largest.
     auto size = [&](unsigned loop) {
       return static_cast<uint64_t>(kernel.loops[loop].extent.getStatic());
     };
     std::optional<unsigned> best;
     for (unsigned loop : llvm::seq(kernel.loops.size()))
-      if (kernel.loops[loop].reduced == reduced && kernel.loops[loop].extent != 1 &&
-          fits(loop) && (!best || size(loop) >= size(*best)))
+      if (kernel.loops[loop].reduced == reduced &&
+          kernel.loops[loop].extent != 1 && fits(loop) &&
+          (!best || size(loop) >= size(*best)))
         best = loop;
     if (best)
       return *best;
@@ -54,13 +56,15 @@ static AttentionRoles assignRoles(Kernel &kernel, ValueRange factors) {
     return factor < factors.size() && kernel.dependsOn(factors[factor], loop);
   };
   AttentionRoles roles{};
-  roles.depth = choose(true, [&](unsigned loop) { return varies(kQuery, loop); });
+  roles.depth =
+      choose(true, [&](unsigned loop) { return varies(kQuery, loop); });
   roles.key = choose(true, [&](unsigned loop) { return loop != roles.depth; });
-  roles.query =
-      choose(false, [&](unsigned loop) { return !varies(kKey, loop) && !varies(kValue, loop); });
+  roles.query = choose(false, [&](unsigned loop) {
+    return !varies(kKey, loop) && !varies(kValue, loop);
+  });
   roles.feature = choose(false, [&](unsigned loop) {
-    return loop != roles.query && !varies(kScore, loop) && !varies(kQuery, loop) &&
-           !varies(kKey, loop);
+    return loop != roles.query && !varies(kScore, loop) &&
+           !varies(kQuery, loop) && !varies(kKey, loop);
   });
   for (Access &output : kernel.outputs)
     for (unsigned loop : {roles.query, roles.feature})
@@ -75,10 +79,13 @@ public:
   AttentionLowering(KernelOp op, Lowering &lowering)
       : op(op), lowering(lowering), kernel(op),
         factors(op.getPrologue().front().back().getOperands()),
-        roles(assignRoles(kernel, factors)), type(getRegisterType(factors[kValue].getType())),
-        function(getKernelKind(op), op.getLoc(), kernel.loops), b(function.getBuilder()) {
+        roles(assignRoles(kernel, factors)),
+        type(getRegisterType(factors[kValue].getType())),
+        function(getKernelKind(op), op.getLoc(), kernel.loops),
+        b(function.getBuilder()) {
     if (lowering.packFor)
-      lanes = RegisterTile::choose(*lowering.packFor, type, getExtent(roles.query).getStatic())
+      lanes = RegisterTile::choose(*lowering.packFor, type,
+                                   getExtent(roles.query).getStatic())
                   .columns;
     for (const Access &source : kernel.sources)
       sources.push_back(function.addInput(source));
@@ -93,7 +100,8 @@ public:
   func::CallOp lower() {
     auto all = llvm::to_vector(llvm::seq<unsigned>(kernel.loops.size()));
     auto without = [&](unsigned loop) {
-      return llvm::filter_to_vector(all, [&](unsigned other) { return other != loop; });
+      return llvm::filter_to_vector(
+          all, [&](unsigned other) { return other != loop; });
     };
     function.addFlops(2, without(roles.depth));
     function.addFlops(kernel.productType ? 2 : 0, without(roles.feature));
@@ -107,7 +115,8 @@ public:
     steps.back() = b.getIndexAttr(lanes);
     for (unsigned loop : taskLoops)
       ends.push_back(ranges[loop].size);
-    auto forall = scf::ForallOp::create(b, starts, ends, steps, getTensors(outputs), std::nullopt);
+    auto forall = scf::ForallOp::create(b, starts, ends, steps,
+                                        getTensors(outputs), std::nullopt);
 
     b.setInsertionPoint(forall.getTerminator());
     for (auto [loop, index] : llvm::zip(taskLoops, forall.getInductionVars()))
@@ -118,21 +127,27 @@ public:
     b.setInsertionPointToStart(forall.getTerminator().getBody());
     for (auto [result, output] : llvm::zip(results, outputs)) {
       auto [offsets, sizes, strides] = getWindow(output.loops);
-      tensor::ParallelInsertSliceOp::create(b, result.tensor, output.tensor, offsets, sizes, strides);
+      tensor::ParallelInsertSliceOp::create(b, result.tensor, output.tensor,
+                                            offsets, sizes, strides);
     }
     b.setInsertionPointAfter(forall);
-    return function.finish(forall.getResults(), lowering.library, lowering.caller);
+    return function.finish(forall.getResults(), lowering.library,
+                           lowering.caller);
   }
 
 private:
-  const Extent &getExtent(unsigned loop) const { return kernel.loops[loop].extent; }
+  const Extent &getExtent(unsigned loop) const {
+    return kernel.loops[loop].extent;
+  }
 
   bool isBatch(unsigned loop) const {
-    return !llvm::is_contained({roles.query, roles.key, roles.depth, roles.feature}, loop);
+    return !llvm::is_contained(
+        {roles.query, roles.key, roles.depth, roles.feature}, loop);
   }
 
   static Values getTensors(ArrayRef<Operand> operands) {
-    return llvm::map_to_vector<6>(operands, [](const Operand &each) { return each.tensor; });
+    return llvm::map_to_vector<6>(
+        operands, [](const Operand &each) { return each.tensor; });
   }
 
   /// Restricts `loop` to at most `size` iterations from `offset`.
@@ -142,10 +157,13 @@ private:
     if (extent.isStatic() && extent.getFactor() <= size) {
       actual = ranges[loop].size;
     } else if (!extent.divideBy(size)) {
-      AffineMap left = AffineMap::get(
-          1, 1, {b.getAffineConstantExpr(size), b.getAffineSymbolExpr(0) - b.getAffineDimExpr(0)},
-          b.getContext());
-      actual = affine::makeComposedFoldedAffineMin(b, b.getLoc(), left, {offset, ranges[loop].size});
+      AffineMap left =
+          AffineMap::get(1, 1,
+                         {b.getAffineConstantExpr(size),
+                          b.getAffineSymbolExpr(0) - b.getAffineDimExpr(0)},
+                         b.getContext());
+      actual = affine::makeComposedFoldedAffineMin(b, b.getLoc(), left,
+                                                   {offset, ranges[loop].size});
     }
     ranges[loop] = {offset, actual};
   }
@@ -173,8 +191,8 @@ private:
       shape.push_back(getConstantIntValue(size).value_or(ShapedType::kDynamic));
     }
     part.tensor = tensor::ExtractSliceOp::create(
-        b, RankedTensorType::get(shape, getStorageType(whole.element)), whole.tensor, offsets,
-        sizes, strides);
+        b, RankedTensorType::get(shape, getStorageType(whole.element)),
+        whole.tensor, offsets, sizes, strides);
     return part;
   }
 
@@ -192,22 +210,25 @@ private:
   }
 
   /// Runs `compute` on the part of a temporary that the task's queries occupy.
-  Operand fillLanes(Operand whole, function_ref<Operand(const Operand &)> compute) {
+  Operand fillLanes(Operand whole,
+                    function_ref<Operand(const Operand &)> compute) {
     if (getConstantIntValue(ranges[roles.query].size) == lanes)
       return compute(whole);
-    whole = function.fill(whole, emitConstant(b, 0, getRegisterType(whole.element)));
+    whole = function.fill(whole,
+                          emitConstant(b, 0, getRegisterType(whole.element)));
     tensor::ExtractSliceOp lanesInUse = getLanesInUse(whole);
     Operand part = compute({lanesInUse, whole.loops, whole.element});
     whole.tensor = tensor::InsertSliceOp::create(
-        b, part.tensor, whole.tensor, lanesInUse.getMixedOffsets(), lanesInUse.getMixedSizes(),
-        lanesInUse.getMixedStrides());
+        b, part.tensor, whole.tensor, lanesInUse.getMixedOffsets(),
+        lanesInUse.getMixedSizes(), lanesInUse.getMixedStrides());
     return whole;
   }
 
   tensor::ExtractSliceOp getLanesInUse(const Operand &temporary) {
     auto [offsets, sizes, strides] = getWindow(temporary.loops);
     llvm::fill(offsets, b.getIndexAttr(0));
-    return tensor::ExtractSliceOp::create(b, temporary.tensor, offsets, sizes, strides);
+    return tensor::ExtractSliceOp::create(b, temporary.tensor, offsets, sizes,
+                                          strides);
   }
 
   /// The sources that `values` need, and the means to emit them from elements.
@@ -233,19 +254,24 @@ private:
   /// The product of `values`, at the current ranges, in `destination`.
   Operand compute(ValueRange values, const Operand &destination) {
     Expression expression = getExpression(values);
-    auto inputs = llvm::map_to_vector(expression.arguments,
-                                      [&](unsigned argument) { return take(getSource(argument)); });
-    return function.map(destination.loops, inputs, destination, [&](Emitter &at, ValueRange elements) {
-      Values terms = expression.emit(at, elements);
-      for (Value term : llvm::drop_begin(terms))
-        terms[0] = arith::MulFOp::create(at, terms[0], term);
-      return Values{terms[0]};
-    })[0];
+    auto inputs =
+        llvm::map_to_vector(expression.arguments, [&](unsigned argument) {
+          return take(getSource(argument));
+        });
+    return function.map(destination.loops, inputs, destination,
+                        [&](Emitter &at, ValueRange elements) {
+                          Values terms = expression.emit(at, elements);
+                          for (Value term : llvm::drop_begin(terms))
+                            terms[0] =
+                                arith::MulFOp::create(at, terms[0], term);
+                          return Values{terms[0]};
+                        })[0];
   }
 
   /// A block of keys or values: in place if it needs no arithmetic.
   Operand readBlock(Value factor, unsigned other) {
-    if (auto argument = dyn_cast<BlockArgument>(factor); argument && factor.getType() == type) {
+    if (auto argument = dyn_cast<BlockArgument>(factor);
+        argument && factor.getType() == type) {
       Operand block = take(getSource(argument.getArgNumber()));
       if (block.loops.size() == 2)
         return block;
@@ -276,8 +302,9 @@ private:
     if (llvm::is_contained(input.loops, roles.key))
       loops.insert(loops.begin(), roles.key);
     return fillLanes(allocate(loops, input.element), [&](const Operand &part) {
-      return function.map(loops, input, part,
-                          [](Emitter &, ValueRange values) { return Values(values); })[0];
+      return function.map(loops, input, part, [](Emitter &, ValueRange values) {
+        return Values(values);
+      })[0];
     });
   }
 
@@ -289,13 +316,15 @@ private:
       if (!kernel.productType || argument != 0)
         return readScoreInput(argument);
       Operand lhs = readBlock(keys, roles.depth);
-      return function.contract({roles.key, roles.query, roles.depth}, lhs, queries, fill(block, 0));
+      return function.contract({roles.key, roles.query, roles.depth}, lhs,
+                               queries, fill(block, 0));
     });
-    return function.update(block, inputs, {fill(roles.query, -INFINITY), allocate(block, type)},
-                           [&](Emitter &at, ValueRange values) {
-                             Value x = score.emit(at, values)[0];
-                             return Values{larger(at, x, values[inputs.size()]), x};
-                           });
+    return function.update(
+        block, inputs, {fill(roles.query, -INFINITY), allocate(block, type)},
+        [&](Emitter &at, ValueRange values) {
+          Value x = score.emit(at, values)[0];
+          return Values{larger(at, x, values[inputs.size()]), x};
+        });
   }
 
   /// Skips a NaN `x`, which reaches the sum all the same.
@@ -305,32 +334,42 @@ private:
 
   /// Adds one block of keys to `state`: each query's largest score so far, its
   /// sum of exponentials, and its sums of values, both relative to that score.
-  SmallVector<Operand> emitBlock(Value keys, const Operand &queries, ArrayRef<Operand> state) {
+  SmallVector<Operand> emitBlock(Value keys, const Operand &queries,
+                                 ArrayRef<Operand> state) {
     SmallVector<Operand> scores = emitScores(keys, queries);
     Operand lane = allocate(roles.query, type);
     SmallVector<Operand> shifted = function.update(
-        roles.query, scores[0], {state[0], state[1], lane, allocate(roles.query, type)},
+        roles.query, scores[0],
+        {state[0], state[1], lane, allocate(roles.query, type)},
         [&](Emitter &at, ValueRange values) {
           Value best = larger(at, values[0], values[1]);
           // While every key so far is masked, any finite shift gives zeros.
-          Value isMasked = arith::CmpFOp::create(at, arith::CmpFPredicate::OEQ, best,
-                                                 emitConstant(at, -INFINITY, type));
-          Value shift = arith::SelectOp::create(at, isMasked, emitConstant(at, 0, type), best);
-          Value decay = math::ExpOp::create(at, arith::SubFOp::create(at, values[1], shift));
-          return Values{best, arith::MulFOp::create(at, values[2], decay), shift, decay};
+          Value isMasked =
+              arith::CmpFOp::create(at, arith::CmpFPredicate::OEQ, best,
+                                    emitConstant(at, -INFINITY, type));
+          Value shift = arith::SelectOp::create(
+              at, isMasked, emitConstant(at, 0, type), best);
+          Value decay = math::ExpOp::create(
+              at, arith::SubFOp::create(at, values[1], shift));
+          return Values{best, arith::MulFOp::create(at, values[2], decay),
+                        shift, decay};
         });
     // The exponentials overwrite the scores.
     SmallVector<Operand> powers = function.update(
-        scores[1].loops, shifted[2], {shifted[1], scores[1]}, [](Emitter &at, ValueRange values) {
-          Value power = math::ExpOp::create(at, arith::SubFOp::create(at, values[2], values[0]));
+        scores[1].loops, shifted[2], {shifted[1], scores[1]},
+        [](Emitter &at, ValueRange values) {
+          Value power = math::ExpOp::create(
+              at, arith::SubFOp::create(at, values[2], values[0]));
           return Values{emitAdd(at, values[1], power), power};
         });
-    Operand sums = function.update(state[2].loops, shifted[3], state[2],
-                                   [](Emitter &at, ValueRange values) {
-                                     return Values{arith::MulFOp::create(at, values[0], values[1])};
-                                   })[0];
+    Operand sums = function.update(
+        state[2].loops, shifted[3], state[2],
+        [](Emitter &at, ValueRange values) {
+          return Values{arith::MulFOp::create(at, values[0], values[1])};
+        })[0];
     sums = function.contract({roles.feature, roles.query, roles.key},
-                             readBlock(factors[kValue], roles.feature), powers[1], sums);
+                             readBlock(factors[kValue], roles.feature),
+                             powers[1], sums);
     return {shifted[0], powers[0], sums};
   }
 
@@ -340,14 +379,17 @@ private:
     if (kernel.productType) {
       Values terms{factors[kQuery]};
       keys = moveScales(terms);
-      queries = fillLanes(allocate({roles.depth, roles.query}, type),
-                          [&](const Operand &part) { return compute(terms, part); });
+      queries =
+          fillLanes(allocate({roles.depth, roles.query}, type),
+                    [&](const Operand &part) { return compute(terms, part); });
     }
-    SmallVector<Operand> state{fill(roles.query, -INFINITY), fill(roles.query, 0),
+    SmallVector<Operand> state{fill(roles.query, -INFINITY),
+                               fill(roles.query, 0),
                                fill({roles.feature, roles.query}, 0)};
     auto loop = scf::ForOp::create(b, function.getSizeValue(0),
                                    function.getSizeValue(getExtent(roles.key)),
-                                   function.getSizeValue(kKeysPerBlock), getTensors(state));
+                                   function.getSizeValue(kKeysPerBlock),
+                                   getTensors(state));
     b.setInsertionPointToStart(loop.getBody());
     narrow(roles.key, loop.getInductionVar(), kKeysPerBlock);
     for (auto [operand, carried] : llvm::zip(state, loop.getRegionIterArgs()))
@@ -361,30 +403,39 @@ private:
 
   SmallVector<Operand> emitResults(const Operand &total, Operand sums) {
     // With no keys at all, the sum is empty and nothing is divided.
-    Value isEmpty = arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
-                                          function.getSizeValue(getExtent(roles.key)),
-                                          function.getSizeValue(0));
+    Value isEmpty = arith::CmpIOp::create(
+        b, arith::CmpIPredicate::eq,
+        function.getSizeValue(getExtent(roles.key)), function.getSizeValue(0));
     bool isGuarded = kernel.anchor == Anchor::GuardedAttention;
-    sums = function.update(sums.loops, total, sums, [&](Emitter &at, ValueRange values) {
-      Value zero = emitConstant(at, 0, type), one = emitConstant(at, 1, type);
-      Value keeps = isGuarded ? arith::CmpFOp::create(at, arith::CmpFPredicate::OEQ, values[0], zero)
-                              : isEmpty;
-      Value scale = arith::DivFOp::create(at, one, arith::SelectOp::create(at, keeps, one, values[0]));
-      Value mean = arith::MulFOp::create(at, values[1], scale);
-      if (!isGuarded)
-        return Values{mean};
-      Value isNan = arith::CmpFOp::create(at, arith::CmpFPredicate::UNO, values[0], values[0]);
-      return Values{arith::SelectOp::create(at, isNan, zero, mean)};
-    })[0];
+    sums = function.update(
+        sums.loops, total, sums, [&](Emitter &at, ValueRange values) {
+          Value zero = emitConstant(at, 0, type),
+                one = emitConstant(at, 1, type);
+          Value keeps =
+              isGuarded ? arith::CmpFOp::create(at, arith::CmpFPredicate::OEQ,
+                                                values[0], zero)
+                        : isEmpty;
+          Value scale = arith::DivFOp::create(
+              at, one, arith::SelectOp::create(at, keeps, one, values[0]));
+          Value mean = arith::MulFOp::create(at, values[1], scale);
+          if (!isGuarded)
+            return Values{mean};
+          Value isNan = arith::CmpFOp::create(at, arith::CmpFPredicate::UNO,
+                                              values[0], values[0]);
+          return Values{arith::SelectOp::create(at, isNan, zero, mean)};
+        })[0];
 
     SmallVector<Operand> inputs{{getLanesInUse(sums), sums.loops, type}};
     for (const Operand &extra : extras)
       inputs.push_back(take(extra));
-    auto parts = llvm::map_to_vector(outputs, [&](const Operand &output) { return take(output); });
-    return function.map(parts[0].loops, inputs, parts, [&](Emitter &at, ValueRange values) {
-      return emitScalars(at, op.getEpilogue().front().back().getOperands(),
-                         [&](unsigned argument) { return values[argument]; });
-    });
+    auto parts = llvm::map_to_vector(
+        outputs, [&](const Operand &output) { return take(output); });
+    return function.map(
+        parts[0].loops, inputs, parts, [&](Emitter &at, ValueRange values) {
+          return emitScalars(
+              at, op.getEpilogue().front().back().getOperands(),
+              [&](unsigned argument) { return values[argument]; });
+        });
   }
 
   KernelOp op;

@@ -40,10 +40,12 @@ struct Roles {
 
 /// Adds a loop of extent 1 for each role that has none.
 static Roles assignRoles(Kernel &kernel, ValueRange factors) {
-  
+
   Roles roles;
   for (unsigned position : llvm::seq(kernel.loops.size())) {
-    auto isIndexed = [&](Value factor) { return kernel.dependsOn(factor, position); };
+    auto isIndexed = [&](Value factor) {
+      return kernel.dependsOn(factor, position);
+    };
     if (kernel.loops[position].reduced)
       roles.depth.push_back(position);
     else if (llvm::none_of(factors.drop_front(), isIndexed))

@@ -4,6 +4,7 @@
 #include "Fuse/Codegen/Kernels.h"
 #include "Scalars.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
@@ -78,6 +79,10 @@ Value KernelFunction::addBuffer(const Access &access, StringRef attribute) {
                                     getStorageType(access.elementType));
   unsigned position = function->getNumArguments();
   (void)function->insertArgument(position, type, {}, builder.getLoc());
+  if (access.buffer)
+    function->setArgAttr(position,
+                         bufferization::BufferizationDialect::kWritableAttrName,
+                         builder.getBoolAttr(false));
   if (!attribute.empty())
     function->setArgAttr(position, attribute, builder.getUnitAttr());
   // The view ties a dynamic shape to the sizes, so that equal ones look equal.
@@ -136,19 +141,30 @@ AffineMap KernelFunction::getMap(ArrayRef<unsigned> domain,
                                               builder.getContext());
 }
 
-Operand KernelFunction::contract(ArrayRef<unsigned> domain, const Operand &lhs, const Operand &rhs, Operand sums) {
-  ArrayAttr maps = builder.getAffineMapArrayAttr({getMap(domain, lhs), getMap(domain, rhs), getMap(domain, sums)});
-  sums.tensor = linalg::ContractOp::create(builder, sums.tensor.getType(), ValueRange{lhs.tensor, rhs.tensor}, sums.tensor, maps).getResult(0);
+Operand KernelFunction::contract(ArrayRef<unsigned> domain, const Operand &lhs,
+                                 const Operand &rhs, Operand sums) {
+  ArrayAttr maps = builder.getAffineMapArrayAttr(
+      {getMap(domain, lhs), getMap(domain, rhs), getMap(domain, sums)});
+  sums.tensor = linalg::ContractOp::create(builder, sums.tensor.getType(),
+                                           ValueRange{lhs.tensor, rhs.tensor},
+                                           sums.tensor, maps)
+                    .getResult(0);
   return sums;
 }
 
-SmallVector<Operand> KernelFunction::map(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs, ArrayRef<Operand> outputs, Body body) {
-  return update(domain, inputs, outputs, [&](ImplicitLocOpBuilder &b, ValueRange values) {
-    return body(b, values.take_front(inputs.size()));
-  });
+SmallVector<Operand> KernelFunction::map(ArrayRef<unsigned> domain,
+                                         ArrayRef<Operand> inputs,
+                                         ArrayRef<Operand> outputs, Body body) {
+  return update(domain, inputs, outputs,
+                [&](ImplicitLocOpBuilder &b, ValueRange values) {
+                  return body(b, values.take_front(inputs.size()));
+                });
 }
 
-SmallVector<Operand> KernelFunction::update(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs, ArrayRef<Operand> outputs, Body body) {
+SmallVector<Operand> KernelFunction::update(ArrayRef<unsigned> domain,
+                                            ArrayRef<Operand> inputs,
+                                            ArrayRef<Operand> outputs,
+                                            Body body) {
   SmallVector<Value> tensors;
   SmallVector<AffineMap> maps;
   SmallVector<Type> elements;
@@ -169,7 +185,7 @@ SmallVector<Operand> KernelFunction::update(ArrayRef<unsigned> domain, ArrayRef<
       inits, maps, iterators,
       [&](OpBuilder &nested, Location loc, ValueRange stored) {
         ImplicitLocOpBuilder b(loc, nested);
-        
+
         SmallVector<Value> values;
         for (auto [value, element] : llvm::zip(stored, elements))
           values.push_back(toRegister(b, value, element));

@@ -32,7 +32,8 @@ struct Operand {
 
 class KernelFunction {
 public:
-  /// Gets each input's element, then any that the outputs hold so far, in register form. Returns an element of each output.
+  /// Gets each input's element, then any that the outputs hold so far, in
+  /// register form. Returns an element of each output.
   using Body =
       function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)>;
 
@@ -59,11 +60,12 @@ public:
   SmallVector<Operand> map(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs,
                            ArrayRef<Operand> outputs, Body body);
   /// The same, where the body always gets what the outputs hold.
-  SmallVector<Operand> update(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs, ArrayRef<Operand> outputs, Body body);
+  SmallVector<Operand> update(ArrayRef<unsigned> domain,
+                              ArrayRef<Operand> inputs,
+                              ArrayRef<Operand> outputs, Body body);
   /// Adds the products of `lhs` and `rhs` to `sums`.
-  Operand contract(ArrayRef<unsigned> domain, const Operand &lhs, const Operand &rhs, Operand sums);
-
-  
+  Operand contract(ArrayRef<unsigned> domain, const Operand &lhs,
+                   const Operand &rhs, Operand sums);
 
   /// Records `count` operations at each point of the loops in `domain`.
   void addFlops(int64_t count, ArrayRef<unsigned> domain);
@@ -73,8 +75,8 @@ public:
                       OpBuilder &caller);
 
 private:
- AffineMap getMap(ArrayRef<unsigned> domain, const Operand &operand);
- Extent countPoints(ArrayRef<unsigned> domain) const;
+  AffineMap getMap(ArrayRef<unsigned> domain, const Operand &operand);
+  Extent countPoints(ArrayRef<unsigned> domain) const;
 
   SmallVector<ftensor::Loop, 4> loops;
   OwningOpRef<func::FuncOp> function;

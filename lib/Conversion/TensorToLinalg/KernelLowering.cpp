@@ -124,9 +124,10 @@ private:
     Operand total =
         function.fill(function.addTemporary(rows, element),
                       arith::ConstantOp::create(function.getBuilder(), start));
-    return function.update(all, inputs, total, [&](Emitter &b, ValueRange values) {
-      return Values{step(b, values)};
-    })[0];
+    return function.update(all, inputs, total,
+                           [&](Emitter &b, ValueRange values) {
+                             return Values{step(b, values)};
+                           })[0];
   }
 
   Operand sum(ArrayRef<Operand> inputs,
@@ -220,19 +221,28 @@ private:
     });
   }
 
-  Operand findExtreme(const Operand &input, bool isMax) {
+  Operand findExtreme(Operand input, bool isMax) {
+    // Booleans are compared as the bytes that they are stored in.
+    Type original = input.element;
+    if (original.isInteger(1))
+      input.element =
+          function.getBuilder().getIntegerType(8, /*isSigned=*/false);
     using Kind = arith::AtomicRMWKind;
     Type element = input.element, type = getRegisterType(element);
     Kind kind = isMax ? Kind::maxs : Kind::mins;
     if (isa<FloatType>(element))
       kind = isMax ? Kind::maximumf : Kind::minimumf;
-    else if (element.isUnsignedInteger() || element.isInteger(1))
+    else if (element.isUnsignedInteger())
       kind = isMax ? Kind::maxu : Kind::minu;
     TypedAttr start = arith::getIdentityValueAttr(
         kind, type, function.getBuilder(), op.getLoc());
-    return reduce(input, type, start, [&](Emitter &b, ValueRange values) {
-      return (isMax ? emitMax : emitMin)(b, values[0], values[1], element);
-    });
+    Operand extreme =
+        reduce(input, type, start, [&](Emitter &b, ValueRange values) {
+          return (isMax ? emitMax : emitMin)(b, values[0], values[1], element);
+        });
+    if (original.isInteger(1))
+      extreme.element = original;
+    return extreme;
   }
 
   func::CallOp lowerReduction() {
@@ -310,8 +320,8 @@ private:
 
 func::CallOp fuse::lowerKernel(KernelOp op, Lowering &lowering) {
   if (isAttention(op.getAnchor()))
- return lowerAttention(op, lowering);
- if (isContraction(op.getAnchor()))
+    return lowerAttention(op, lowering);
+  if (isContraction(op.getAnchor()))
     return lowerContraction(op, lowering);
   return KernelLowering(op, lowering).lower();
 }

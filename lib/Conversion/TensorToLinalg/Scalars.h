@@ -31,8 +31,6 @@ Value emitLess(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
 SmallVector<Value> emitScalars(ImplicitLocOpBuilder &b, ValueRange wanted,
                                function_ref<Value(unsigned)> getArgument);
 
-
-
 } // namespace mlir::fuse
 
 #endif // FUSE_LIB_CONVERSION_TENSORTOLINALG_SCALARS_H

@@ -35,8 +35,8 @@ StringRef fuse::getKernelKind(Operation *op) {
     return llvm::hasSingleElement(kernel.getEpilogue().front()) ? "copy"
                                                                 : "elementwise";
   case Anchor::GuardedAttention:
- return "attention";
- case Anchor::Sum:
+    return "attention";
+  case Anchor::Sum:
   case Anchor::Mean:
   case Anchor::Max:
   case Anchor::Min:

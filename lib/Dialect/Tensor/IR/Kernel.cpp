@@ -166,7 +166,9 @@ KernelOp Kernel::create(OpBuilder &builder, Location loc, TypeRange anchorTypes,
                              tableView, extraViews, empties,
                              builder.getAffineMapArrayAttr(maps), epsilon);
   if (anchor != Anchor::Map)
-    fillBody(builder, op.getPrologue(), productType ? ArrayRef(productType) : ArrayRef<Type>(), sources, prologue);
+    fillBody(builder, op.getPrologue(),
+             productType ? ArrayRef(productType) : ArrayRef<Type>(), sources,
+             prologue);
   fillBody(builder, op.getEpilogue(), anchorTypes, extras, epilogue);
   return op;
 }

@@ -313,8 +313,10 @@ static FailureOr<SmallVector<Type>> inferAnchorTypes(KernelOp op) {
   bool hasProduct = isAttention(anchor) && op.getOver().size() == 2;
   TypeRange leading;
   if (hasProduct && op.getPrologue().getNumArguments() > 0)
-    leading = ValueRange(op.getPrologue().getArguments().take_front()).getTypes();
-  FailureOr<TypeRange> yielded = verifyBody(op, op.getPrologue(), leading, op.getSources());
+    leading =
+        ValueRange(op.getPrologue().getArguments().take_front()).getTypes();
+  FailureOr<TypeRange> yielded =
+      verifyBody(op, op.getPrologue(), leading, op.getSources());
   if (failed(yielded))
     return failure();
   if (anchor == Anchor::Gather) {
@@ -326,11 +328,14 @@ static FailureOr<SmallVector<Type>> inferAnchorTypes(KernelOp op) {
   }
   if (isAttention(anchor)) {
     auto isWide = [](Type type) { return type.isF64(); };
-    if (op.getOver().size() != 1 + leading.size() || yielded->size() != 2 * op.getOver().size() ||
+    if (op.getOver().size() != 1 + leading.size() ||
+        yielded->size() != 2 * op.getOver().size() ||
         !llvm::all_of(*yielded, llvm::IsaPred<FloatType>) ||
         !llvm::all_equal(llvm::map_range(*yielded, isWide)) ||
-        (hasProduct && !llvm::all_equal({leading[0], (*yielded)[2], (*yielded)[3]})))
-      return op.emitOpError("(4) must yield two floats for each loop that it works over");
+        (hasProduct &&
+         !llvm::all_equal({leading[0], (*yielded)[2], (*yielded)[3]})))
+      return op.emitOpError(
+          "(4) must yield two floats for each loop that it works over");
     return SmallVector<Type>{(*yielded)[1]};
   }
   if (isContraction(anchor)) {

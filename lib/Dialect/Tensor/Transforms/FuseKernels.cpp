@@ -41,7 +41,9 @@ static KernelOp findProducer(KernelOp consumer,
 
 template <std::optional<Join> (*plan)(KernelOp, KernelOp)>
 static KernelOp findJoinable(KernelOp consumer) {
-  return findProducer(consumer, [&](KernelOp producer) { return plan(producer, consumer).has_value(); });
+  return findProducer(consumer, [&](KernelOp producer) {
+    return plan(producer, consumer).has_value();
+  });
 }
 
 static KernelOp findLastProducer(KernelOp consumer) {

@@ -38,7 +38,8 @@ std::optional<Join> planSiblings(KernelOp first, KernelOp second);
 /// `consumer` computes each element of `producer`, a map, where it reads it.
 std::optional<Join> planPrologue(KernelOp producer, KernelOp consumer);
 
-/// `product`, which multiplies the result of `softmax` by values, becomes attention.
+/// `product`, which multiplies the result of `softmax` by values, becomes
+/// attention.
 std::optional<Join> planAttention(KernelOp softmax, KernelOp product);
 
 /// `attention` computes the scores that it reads from `product`.

@@ -8,8 +8,8 @@
 namespace mlir::ftensor {
 
 /// The families of rules in `ftensor-fuse-kernels`.
-inline constexpr llvm::StringLiteral kRuleFamilies[] = {"attention", "epilogue", "prologue",
-                                                        "siblings"};
+inline constexpr llvm::StringLiteral kRuleFamilies[] = {"attention", "epilogue",
+                                                        "prologue", "siblings"};
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
