@@ -21,6 +21,8 @@ config.environment["PATH"] = os.pathsep.join(
         os.environ["PATH"],
     ]
 )
+# Tests share the cores, and a pool that spins would hold them.
+config.environment["OMP_WAIT_POLICY"] = "passive"
 config.substitutions += [
     ("%fuse_source", source),
     ("%fuse_build", build),

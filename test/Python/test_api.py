@@ -80,10 +80,12 @@ def test_outputs_belong_to_the_caller(layers):
     assert kept.flags.writeable and kept.flags.c_contiguous
 
 
-def test_runs_more_shapes_than_it_remembers(layers):
-    x = layers.graph.normal(300, 67)
-    for rows in [*range(1, 301), 1]:
-        layers.check(x[:rows])
+def test_runs_more_shapes_than_it_remembers():
+    g = Graph()
+    x = g.normal(300)
+    model = fuse_mlir.compile(g.returns(g.Neg(g.input("x", x, ["size"]))).model())
+    for size in [*range(1, 301), 1]:
+        np.testing.assert_array_equal(model.run({"x": x[:size]})[0], -x[:size])
 
 
 def test_concurrent_calls(layers):
