@@ -131,6 +131,14 @@ void FunctionImporter::addInputs(ArrayRef<PortInfo> inputs) {
     argAttrs.push_back(list.getDictionary(attrs.getContext()));
   }
   function.setAllArgAttrs(argAttrs);
+
+  SmallVector<StringRef> constants;
+  for (const onnx::ValueInfoProto &input : model.proto.graph().input())
+    if (initializers.contains(input.name()))
+      constants.push_back(input.name());
+  if (!constants.empty())
+    function->getParentOp()->setAttr(kConstantInputsAttr,
+                                     attrs.getStrArrayAttr(constants));
 }
 
 llvm::Expected<Tensor> FunctionImporter::lookup(StringRef name) {
