@@ -188,7 +188,7 @@ def attention_sliding_window(g: Graph) -> Graph:
     product, v = scores(g, seq=1100)
     behind = np.subtract.outer(np.arange(1100), np.arange(1100))
     mask = np.where((behind >= 0) & (behind < 10), 0, -np.inf).astype(np.float32)
-    return g.returns(g.MatMul(g.Softmax(g.Add(product, mask)), v))
+    return g.returns(g.MatMul(g.Softmax(g.Add(product, mask)), v), kernels=["attention"])
 
 
 @trap()
@@ -197,4 +197,4 @@ def attention_guarded_empty_row(g: Graph) -> Graph:
     mask = np.zeros((N, N), np.float32)
     mask[5] = -np.inf
     weights = g.Softmax(g.Add(product, g.input("mask", mask)))
-    return g.returns(g.MatMul(g.Where(g.IsNaN(weights), 0.0, weights), v))
+    return g.returns(g.MatMul(g.Where(g.IsNaN(weights), 0.0, weights), v), kernels=["attention"])

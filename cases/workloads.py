@@ -46,7 +46,7 @@ def attention(name: str, batch: int, seq: int, heads: int, depth: int) -> Graph:
     keys = g.Mul(g.Transpose(k, perm=[0, 1, 3, 2]), depth**-0.25)
     scores = g.Add(g.MatMul(g.Mul(q, depth**-0.25), keys), g.input("mask", mask))
     weights = g.Softmax(scores, axis=-1)
-    return g.returns(g.MatMul(g.Where(g.IsNaN(weights), 0.0, weights), v))
+    return g.returns(g.MatMul(g.Where(g.IsNaN(weights), 0.0, weights), v), kernels=["attention"])
 
 
 def mlp(name: str, inputs: int, hidden: int) -> Graph:
