@@ -7,6 +7,7 @@ add_fuse_library(FuseCodegen
   LowerVectors.cpp
   OutlineTasks.cpp
   PlanMemory.cpp
+  Scalarize.cpp
   Simplify.cpp
   TileAndFuse.cpp
   Vectorize.cpp

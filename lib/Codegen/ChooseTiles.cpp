@@ -112,6 +112,8 @@ public:
         vectorize(vectorize) {}
 
   void run() {
+    if (!vectorize)
+      return scheduleScalars();
     for (LinalgOp op : producers) {
       if (isa<linalg::ContractOp>(op))
         return isa<func::FuncOp>(op->getParentOp()) ? scheduleContraction(op)
@@ -135,7 +137,7 @@ private:
   /// Ends a schedule with vectors of `width` along `loop`.
   void finish(Schedule schedule, unsigned loop, int64_t width) const {
     LinalgOp op = schedule.op;
-    if (!vectorize || !isPlain(op) || op.getNumLoops() == 0)
+    if (!isPlain(op) || op.getNumLoops() == 0)
       return schedule.attach();
     size_t count = op.getNumLoops();
     Sizes vector = makeSizes(count, 1, {{loop, width}});
@@ -159,7 +161,7 @@ private:
     size_t count = op.getNumLoops(), last = count - 1;
     for (OpOperand *input : op.getDpsInputOperands()) {
       std::optional<unsigned> across = getContiguousLoop(op, input);
-      if (!vectorize || !isPlain(op) || !across || across == last ||
+      if (!isPlain(op) || !across || across == last ||
           !op.getMatchingIndexingMap(input).isFunctionOfDim(last))
         continue;
       int64_t side = std::min<int64_t>(getWidth(op, 1), 8);
@@ -193,6 +195,51 @@ private:
     return sizes;
   }
 
+  /// One nest with tiles of one element: the loops that no op reduces, and in
+  /// them a loop for each reduction. Elementwise work is repeated wherever it
+  /// is read.
+  void scheduleScalars() {
+    constexpr int64_t kRowLevel = 2, kElementLevel = 3;
+    size_t count = root.getNumLoops();
+    const auto *reduction = llvm::find_if(
+        producers, [](LinalgOp op) { return op.getNumReductionLoops() > 0; });
+    bool reduces = reduction != producers.end();
+    size_t allLoops = reduces ? LinalgOp(*reduction).getNumLoops() : count;
+    Sizes rows = makeSizes(count, 1);
+    if (reduces && count == allLoops)
+      for (auto [size, iterator] :
+           llvm::zip(rows, LinalgOp(*reduction).getIteratorTypesArray()))
+        size = linalg::isParallelIterator(iterator);
+    // The outermost loop gives enough tasks, and leaves the nest readable.
+    Sizes tasks = makeSizes(count, 0);
+    for (auto [task, row, extent] :
+         llvm::zip(tasks, rows, root.getStaticLoopRanges()))
+      if (reduces && row != 0 && extent != 1 && !llvm::is_contained(tasks, 1))
+        task = 1;
+    Schedule(root, 0)
+        .add(Tiling::Tasks, tasks)
+        .add(Tiling::Loops, rows)
+        .add(Tiling::Loops, makeSizes(count, 1))
+        .attach();
+    for (LinalgOp op : producers) {
+      // What starts or follows a reduction has one element in each row.
+      bool isPerRow =
+          isa<linalg::FillOp>(op) ||
+          (op.getNumDpsInputs() == 1 && isReduced(op.getDpsInputs()[0]));
+      if (op.getNumReductionLoops() > 0)
+        Schedule(op, kRowLevel)
+            .add(Tiling::Loops, makeSizes(op.getNumLoops(), 1))
+            .attach();
+      else
+        Schedule(op, isPerRow ? kRowLevel : kElementLevel).attach();
+    }
+  }
+
+  static bool isReduced(Value tensor) {
+    auto op = tensor.getDefiningOp<LinalgOp>();
+    return op && op.getNumReductionLoops() > 0;
+  }
+
   void scheduleMap() {
     size_t count = root.getNumLoops();
     if (count == 0)
@@ -216,7 +263,7 @@ private:
     unsigned along =
         getContiguousLoop(reduction, reduction.getDpsInputOperand(0))
             .value_or(iterators.size() - 1);
-    bool isAcross = vectorize && linalg::isParallelIterator(iterators[along]);
+    bool isAcross = linalg::isParallelIterator(iterators[along]);
     int64_t width = getWidth(reduction, 2);
 
     // An op has either the reduction's loops, or just those of its rows.
@@ -280,14 +327,6 @@ private:
     size_t count = root.getNumLoops(), column = count - 1, row = count - 2;
     Schedule schedule(root, 0);
     Sizes extents = product.getStaticLoopRanges();
-    if (!vectorize) {
-      schedule.add(Tiling::Tasks, makeSizes(count, 1, {{column, 0}}))
-          .add(Tiling::Loops, makeSizes(count, 1))
-          .attach();
-      for (LinalgOp op : producers)
-        Schedule(op, schedule.end()).attach();
-      return;
-    }
 
     Type element = getElementTypeOrSelf(product->getResult(0));
     auto tile = RegisterTile::choose(target, element, extents[column]);

@@ -102,6 +102,9 @@ static void prefetchNextPanel(ImplicitLocOpBuilder &b, vector::ContractionOp op,
   auto read = op.getRhs().getDefiningOp<vector::TransferReadOp>();
   auto weights = read ? dyn_cast<BlockArgument>(read.getBase()) : nullptr;
   auto rowLoop = dyn_cast<scf::ForOp>(depthLoop->getParentOp());
+  // A deep product has a loop over blocks of its sums in between.
+  if (rowLoop && rowLoop.getNumResults() > 0)
+    rowLoop = dyn_cast<scf::ForOp>(rowLoop->getParentOp());
   int64_t height = op.getLhsType().getNumElements();
   if (!weights || !rowLoop ||
       getConstantIntValue(rowLoop.getStep()) != height ||

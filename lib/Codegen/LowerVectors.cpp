@@ -6,8 +6,10 @@
 #include "Simplify.h"
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Utils/Utils.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
@@ -20,6 +22,58 @@ namespace mlir::fuse {
 
 using namespace mlir;
 using namespace mlir::fuse;
+
+/// Unrolls short innermost loops, so that the tile or row that they walk can
+/// stay in registers, and the processor can overlap one row with the next.
+static void unrollShortLoops(func::FuncOp function) {
+  constexpr int64_t kMaxOps = 64;
+  function.walk([](scf::ForOp loop) {
+    std::optional<APInt> trips = loop.getStaticTripCount();
+    int64_t vectorOps = llvm::count_if(loop.getOps(), [](Operation &op) {
+      return isa<vector::TransferWriteOp>(op) ||
+             llvm::any_of(op.getResultTypes(), llvm::IsaPred<VectorType>);
+    });
+    if (trips && vectorOps > 0 && trips->ule(kMaxOps / vectorOps) &&
+        llvm::none_of(loop.getOps(), [](Operation &op) {
+          return op.getNumRegions() > 0 ||
+                 isa<math::ExpOp, math::ErfOp, math::TanhOp>(op);
+        }))
+      (void)loopUnrollFull(loop);
+  });
+}
+
+/// Transposes 8x8 elements in three rounds of two-input shuffles, each of which
+/// is one instruction. Upstream's portable lowerings go element by element.
+static LogicalResult transposeByShuffles(vector::TransposeOp op,
+                                         PatternRewriter &rewriter) {
+  constexpr int64_t kSide = 8;
+  if (op.getType().getShape() != ArrayRef{kSide, kSide} ||
+      op.getPermutation()[0] != 1)
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  SmallVector<Value> rows;
+  for (int64_t row : llvm::seq(kSide))
+    rows.push_back(vector::ExtractOp::create(b, op.getVector(), row));
+  auto mix = [&](int64_t distance, ArrayRef<int64_t> low,
+                 ArrayRef<int64_t> high) {
+    for (int64_t row : llvm::seq(kSide)) {
+      if (row & distance)
+        continue;
+      Value first = rows[row], second = rows[row + distance];
+      rows[row] = vector::ShuffleOp::create(b, first, second, low);
+      rows[row + distance] = vector::ShuffleOp::create(b, first, second, high);
+    }
+  };
+  mix(1, {0, 8, 1, 9, 4, 12, 5, 13}, {2, 10, 3, 11, 6, 14, 7, 15});
+  mix(2, {0, 1, 8, 9, 4, 5, 12, 13}, {2, 3, 10, 11, 6, 7, 14, 15});
+  mix(4, {0, 1, 2, 3, 8, 9, 10, 11}, {4, 5, 6, 7, 12, 13, 14, 15});
+  Value result = ub::PoisonOp::create(b, op.getType());
+  constexpr std::array<int64_t, kSide> kPositions{0, 2, 1, 3, 4, 6, 5, 7};
+  for (auto [row, position] : llvm::zip(rows, kPositions))
+    result = vector::InsertOp::create(b, row, result, position);
+  rewriter.replaceOp(op, result);
+  return success();
+}
 
 namespace {
 struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
@@ -41,15 +95,18 @@ struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
     addStep([](RewritePatternSet &patterns) {
       populateVectorToSCFConversionPatterns(
           patterns, VectorTransferToSCFOptions().enableFullUnroll());
+      patterns.add(transposeByShuffles);
       populateSimplifications(patterns);
     });
     return success();
   }
 
   void runOnOperation() override {
-    if (isKernel(getOperation()))
-      for (const FrozenRewritePatternSet &step : steps)
-        (void)applyPatternsGreedily(getOperation(), step);
+    if (!isKernel(getOperation()))
+      return;
+    unrollShortLoops(getOperation());
+    for (const FrozenRewritePatternSet &step : steps)
+      (void)applyPatternsGreedily(getOperation(), step);
   }
 
 private:

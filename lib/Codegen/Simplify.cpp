@@ -2,6 +2,7 @@
 
 #include "Simplify.h"
 #include "Fuse/Runtime/Runtime.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
@@ -48,4 +49,16 @@ Value fuse::alignSize(OpBuilder &builder, Location loc, Value bytes) {
   Value mask = arith::ConstantIndexOp::create(builder, loc, -FUSE_ALIGNMENT);
   return builder.createOrFold<arith::AndIOp>(
       loc, builder.createOrFold<arith::AddIOp>(loc, bytes, spare), mask);
+}
+
+void fuse::pinResults(func::FuncOp function) {
+  Operation *exit = function.front().getTerminator();
+  OpBuilder builder(exit);
+  for (OpOperand &result : exit->getOpOperands())
+    if (auto op = result.get().getDefiningOp<DestinationStyleOpInterface>();
+        isa_and_present<linalg::LinalgOp>(op.getOperation()))
+      result.set(bufferization::MaterializeInDestinationOp::create(
+                     builder, op.getLoc(), result.get(),
+                     op.getTiedOpOperand(cast<OpResult>(result.get()))->get())
+                     .getResult());
 }

@@ -3,6 +3,7 @@
 #ifndef FUSE_LIB_CODEGEN_SIMPLIFY_H
 #define FUSE_LIB_CODEGEN_SIMPLIFY_H
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Rewrite/FrozenRewritePatternSet.h"
 
@@ -14,6 +15,10 @@ void populateSimplifications(RewritePatternSet &patterns);
 
 /// Applies `patterns` and merges equal ops.
 void simplify(Operation *root, const FrozenRewritePatternSet &patterns);
+
+/// Ties each result of an untiled op to its destination. Otherwise a plain copy
+/// could fold to its source, and leave the caller's buffer unwritten.
+void pinResults(func::FuncOp function);
 
 /// The buffer that `memref` is a view of.
 Value getRootBuffer(Value memref);

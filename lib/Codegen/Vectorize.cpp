@@ -107,18 +107,47 @@ static void unmaskArithmetic(RewriterBase &rewriter, func::FuncOp function) {
   });
 }
 
-/// Writing a whole vector that was just read folds to the tensor that it came
-/// from. For a result, that would leave the caller's buffer unwritten.
-static void pinResults(func::FuncOp function) {
-  Operation *exit = function.front().getTerminator();
-  OpBuilder builder(exit);
-  for (OpOperand &result : exit->getOpOperands())
-    if (auto op = result.get().getDefiningOp<DestinationStyleOpInterface>();
-        isa_and_present<LinalgOp>(op.getOperation()))
-      result.set(bufferization::MaterializeInDestinationOp::create(
-                     builder, op.getLoc(), result.get(),
-                     op.getTiedOpOperand(cast<OpResult>(result.get()))->get())
-                     .getResult());
+/// Sums a deep product a few hundred terms at a time, each block from zero. One
+/// chain of thousands of additions would round three times as much.
+static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
+  constexpr int64_t kBlock = 384;
+  auto loop = dyn_cast<scf::ForOp>(product->getParentOp());
+  std::optional<APInt> trips = loop ? loop.getStaticTripCount() : std::nullopt;
+  if (!trips || trips->ule(kBlock * 3 / 2) ||
+      !llvm::equal(loop.getRegionIterArgs(), ValueRange(product.getAcc())) ||
+      loop.getYieldedValues()[0] != product ||
+      getConstantIntValue(loop.getStep()) != 1 ||
+      !isa<FloatType>(getElementTypeOrSelf(product.getType())))
+    return;
+  // A block that divides the depth needs no remainder.
+  int64_t depth = trips->getSExtValue(), block = kBlock;
+  while (block > kBlock / 2 && depth % block != 0)
+    block -= 4;
+
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  auto index = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(b, value);
+  };
+  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(product.getType()));
+  auto outer = scf::ForOp::create(b, loop.getLowerBound(), loop.getUpperBound(),
+                                  index(block), loop.getInitArgs());
+  rewriter.replaceAllOpUsesWith(loop, outer);
+  b.setInsertionPointToEnd(outer.getBody());
+  Value start = outer.getInductionVar(), size = index(block);
+  if (depth % block != 0)
+    size = arith::MinSIOp::create(
+        b, size, arith::SubIOp::create(b, loop.getUpperBound(), start));
+  loop.setLowerBound(index(0));
+  loop.setUpperBound(size);
+  loop.getInitArgsMutable().assign(zero);
+  loop->moveBefore(outer.getBody(), outer.getBody()->end());
+  scf::YieldOp::create(b,
+                       Value(arith::AddFOp::create(b, outer.getRegionIterArg(0),
+                                                   loop.getResult(0))));
+  b.setInsertionPointToStart(loop.getBody());
+  Value position = arith::AddIOp::create(b, start, loop.getInductionVar());
+  loop.getInductionVar().replaceAllUsesExcept(position,
+                                              position.getDefiningOp());
 }
 
 namespace {
@@ -157,6 +186,10 @@ struct Vectorize : fuse::impl::VectorizeBase<Vectorize> {
       (void)hoistLoopInvariantSubsets(rewriter, loop);
     });
     simplify(function, simplifications);
+    SmallVector<vector::ContractionOp> products;
+    function.walk([&](vector::ContractionOp op) { products.push_back(op); });
+    for (vector::ContractionOp product : products)
+      sumInBlocks(rewriter, product);
   }
 
 private:

@@ -160,7 +160,8 @@ static void addStage(Stage stage, OpPassManager &manager,
     manager.addNestedPass<func::FuncOp>(createChooseTiles({options.vectorize}));
     return manager.addNestedPass<func::FuncOp>(createTileAndFuse());
   case Stage::Vectorize:
-    return manager.addNestedPass<func::FuncOp>(createVectorize());
+    return manager.addNestedPass<func::FuncOp>(
+        options.vectorize ? createVectorize() : createScalarize());
   case Stage::Bufferize:
     manager.addPass(createBufferize());
     manager.addPass(createOutlineTasks());

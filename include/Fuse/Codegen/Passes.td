@@ -44,6 +44,16 @@ def TileAndFuse : Pass<"fuse-tile-and-fuse", "::mlir::func::FuncOp"> {
   ];
 }
 
+def Scalarize : Pass<"fuse-scalarize", "::mlir::func::FuncOp"> {
+  let summary = "Turns tiles of one element into scalar arithmetic";
+  let description = [{
+    The counterpart of `fuse-vectorize` for `vectorize=false`. A temporary that
+    tile-and-fuse shrank to one element becomes a scalar, and an `iter_args` value
+    where a loop accumulates it, so that no buffer is left of it.
+  }];
+  let dependentDialects = ["::mlir::bufferization::BufferizationDialect"];
+}
+
 def Vectorize : Pass<"fuse-vectorize", "::mlir::func::FuncOp"> {
   let summary = "Vectorizes tiles, and keeps their sums in registers";
   let description = [{

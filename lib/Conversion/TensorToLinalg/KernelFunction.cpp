@@ -65,12 +65,17 @@ Extent KernelFunction::countPoints(ArrayRef<unsigned> domain) const {
 }
 
 Value KernelFunction::addBuffer(const Access &access, StringRef attribute) {
+  bool kernelReadsAll = llvm::none_of(access.dims, [](const Dim &dim) {
+    return dim.loop || dim.lookup || dim.offset != 0;
+  });
   SmallVector<OpFoldResult> sizes;
   Extent touched = ftensor::getStorageBytes(access.elementType);
   for (const Dim &dim : access.dims) {
     sizes.push_back(getSize(dim.extent));
     if (dim.loop)
       touched = touched * loops[*dim.loop].extent;
+    else if (kernelReadsAll)
+      touched = touched * dim.extent;
   }
   bytes.push_back(touched);
   buffers.push_back(access);
