@@ -24,6 +24,8 @@ public:
     add("threads", "count",
         "How many threads run it; 0 (default) is all cores");
     add("offload", "auto|none|all", "Which kernels go to a library");
+    add("tune", "true|false", "Choose that by timing, not by estimates");
+    add("tune-file", "file", "Where those times are kept");
     add("precision", "model", "The precision of arithmetic");
     add("fusion", "true|false", "Without it, each op is a kernel");
     add("vectorize", "true|false", "Without it, kernels are scalar loops");

@@ -2,6 +2,7 @@
 
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
+#include "Fuse/Partition/Attributes.h"
 #include "Simplify.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
@@ -29,7 +30,7 @@ static void allocateDestinations(func::FuncOp function) {
           rewriter, empty.getLoc(), empty.getType(), empty.getDynamicSizes());
     };
     for (OpOperand &use : llvm::make_early_inc_range(empty->getUses()))
-      if (isa<func::CallOp>(use.getOwner()))
+      if (isa<func::CallOp>(use.getOwner()) || isLibraryCall(use.getOwner()))
         use.set(allocate(use.getOwner()));
     if (!empty->use_empty())
       rewriter.replaceAllUsesWith(empty, allocate(empty));

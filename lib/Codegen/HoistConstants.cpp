@@ -4,6 +4,7 @@
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Partition/Attributes.h"
 #include "Fuse/Runtime/Runtime.h"
 #include "Fuse/Support/Manifest.h"
 #include "mlir/IR/IRMapping.h"
@@ -82,9 +83,11 @@ private:
 static LogicalResult hoist(func::FuncOp entry, WeightsInfo &weights) {
   SetVector<Value> needed;
   SmallVector<func::CallOp> constantCalls;
-  for (auto call : entry.getOps<func::CallOp>()) {
-    if (call->hasAttr(kConstantAttr)) {
-      constantCalls.push_back(call);
+  for (Operation &call : entry.front()) {
+    if (!isa<func::CallOp>(call) && !isLibraryCall(&call))
+      continue;
+    if (call.hasAttr(kConstantAttr)) {
+      constantCalls.push_back(cast<func::CallOp>(call));
       continue;
     }
     for (Value operand : call.getOperands())

@@ -24,7 +24,7 @@ namespace {
 struct Buffer {
   memref::AllocOp alloc;
   Extent bytes;
-  /// The first and the last launch that use it.
+  /// The first and the last kernel that use it.
   size_t first = 0, last = 0;
 };
 
@@ -72,7 +72,8 @@ static FailureOr<Operation *> hoistSizes(func::FuncOp function) {
     });
     if (isa<memref::DimOp>(op) && usesBuffer)
       return op.emitError("the size of a buffer is not known before the call");
-    if (usesBuffer || isa<ftensor::LaunchOp, func::ReturnOp>(op) ||
+    if (usesBuffer ||
+        isa<ftensor::InvokeOp, ftensor::LaunchOp, func::ReturnOp>(op) ||
         llvm::any_of(op.getResultTypes(), llvm::IsaPred<MemRefType>))
       firstOther = firstOther ? firstOther : &op;
     else if (firstOther)
@@ -123,10 +124,12 @@ static void placeIntermediates(func::FuncOp function, OpBuilder &builder) {
 
   llvm::MapVector<Operation *, Buffer> buffers;
   SetVector<Value> scratchSizes;
-  for (auto [time, launch] :
-       llvm::enumerate(function.getOps<ftensor::LaunchOp>())) {
-    scratchSizes.insert(launch.getScratchBytes());
-    for (Value argument : launch.getArguments()) {
+  for (auto [time, op] : llvm::enumerate(function.front())) {
+    if (auto launch = dyn_cast<ftensor::LaunchOp>(op))
+      scratchSizes.insert(launch.getScratchBytes());
+    else if (!isa<ftensor::InvokeOp>(op))
+      continue;
+    for (Value argument : op.getOperands()) {
       auto alloc = getRootBuffer(argument).getDefiningOp<memref::AllocOp>();
       if (!alloc)
         continue;

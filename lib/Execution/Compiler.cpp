@@ -67,7 +67,7 @@ static Error checkValue(PipelineOptions &options, StringRef name,
     return checkChoice(options.offload, value);
   if (name == options.precision.getArgStr())
     return checkChoice(options.precision, value);
-  if (name == options.fusion.getArgStr() ||
+  if (name == options.fusion.getArgStr() || name == options.tune.getArgStr() ||
       name == options.vectorize.getArgStr())
     return checkFlag(name, value);
   if (unsigned threads = 0;
@@ -126,10 +126,11 @@ static void printDiagnostic(raw_ostream &os, const Diagnostic &diagnostic) {
   os << diagnostic << '\n';
 }
 
-Compiler::Compiler() {
+Compiler::Compiler(const DialectRegistry &extensions) {
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
+  context.appendDialectRegistry(extensions);
   context.printOpOnDiagnostic(false);
   // The report holds what remarks would say.
   context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {

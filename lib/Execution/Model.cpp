@@ -128,6 +128,9 @@ Error Model::load(Compiler &compiler, ModuleOp module, const EntryInfo &entry,
     return error;
   if (Error error = buildWeights(compiler, module, entry).moveInto(weights))
     return error;
+  state = fuseCreateState();
+  if (!state)
+    return createStringError("cannot allocate the model's state");
 
   // With fixed shapes, the report knows the workspace before any call.
   SmallVector<TensorRef> fixed;
@@ -190,6 +193,7 @@ Expected<std::unique_ptr<Model>> Model::compile(const Source &source,
 Model::~Model() {
   for (std::atomic<Buffer *> &slot : idleWorkspaces)
     delete slot.load();
+  fuseDestroyState(state);
 }
 
 static Error refuseStopped() {
@@ -231,6 +235,7 @@ Error Model::plan(ArrayRef<TensorRef> given, Call &call) const {
   call.inputDims = call.inputSizes.data();
   call.outputDims = call.outputSizes.data();
   call.threads = threads;
+  call.state = state;
   if (code.plan(&call) != FUSE_OK) {
     SmallVector<std::string> shapes;
     for (auto [port, tensor] : llvm::zip_equal(inputs, given))

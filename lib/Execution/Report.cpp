@@ -34,6 +34,8 @@ void fuse::printReportJSON(raw_ostream &os, const Model &model) {
         out.object([&] {
           out.attribute("kind", toUTF8(kernel.kind));
           out.attribute("backend", toUTF8(kernel.backend));
+          if (kernel.reason)
+            out.attribute("reason", toUTF8(*kernel.reason));
           out.attribute("nodes", toJSON(ArrayRef(kernel.nodes)));
           out.attribute("rules", toJSON(ArrayRef(kernel.rules)));
           out.attribute("producers", json::Array(kernel.producers));
@@ -80,6 +82,8 @@ void fuse::printReport(raw_ostream &os, const Model &model) {
     if (!kernel.rules.empty())
       os << formatv(kRow, "", "", "", "",
                     "rules: " + llvm::join(kernel.rules, ", "));
+    if (kernel.reason)
+      os << formatv(kRow, "", "", "", "", "backend: " + *kernel.reason);
   }
   for (const MissInfo &miss : model.getMisses())
     os << formatv("missed {0} at {1}: {2}\n", miss.rule, miss.node,

@@ -5,6 +5,7 @@ add_library(FuseRuntime STATIC
   Cores.c
   Launch.c
   Memory.c
+  State.c
   )
 set_target_properties(FuseRuntime PROPERTIES C_STANDARD 11)
 target_compile_definitions(FuseRuntime PRIVATE _GNU_SOURCE)

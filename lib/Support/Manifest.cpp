@@ -35,6 +35,7 @@ void visitFields(Record &record, Visitor visit) {
     visit("inputs", record.inputs);
     visit("outputs", record.outputs);
     visit("saved_bytes", record.savedBytes);
+    visit("reason", record.reason);
   } else if constexpr (std::is_same_v<Plain, WeightsInfo::Copy>) {
     visit("offset", record.offset);
     visit("value", record.value);
@@ -63,8 +64,9 @@ struct Writer {
     return builder.getStringAttr(text);
   }
   Attribute write(int64_t number) { return builder.getI64IntegerAttr(number); }
-  Attribute write(std::optional<int64_t> number) {
-    return number ? write(*number) : Attribute();
+  template <typename T>
+  Attribute write(const std::optional<T> &value) {
+    return value ? write(*value) : Attribute();
   }
   static Attribute write(RankedTensorType type) { return TypeAttr::get(type); }
   static Attribute write(TypedAttr value) { return value; }
@@ -106,8 +108,9 @@ struct Reader {
     number = value ? value.getValue().trySExtValue().value_or(-1) : -1;
     return number >= 0;
   }
-  static bool read(Attribute attr, std::optional<int64_t> &number) {
-    return !attr || read(attr, number.emplace());
+  template <typename T>
+  bool read(Attribute attr, std::optional<T> &value) {
+    return !attr || read(attr, value.emplace());
   }
   static bool read(Attribute attr, RankedTensorType &type) {
     auto value = dyn_cast_if_present<TypeAttr>(attr);

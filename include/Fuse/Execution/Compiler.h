@@ -45,7 +45,8 @@ struct CompileOptions {
 /// outlive it.
 class Compiler {
 public:
-  Compiler();
+  /// `extensions` may add to Fuse's dialects and backends.
+  explicit Compiler(const DialectRegistry &extensions = DialectRegistry());
 
   llvm::Expected<OwningOpRef<ModuleOp>> load(const Source &source,
                                              const CompileOptions &options);

@@ -80,6 +80,7 @@ private:
   int64_t threads = 1;
   LoadedCode code;
   Buffer weights;
+  FuseState *state = nullptr;
 
   mutable std::atomic<int64_t> workspaceBytes = 0;
   /// Owned. There is no lock, which a `fork` might leave held.

@@ -48,6 +48,13 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
           clEnumValN(Offload::Auto, "auto", "Those that it runs faster"),
           clEnumValN(Offload::None, "none", "None"),
           clEnumValN(Offload::All, "all", "All that it can run"))};
+  Option<bool> tune{
+      *this, "tune",
+      llvm::cl::desc("With offload=auto, time kernels instead of estimating"),
+      llvm::cl::init(false)};
+  Option<std::string> tuneFile{
+      *this, "tune-file",
+      llvm::cl::desc("Where the times are kept; by default the user's cache")};
   Option<std::string> cpu{*this, "cpu",
                           llvm::cl::desc("native, or an LLVM CPU name"),
                           llvm::cl::init("native")};

@@ -21,6 +21,8 @@ typedef enum FuseStatus {
   FUSE_BAD_SHAPE = 1,
   /// A kernel met a value that it cannot use, such as an index out of range.
   FUSE_BAD_VALUE = 2,
+  /// A library that runs some of the kernels reported an error.
+  FUSE_LIBRARY_ERROR = 3,
 } FuseStatus;
 
 /// What one kernel did.
@@ -29,6 +31,10 @@ typedef struct FuseKernelProfile {
   int64_t flops;
   int64_t bytes;
 } FuseKernelProfile;
+
+/// What libraries keep for one model between its calls, which may be
+/// concurrent.
+typedef struct FuseState FuseState;
 
 /// One call of a model. Generated code relies on the order of these fields,
 /// each of which is eight bytes wide.
@@ -50,6 +56,8 @@ typedef struct FuseCall {
   FuseKernelProfile *profile;
   /// Set on failure to a string that lives as long as the model's code.
   const char *message;
+  /// The model's own. It may be null if every kernel is generated.
+  FuseState *state;
 } FuseCall;
 
 /// The type of `fuse_<entry>_plan` and `fuse_<entry>_run`. Returns a
@@ -65,6 +73,29 @@ typedef const char *(*FuseTask)(const void *arguments, int64_t task,
 int32_t fuseLaunch(FuseCall *call, int64_t kernel, FuseTask task,
                    const void *arguments, int64_t tasks, int64_t scratchBytes,
                    int64_t flops, int64_t bytes);
+
+/// Returns an empty state, or null if there is no memory.
+FuseState *fuseCreateState(void);
+/// Frees `state`, which may be null, once no call uses it.
+void fuseDestroyState(FuseState *state);
+
+/// How to make and free one library's part of a state.
+typedef struct FuseLibrary {
+  void *(*create)(void);
+  void (*destroy)(void *part);
+} FuseLibrary;
+
+/// The part of `library`, which the first use makes. Null if that fails.
+void *fuseGetLibraryState(FuseState *state, const FuseLibrary *library);
+
+/// What `ftensor.invoke` calls from `plan`. The library's scratch starts
+/// `scratchOffset` bytes into the workspace, and it raises
+/// `call->workspaceBytes` to hold that. Returns a `FuseStatus`.
+typedef int32_t (*FuseLibraryPlan)(FuseCall *call, const int64_t *arguments,
+                                   int64_t scratchOffset);
+/// What it calls from `run`, as the call's `kernel`th kernel.
+typedef int32_t (*FuseLibraryRun)(FuseCall *call, const int64_t *arguments,
+                                  int64_t scratchOffset, int64_t kernel);
 
 /// The cores that this thread's affinity and its cgroups' quotas allow.
 int64_t fuseDefaultThreads(void);

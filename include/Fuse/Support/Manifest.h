@@ -38,6 +38,8 @@ struct KernelInfo {
   std::vector<int64_t> producers, inputs, outputs;
   /// The intermediates that never reach memory, if their sizes are static.
   std::optional<int64_t> savedBytes;
+  /// Why it has its backend, if there was a choice.
+  std::optional<std::string> reason;
 };
 
 /// How to fill the buffer that `FuseCall::weights` points to.

@@ -86,6 +86,20 @@ public:
     return LLVM::AddressOfOp::create(*this, global);
   }
 
+  /// Calls a C function that returns a `FuseStatus`.
+  Value callLibrary(StringRef name, ValueRange arguments) {
+    auto callee = symbols.lookup<LLVM::LLVMFuncOp>(name);
+    if (!callee) {
+      OpBuilder detached(getContext());
+      callee = LLVM::LLVMFuncOp::create(
+          detached, getLoc(), name,
+          LLVM::LLVMFunctionType::get(getI32Type(),
+                                      llvm::to_vector(arguments.getTypes())));
+      symbols.insert(callee);
+    }
+    return LLVM::CallOp::create(*this, callee, arguments).getResult();
+  }
+
   /// Continues only if `condition` holds; else returns what `result` makes.
   void returnUnless(Value condition, function_ref<Value()> result) {
     Block *before = getInsertionBlock();
@@ -199,12 +213,12 @@ public:
     for (Operation *op : ops) {
       b.setInsertionPoint(op);
       TypeSwitch<Operation *>(op)
-          .Case<cf::AssertOp, func::ReturnOp, ftensor::LaunchOp,
-                ftensor::OutputOp, ftensor::WeightOp, ftensor::WorkspaceOp>(
-              [&](auto typed) {
-                lower(typed);
-                op->erase();
-              });
+          .Case<cf::AssertOp, func::ReturnOp, ftensor::InvokeOp,
+                ftensor::LaunchOp, ftensor::OutputOp, ftensor::WeightOp,
+                ftensor::WorkspaceOp>([&](auto typed) {
+            lower(typed);
+            op->erase();
+          });
     }
   }
 
@@ -256,6 +270,8 @@ private:
     size_t numWords = 1;
     for (auto launch : function.getOps<ftensor::LaunchOp>())
       numWords = std::max<size_t>(numWords, countWords(launch));
+    for (auto invoke : function.getOps<ftensor::InvokeOp>())
+      numWords = std::max<size_t>(numWords, invoke.getArguments().size());
 
     b.changeSignature(
         function, b.pointer, b.getI32Type(), [&](ValueRange arguments) {
@@ -302,9 +318,9 @@ private:
         LLVM::MulOp::create(b, b.toWord(op.getScratchBytes()),
                             b.load(b.word, call, offsetof(FuseCall, threads)));
     Value bytes = b.toWord(op.getBytes());
+    workspaceEnd = LLVM::AddOp::create(b, scratch, bytes);
     if (!runs)
-      b.store(LLVM::AddOp::create(b, scratch, bytes), call,
-              offsetof(FuseCall, workspaceBytes));
+      b.store(workspaceEnd, call, offsetof(FuseCall, workspaceBytes));
     op.replaceAllUsesWith(b.toMemRef(
         op.getType(),
         b.advance(getAddress(offsetof(FuseCall, workspace)), scratch), bytes));
@@ -345,6 +361,26 @@ private:
                        b.toWord(op.getTasks()), b.toWord(op.getScratchBytes()),
                        b.toWord(op.getFlops()), b.toWord(op.getBytes())})
             .getResult();
+    returnOnFailure(status);
+  }
+
+  void lower(ftensor::InvokeOp op) {
+    for (auto [position, argument] : llvm::enumerate(op.getArguments())) {
+      Value index = argument;
+      if (isa<MemRefType>(argument.getType())) {
+        if (!runs)
+          continue;
+        index = memref::ExtractAlignedPointerAsIndexOp::create(b, argument);
+      }
+      b.store(b.toWord(index), words, position * kWordBytes);
+    }
+    SmallVector<Value> operands{call, words, workspaceEnd};
+    if (runs)
+      operands.push_back(b.constant(numLaunches++));
+    returnOnFailure(b.callLibrary(runs ? op.getRun() : op.getPlan(), operands));
+  }
+
+  void returnOnFailure(Value status) {
     b.returnUnless(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, status,
                                         getStatus(FUSE_OK)),
                    [&] { return status; });
@@ -356,6 +392,8 @@ private:
   const Tasks &tasks;
   LLVM::LLVMFuncOp launcher;
   Value call, words;
+  /// Where the scratch of libraries starts.
+  Value workspaceEnd;
   int64_t numOutputDims = 0, numLaunches = 0;
 };
 } // namespace

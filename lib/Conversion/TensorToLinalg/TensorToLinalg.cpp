@@ -2,6 +2,7 @@
 
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Conversion/Passes.h"
+#include "Fuse/Partition/Attributes.h"
 #include "Fuse/Support/Manifest.h"
 #include "Fuse/Support/Provenance.h"
 #include "Lowering.h"
@@ -11,6 +12,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::fuse {
@@ -23,6 +25,8 @@ using namespace mlir::fuse;
 using namespace mlir::ftensor;
 
 StringRef fuse::getKernelKind(Operation *op) {
+  if (auto kind = op->getAttrOfType<StringAttr>(kKindAttr))
+    return kind.getValue();
   if (isa<fgraph::ConcatOp, fgraph::SliceOp>(op))
     return "copy";
   if (isa<fgraph::ArgMaxOp, fgraph::ArgMinOp>(op))
@@ -85,10 +89,20 @@ static FailureOr<EntryInfo> describeSignature(func::FuncOp function) {
   return entry;
 }
 
+/// Whether `op` calls a library, or describes such a call in a backend's types.
+static bool belongsToBackend(Operation *op) {
+  return isLibraryCall(op) || llvm::any_of(op->getResults(), [](Value result) {
+           return !isa<BuiltinDialect>(result.getType().getDialect()) &&
+                  llvm::any_of(result.getUsers(), belongsToBackend);
+         });
+}
+
 static LogicalResult checkCompilable(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return function.emitError("Fuse cannot compile a function with branches");
   for (Operation &op : function.front()) {
+    if (belongsToBackend(&op))
+      continue;
     bool isScalar =
         llvm::none_of(op.getOperandTypes(), llvm::IsaPred<ShapedType>) &&
         llvm::none_of(op.getResultTypes(), llvm::IsaPred<ShapedType>);
@@ -162,10 +176,13 @@ namespace {
 /// Collects the manifest's list of kernels as they are lowered.
 class KernelList {
 public:
-  void add(Operation *op, func::CallOp call) {
+  void add(Operation *op, Operation *call) {
     KernelInfo &info = kernels.emplace_back();
     info.kind = getKernelKind(op).str();
-    info.backend = "generated";
+    auto backend = call->getAttrOfType<StringAttr>(kBackendAttr);
+    info.backend = backend ? backend.str() : "generated";
+    if (auto reason = op->getAttrOfType<StringAttr>(kReasonAttr))
+      info.reason = reason.str();
     llvm::append_range(info.nodes, getSourceNodes(op->getLoc()));
     llvm::append_range(info.rules, getRules(op->getLoc()));
     auto saved = op->getAttrOfType<IntegerAttr>(kSavedBytesAttr);
@@ -173,7 +190,7 @@ public:
       info.savedBytes = saved ? saved.getInt() : 0;
 
     SetVector<Value> buffers;
-    for (Value operand : call.getOperands())
+    for (Value operand : call->getOperands())
       buffers.insert(stripViews(operand));
     for (Value buffer : buffers) {
       auto producer = positions.find(buffer.getDefiningOp());
@@ -223,6 +240,8 @@ static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
   Lowering lowering{rewriter, library, packFor, {}};
   KernelList kernels;
   for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    if (isLibraryCall(&op))
+      kernels.add(&op, &op);
     auto kernel = dyn_cast<KernelOp>(op);
     if (!kernel && (!isa<fgraph::GraphDialect>(op.getDialect()) ||
                     isa<fgraph::ConstantOp>(op)))

@@ -185,6 +185,25 @@ def FTensor_LaunchOp : FTensor_Op<"launch", [
   }];
 }
 
+def FTensor_InvokeOp : FTensor_Op<"invoke"> {
+  let summary = "Has a library run a kernel";
+  let description = [{
+    The entry's `plan` calls the C function `plan`, a `FuseLibraryPlan`, and its
+    `run` calls `run`, a `FuseLibraryRun`. Each gets the arguments as an array
+    of 64-bit words, in which a buffer is its address.
+
+    ```mlir
+    ftensor.invoke plan "scalePlan" run "scaleRun" (%n, %x, %y)
+        : index, memref<?xf32>, memref<?xf32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$plan, StrAttr:$run,
+                       Variadic<AnyTypeOf<[AnyMemRef, Index]>>:$arguments);
+  let assemblyFormat = [{
+    `plan` $plan `run` $run ` ` `(` $arguments `)` attr-dict `:` type($arguments)
+  }];
+}
+
 def FTensor_WorkspaceOp : FTensor_Op<"workspace", [MemoryEffects<[MemWrite]>]> {
   let summary = "The memory of one call";
   let description = [{
