@@ -26,6 +26,7 @@ include(TableGen)
 include(AddLLVM)
 include(AddMLIR)
 include(AddFuse)
+include(FuseOneDNN)
 
 add_subdirectory(include/Fuse)
 add_subdirectory(lib)

@@ -13,11 +13,14 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from bench.race import Result, program, race
+from bench import offload
+from bench.race import Options, Result, program, race
 from bench.rows import ROWS, Row, file_row
 
 JSON_VERSION = 1
 RIVALS = ("onnxruntime", "onednn")
+
+Table = dict[str, dict[str, Result]]
 
 
 def parse_shape(text: str) -> tuple[str, list[int]]:
@@ -38,7 +41,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--seconds", type=float, default=0.3, help="the length of a turn")
     add("--dynamic", action="store_true", help="compile without fixing the shapes")
     add("--cpu", default="native")
-    add("--offload", default="none")
+    add("--offload", default="auto")
+    add("--backends", action="store_true", help=offload.__doc__)
     add("--json", type=Path, help="also write every figure here")
     args = parser.parse_args()
     if min(args.threads, args.rounds) < 1:
@@ -104,12 +108,21 @@ def print_costs(name: str, fuse: Result) -> None:
     print_row(name, f"{facts['compile_seconds']:.2f}", *megabytes, f"{facts['error']:.1e}")
 
 
-def main() -> int:
-    args = parse_arguments()
-    options = {name: vars(args)[name] for name in ("threads", "dynamic", "cpu", "offload")}
-    peak = float(subprocess.check_output([program("fuse-bench-peak"), str(args.threads)]))
-    print(f"{cpu_name()}, {args.threads} threads, f32 peak {peak / 1e9:.0f} GFLOP/s")
+def race_backends(args: argparse.Namespace, options: Options) -> Table:
+    print_header("", *offload.TITLES, "offloaded", "over best")
+    table = {}
+    for name, row in select_rows(args).items():
+        results = table[name] = race(row, options, args.rounds, args.seconds, offload.VARIANTS)
+        *fixed, auto = (results[variant] for variant in offload.VARIANTS)
+        cells = [name]
+        for result in fixed:
+            cells += [format_time(result), str(len(result.facts.get("backends", ())))]
+        offloaded = auto.facts.get("backends", []).count("onednn")
+        print_row(*cells, format_time(auto), str(offloaded), offload.format_regret(results))
+    return table
 
+
+def race_peers(args: argparse.Namespace, options: Options, peak: float) -> Table:
     print_header("", "Fuse ms", "ORT ms", "speedup", "oneDNN ms", "speedup", "of peak")
     table = {}
     for name, row in select_rows(args).items():
@@ -120,6 +133,16 @@ def main() -> int:
     for name, results in table.items():
         if not results["fuse"].error:
             print_costs(name, results["fuse"])
+    return table
+
+
+def main() -> int:
+    args = parse_arguments()
+    options = {name: vars(args)[name] for name in ("threads", "dynamic", "cpu", "offload")}
+    peak = float(subprocess.check_output([program("fuse-bench-peak"), str(args.threads)]))
+    print(f"{cpu_name()}, {args.threads} threads, f32 peak {peak / 1e9:.0f} GFLOP/s")
+
+    table = race_backends(args, options) if args.backends else race_peers(args, options, peak)
     for name, results in table.items():
         for peer, result in results.items():
             if result.error:
@@ -129,7 +152,8 @@ def main() -> int:
         machine = {"cpu": cpu_name(), "peak_flops": peak}
         figures = {"version": JSON_VERSION, "machine": machine, "options": options, "rows": table}
         args.json.write_text(json.dumps(figures, indent=1, default=dataclasses.asdict) + "\n")
-    return 1 if any(results["fuse"].error for results in table.values()) else 0
+    ours = (r for results in table.values() for peer, r in results.items() if peer not in RIVALS)
+    return 1 if any(result.error for result in ours) else 0
 
 
 if __name__ == "__main__":

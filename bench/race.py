@@ -23,6 +23,8 @@ REFERENCE = "onnxruntime"
 # As a fraction of the reference's largest magnitude. Other types must be equal.
 TOLERANCE = {"float64": 1e-12, "float32": 2e-5, "float16": 4e-3}
 
+Options = dict[str, Any]
+
 
 class PeerError(Exception):
     pass
@@ -100,19 +102,29 @@ def compare(outputs: list[Array], expected: list[Array]) -> float:
     return largest
 
 
-def list_commands(problem: Problem, folder: Path, options: dict[str, Any]) -> dict[str, list[str]]:
+def list_commands(
+    problem: Problem, folder: Path, options: Options, variants: dict[str, Options] | None
+) -> dict[str, list[str]]:
     worker = [sys.executable, "-m", "bench.worker"]
+    peers: dict[str, Options] = {REFERENCE: {}, **(variants or {"fuse": {}})}
     commands = {
-        peer: [*worker, peer, str(problem.model), str(folder), json.dumps(options)]
-        for peer in (REFERENCE, "fuse")
+        peer: [*worker, peer, str(problem.model), str(folder), json.dumps(options | changes)]
+        for peer, changes in peers.items()
     }
-    if problem.dense:
+    if problem.dense and not variants:
         arguments = [program("fuse-bench-onednn"), folder, *problem.dense, options["threads"]]
         commands["onednn"] = list(map(str, arguments))
     return commands
 
 
-def race(row: Row, options: dict[str, Any], rounds: int, seconds: float) -> dict[str, Result]:
+def race(
+    row: Row,
+    options: Options,
+    rounds: int,
+    seconds: float,
+    variants: dict[str, Options] | None = None,
+) -> dict[str, Result]:
+    """With `variants`, Fuse races itself under those options, and the reference is not timed."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fuse-bench-")))
         problem = row(folder)
@@ -120,7 +132,7 @@ def race(row: Row, options: dict[str, Any], rounds: int, seconds: float) -> dict
 
         results: dict[str, Result] = {}
         peers: list[Peer] = []
-        for name, command in list_commands(problem, folder, options).items():
+        for name, command in list_commands(problem, folder, options, variants).items():
             result = results[name] = Result()
             try:
                 peer = stack.enter_context(closing(Peer(name, command, folder)))
@@ -131,7 +143,8 @@ def race(row: Row, options: dict[str, Any], rounds: int, seconds: float) -> dict
                     read_outputs(folder, name, result),
                     read_outputs(folder, REFERENCE, results[REFERENCE]),
                 )
-                peers.append(peer)
+                if not variants or name in variants:
+                    peers.append(peer)
             except (PeerError, OSError) as error:
                 result.error = str(error)
 

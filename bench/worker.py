@@ -43,6 +43,7 @@ def load_fuse(path: str, feeds: Feeds, options: dict[str, Any]) -> tuple[Call, F
     facts: Facts = {"compile_seconds": time.perf_counter() - start, "peak_bytes": peak_bytes()}
     report = model.report()
     facts["weights_bytes"] = report["weights_bytes"]
+    facts["backends"] = [kernel["backend"] for kernel in report["kernels"]]
     facts["flops"] = sum(
         record["flops"]
         for kernel, record in zip(report["kernels"], model.profile(feeds), strict=True)
@@ -78,7 +79,7 @@ def median_seconds(call: Call, seconds: float) -> float:
 
 
 def main(peer: str, model: str, folder: str, options: str) -> None:
-    load = {"fuse": load_fuse, "onnxruntime": load_onnxruntime}[peer]
+    load = {"fuse": load_fuse, "onnxruntime": load_onnxruntime}[peer.partition("-")[0]]
     call, facts = load(model, dict(np.load(Path(folder, "feeds.npz"))), json.loads(options))
     facts["outputs"] = []
     for index, output in enumerate(call()):

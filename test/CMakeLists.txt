@@ -1,3 +1,15 @@
+add_fuse_tool(fuse-test-backend Partition/Inputs/SecondBackend.cpp
+  LINK_LIBS FuseExecution)
+# The JIT finds the backend's C functions among the program's symbols.
+target_link_options(fuse-test-backend PRIVATE LINKER:--export-dynamic-symbol=sine*)
+
+if(TARGET FuseOneDNN)
+  get_target_property(FUSE_ONEDNN_LIBRARY FuseOneDNN IMPORTED_LOCATION)
+  add_executable(fuse-test-onednn Runtime/Inputs/dnnl.c)
+  target_link_libraries(fuse-test-onednn PRIVATE FuseRuntimeDNNL)
+  set_property(GLOBAL APPEND PROPERTY FUSE_TOOLS fuse-test-onednn)
+endif()
+
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 find_file(FUSE_LIT NAMES lit.py lit llvm-lit

@@ -28,6 +28,12 @@ config.substitutions += [
     ("%fuse_build", build),
     ("%fuse_runtime", f"{build}/lib/libFuseRuntime.a -lgomp -lm -pthread"),
     ("%cc", config.c_compiler),
+    ("%cmake", config.cmake),
 ]
 if platform.machine() == "x86_64":
     config.available_features.add("x86")
+if config.onednn_library:
+    config.available_features.add("onednn")
+    folder = os.path.dirname(config.onednn_library)
+    libraries = f"{build}/lib/libFuseRuntimeDNNL.a {config.onednn_library} -Wl,-rpath,{folder}"
+    config.substitutions.append(("%onednn_runtime", libraries))

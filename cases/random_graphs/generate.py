@@ -5,7 +5,7 @@ from __future__ import annotations
 import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from cases.random_graphs.patterns import PATTERNS, ranking
 from cases.random_graphs.reference import evaluate
 
 MAX_PATTERNS = 6
+
+Offload = Literal["auto", "none", "all"]
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,9 @@ def find_mismatch(graph: Graph, feeds: dict[str, Array], outputs: Sequence[Array
     return None
 
 
-def find_fault(case: Case) -> str | None:
+def find_fault(case: Case, offload: Offload = "auto") -> str | None:
     try:
-        model = fuse_mlir.compile(case.graph.model(), **case.options)
+        model = fuse_mlir.compile(case.graph.model(), offload=offload, **case.options)
         for feeds in case.calls:
             copies = {name: array.copy() for name, array in feeds.items()}
             if mismatch := find_mismatch(case.graph, feeds, model.run(copies)):

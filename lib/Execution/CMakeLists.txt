@@ -1,5 +1,6 @@
 add_fuse_library(FuseExecution
   Compiler.cpp
+  KernelTimer.cpp
   LoadedCode.cpp
   Model.cpp
   OutputFiles.cpp
@@ -12,6 +13,7 @@ add_fuse_library(FuseExecution
   FuseGraphDialect
   FusePipelines
   FuseRuntime
+  FuseRuntimeDNNL
   FuseSupport
   FuseTargetCPUObject
   FuseONNXImport

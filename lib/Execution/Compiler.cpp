@@ -2,6 +2,7 @@
 
 #include "Fuse/Execution/Compiler.h"
 
+#include "Fuse/Execution/KernelTimer.h"
 #include "Fuse/Pipelines/Pipelines.h"
 #include "Fuse/Registration.h"
 #include "Fuse/Runtime/Runtime.h"
@@ -129,6 +130,7 @@ static void printDiagnostic(raw_ostream &os, const Diagnostic &diagnostic) {
 Compiler::Compiler(const DialectRegistry &extensions) {
   DialectRegistry registry;
   registerDialects(registry);
+  registerKernelTimer(registry);
   context.appendDialectRegistry(registry);
   context.appendDialectRegistry(extensions);
   context.printOpOnDiagnostic(false);

@@ -3,6 +3,7 @@
 #include "Fuse/Execution/LoadedCode.h"
 
 #include "Fuse/Runtime/BFloat16.h"
+#include "Fuse/Runtime/DNNL.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
@@ -66,6 +67,8 @@ static Error linkLibraries(orc::LLJIT &jit) {
         orc::ExecutorSymbolDef::fromPtr(function, JITSymbolFlags::Exported);
   };
   define("fuseLaunch", fuseLaunch);
+  define("fuseDnnlPlan", fuseDnnlPlan);
+  define("fuseDnnlRun", fuseDnnlRun);
   define("__truncsfbf2", fuseFloatToBFloat16);
   define("__truncdfbf2", fuseDoubleToBFloat16);
   return library.define(orc::absoluteSymbols(std::move(symbols)));

@@ -5,6 +5,8 @@ add_fuse_library(FusePipelines
   LINK_LIBS
   FuseCodegen
   FuseConversion
+  FuseDNNLTransforms
   FuseGraphTransforms
+  FusePartition
   FuseTensorTransforms
   )

@@ -5,6 +5,8 @@
 #include "Fuse/Conversion/Passes.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
+#include "Fuse/Partition/Passes.h"
+#include "Fuse/Support/Manifest.h"
 #include "Fuse/Target/CPU/Target.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
@@ -121,6 +123,16 @@ static void addFuseStage(OpPassManager &manager,
   functions.addPass(createCSEPass());
 }
 
+static void addPartitionStage(OpPassManager &manager,
+                              const PipelineOptions &options) {
+  bool all = options.offload == Offload::All;
+  // Scalar loops are a baseline, which a library would always displace.
+  if (options.offload == Offload::None || (!all && !options.vectorize))
+    return;
+  manager.addPass(createAssignBackends({all, options.tune, options.tuneFile}));
+  manager.addPass(createOutlineRegions());
+}
+
 static void addLLVMStage(OpPassManager &manager) {
   OpPassManager &kernels = manager.nest<func::FuncOp>();
   kernels.addPass(createConvertLinalgToLoopsPass());
@@ -151,9 +163,9 @@ static void addStage(Stage stage, OpPassManager &manager,
   case Stage::Fuse:
     return addFuseStage(manager, options);
   case Stage::Partition:
-    // With no library to offload to, every kernel is generated.
-    return;
+    return addPartitionStage(manager, options);
   case Stage::Linalg:
+    manager.addPass(createLowerRegions());
     manager.addPass(createTensorToLinalg({options.vectorize}));
     return manager.addPass(createHoistConstants());
   case Stage::Tile:
@@ -165,6 +177,7 @@ static void addStage(Stage stage, OpPassManager &manager,
   case Stage::Bufferize:
     manager.addPass(createBufferize());
     manager.addPass(createOutlineTasks());
+    manager.addNestedPass<func::FuncOp>(createLowerLibraryCalls());
     manager.addNestedPass<func::FuncOp>(createPlanMemory());
     return manager.addNestedPass<func::FuncOp>(createCSEPass());
   case Stage::LLVM:

@@ -3,10 +3,12 @@
 #include "Fuse/Registration.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Conversion/Passes.h"
+#include "Fuse/Dialect/DNNL/Transforms/Backend.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
+#include "Fuse/Partition/Passes.h"
 #include "Fuse/Pipelines/Pipelines.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
@@ -70,6 +72,8 @@ void fuse::registerDialects(DialectRegistry &registry) {
   vector::registerBufferizableOpInterfaceExternalModels(registry);
   vector::registerSubsetOpInterfaceExternalModels(registry);
 
+  dnnl::registerBackend(registry);
+
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
 }
@@ -79,6 +83,7 @@ void fuse::registerPasses() {
   ftensor::registerTensorPasses();
   registerCodegenPasses();
   registerConversionPasses();
+  registerPartitionPasses();
   PassPipelineRegistration<PipelineOptions>(
       "fuse-transformer-pipeline",
       "Fuses a graph and compiles it to the LLVM dialect",

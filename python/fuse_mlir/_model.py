@@ -11,7 +11,7 @@ import struct
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, TypedDict
+from typing import Any, NoReturn, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -39,6 +39,7 @@ class Port:
 class Kernel(TypedDict):
     kind: str
     backend: str
+    reason: NotRequired[str]
     nodes: list[str]
     rules: list[str]
     producers: list[int]

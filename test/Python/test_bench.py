@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from bench.offload import VARIANTS, format_regret
 from bench.race import PeerError, compare, program, race
 from bench.rows import dense_row
 
@@ -17,6 +18,12 @@ def test_every_peer_takes_each_turn():
         del results["onednn"]
     for result in results.values():
         assert (result.error, len(result.seconds)) == (None, 2)
+
+
+def test_backends_race_each_other():
+    results = race(partial(dense_row, 5, 33, 70), OPTIONS, rounds=1, seconds=0, variants=VARIANTS)
+    assert [len(results[name].facts["backends"]) for name in VARIANTS] == [2, 1, 1, 1]
+    assert format_regret(results).endswith("%")
 
 
 def test_a_peer_that_fails_keeps_its_message():

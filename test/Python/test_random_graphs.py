@@ -7,10 +7,15 @@ from cases.graph import run_onnxruntime
 from cases.random_graphs.generate import find_fault, find_mismatch, generate
 
 
-@pytest.mark.parametrize("seed", range(150))
-def test_graph(seed):
-    fault = find_fault(generate(seed))
-    assert not fault, f"{fault}\npython -m cases.random_graphs --seed={seed} --save=build/graphs"
+# At these sizes `auto` hardly differs from `none`, so the two share the seeds.
+@pytest.mark.parametrize(
+    ("seed", "offload"),
+    [(seed, offload) for seed in range(150) for offload in ("all", ("auto", "none")[seed % 2])],
+)
+def test_graph(seed, offload):
+    fault = find_fault(generate(seed), offload)
+    command = f"python -m cases.random_graphs --seed={seed} --offload={offload} --save=build/graphs"
+    assert not fault, f"{fault}\n{command}"
 
 
 @pytest.fixture(scope="module")

@@ -1,1 +1,1 @@
-add_fuse_tool(fuse-opt fuse-opt.cpp LINK_LIBS FusePipelines)
+add_fuse_tool(fuse-opt fuse-opt.cpp LINK_LIBS FuseExecution)

@@ -1,5 +1,6 @@
 // Runs Fuse's passes and pipeline on MLIR files.
 
+#include "Fuse/Execution/KernelTimer.h"
 #include "Fuse/Registration.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
@@ -7,6 +8,7 @@
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   mlir::fuse::registerDialects(registry);
+  mlir::fuse::registerKernelTimer(registry);
   mlir::fuse::registerPasses();
   mlir::registerTransformsPasses();
   return mlir::asMainReturnCode(

@@ -1,2 +1,3 @@
+add_subdirectory(DNNL)
 add_subdirectory(Graph)
 add_subdirectory(Tensor)

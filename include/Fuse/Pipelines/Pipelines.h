@@ -8,11 +8,6 @@
 
 namespace mlir::fuse {
 
-/// On a module: the last stage that it went through.
-inline constexpr llvm::StringLiteral kStageAttr = "fuse.stage";
-/// On a module: how many threads run it unless the caller says otherwise.
-inline constexpr llvm::StringLiteral kThreadsAttr = "fuse.threads";
-
 enum class Stage : uint8_t {
   Normalize,
   Fuse,

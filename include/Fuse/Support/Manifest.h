@@ -13,6 +13,10 @@
 
 namespace mlir::fuse {
 
+/// On a module: the last stage that it went through.
+inline constexpr llvm::StringLiteral kStageAttr = "fuse.stage";
+/// On a module: how many threads run it unless the caller says otherwise.
+inline constexpr llvm::StringLiteral kThreadsAttr = "fuse.threads";
 /// On a function's argument or result: the name that callers know it by.
 inline constexpr llvm::StringLiteral kNameAttr = "fuse.name";
 /// On a function's argument: a name for each dimension, or "". Dimensions that

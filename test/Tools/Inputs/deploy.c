@@ -22,7 +22,8 @@ int main(int argc, char **argv) {
                    .threads = fuseDefaultThreads(),
                    .outputDims = outputDims,
                    .inputs = inputs,
-                   .outputs = outputs};
+                   .outputs = outputs,
+                   .state = fuseCreateState()};
 
   const char *why =
       fuseMapWeights(argv[1], fuse_main_weights_id, &call.weights);
@@ -39,6 +40,7 @@ int main(int argc, char **argv) {
          y[0][0], y[0][1], y[1][0], y[1][1]);
 
   fuseRelease(call.workspace, call.workspaceBytes);
+  fuseDestroyState(call.state);
   fuseUnmapWeights(call.weights);
   return 0;
 }

@@ -1,0 +1,4 @@
+add_fuse_library(FuseDNNLDialect
+  Bufferization.cpp
+  DNNLOps.cpp
+  )

@@ -1,0 +1,327 @@
+// Decides whether one of oneDNN's primitives computes what a kernel does. Each
+// refusal ends up in the report.
+
+#include "Call.h"
+#include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Partition/Backend.h"
+#include "Fuse/Runtime/DNNL.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::dnnl;
+using ftensor::Access;
+using ftensor::Anchor;
+using fuse::Extent;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::formatv;
+
+/// The loop that walks each dimension of a primitive, or none for a size of 1.
+using Dims = SmallVector<std::optional<unsigned>>;
+
+/// Whether its elements follow each other in the order of its dimensions.
+static bool isRowMajor(const Operand &operand) {
+  Extent span;
+  for (auto [size, stride] :
+       llvm::reverse(llvm::zip(operand.sizes, operand.strides))) {
+    if (size != 1 && stride != span)
+      return false;
+    span = span * size;
+  }
+  return true;
+}
+
+/// Only those that treat NaN and the infinities as generated code does.
+static SmallVector<PostOp, 2> getUnaryPostOps(Operation *op) {
+  using Steps = SmallVector<PostOp, 2>;
+  return TypeSwitch<Operation *, Steps>(op)
+      .Case([](fgraph::GeluOp gelu) {
+        return Steps{gelu.getTanh() ? PostOp::GeluTanh : PostOp::GeluErf};
+      })
+      .Case([](fgraph::ReluOp) { return Steps{PostOp::Elu0, PostOp::Abs}; })
+      .Case([](fgraph::SiluOp) { return Steps{PostOp::Silu}; })
+      .Case([](fgraph::SigmoidOp) { return Steps{PostOp::Sigmoid}; })
+      .Case([](fgraph::TanhOp) { return Steps{PostOp::Tanh}; })
+      .Case([](fgraph::AbsOp) { return Steps{PostOp::Abs}; })
+      .Case([](fgraph::SquareOp) { return Steps{PostOp::Square}; })
+      .Case([](fgraph::SqrtOp) { return Steps{PostOp::Sqrt}; })
+      .Default(Steps());
+}
+
+namespace {
+/// One post-op, with its right operand if it is binary.
+struct Step {
+  PostOp kind;
+  Value operand = nullptr;
+};
+
+class Matcher {
+public:
+  explicit Matcher(ftensor::KernelOp op) : op(op), kernel(op) {
+    call.anchor = kernel.anchor;
+  }
+
+  llvm::Expected<Call> match() {
+    if (Error error = checkForm())
+      return error;
+    if (Error error = readEpilogue())
+      return error;
+    if (Error error = ftensor::isContraction(kernel.anchor)
+                          ? matchMatmul()
+                          : matchNormalization())
+      return error;
+    return std::move(call);
+  }
+
+private:
+  Error checkForm() {
+    if (kernel.anchor == Anchor::RmsNorm)
+      return createStringError("oneDNN 2.6 has no RMS norm");
+    for (const Access *access : kernel.getAccesses())
+      if (!access->elementType.isF32())
+        return createStringError(
+            formatv("the element type is {0}, and only f32 goes to oneDNN",
+                    access->elementType));
+    for (auto [position, loop] : llvm::enumerate(kernel.loops)) {
+      if (loop.extent == 0)
+        return createStringError("a dimension has size 0");
+      if (loop.reduced && reduced)
+        return createStringError("oneDNN works along one axis, not several");
+      if (loop.reduced)
+        reduced = position;
+    }
+    if (op.getAnchorValues().size() != 1 || op.getNumResults() != 1)
+      return createStringError("a primitive has one result");
+    for (Value value : op.getPrologue().front().back().getOperands()) {
+      auto argument = dyn_cast<BlockArgument>(value);
+      if (!argument)
+        return createStringError("a primitive has no prologue");
+      inputs.push_back(&kernel.sources[argument.getArgNumber()]);
+    }
+    return Error::success();
+  }
+
+  /// Reads the op `user`, which takes the running value `x`.
+  Error readStep(Operation *user, Value x) {
+    SmallVector<PostOp, 2> unary = getUnaryPostOps(user);
+    for (PostOp kind : unary)
+      steps.push_back({kind});
+    if (!unary.empty())
+      return Error::success();
+
+    StringRef name = user->getName().stripDialect();
+    if (!isa<fgraph::AddOp, fgraph::SubOp, fgraph::MulOp, fgraph::DivOp,
+             fgraph::FmaOp>(user))
+      return createStringError("'" + name + "' is no post-op of oneDNN");
+    Value lhs = user->getOperand(0), rhs = user->getOperand(1);
+    if (rhs == x && !isa<fgraph::SubOp, fgraph::DivOp>(user))
+      std::swap(lhs, rhs);
+    if (lhs != x)
+      return createStringError("a post-op takes the running value as the left "
+                               "operand of '" +
+                               name + "'");
+    steps.push_back({isa<fgraph::AddOp>(user)   ? PostOp::Add
+                     : isa<fgraph::SubOp>(user) ? PostOp::Sub
+                     : isa<fgraph::DivOp>(user) ? PostOp::Div
+                                                : PostOp::Mul,
+                     rhs});
+    if (isa<fgraph::FmaOp>(user))
+      steps.push_back({PostOp::Add, user->getOperand(2)});
+    return Error::success();
+  }
+
+  /// The epilogue must be one chain, whose other operands are in memory.
+  Error readEpilogue() {
+    Value x = op.getAnchorValues().front();
+    for (; x.hasOneUse() && !isa<ftensor::YieldOp>(*x.user_begin());
+         x = x.user_begin()->getResult(0))
+      if (Error error = readStep(*x.user_begin(), x))
+        return error;
+    if (!x.hasOneUse())
+      return createStringError("post-ops use each value once");
+    for (const Step &step : steps)
+      if (step.operand && !isa<BlockArgument>(step.operand) &&
+          !step.operand.getDefiningOp<fgraph::ConstantOp>())
+        return createStringError("a post-op cannot compute its operand");
+    return Error::success();
+  }
+
+  Operand describe(const Access &access, const Dims &dims) const {
+    Operand operand{access.buffer,
+                    nullptr,
+                    fuse::Extents(dims.size(), 1),
+                    fuse::Extents(dims.size(), 1),
+                    {}};
+    Extent stride;
+    for (const ftensor::Dim &dim : llvm::reverse(access.dims)) {
+      if (dim.offset != 0)
+        operand.offset.push_back(stride * dim.offset);
+      if (const auto *found = llvm::find(dims, dim.loop);
+          dim.loop && found != dims.end()) {
+        operand.sizes[found - dims.begin()] = kernel.loops[*dim.loop].extent;
+        operand.strides[found - dims.begin()] = stride;
+      }
+      stride = stride * dim.extent;
+    }
+    return operand;
+  }
+
+  Operand describe(const Step &step, const Dims &dims) const {
+    if (auto argument = dyn_cast<BlockArgument>(step.operand))
+      return describe(kernel.extras[argument.getArgNumber() - 1], dims);
+    Operand operand = describe(Access(), dims);
+    operand.splat = cast<FloatAttr>(
+        step.operand.getDefiningOp<fgraph::ConstantOp>().getValue());
+    return operand;
+  }
+
+  /// Whether an empty depth implies an empty result, for which nothing runs.
+  bool isDepthSafe() const {
+    Extent kept = Extent::product(kernel.outputs[0].getExtents());
+    return !reduced ||
+           llvm::all_of(kernel.loops[*reduced].extent.getSymbols(),
+                        [&](Value symbol) {
+                          return llvm::is_contained(kept.getSymbols(), symbol);
+                        });
+  }
+
+  /// Of several loops of rows or columns, all but the innermost are batches.
+  Error matchMatmul() {
+    const Access &lhs = *inputs[0], &rhs = *inputs[1];
+    if (!isDepthSafe())
+      return createStringError("the depth may be 0 at run time");
+    if (reduced && !(lhs.find(*reduced) && rhs.find(*reduced)))
+      return createStringError("a factor is broadcast along the depth");
+    Dims batch;
+    std::optional<unsigned> row, column;
+    for (const ftensor::Dim &dim : kernel.outputs[0].dims) {
+      unsigned loop = *dim.loop;
+      if (!lhs.find(loop) && !rhs.find(loop))
+        return createStringError("the product is broadcast");
+      if (!lhs.find(loop) || !rhs.find(loop))
+        (lhs.find(loop) ? row : column) = loop;
+      batch.push_back(loop);
+    }
+    if (column && batch.back() != column)
+      return createStringError("the result is transposed");
+    llvm::erase(batch, row);
+    llvm::erase(batch, column);
+    if (batch.size() + 2 > FUSE_DNNL_MAX_RANK)
+      return createStringError("the product has too many dimensions");
+
+    auto matrices = [&](std::optional<unsigned> a, std::optional<unsigned> b) {
+      Dims dims = batch;
+      dims.append({a, b});
+      return dims;
+    };
+    call.src = describe(lhs, matrices(row, reduced));
+    call.weights = describe(rhs, matrices(reduced, column));
+    call.dst = describe(kernel.outputs[0], matrices(row, column));
+    call.constantWeights = fuse::isConstantOperand(rhs.buffer) &&
+                           Extent::product(call.weights->sizes).isStatic();
+    return matchPostOps(matrices(row, column));
+  }
+
+  Error matchPostOps(const Dims &dims) {
+    for (auto [position, step] : llvm::enumerate(steps)) {
+      if (!step.operand) {
+        call.postOps.push_back(step.kind);
+        continue;
+      }
+      // oneDNN accepts other layouts, and then addresses the operand wrongly.
+      Operand operand = describe(step, dims);
+      if (!isRowMajor(operand) || !isRowMajor(call.dst))
+        return createStringError(
+            "a post-op needs its operand and the result to be row-major");
+      if (position == 0 && step.kind == PostOp::Add &&
+          Extent::product(operand.sizes) == call.dst.sizes.back() &&
+          operand.sizes.back() == call.dst.sizes.back()) {
+        call.bias = operand;
+      } else {
+        call.postOps.push_back(step.kind);
+        call.postOperands.push_back(operand);
+      }
+    }
+    if (call.postOps.size() > FUSE_DNNL_MAX_POST_OPS)
+      return createStringError(
+          formatv("oneDNN takes at most {0} post-ops", FUSE_DNNL_MAX_POST_OPS));
+    return Error::success();
+  }
+
+  /// Takes the next step if it is `kind` with one value for each column.
+  std::optional<Operand> takeColumns(PostOp kind, const Dims &dims) {
+    if (steps.empty() || steps.front().kind != kind)
+      return std::nullopt;
+    const Extent &length = kernel.loops[*reduced].extent;
+    Operand operand = describe(steps.front(), dims);
+    if (operand.splat ? !length.isStatic()
+                      : operand.sizes.back() != length ||
+                            Extent::product(operand.sizes) != length ||
+                            !isRowMajor(operand))
+      return std::nullopt;
+    operand.sizes = {length};
+    operand.strides = {1};
+    steps.erase(steps.begin());
+    return operand;
+  }
+
+  /// As [rows, axis], with a third dimension for all that follows the axis.
+  Error matchNormalization() {
+    if (!reduced)
+      return createStringError("the axis has size 1");
+    Dims dims;
+    Extent outer, inner;
+    for (const ftensor::Dim &dim : kernel.outputs[0].dims) {
+      if (dim.loop != reduced) {
+        Extent &side = llvm::is_contained(dims, reduced) ? inner : outer;
+        side = side * dim.extent;
+      }
+      dims.push_back(dim.loop);
+    }
+    const Extent &length = kernel.loops[*reduced].extent;
+    if (kernel.anchor == Anchor::LayerNorm && inner != 1)
+      return createStringError("oneDNN normalizes only the last axis");
+    call.src = describe(*inputs[0], dims);
+    call.dst = describe(kernel.outputs[0], dims);
+    if (!isRowMajor(call.src) || call.src.sizes != call.dst.sizes ||
+        !call.src.offset.empty())
+      return createStringError("the input is not laid out like the result");
+    for (Operand *data : {&call.src, &call.dst}) {
+      data->sizes = {outer, length, inner};
+      data->strides = {length * inner, inner, 1};
+      if (inner == 1) {
+        data->sizes.pop_back();
+        data->strides.pop_back();
+      }
+    }
+    if (kernel.anchor == Anchor::Softmax)
+      return steps.empty() ? Error::success()
+                           : createStringError("a softmax has no post-ops");
+
+    call.epsilon = static_cast<float>(kernel.epsilon.getValueAsDouble());
+    if (!std::isfinite(call.epsilon) || call.epsilon < 0)
+      return createStringError(formatv("the epsilon is {0:e}", call.epsilon));
+    call.scale = takeColumns(PostOp::Mul, dims);
+    call.shift = takeColumns(PostOp::Add, dims);
+    if (!steps.empty())
+      return createStringError(
+          "a layer norm takes only a scale, then a shift, for each column");
+    return Error::success();
+  }
+
+  ftensor::KernelOp op;
+  ftensor::Kernel kernel;
+  std::optional<unsigned> reduced;
+  /// The two factors, or what is normalized.
+  SmallVector<const Access *, 2> inputs;
+  SmallVector<Step> steps;
+  Call call;
+};
+} // namespace
+
+llvm::Expected<Call> dnnl::matchCall(ftensor::KernelOp op) {
+  return Matcher(op).match();
+}

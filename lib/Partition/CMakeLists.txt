@@ -1,0 +1,15 @@
+add_fuse_library(FusePartition
+  AssignBackends.cpp
+  Backend.cpp
+  Cost.cpp
+  LowerLibraryCalls.cpp
+  LowerRegions.cpp
+  OutlineRegions.cpp
+  Split.cpp
+  Tuning.cpp
+
+  LINK_LIBS
+  FuseRuntime
+  FuseTargetCPU
+  FuseTensorDialect
+  )

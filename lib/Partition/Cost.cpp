@@ -1,0 +1,86 @@
+// Counts the work of a kernel, and turns it into time. docs/onednn.md says how
+// the rates were measured.
+
+#include "Fuse/Partition/Cost.h"
+#include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Partition/Backend.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+using namespace mlir::ftensor;
+
+constexpr double kCyclesPerSecond = 3e9;
+
+int64_t fuse::getTypicalSize(const Extent &extent, int64_t sample) {
+  uint64_t size = extent.getFactor();
+  for (size_t i = 0; i < extent.getSymbols().size(); ++i)
+    size = llvm::SaturatingMultiply<uint64_t>(size, sample);
+  return std::min<uint64_t>(size, INT64_MAX);
+}
+
+Rates fuse::getGeneratedRates(KernelOp kernel) {
+  return {
+      /*call=*/1000, /*multiplyAdd=*/0.55, /*operation=*/0.5,
+      /*byte=*/0.05, /*packedByte=*/0.15,  /*packedConstantByte=*/0};
+}
+
+/// How many cheap vector ops a region, or an anchor at each point, amounts to.
+static double countOperations(Region &body) {
+  constexpr double kPolynomial = 24;
+  double count = 0;
+  for (Operation &op : body.getOps())
+    if (isa<fgraph::ErfOp, fgraph::ExpOp, fgraph::GeluOp, fgraph::SigmoidOp,
+            fgraph::SiluOp, fgraph::TanhOp>(op))
+      count += kPolynomial;
+    else if (op.hasTrait<fgraph::ElementwiseOpTrait>())
+      count += 1;
+  return count;
+}
+
+static double countOperations(Anchor anchor) {
+  if (anchor == Anchor::Map || isContraction(anchor))
+    return 0;
+  return anchor == Anchor::Softmax ? 24 : 8;
+}
+
+double fuse::estimateSeconds(KernelOp op, const Rates &rates,
+                             const Target &target, int64_t threads) {
+  Kernel kernel(op);
+  auto getSize = [&](unsigned loop) {
+    return static_cast<double>(getTypicalSize(kernel.loops[loop].extent));
+  };
+  auto countElements = [&](const Access &access) {
+    double count = 1;
+    for (const Dim &dim : access.dims)
+      count *= dim.loop ? getSize(*dim.loop) : 1;
+    return count;
+  };
+  auto countBytes = [&](const Access &access) {
+    return countElements(access) *
+           static_cast<double>(getStorageBytes(access.elementType));
+  };
+  double points = 1;
+  for (unsigned loop : llvm::seq(kernel.loops.size()))
+    points *= getSize(loop);
+  double lanes = static_cast<double>(target.vectorBytes) / sizeof(float);
+
+  double operations =
+      countOperations(op.getEpilogue()) * countElements(kernel.outputs[0]) +
+      countOperations(kernel.anchor) * points;
+  if (!kernel.sources.empty())
+    operations +=
+        countOperations(op.getPrologue()) * countElements(kernel.sources[0]);
+  double cycles = rates.operation * operations / lanes;
+  for (const Access *access : kernel.getAccesses())
+    cycles += rates.byte * countBytes(*access);
+  if (isContraction(kernel.anchor)) {
+    auto sums = static_cast<double>(op.getAnchorValues().size());
+    cycles += rates.multiplyAdd * sums * points / lanes;
+    for (const Access &factor : llvm::drop_begin(kernel.sources))
+      cycles += countBytes(factor) * (isConstantOperand(factor.buffer)
+                                          ? rates.packedConstantByte
+                                          : rates.packedByte);
+  }
+  return (rates.call + cycles / static_cast<double>(threads)) /
+         kCyclesPerSecond;
+}

@@ -1,0 +1,184 @@
+// The functions that generated code and the compiler call.
+
+#include "Cache.h"
+
+#include <string.h>
+#include <time.h>
+
+// libgomp's ABI. oneDNN takes its number of threads from the calling thread.
+// NOLINTBEGIN(readability-identifier-naming)
+int omp_get_max_threads(void);
+void omp_set_num_threads(int threads);
+// NOLINTEND(readability-identifier-naming)
+
+static const char kMalformed[] =
+    "oneDNN was called in a form that this runtime does not know";
+
+/// Null on success.
+static const char *explain(dnnl_status_t status) {
+  switch (status) {
+  case dnnl_success:
+    return NULL;
+  case dnnl_out_of_memory:
+    return "oneDNN is out of memory";
+  case dnnl_invalid_arguments:
+    return "oneDNN refuses the sizes or the layout of an operand";
+  case dnnl_unimplemented:
+    return "oneDNN has no implementation for it on this machine";
+  default:
+    return "oneDNN failed at run time";
+  }
+}
+
+static int64_t countElements(const Operand *operand) {
+  int64_t count = operand->rank > 0;
+  for (int i = 0; i < operand->rank; ++i)
+    count *= operand->sizes[i];
+  return count;
+}
+
+static int64_t alignOffset(int64_t offset) {
+  return (offset + FUSE_ALIGNMENT - 1) & -FUSE_ALIGNMENT;
+}
+
+/// What `plan` or `run` does with the primitive. Returns null, or why it
+/// failed.
+typedef const char *(*Action)(FuseCall *call, Cache *cache,
+                              const Request *request,
+                              const Primitive *primitive,
+                              int64_t scratchOffset);
+
+static const char *reserveScratch(FuseCall *call, Cache *cache,
+                                  const Request *request,
+                                  const Primitive *primitive,
+                                  int64_t scratchOffset) {
+  if (call->workspaceBytes < scratchOffset + primitive->scratchBytes)
+    call->workspaceBytes = scratchOffset + primitive->scratchBytes;
+  return NULL;
+}
+
+static const char *execute(FuseCall *call, Cache *cache, const Request *request,
+                           const Primitive *primitive, int64_t scratchOffset) {
+  if (call->workspaceBytes < scratchOffset + primitive->scratchBytes)
+    return "oneDNN needs the workspaceBytes that `plan` set";
+  Argument arguments[MaxOperands + 1];
+  int count = 0;
+  for (int i = 0; i < request->numOperands; ++i) {
+    const Operand *operand = &request->operands[i];
+    if (!operand->rank)
+      continue;
+    float *base = NULL;
+    memcpy((void *)&base, request->words + request->numWords + count,
+           sizeof base);
+    void *address = base + operand->offset;
+    if (i == FUSE_DNNL_WEIGHTS && primitive->givenWeights) {
+      dnnl_status_t status = fuseDnnlReorder(cache, primitive, &address);
+      if (status)
+        return explain(status);
+    }
+    arguments[count++] =
+        (Argument){operand->role, primitive->layouts[i], address};
+  }
+  if (primitive->scratchBytes)
+    arguments[count++] = (Argument){DNNL_ARG_SCRATCHPAD, primitive->scratch,
+                                    (char *)call->workspace + scratchOffset};
+  return explain(fuseDnnlExecute(primitive->code, fuseDnnlGetEngine(cache),
+                                 arguments, count));
+}
+
+static const char *withPrimitive(FuseCall *call, const Request *request,
+                                 int64_t scratchOffset, Action action) {
+  if (countElements(&request->operands[FUSE_DNNL_DST]) == 0)
+    return NULL;
+  if (!call->state)
+    return "the model uses oneDNN, so a call needs a state";
+  Cache *cache = fuseDnnlGetCache(call->state);
+  if (!cache)
+    return explain(dnnl_out_of_memory);
+
+  int callersThreads = omp_get_max_threads();
+  omp_set_num_threads((int)call->threads);
+  Primitive *primitive = NULL;
+  const char *failure =
+      explain(fuseDnnlAcquire(cache, request, call->threads, &primitive));
+  if (!failure)
+    failure =
+        action(call, cache, request, primitive, alignOffset(scratchOffset));
+  fuseDnnlRelease(primitive);
+  omp_set_num_threads(callersThreads);
+  return failure;
+}
+
+static int32_t conclude(FuseCall *call, const char *failure) {
+  if (!failure)
+    return FUSE_OK;
+  call->message = failure;
+  return FUSE_LIBRARY_ERROR;
+}
+
+int32_t fuseDnnlPlan(FuseCall *call, const int64_t *arguments,
+                     int64_t scratchOffset) {
+  Request request;
+  if (!fuseDnnlReadRequest(&request, arguments))
+    return conclude(call, kMalformed);
+  return conclude(call,
+                  withPrimitive(call, &request, scratchOffset, reserveScratch));
+}
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static void addWork(FuseKernelProfile *record, const Request *request) {
+  enum { FlopsToNormalize = 6 };
+  const Operand *src = &request->operands[FUSE_DNNL_SRC];
+  int64_t flops = request->kind == FUSE_DNNL_MATMUL
+                      ? 2 * src->sizes[src->rank - 1] + request->numPostOps
+                      : FlopsToNormalize;
+  record->flops += flops * countElements(&request->operands[FUSE_DNNL_DST]);
+  for (int i = 0; i < request->numOperands; ++i)
+    record->bytes +=
+        (int64_t)sizeof(float) * countElements(&request->operands[i]);
+}
+
+int32_t fuseDnnlRun(FuseCall *call, const int64_t *arguments,
+                    int64_t scratchOffset, int64_t kernel) {
+  double start = call->profile ? now() : 0;
+  Request request;
+  if (!fuseDnnlReadRequest(&request, arguments))
+    return conclude(call, kMalformed);
+  const char *failure = withPrimitive(call, &request, scratchOffset, execute);
+  if (call->profile) {
+    call->profile[kernel].seconds += now() - start;
+    addWork(&call->profile[kernel], &request);
+  }
+  return conclude(call, failure);
+}
+
+const char *fuseDnnlCheck(const int64_t *arguments) {
+  Request request;
+  if (!fuseDnnlReadRequest(&request, arguments))
+    return kMalformed;
+  dnnl_engine_t engine = NULL;
+  Primitive primitive = {0};
+  const char *name = "";
+  dnnl_status_t status = dnnl_engine_create(&engine, dnnl_cpu, 0);
+  if (!status)
+    status = fuseDnnlChoose(&primitive, engine, &request);
+  if (!status)
+    status = dnnl_primitive_desc_query(
+        primitive.choice, dnnl_query_impl_info_str, 0, (void *)&name);
+  // Such as "ref:any" and "gemm:ref".
+  bool isReference = strncmp(name, "ref", 3) == 0 || strstr(name, ":ref");
+  fuseDnnlDestroy(&primitive);
+  dnnl_engine_destroy(engine);
+  return isReference ? "oneDNN has only a reference implementation for it"
+                     : explain(status);
+}
+
+int64_t fuseDnnlGetLibraryVersion(void) {
+  const dnnl_version_t *version = dnnl_version();
+  return 10000 * version->major + 100 * version->minor + version->patch;
+}
