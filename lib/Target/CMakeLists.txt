@@ -1,2 +1,3 @@
+add_subdirectory(C)
 add_subdirectory(CPU)
 add_subdirectory(ONNX)

@@ -1,9 +1,12 @@
-// Translates into Fuse's IR from ONNX, and out of it to LLVM IR or an object.
+// Translates into Fuse's IR from ONNX, and out of it to LLVM IR, an object or
+// C.
 
 #include "../CompileFlags.h"
 #include "Fuse/Execution/LoadedCode.h"
 #include "Fuse/Execution/OutputFiles.h"
 #include "Fuse/Execution/Weights.h"
+#include "Fuse/Pipelines/Pipelines.h"
+#include "Fuse/Target/C/Export.h"
 #include "Fuse/Target/CPU/Object.h"
 #include "mlir/IR/AsmState.h"
 #include "llvm/Support/InitLLVM.h"
@@ -16,7 +19,7 @@ using llvm::Expected;
 namespace cl = llvm::cl;
 
 namespace {
-enum class Translation : uint8_t { ImportONNX, LLVMIR, Object };
+enum class Translation : uint8_t { ImportONNX, LLVMIR, Object, C };
 
 struct Flags {
   cl::OptionCategory category{"fuse-translate options"};
@@ -27,7 +30,9 @@ struct Flags {
                  clEnumValN(Translation::LLVMIR, "mlir-to-llvmir",
                             "Any stage to LLVM IR, not yet optimized"),
                  clEnumValN(Translation::Object, "emit-object",
-                            "Any stage to an object and its weights file"))};
+                            "Any stage to an object and its weights file"),
+                 clEnumValN(Translation::C, "emit-c",
+                            "A graph to one C99 file, weights included"))};
   cl::opt<std::string> input{cl::Positional, cl::desc("<input>"), cl::init("-"),
                              cl::cat(category)};
   cl::opt<std::string> output{"o", cl::desc("The output"), cl::init("-"),
@@ -84,6 +89,42 @@ static Error writeObject(Compiler &compiler, ModuleOp module,
   return files.commit();
 }
 
+static Error writeC(Compiler &compiler, ModuleOp module, CompileOptions options,
+                    const Flags &flags) {
+  for (const char *fixed : {"stop-after", "vectorize", "offload"})
+    if (options.pipeline.count(fixed))
+      return llvm::createStringError(Twine("--emit-c does not take --") +
+                                     fixed);
+  if (auto stage = module->getAttrOfType<StringAttr>(kStageAttr);
+      stage && stage != "normalize" && stage != "fuse")
+    return llvm::createStringError(
+        "--emit-c takes a graph, but this has been through the stage " +
+        stage.getValue());
+  options.pipeline["vectorize"] = "false";
+  options.pipeline["offload"] = "none";
+  CompileOptions scalarLoops = options;
+  scalarLoops.pipeline["stop-after"] = "vectorize";
+  if (Error error = compiler.lower(module, scalarLoops))
+    return error;
+
+  // Preparing the weights takes machine code, which a copy is compiled to.
+  OwningOpRef<ModuleOp> native = module.clone();
+  if (Error error = compiler.lower(*native, options))
+    return error;
+  Expected<EntryInfo> entry = compiler.getEntry(*native, options);
+  if (!entry)
+    return entry.takeError();
+  Expected<Buffer> weights = buildWeights(compiler, *native, *entry);
+  if (!weights)
+    return weights.takeError();
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (failed(exportC(module, *entry, ArrayRef(weights->data(), weights->size()),
+                     stream)))
+    return compiler.takeError();
+  return writeFile(flags.output, [&](raw_ostream &os) { os << text; });
+}
+
 static Error translate(const Flags &flags) {
   Expected<CompileOptions> options = flags.compile.get();
   if (!options)
@@ -104,6 +145,8 @@ static Error translate(const Flags &flags) {
   if (!loaded)
     return loaded.takeError();
   ModuleOp module = **loaded;
+  if (flags.translation == Translation::C)
+    return writeC(compiler, module, *options, flags);
   if (!importing)
     if (Error error = compiler.lower(module, *options))
       return error;

@@ -1,0 +1,7 @@
+add_fuse_library(FuseTargetC
+  Export.cpp
+  Statements.cpp
+
+  LINK_LIBS
+  FuseCodegen
+  )

@@ -1,0 +1,19 @@
+// REQUIRES: x86
+// RUN: fuse-opt %s --fuse-transformer-pipeline='cpu=x86-64-v3 offload=none stop-after=linalg' | fuse-opt --fuse-choose-tiles | FileCheck %s -DWIDTH=16
+// RUN: fuse-opt %s --fuse-transformer-pipeline='cpu=x86-64-v4 offload=none stop-after=linalg' | fuse-opt --fuse-choose-tiles | FileCheck %s -DWIDTH=64
+
+// CHECK-LABEL: func private @dense(
+// CHECK: linalg.contract {{.*}}from = 5, levels = [<loops [0, 0, 1]>], vector = [6, [[WIDTH]], 1]
+// CHECK: linalg.generic {{.*}}from = 0, levels = [<tasks [252, [[WIDTH]]]>, <peeled [0, [[WIDTH]]]>, <peeled [6, 0]>
+func.func @wide(%x: tensor<1000x64xf32>, %w: tensor<64x128xf32>) -> tensor<1000x128xf32> {
+  %0 = fgraph.dense %x, %w : (tensor<1000x64xf32>, tensor<64x128xf32>) -> tensor<1000x128xf32>
+  return %0 : tensor<1000x128xf32>
+}
+
+// A panel that outgrows the cache is taken in blocks of depth.
+// CHECK-LABEL: func private @dense_0(
+// CHECK: linalg.contract {{.*}}from = 2, levels = [<loops [0, 0, {{[0-9]+}}]>, <peeled [6, 0, 0]>
+func.func @deep(%x: tensor<64x32768xf32>, %w: tensor<32768x128xf32>) -> tensor<64x128xf32> {
+  %0 = fgraph.dense %x, %w : (tensor<64x32768xf32>, tensor<32768x128xf32>) -> tensor<64x128xf32>
+  return %0 : tensor<64x128xf32>
+}

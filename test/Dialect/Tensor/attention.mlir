@@ -1,0 +1,68 @@
+// RUN: fuse-opt %s --fuse-graph-to-tensor --ftensor-fuse-kernels | FileCheck %s --implicit-check-not=ftensor.kernel
+
+!t = tensor<2x6x6xf32>
+!mask = tensor<2x6x6xi1>
+
+// CHECK-LABEL: @masked_and_guarded
+// CHECK: ftensor.kernel guarded_attention loops [2, 6, 6, 6, 6] over [3, 4]
+// CHECK-NEXT: prologue(%[[DOT:.*]]: f32,
+// CHECK: fgraph.add %{{.*}}, %[[DOT]]
+func.func @masked_and_guarded(%q: !t, %k: !t, %v: !t, %mask: tensor<6xf32>) -> !t {
+  %zero = fgraph.constant dense<0.0> : tensor<f32>
+  %0 = fgraph.matmul %q, %k : (!t, !t) -> !t
+  %1 = fgraph.add %mask, %0 : (tensor<6xf32>, !t) -> !t
+  %2 = fgraph.softmax %1 axis 2 : !t
+  %3 = fgraph.is_nan %2 : !t -> !mask
+  %4 = fgraph.select %3, %zero, %2 : (!mask, tensor<f32>, !t) -> !t
+  %5 = fgraph.matmul %4, %v : (!t, !t) -> !t
+  return %5 : !t
+}
+
+// CHECK-LABEL: @swapped_factors
+// CHECK: ftensor.kernel attention loops [2, 6, 6, 6, 6] over [3, 4]
+func.func @swapped_factors(%q: !t, %k: !t, %v: !t) -> !t {
+  %0 = fgraph.matmul %k, %q : (!t, !t) -> !t
+  %1 = fgraph.softmax %0 axis 1 : !t
+  %2 = fgraph.matmul %v, %1 : (!t, !t) -> !t
+  return %2 : !t
+}
+
+// CHECK-LABEL: @softmax_over_the_queries
+// CHECK: ftensor.kernel softmax
+// CHECK: ftensor.kernel matmul
+func.func @softmax_over_the_queries(%scores: !t, %v: !t) -> !t {
+  %0 = fgraph.softmax %scores axis 1 : !t
+  %1 = fgraph.matmul %0, %v : (!t, !t) -> !t
+  return %1 : !t
+}
+
+// CHECK-LABEL: @guard_with_another_value
+// CHECK: ftensor.kernel softmax
+// CHECK: ftensor.kernel matmul
+func.func @guard_with_another_value(%scores: !t, %v: !t) -> !t {
+  %one = fgraph.constant dense<1.0> : tensor<f32>
+  %0 = fgraph.softmax %scores axis 2 : !t
+  %1 = fgraph.is_nan %0 : !t -> !mask
+  %2 = fgraph.select %1, %one, %0 : (!mask, tensor<f32>, !t) -> !t
+  %3 = fgraph.matmul %2, %v : (!t, !t) -> !t
+  return %3 : !t
+}
+
+// CHECK-LABEL: @shared_probabilities
+// CHECK: ftensor.kernel softmax
+// CHECK: ftensor.kernel matmul
+func.func @shared_probabilities(%scores: !t, %v: !t) -> (!t, !t) {
+  %0 = fgraph.softmax %scores axis 2 : !t
+  %1 = fgraph.matmul %0, %v : (!t, !t) -> !t
+  return %1, %0 : !t, !t
+}
+
+// CHECK-LABEL: @shared_scores
+// CHECK: ftensor.kernel matmul
+// CHECK: ftensor.kernel attention loops [2, 6, 6, 6] over [3]
+func.func @shared_scores(%q: !t, %k: !t, %v: !t) -> (!t, !t) {
+  %0 = fgraph.matmul %q, %k : (!t, !t) -> !t
+  %1 = fgraph.softmax %0 axis 2 : !t
+  %2 = fgraph.matmul %1, %v : (!t, !t) -> !t
+  return %2, %0 : !t, !t
+}
