@@ -34,7 +34,8 @@ public:
 
   RunStage(Stage stage, OpPassManager passes, const PipelineOptions &options)
       : stage(stage), passes(std::move(passes)), cpu(options.cpu),
-        threads(options.threads) {}
+        threads(options.threads),
+        disabled(options.disable.begin(), options.disable.end()) {}
 
   StringRef getName() const override {
     return kStageNames[static_cast<int>(stage)];
@@ -60,12 +61,24 @@ public:
       if (found - kStageNames >= static_cast<int>(stage))
         return;
     }
-    if (failed(chooseTarget(module)) || failed(runPipeline(passes, module)))
+    if (failed(checkFamilies(module)) || failed(chooseTarget(module)) ||
+        failed(runPipeline(passes, module)))
       return signalPassFailure();
     module->setAttr(kStageAttr, builder.getStringAttr(getName()));
   }
 
 private:
+  LogicalResult checkFamilies(ModuleOp module) const {
+    SmallVector<StringRef> known = fgraph::getRuleFamilies();
+    llvm::append_range(known, ftensor::kRuleFamilies);
+    for (StringRef family : disabled)
+      if (!llvm::is_contained(known, family))
+        return emitError(module.getLoc(), "cannot disable '")
+               << family << "': the families of rules are "
+               << llvm::join(known, ", ");
+    return success();
+  }
+
   /// The first stage that depends on the CPU records it for all later ones. A
   /// module that names a CPU keeps it, unless the options ask for one.
   LogicalResult chooseTarget(ModuleOp module) const {
@@ -85,6 +98,7 @@ private:
   OpPassManager passes;
   std::string cpu;
   unsigned threads;
+  SmallVector<std::string> disabled;
 };
 } // namespace
 

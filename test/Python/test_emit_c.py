@@ -74,6 +74,7 @@ def test_integers_and_searches(tmp_path):
     g.input("unused", g.normal(3))
     g.returns(
         g.Mul(a, a),
+        g.Pow(g.Mod(b, np.int32(5)), g.Mod(b, np.int32(7))),
         g.Add(g.Mul(b, b), g.Div(b, np.int32(-7))),
         g.Less(g.Cast(a, to=onnx.TensorProto.FLOAT), g.Abs(x)),
         g.Cast(g.Max(x, g.Round(g.Neg(x))), to=onnx.TensorProto.INT16),

@@ -35,7 +35,9 @@ def run(request):
 
 def describe_target(graph, vector_bytes, registers, l2_bytes):
     def pipe(tool, flag, data):
-        return subprocess.run([BIN / tool, flag], input=data, capture_output=True, check=True).stdout
+        return subprocess.run(
+            [BIN / tool, flag], input=data, capture_output=True, check=True
+        ).stdout
 
     text = pipe("fuse-translate", "--import-onnx", graph.model().SerializeToString())
     text = pipe("fuse-opt", "--fuse-transformer-pipeline=stop-after=partition offload=none", text)

@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/BuiltinDialect.h"
+#include "mlir/IR/Remarks.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::fuse {
@@ -188,6 +189,14 @@ public:
     auto saved = op->getAttrOfType<IntegerAttr>(kSavedBytesAttr);
     if (!saved || saved.getInt() >= 0)
       info.savedBytes = saved ? saved.getInt() : 0;
+
+    remark::passed(op->getLoc(),
+                   remark::RemarkOpts::name(info.kind).category("fuse"))
+        << remark::metric("nodes", llvm::join(info.nodes, ", "))
+        << remark::metric("backend", info.backend)
+        << remark::metric("saved_bytes", info.savedBytes
+                                             ? std::to_string(*info.savedBytes)
+                                             : "dynamic");
 
     SetVector<Value> buffers;
     for (Value operand : call->getOperands())

@@ -15,6 +15,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/Transforms/Passes.h"
+#include "mlir/Interfaces/ValueBoundsOpInterface.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/Cpp/CppEmitter.h"
 #include "mlir/Transforms/Passes.h"
@@ -24,6 +25,32 @@
 using namespace mlir;
 using namespace mlir::fuse;
 
+/// Gives each part of a kernel's scratch a local array of its largest size.
+static WalkResult makeLocal(memref::ViewOp view) {
+  if (!isKernel(view->getParentOfType<func::FuncOp>()))
+    return WalkResult::advance();
+  SmallVector<OpFoldResult> sizes = getMixedValues(
+      view.getType().getShape(), view.getSizes(), view.getContext());
+  SmallVector<int64_t> bounds;
+  for (OpFoldResult size : sizes) {
+    FailureOr<int64_t> bound = ValueBoundsConstraintSet::computeConstantBound(
+        presburger::BoundType::UB, size, nullptr, /*closedUB=*/true);
+    if (failed(bound))
+      return view.emitError("a temporary has no fixed size");
+    bounds.push_back(*bound);
+  }
+  IRRewriter rewriter(view);
+  Value array = memref::AllocaOp::create(
+      rewriter, view.getLoc(),
+      MemRefType::get(bounds, view.getType().getElementType()));
+  Value part = memref::SubViewOp::create(
+      rewriter, view.getLoc(), array,
+      SmallVector<OpFoldResult>(sizes.size(), rewriter.getIndexAttr(0)), sizes,
+      SmallVector<OpFoldResult>(sizes.size(), rewriter.getIndexAttr(1)));
+  rewriter.replaceOpWithNewOp<memref::CastOp>(view, view.getType(), part);
+  return WalkResult::advance();
+}
+
 /// Plans memory as the pipeline does, but keeps each kernel one sequential
 /// nest.
 static LogicalResult lowerToLoops(ModuleOp module) {
@@ -32,6 +59,11 @@ static LogicalResult lowerToLoops(ModuleOp module) {
   passes.addPass(createForallToForLoopPass());
   passes.addPass(createOutlineTasks());
   passes.addNestedPass<func::FuncOp>(createPlanMemory());
+  if (failed(passes.run(module)) || module.walk(makeLocal).wasInterrupted())
+    return failure();
+
+  passes.clear();
+  passes.addPass(createCanonicalizerPass());
   passes.addPass(createConvertLinalgToLoopsPass());
   passes.addPass(memref::createFoldMemRefAliasOpsPass());
   passes.addPass(createCanonicalizerPass());
@@ -44,7 +76,9 @@ static LogicalResult lowerToLoops(ModuleOp module) {
 
 static std::string makeIdentifier(StringRef name) {
   std::string result = name.str();
-  llvm::replace_if(result, [](char c) { return !llvm::isAlnum(c); }, '_');
+  std::replace_if(
+      result.begin(), result.end(), [](char c) { return !llvm::isAlnum(c); },
+      '_');
   return result;
 }
 
@@ -112,7 +146,8 @@ private:
     int64_t size = 1;
     std::optional<int64_t> weightsOffset;
   };
-  using Place = std::tuple<bool, int64_t, Type>;
+  enum class Memory : uint8_t { Weights, Workspace };
+  using Place = std::tuple<Memory, int64_t, Type>;
 
   func::FuncOp getKernel(ftensor::LaunchOp launch) {
     return symbols.lookup<func::FuncOp>(launch.getCallee());
@@ -131,12 +166,12 @@ private:
 
   static std::optional<Place> getPlace(Value buffer) {
     if (auto weight = buffer.getDefiningOp<ftensor::WeightOp>())
-      return Place{true, weight.getOffset(),
+      return Place{Memory::Weights, weight.getOffset(),
                    cast<ShapedType>(weight.getType()).getElementType()};
     auto view = buffer.getDefiningOp<memref::ViewOp>();
     if (!view || !view.getSource().getDefiningOp<ftensor::WorkspaceOp>())
       return std::nullopt;
-    return Place{false, *getConstantIntValue(view.getByteShift()),
+    return Place{Memory::Workspace, *getConstantIntValue(view.getByteShift()),
                  view.getType().getElementType()};
   }
 
@@ -144,7 +179,8 @@ private:
     std::optional<Place> place = getPlace(buffer);
     if (!place)
       return;
-    auto [isWeight, offset, element] = *place;
+    auto [memory, offset, element] = *place;
+    bool isWeight = memory == Memory::Weights;
     Array fresh{(isWeight ? "weights_" : "buffer_") +
                     std::to_string(arrays.size()),
                 element, 1, isWeight ? std::optional(offset) : std::nullopt};

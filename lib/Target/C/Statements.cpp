@@ -72,7 +72,7 @@ static Value toUnsigned(Emitter &b, Value value, unsigned minWidth = 0) {
   if (!integer)
     return convert(b, value, emitc::SizeTType::get(b.getContext()));
   if (integer.getWidth() == 1)
-    return value;
+    return convert(b, value, b.getIntegerType(32, false));
   value = convert(b, value, b.getIntegerType(integer.getWidth(), false));
   return convert(
       b, value,
@@ -105,9 +105,16 @@ static Value compareFloats(Emitter &b, arith::CmpFPredicate predicate, Value x,
     return call(b, b.getI1Type(), "islessgreater", {x, y});
   if (name == "une" || (name.starts_with("o") && name != "ord"))
     return compare(b, name, x, y);
-  return emitc::LogicalNotOp::create(
-      b, b.getI1Type(),
-      compareFloats(b, arith::invertPredicate(predicate), x, y));
+  using Is = arith::CmpFPredicate;
+  Is opposite = llvm::StringSwitch<Is>(name)
+                    .Case("ord", Is::UNO)
+                    .Case("ueq", Is::ONE)
+                    .Case("ugt", Is::OLE)
+                    .Case("uge", Is::OLT)
+                    .Case("ult", Is::OGE)
+                    .Default(Is::OGT);
+  return emitc::LogicalNotOp::create(b, b.getI1Type(),
+                                     compareFloats(b, opposite, x, y));
 }
 
 /// The function of the C library that `op` is, without its suffix for floats.
@@ -140,7 +147,9 @@ static Value emitArithmetic(Emitter &b, Operation *op,
   auto plain = [&](auto tag) -> Value {
     return decltype(tag)::create(b, type, x, y);
   };
-  // No narrower than `int`, to which C would promote it with a sign again.
+  // No narrower than `int`, to which C would promote it with a sign again. The
+  // casts also bring the parentheses that compilers ask for around bitwise
+  // operands.
   auto withoutSign = [&](auto tag) {
     Value lhs = toUnsigned(b, x, 32), rhs = toUnsigned(b, y, 32);
     return convert(b, decltype(tag)::create(b, lhs.getType(), lhs, rhs), type);
@@ -158,9 +167,9 @@ static Value emitArithmetic(Emitter &b, Operation *op,
       .Case([&](RemSIOp) { return plain(emitc::RemOp()); })
       .Case([&](RemUIOp) { return withoutSign(emitc::RemOp()); })
       .Case([&](ShRUIOp) { return withoutSign(emitc::BitwiseRightShiftOp()); })
-      .Case([&](AndIOp) { return plain(emitc::BitwiseAndOp()); })
-      .Case([&](OrIOp) { return plain(emitc::BitwiseOrOp()); })
-      .Case([&](XOrIOp) { return plain(emitc::BitwiseXorOp()); })
+      .Case([&](AndIOp) { return withoutSign(emitc::BitwiseAndOp()); })
+      .Case([&](OrIOp) { return withoutSign(emitc::BitwiseOrOp()); })
+      .Case([&](XOrIOp) { return withoutSign(emitc::BitwiseXorOp()); })
       .Case([&](NegFOp) { return emitc::UnaryMinusOp::create(b, type, x); })
       .Case([&](SelectOp) {
         return emitc::ConditionalOp::create(b, type, x, operands[1], y);
@@ -170,7 +179,7 @@ static Value emitArithmetic(Emitter &b, Operation *op,
       })
       .Case([&](CmpIOp cmp) {
         StringRef name = stringifyCmpIPredicate(cmp.getPredicate());
-        if (name.starts_with("u"))
+        if (name.starts_with("u") || x.getType().isInteger(1))
           return compare(b, name, toUnsigned(b, x), toUnsigned(b, y));
         return compare(b, name, x, y);
       })
@@ -221,7 +230,7 @@ public:
       LogicalResult result =
           TypeSwitch<Operation *, LogicalResult>(&op)
               .Case<cf::AssertOp, memref::AllocaOp, memref::LoadOp,
-                    memref::StoreOp, memref::ViewOp, scf::ForOp, scf::IfOp>(
+                    memref::StoreOp, scf::ForOp, scf::IfOp>(
                   [&](auto typed) { return emit(typed); })
               .Default([&](Operation *other) { return emitOther(other); });
       if (failed(result))
@@ -243,21 +252,30 @@ private:
             : nullptr;
     if (!result)
       return op->emitError("'") << op->getName() << "' has no form in C";
+    // EmitC repeats a pure expression at each use, which a chain of squares
+    // would make exponential. It does not look inside an opaque call.
+    if (!op->hasOneUse() && !isa<arith::ConstantOp>(op) &&
+        !result.getDefiningOp<emitc::CallOpaqueOp>()) {
+      Type type = result.getType();
+      std::string name = type.isInteger(1) ? "bool"
+                         : op->getResult(0).getType().isIndex()
+                             ? "ptrdiff_t"
+                             : getCTypeName(type);
+      result = call(b, type, "(" + name + ")", result);
+    }
     values.map(op->getResult(0), result);
     return success();
   }
 
-  LogicalResult declareArray(Value buffer) {
-    auto type = cast<MemRefType>(buffer.getType());
+  LogicalResult emit(memref::AllocaOp buffer) {
+    MemRefType type = buffer.getType();
     auto array = emitc::ArrayType::get(
         std::max<int64_t>(type.getNumElements(), 1), type.getElementType());
-    values.map(buffer, emitc::VariableOp::create(
-                           b, array, b.getAttr<emitc::OpaqueAttr>("{0}")));
+    values.map(buffer.getResult(),
+               emitc::VariableOp::create(b, array,
+                                         b.getAttr<emitc::OpaqueAttr>("{0}")));
     return success();
   }
-
-  LogicalResult emit(memref::AllocaOp op) { return declareArray(op); }
-  LogicalResult emit(memref::ViewOp op) { return declareArray(op); }
 
   Value getElement(Value buffer, ValueRange indices) {
     auto type = cast<MemRefType>(buffer.getType());

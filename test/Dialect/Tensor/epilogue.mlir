@@ -80,13 +80,14 @@ func.func @a_path_leads_around(%x: !x, %w: !w) -> !y {
 // CHECK-NEXT: = %arg1[d2, d1 + 3]
 func.func @only_the_slice_is_computed(%x: !x, %w: !w) -> tensor<6x2xf32> {
   %0 = fgraph.dense %x, %w : (!x, !w) -> !y
-  %1 = fgraph.slice %0 [0, 3] [6, 2] [1, 1] : !y -> tensor<6x2xf32>
+  %1 = fgraph.slice %0 offsets [0, 3] sizes [6, 2] steps [1, 1] : !y -> tensor<6x2xf32>
   return %1 : tensor<6x2xf32>
 }
 
 // CHECK-LABEL: @siblings
 // CHECK: ftensor.kernel dense
-// CHECK: epilogue(%[[GATE:.*]]: f32, %[[UP:.*]]: f32)
+// CHECK: prologue({{.*}} = %arg0[{{.*}} = %arg2[{{.*}} = %arg1[
+// CHECK: epilogue(%[[UP:.*]]: f32, %[[GATE:.*]]: f32)
 // CHECK-NEXT: %[[G:.*]] = fgraph.silu %[[GATE]]
 // CHECK-NEXT: fgraph.mul %[[UP]], %[[G]]
 func.func @siblings(%x: !x, %gate: !w, %up: !w) -> !y {
