@@ -39,6 +39,13 @@ def workload_row(name: str, folder: Path) -> Problem:
     return Problem(graph.save(folder), graph.feeds)
 
 
+def vector_row(k: int, n: int, folder: Path) -> Problem:
+    """One row against weights that are an input, so that nobody can pack them beforehand."""
+    g = Graph()
+    g.returns(g.MatMul(g.input("x", g.normal(1, k)), g.input("w", g.normal(k, n, scale=k**-0.5))))
+    return Problem(g.save(folder), g.feeds)
+
+
 def dense_row(m: int, k: int, n: int, folder: Path) -> Problem:
     g = Graph()
     arrays = {"x": g.normal(m, k), "weights": g.normal(k, n, scale=k**-0.5), "bias": g.normal(n)}
@@ -80,5 +87,6 @@ ROWS: dict[str, Row] = {
         for batch, length in TOKEN_SHAPES
     },
     **{f"dense_{m}x{k}x{n}": partial(dense_row, m, k, n) for m, k, n in DENSE_SHAPES},
+    "vector_768x3072": partial(vector_row, 768, 3072),
     **{name: partial(workload_row, name) for name in WORKLOADS},
 }

@@ -18,12 +18,6 @@ int64_t fuse::getTypicalSize(const Extent &extent, int64_t sample) {
   return std::min<uint64_t>(size, INT64_MAX);
 }
 
-Rates fuse::getGeneratedRates(KernelOp kernel) {
-  return {
-      /*call=*/1000, /*multiplyAdd=*/0.55, /*operation=*/0.5,
-      /*byte=*/0.05, /*packedByte=*/0.15,  /*packedConstantByte=*/0};
-}
-
 /// How many cheap vector ops a region, or an anchor at each point, amounts to.
 static double countOperations(Region &body) {
   constexpr double kPolynomial = 24;

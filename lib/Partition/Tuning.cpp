@@ -114,8 +114,8 @@ llvm::Expected<Tuning> Tuning::open(StringRef path, KernelTimer timer) {
     if (!llvm::sys::path::cache_directory(chosen))
       return createStringError("there is no cache folder: set 'tune-file'");
     llvm::sys::path::append(chosen, "fuse");
-    // If this fails, so does saving, and that says why.
-    (void)llvm::sys::fs::create_directories(chosen);
+    if (std::error_code code = llvm::sys::fs::create_directories(chosen))
+      return llvm::createFileError(chosen, code);
     llvm::sys::path::append(chosen, "tuning.json");
   }
   Tuning tuning;

@@ -17,8 +17,19 @@ struct FuseState {
 
 FuseState *fuseCreateState(void) { return calloc(1, sizeof(FuseState)); }
 
+static Part *createPart(const FuseLibrary *library) {
+  Part *part = malloc(sizeof *part);
+  void *data = part ? library->create() : NULL;
+  if (!data) {
+    free(part);
+    return NULL;
+  }
+  *part = (Part){library, data, NULL};
+  return part;
+}
+
 static void destroyPart(Part *part) {
-  if (part && part->data)
+  if (part)
     part->library->destroy(part->data);
   free(part);
 }
@@ -41,12 +52,9 @@ void *fuseGetLibraryState(FuseState *state, const FuseLibrary *library) {
         return part->data;
       }
     }
-    if (!added && (added = malloc(sizeof *added)))
-      *added = (Part){library, library->create(), NULL};
-    if (!added || !added->data) {
-      destroyPart(added);
+    added = added ? added : createPart(library);
+    if (!added)
       return NULL;
-    }
     added->next = first;
   } while (!atomic_compare_exchange_weak(&state->parts, &first, added));
   return added->data;

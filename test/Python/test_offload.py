@@ -83,11 +83,23 @@ def test_post_ops_treat_special_values_like_generated_code(name):
     assert_close(offloaded, generated)
 
 
+@pytest.mark.parametrize("special", [np.nan, np.inf])
+def test_softmax_of_a_special_value_is_all_nan(special):
+    g = Graph()
+    x = g.normal(M, N)
+    x[4, 7] = special
+    g.returns(g.Softmax(g.input("x", x)))
+    model = fuse_mlir.compile(g.model(), offload="all")
+    assert backends(model) == [("softmax", "onednn")]
+    assert np.isnan(model.run(g.feeds)[0]).sum(1).tolist() == [N * (row == 4) for row in range(M)]
+
+
 PARTLY = {
     "'sin' is no post-op": lambda g, y: g.Relu(g.Sin(g.Add(y, g.normal(N)))),
     "left operand of 'sub'": lambda g, y: g.Sub(g.normal(N), y),
     "cannot compute its operand": lambda g, y: g.Add(y, g.Exp(g.input("r", g.normal(M, N)))),
     "to be row-major": lambda g, y: g.Add(y, g.Transpose(g.input("r", g.normal(N, M)))),
+    "a scalar, one row, or as large": lambda g, y: g.Mul(y, g.normal(M, 1)),
     "the result is transposed": lambda g, y: g.Transpose(g.Relu(y)),
     "the element type is f16": lambda g, y: g.Cast(y, to=TensorProto.FLOAT16),
     "at most 32 post-ops": lambda g, y: [y := g.Tanh(y) for _ in range(33)][-1],

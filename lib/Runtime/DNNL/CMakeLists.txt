@@ -1,7 +1,7 @@
 # Apart from FuseRuntime, so that a model that offloads nothing needs no oneDNN.
 if(TARGET FuseOneDNN)
   add_library(FuseRuntimeDNNL STATIC Cache.c Calls.c Primitive.c)
-  target_link_libraries(FuseRuntimeDNNL PUBLIC FuseOneDNN)
+  target_link_libraries(FuseRuntimeDNNL PRIVATE FuseOneDNN)
 else()
   add_library(FuseRuntimeDNNL STATIC Absent.c)
 endif()

@@ -2,6 +2,7 @@
 
 #include "Cache.h"
 
+#include <math.h>
 #include <string.h>
 #include <time.h>
 
@@ -41,6 +42,27 @@ static int64_t alignOffset(int64_t offset) {
   return (offset + FUSE_ALIGNMENT - 1) & -FUSE_ALIGNMENT;
 }
 
+/// oneDNN's softmax answers a NaN or +inf with NaN in that place and 0 in the
+/// rest of its row, which would pass for probabilities. All must be NaN.
+static void spreadNaNs(float *data, const Operand *dst, int64_t axis) {
+  int64_t length = dst->sizes[axis], step = dst->strides[axis];
+  int64_t rows = countElements(dst) / length;
+  for (int64_t row = 0; row < rows; ++row) {
+    float *first = data;
+    for (int64_t i = dst->rank - 1, rest = row; i >= 0; --i) {
+      if (i == axis)
+        continue;
+      first += rest % dst->sizes[i] * dst->strides[i];
+      rest /= dst->sizes[i];
+    }
+    int hasNaN = 0;
+    for (int64_t i = 0; i < length; ++i)
+      hasNaN |= isnan(first[i * step]);
+    for (int64_t i = 0; hasNaN && i < length; ++i)
+      first[i * step] = NAN;
+  }
+}
+
 /// What `plan` or `run` does with the primitive. Returns null, or why it
 /// failed.
 typedef const char *(*Action)(FuseCall *call, Cache *cache,
@@ -63,6 +85,7 @@ static const char *execute(FuseCall *call, Cache *cache, const Request *request,
     return "oneDNN needs the workspaceBytes that `plan` set";
   Argument arguments[MaxOperands + 1];
   int count = 0;
+  float *dst = NULL;
   for (int i = 0; i < request->numOperands; ++i) {
     const Operand *operand = &request->operands[i];
     if (!operand->rank)
@@ -71,6 +94,8 @@ static const char *execute(FuseCall *call, Cache *cache, const Request *request,
     memcpy((void *)&base, request->words + request->numWords + count,
            sizeof base);
     void *address = base + operand->offset;
+    if (i == FUSE_DNNL_DST)
+      dst = address;
     if (i == FUSE_DNNL_WEIGHTS && primitive->givenWeights) {
       dnnl_status_t status = fuseDnnlReorder(cache, primitive, &address);
       if (status)
@@ -82,8 +107,11 @@ static const char *execute(FuseCall *call, Cache *cache, const Request *request,
   if (primitive->scratchBytes)
     arguments[count++] = (Argument){DNNL_ARG_SCRATCHPAD, primitive->scratch,
                                     (char *)call->workspace + scratchOffset};
-  return explain(fuseDnnlExecute(primitive->code, fuseDnnlGetEngine(cache),
-                                 arguments, count));
+  dnnl_status_t status = fuseDnnlExecute(
+      primitive->code, fuseDnnlGetEngine(cache), arguments, count);
+  if (!status && dst && request->kind == FUSE_DNNL_SOFTMAX)
+    spreadNaNs(dst, &request->operands[FUSE_DNNL_DST], request->parameter);
+  return explain(status);
 }
 
 static const char *withPrimitive(FuseCall *call, const Request *request,

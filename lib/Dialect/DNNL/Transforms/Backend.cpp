@@ -53,12 +53,20 @@ class OneDNN : public fuse::Backend {
   }
 
   fuse::Rates getRates(KernelOp kernel) const override {
-    return {/*call=*/9000,
-            /*multiplyAdd=*/0.55,
-            /*operation=*/0.6,
-            /*byte=*/0.07,
-            /*packedByte=*/0.15,
-            /*packedConstantByte=*/0.15};
+    fuse::Rates rates = {/*call=*/24000,
+                         /*multiplyAdd=*/0.54,
+                         /*operation=*/0.5,
+                         /*byte=*/0.06,
+                         /*packedByte=*/0.13,
+                         /*packedConstantByte=*/0.13};
+    Call call = llvm::cantFail(matchCall(kernel));
+    // The runtime reads the result once more, for NaNs.
+    if (call.anchor == Anchor::Softmax)
+      rates.byte *= 3;
+    // A single row streams over the weights as they lie.
+    if (call.weights && call.src.sizes.end()[-2] == 1)
+      rates.packedByte = rates.packedConstantByte = 0;
+    return rates;
   }
 
   LogicalResult lowerRegion(func::FuncOp region) const override {

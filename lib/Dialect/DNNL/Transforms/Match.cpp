@@ -231,13 +231,17 @@ private:
         call.postOps.push_back(step.kind);
         continue;
       }
-      // oneDNN accepts other layouts, and then addresses the operand wrongly.
+      // oneDNN accepts other layouts and broadcasts, and then addresses some of
+      // them wrongly.
       Operand operand = describe(step, dims);
       if (!isRowMajor(operand) || !isRowMajor(call.dst))
         return createStringError(
             "a post-op needs its operand and the result to be row-major");
-      if (position == 0 && step.kind == PostOp::Add &&
-          Extent::product(operand.sizes) == call.dst.sizes.back() &&
+      bool isOneRow = Extent::product(operand.sizes) == operand.sizes.back();
+      if (!isOneRow && operand.sizes != call.dst.sizes)
+        return createStringError("a post-op's operand must be a scalar, one "
+                                 "row, or as large as the result");
+      if (position == 0 && step.kind == PostOp::Add && isOneRow &&
           operand.sizes.back() == call.dst.sizes.back()) {
         call.bias = operand;
       } else {
