@@ -60,6 +60,21 @@ def torch_python() -> Path:
     return python
 
 
+def export(name: str, kind: str, hub_name: str, exporter: str) -> Path:
+    """The ONNX file that `export.py` makes, once."""
+    folder = cache_folder() / "models" / name
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
+            staged = Path(temporary) / name
+            staged.mkdir()
+            script = Path(__file__).with_name("export.py")
+            arguments = [kind, hub_name, exporter, str(staged / "model.onnx")]
+            subprocess.run([torch_python(), script, *arguments], check=True)
+            staged.rename(folder)
+    return folder / "model.onnx"
+
+
 @dataclass(frozen=True)
 class TextEncoder:
     name: str
@@ -71,17 +86,7 @@ class TextEncoder:
         """The ONNX file, which has dynamic batch and length."""
         if self.exporter is None:
             return Path(hf_hub_download(self.hub_name, "onnx/model.onnx"))
-        folder = cache_folder() / "models" / self.name
-        if not folder.exists():
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
-                staged = Path(temporary) / self.name
-                staged.mkdir()
-                script = Path(__file__).with_name("export.py")
-                arguments = [self.hub_name, self.exporter, str(staged / "model.onnx")]
-                subprocess.run([torch_python(), script, *arguments], check=True)
-                staged.rename(folder)
-        return folder / "model.onnx"
+        return export(self.name, "text", self.hub_name, self.exporter)
 
     def tokenize(
         self, sentences: Sequence[str] = SENTENCES, length: int | None = None
@@ -99,6 +104,23 @@ class TextEncoder:
         return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
 
 
+@dataclass(frozen=True)
+class ImageClassifier:
+    name: str
+    hub_name: str
+    exporter: str
+
+    def path(self) -> Path:
+        """The ONNX file, which has a dynamic batch."""
+        return export(self.name, "image", self.hub_name, self.exporter)
+
+    def images(self, batch: int) -> dict[str, NDArray[np.float32]]:
+        """The model's input: patches of colour with noise, in the range of normalized photos."""
+        rng = np.random.default_rng(batch)
+        patches = rng.normal(size=(batch, 3, 8, 8)).repeat(28, 2).repeat(28, 3)
+        return {"pixel_values": (patches + rng.normal(0, 0.3, patches.shape)).astype(np.float32)}
+
+
 MODELS = {
     model.name: model
     for model in (
@@ -108,6 +130,14 @@ MODELS = {
     )
 }
 
+CLASSIFIERS = {
+    model.name: model
+    for model in (
+        ImageClassifier("resnet-50", "microsoft/resnet-50", "torchscript"),
+        ImageClassifier("vit-base", "google/vit-base-patch16-224", "dynamo"),
+    )
+}
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or MODELS:
-        print(MODELS[name].path())
+    for name in sys.argv[1:] or [*MODELS, *CLASSIFIERS]:
+        print((MODELS.get(name) or CLASSIFIERS[name]).path())
