@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 
 from cases.graph import Array, Graph
-from cases.models import MODELS, SENTENCES
+from cases.models import CLASSIFIERS, MODELS, SENTENCES
 from cases.workloads import WORKLOADS, workload
 
 DENSE_SHAPES = ((128, 768, 3072), (128, 3072, 768), (1024, 1024, 4096), (4096, 768, 768))
@@ -32,6 +32,11 @@ Row = Callable[[Path], Problem]
 def encoder_row(name: str, batch: int, length: int, folder: Path) -> Problem:
     model = MODELS[name]
     return Problem(model.path(), model.tokenize(SENTENCES[:batch], length))
+
+
+def classifier_row(name: str, folder: Path) -> Problem:
+    model = CLASSIFIERS[name]
+    return Problem(model.path(), model.images(1))
 
 
 def workload_row(name: str, folder: Path) -> Problem:
@@ -86,6 +91,7 @@ ROWS: dict[str, Row] = {
         for name in ("minilm", "bert-base")
         for batch, length in TOKEN_SHAPES
     },
+    **{name: partial(classifier_row, name) for name in CLASSIFIERS},
     **{f"dense_{m}x{k}x{n}": partial(dense_row, m, k, n) for m, k, n in DENSE_SHAPES},
     "vector_768x3072": partial(vector_row, 768, 3072),
     **{name: partial(workload_row, name) for name in WORKLOADS},

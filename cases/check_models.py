@@ -13,10 +13,12 @@ import numpy as np
 
 import fuse_mlir
 from cases.graph import Array, run_onnxruntime
-from cases.models import MODELS, SENTENCES
+from cases.models import CLASSIFIERS, MODELS, SENTENCES
 
 TOLERANCE = 1e-4
+LOGIT_TOLERANCE = 1e-3
 Feeds = dict[str, Array]
+Run = tuple[str, Callable[[Path, Feeds], Array], Feeds]
 
 
 def through_tools(path: Path, feeds: Feeds) -> Array:
@@ -33,7 +35,8 @@ def through_tools(path: Path, feeds: Feeds) -> Array:
             ["fuse-run", "-", *inputs, "--output=results"],
         ):
             piped = subprocess.check_output(command, input=piped, cwd=folder)
-        return np.asarray(np.load(Path(folder, "results", "last_hidden_state.npy")))
+        (result,) = Path(folder, "results").glob("*.npy")
+        return np.asarray(np.load(result))
 
 
 def with_fixed_shapes(path: Path, feeds: Feeds) -> Array:
@@ -41,11 +44,20 @@ def with_fixed_shapes(path: Path, feeds: Feeds) -> Array:
     return fuse_mlir.compile(path, shapes=shapes).run(feeds)[0]
 
 
-def check(name: str) -> bool:
+def check_classifier(name: str) -> bool:
+    model = CLASSIFIERS[name]
+    runs: list[Run] = [
+        ("tools", through_tools, model.images(1)),
+        ("Python, dynamic", lambda path, x: fuse_mlir.compile(path).run(x)[0], model.images(3)),
+    ]
+    return compare(name, model.path(), runs, LOGIT_TOLERANCE)
+
+
+def check_encoder(name: str) -> bool:
     model = MODELS[name]
     path = model.path()
     dynamic = fuse_mlir.compile(path)
-    runs: list[tuple[str, Callable[[Path, Feeds], Array], Feeds]] = [
+    runs: list[Run] = [
         ("tools", through_tools, model.tokenize()),
         ("Python", with_fixed_shapes, model.tokenize(SENTENCES[:1], 128)),
         ("Python", with_fixed_shapes, model.tokenize(SENTENCES, 128)),
@@ -54,24 +66,29 @@ def check(name: str) -> bool:
             for feeds in (model.tokenize(SENTENCES[:1], 1), model.tokenize(SENTENCES[:3], 37))
         ),
     ]
+    return compare(name, path, runs, TOLERANCE)
+
+
+def compare(name: str, path: Path, runs: list[Run], tolerance: float) -> bool:
     verdicts = []
     for way, run, feeds in runs:
         got, want = run(path, feeds), run_onnxruntime(path, feeds)[0]
         error = np.abs(got - want).max() if got.shape == want.shape else np.inf
-        verdicts.append(error <= TOLERANCE)
-        size = "x".join(map(str, feeds["input_ids"].shape))
+        verdicts.append(error <= tolerance)
+        size = "x".join(map(str, next(iter(feeds.values())).shape))
         verdict = "ok" if verdicts[-1] else "FAILED"
-        print(f"{name:22} {way:16} {size:>6}  largest error {error:.1e}  {verdict}", flush=True)
+        print(f"{name:22} {way:16} {size:>11}  largest error {error:.1e}  {verdict}", flush=True)
     return all(verdicts)
 
 
 def main() -> int:
+    checks = dict.fromkeys(MODELS, check_encoder) | dict.fromkeys(CLASSIFIERS, check_classifier)
     parser = argparse.ArgumentParser("scripts/test-models", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="MODEL", help=f"any of {', '.join(MODELS)}")
-    names = parser.parse_args().names or list(MODELS)
-    if unknown := [name for name in names if name not in MODELS]:
-        parser.error(f"unknown model '{unknown[0]}'; choose from {', '.join(MODELS)}")
-    failed = [name for name in names if not check(name)]
+    parser.add_argument("names", nargs="*", metavar="MODEL", help=f"any of {', '.join(checks)}")
+    names = parser.parse_args().names or list(checks)
+    if unknown := [name for name in names if name not in checks]:
+        parser.error(f"unknown model '{unknown[0]}'; choose from {', '.join(checks)}")
+    failed = [name for name in names if not checks[name](name)]
     return 1 if failed else 0
 
 

@@ -150,6 +150,23 @@ def dense_intermediate_is_output(g: Graph) -> Graph:
 
 
 @trap()
+def convs_share_weights(g: Graph) -> Graph:
+    x, weights = g.input("x", g.normal(1, 8, 9, 9)), g.operand(g.normal(8, 8, 3, 3))
+    variance = np.full(8, 2, np.float32)
+    branches = [
+        g.BatchNormalization(g.Conv(x, weights), g.normal(8), g.normal(8), g.normal(8), variance)
+        for _ in range(2)
+    ]
+    return g.returns(*branches)
+
+
+@trap()
+def conv_residual_is_input(g: Graph) -> Graph:
+    conv = g.Conv(g.input("x", g.normal(1, 16, 16, 16)), g.normal(16, 16, 1, 1))
+    return g.returns(g.Relu(g.Add(conv, g.input("residual", g.normal(1, 16, 16, 16)))))
+
+
+@trap()
 def softmax_argmax_and_output(g: Graph) -> Graph:
     probabilities = g.Softmax(dense(g))
     return g.returns(g.ArgMax(probabilities, axis=-1), probabilities)

@@ -57,6 +57,17 @@ def mlp(name: str, inputs: int, hidden: int) -> Graph:
     return g.returns(g.Add(second, g.normal(10)), kernels=["dense", "dense"])
 
 
+def conv_bn_relu(name: str, channels: int, size: int) -> Graph:
+    g = Graph(name)
+    x = g.input("x", g.normal(1, channels, size, size))
+    weights = g.normal(channels, channels, 3, 3, scale=(9 * channels) ** -0.5)
+    scale, shift, mean = (g.normal(channels) for _ in range(3))
+    variance = np.abs(g.normal(channels)) + np.float32(0.5)
+    conv = g.Conv(x, weights, pads=[1, 1, 1, 1])
+    normed = g.BatchNormalization(conv, scale, shift, mean, variance)
+    return g.returns(g.Relu(normed), kernels=["conv"])
+
+
 def multiply_add(name: str) -> Graph:
     g = Graph(name)
     x, y = g.input("x", g.normal(3, 4)), g.input("y", g.normal(3, 4))
@@ -71,6 +82,7 @@ WORKLOADS: dict[str, tuple[Callable[..., Graph], tuple[Any, ...], tuple[Any, ...
     "dense_gelu_f32": (dense_gelu, (8, 128, 1024, 4096, np.float32), (3, 7, 33, 70, np.float32)),
     "attention_8x128": (attention, (8, 128, 12, 64), (2, 19, 3, 10)),
     "attention_1x2048": (attention, (1, 2048, 12, 64), (1, 301, 2, 20)),
+    "conv_bn_relu": (conv_bn_relu, (64, 56), (5, 11)),
     "mlp": (mlp, (784, 128), (53, 21)),
     "multiply_add": (multiply_add, (), ()),
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -287,6 +288,70 @@ def cut(b: Builder, x: Value) -> Value:
     return b.node("Concat", x.dims, b.map("Neg", second), first, axis=axis)
 
 
+def slide(b: Builder, x: Value, is_pool: bool) -> tuple[Dims, dict[str, Any]]:
+    """The spatial sizes of a result, and the attributes that place its windows."""
+    rows = []
+    for size in x.dims[2:]:
+        assert isinstance(size, int)
+        dilation, stride = b.pick((1, 1, 1, 2)), b.pick((1, 1, 2, 3))
+        # A pool's dilated window could miss the input altogether.
+        taps = b.pick((1, 2, 3, 3, 5)) if size >= dilation else 1
+        before, after = (int(b.rng.integers(taps + (not is_pool))) for _ in range(2))
+        last = size + before + after - (taps - 1) * dilation - 1
+        if last < 0:
+            taps, before, after, last = 1, 0, 0, size - 1
+        rows.append((last // stride + 1, taps, stride, dilation, before, after))
+    sizes, window, strides, dilations, *pads = zip(*rows, strict=True)
+    return sizes, {
+        "kernel_shape": window,
+        "strides": strides,
+        "dilations": dilations,
+        "pads": pads[0] + pads[1],
+    }
+
+
+def pool(b: Builder, x: Value) -> Value:
+    sizes, geometry = slide(b, x, is_pool=True)
+    dims = (*x.dims[:2], *sizes)
+    if b.chance(0.5):
+        return b.node("MaxPool", dims, x, **geometry)
+    return b.node("AveragePool", dims, x, count_include_pad=b.pick((0, 1)), **geometry)
+
+
+def convolve(b: Builder, x: Value) -> Value:
+    sizes, geometry = slide(b, x, is_pool=False)
+    inputs = count_elements(x.dims[1:2])
+    groups = b.pick((1, 1, 1, inputs, b.pick([n for n in range(1, 9) if inputs % n == 0])))
+    columns = 1 if groups == inputs and b.chance(0.6) else b.size((x.dims[0], groups, *sizes))
+    outputs, taps = groups * columns, (inputs // groups, *geometry["kernel_shape"])
+    parameters = [b.parameter((outputs, *taps), x.dtype, math.prod(taps) ** -0.5)]
+    if b.chance(0.5):
+        parameters.append(b.parameter((outputs,), x.dtype))
+    y = b.node("Conv", (x.dims[0], outputs, *sizes), x, *parameters, group=groups, **geometry)
+    if b.chance(0.5):
+        return y
+    scale, shift, mean, spread = (b.parameter((outputs,), x.dtype) for _ in range(4))
+    variance = b.node("Abs", spread.dims, spread)
+    return b.node("BatchNormalization", y.dims, y, scale, shift, mean, variance, epsilon=0.25)
+
+
+def convolutions(b: Builder, x: Value) -> Value:
+    """A few layers of a convolutional network, on `x` seen as images or signals."""
+    if x.rank not in (3, 4) or not all(isinstance(size, int) for size in x.dims[1:]):
+        size, batch = x.dims[-1], merge(x.dims[:-1])
+        if isinstance(size, str) or batch is None:
+            return elementwise(b, x)
+        channels = b.pick([n for n in range(1, size + 1) if size % n == 0])
+        x = b.reshape(x, (batch, channels, size // channels))
+    for _ in range(b.pick((1, 1, 2, 3)) if x.dtype == np.float32 else 1):
+        if count_elements(x.dims) > MAX_ELEMENTS:
+            break
+        y = b.pick((convolve, convolve, pool))(b, x)
+        y = b.map("Add", y, x) if y.dims == x.dims else y
+        x = elementwise(b, y) if b.chance(0.5) else y
+    return x
+
+
 def ranking(b: Builder, x: Value) -> list[str]:
     """Results that depend on the order of a softmax, and may also need its values."""
     size, weights = x.dims[-1], softmax(b, x)
@@ -298,7 +363,7 @@ def ranking(b: Builder, x: Value) -> list[str]:
 
 PATTERNS: list[Pattern] = [
     *[norm, dense] * 4,
-    *[gelu, elementwise] * 3,
+    *[gelu, elementwise, convolutions] * 3,
     *[gate, softmax, reshape, transpose, cut] * 2,
     *[siblings, attention, batched, reduction, expand],
 ]

@@ -111,6 +111,53 @@ def gemm(a: Bounded, b: Bounded, c: Bounded, **attributes: float) -> Bounded:
     return add(mul(product, number(attributes["alpha"], a)), c)
 
 
+def windows(x: Bounded, fill: float, **geometry: Any) -> Bounded:
+    """[batch, channels, positions..., taps], with the taps of a window in one axis."""
+    axes, pads = range(2, x.exact.ndim), np.reshape(geometry["pads"], (2, -1)).T
+    spans = (np.array(geometry["kernel_shape"]) - 1) * geometry["dilations"] + 1
+    steps = [slice(None, None, step) for step in (*geometry["strides"], *geometry["dilations"])]
+
+    def unfold(array: Array, value: float) -> Array:
+        padded = np.pad(array, [(0, 0), (0, 0), *pads], constant_values=value)
+        view = np.lib.stride_tricks.sliding_window_view(padded, tuple(spans), tuple(axes))
+        taken = view[(..., *steps)]
+        return np.asarray(taken.reshape(*taken.shape[: array.ndim], -1))
+
+    return Bounded(unfold(x.exact, fill), unfold(x.error, 0), x.dtype)
+
+
+def per_channel(x: Bounded, like: Bounded) -> Bounded:
+    return x.move(lambda array: array.reshape(-1, *[1] * (like.exact.ndim - 2)))
+
+
+def conv(x: Bounded, weights: Bounded, *bias: Bounded, group: int, **geometry: Any) -> Bounded:
+    taps = windows(x, 0, **geometry)
+    batch, _, *positions, _ = taps.exact.shape
+    depth = weights.exact[0].size
+    product = matmul(
+        weights.move(lambda array: array.reshape(group, -1, depth)),
+        taps.move(lambda array: np.moveaxis(array, -1, 2).reshape(batch, group, depth, -1)),
+    ).move(lambda array: array.reshape(batch, -1, *positions))
+    return add(product, per_channel(bias[0], x)) if bias else product
+
+
+def max_pool(x: Bounded, **geometry: Any) -> Bounded:
+    largest = reduce_max(windows(x, -np.inf, **geometry), [-1], 0)
+    # ONNX leaves a window with a NaN, or with nothing finite, open.
+    return largest.unknown_where(~(largest.exact > -np.inf))
+
+
+def average_pool(x: Bounded, count_include_pad: int, **geometry: Any) -> Bounded:
+    counted = windows(Bounded.of(np.ones(x.exact.shape, x.dtype)), count_include_pad, **geometry)
+    return div(mean(windows(x, 0, **geometry), [-1], 0), mean(counted, [-1], 0))
+
+
+def batch_norm(x: Bounded, *statistics: Bounded, epsilon: float) -> Bounded:
+    scale, shift, centre, variance = (per_channel(each, x) for each in statistics)
+    gain = div(scale, sqrt(add(variance, number(epsilon, x))))
+    return add(mul(x, gain), sub(shift, mul(centre, gain)))
+
+
 def where(condition: Bounded, a: Bounded, b: Bounded) -> Bounded:
     pick = condition.exact != 0
     chosen = Bounded(np.where(pick, a.exact, b.exact), np.where(pick, a.error, b.error), a.dtype)
@@ -161,8 +208,11 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Abs": lambda x: apply(np.abs, x),
     "Add": add,
     "ArgMax": lambda x, axis, keepdims: Ranking(x, 1, x.exact.argmax(axis, keepdims=keepdims)),
+    "AveragePool": average_pool,
+    "BatchNormalization": in_f32(batch_norm),
     "Cast": lambda x, to: x.rounded(helper.tensor_dtype_to_np_dtype(to)),
     "Concat": concat,
+    "Conv": conv,
     "Div": div,
     "Erf": erf,
     "Exp": exp,
@@ -175,6 +225,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "LayerNormalization": in_f32(layer_norm),
     "MatMul": matmul,
     "Max": lambda a, b: apply(np.maximum, a, b),
+    "MaxPool": max_pool,
     "Min": lambda a, b: apply(np.minimum, a, b),
     "Mul": mul,
     "Neg": lambda x: apply(np.negative, x),

@@ -3,6 +3,7 @@ add_fuse_library(FuseCodegen
   ChooseTiles.cpp
   ExpandMath.cpp
   HoistConstants.cpp
+  Lookups.cpp
   LowerContractions.cpp
   LowerVectors.cpp
   OutlineTasks.cpp

@@ -4,6 +4,7 @@
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
+#include "Lookups.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -137,7 +138,9 @@ private:
   /// Ends a schedule with vectors of `width` along `loop`.
   void finish(Schedule schedule, unsigned loop, int64_t width) const {
     LinalgOp op = schedule.op;
-    if (!isPlain(op) || op.getNumLoops() == 0)
+    // A root that looks elements up is a gather or runs once.
+    if (op.getNumLoops() == 0 ||
+        !(isPlain(op) || (op != root && looksUpRuns(op, loop))))
       return schedule.attach();
     size_t count = op.getNumLoops();
     Sizes vector = makeSizes(count, 1, {{loop, width}});

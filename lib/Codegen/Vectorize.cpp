@@ -3,6 +3,7 @@
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
+#include "Lookups.h"
 #include "Simplify.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -66,6 +67,7 @@ static LogicalResult vectorizeTile(RewriterBase &rewriter, LinalgOp op,
   rewriter.setInsertionPoint(op);
   bool isProduct = isa<linalg::ContractOp>(op);
   if (auto generic = dyn_cast<linalg::GenericOp>(*op)) {
+    sliceLookups(rewriter, generic);
     op = dropUnitLoops(rewriter, generic, sizes);
     rewriter.setInsertionPoint(op);
   } else if (isProduct) {

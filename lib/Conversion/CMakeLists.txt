@@ -7,6 +7,7 @@ add_fuse_library(FuseConversion
   TensorToLinalg/Scalars.cpp
   TensorToLinalg/StandaloneOps.cpp
   TensorToLinalg/TensorToLinalg.cpp
+  TensorToLinalg/Windows.cpp
   TensorToLLVM/CallingConvention.cpp
   TensorToLLVM/TensorToLLVM.cpp
 

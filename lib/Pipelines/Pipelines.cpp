@@ -124,6 +124,7 @@ static void addNormalizeStage(OpPassManager &manager,
   recompose.disable = getDisabled(options, /*ofKernels=*/false);
   recompose.rules = options.rules;
   manager.addPass(fgraph::createRecompose(recompose));
+  manager.addNestedPass<func::FuncOp>(fgraph::createArrangeConvolutions());
 }
 
 static void addFuseStage(OpPassManager &manager,

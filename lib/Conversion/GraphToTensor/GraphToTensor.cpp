@@ -81,6 +81,13 @@ public:
             .Case([&](MeanOp mean) { return reduce(mean, Anchor::Mean); })
             .Case([&](ReduceMaxOp max) { return reduce(max, Anchor::Max); })
             .Case([&](ReduceMinOp min) { return reduce(min, Anchor::Min); })
+            .Case([&](ConvOp conv) { return convolve(builder, conv); })
+            .Case([&](MaxPoolOp max) {
+              return pool(builder, max, Anchor::MaxPool);
+            })
+            .Case([&](MeanPoolOp mean) {
+              return pool(builder, mean, Anchor::MeanPool);
+            })
             .Default(false);
     if (!described)
       return nullptr;
@@ -252,6 +259,66 @@ private:
     bind(lhs.dims.back(), depth);
     bind(rhs.dims[rhs.dims.size() - 2], depth);
     kernel.sources = {lhs, rhs};
+    return true;
+  }
+
+  /// The windows of the op's input, with loops for all but their channels.
+  template <typename WindowOp>
+  Access readWindows(OpBuilder &builder, WindowOp op) {
+    Access input = read(op.getInput()), windows = input;
+    windows.dims = walk(llvm::seq<unsigned>(input.dims.size() - 1));
+    for (int64_t taps : op.getWindow())
+      windows.dims.push_back({taps, addReducedLoop(taps)});
+    windows.dims.push_back(op.getChannelsFirst() ? input.dims[1]
+                                                 : input.dims.back());
+    // Windows of one element at every position are the input itself.
+    auto allAre = [](ArrayRef<int64_t> values, int64_t wanted) {
+      return llvm::all_of(values, [&](int64_t x) { return x == wanted; });
+    };
+    if (!op.getChannelsFirst() && allAre(op.getWindow(), 1) &&
+        allAre(op.getStrides(), 1) && allAre(op.getPads(), 0))
+      return windows;
+
+    Location loc = builder.getUnknownLoc();
+    auto [shape, sizes] = decomposeMixedValues(
+        Extent::materialize(builder, loc, windows.getExtents()));
+    windows.buffer = WindowsOp::create(
+        builder, loc, RankedTensorType::get(shape, input.elementType),
+        input.view(builder, loc), sizes, shape, op.getStrides(),
+        op.getDilations(), op.getPads().take_front(op.getStrides().size()),
+        op.getChannelsFirst());
+    return windows;
+  }
+
+  bool convolve(OpBuilder &builder, fgraph::ConvOp op) {
+    kernel.anchor = Anchor::Conv;
+    unsigned group = kernel.loops.size() - 1;
+    Access windows = readWindows(builder, op), weights = read(op.getWeights());
+    auto taps = llvm::seq<unsigned>(group + 1, kernel.loops.size());
+    unsigned depth = addReducedLoop(weights.dims[taps.size()].extent);
+
+    // The result's channels split into the groups and the columns of each.
+    Extent &groups = kernel.loops[group].extent;
+    Extent outputs = groups;
+    groups = *windows.dims.pop_back_val().extent.divideBy(
+        kernel.loops[depth].extent);
+    unsigned column = kernel.loops.size();
+    kernel.loops.push_back({*outputs.divideBy(groups)});
+    kernel.outputs.front().dims.pop_back();
+    kernel.outputs.front().dims.append(walk(std::array{group, column}));
+    windows.dims.append(walk(std::array{group, depth}));
+    weights.dims = walk(taps);
+    weights.dims.append(walk(std::array{depth, group, column}));
+    kernel.sources = {windows, weights};
+    return true;
+  }
+
+  template <typename PoolOp>
+  bool pool(OpBuilder &builder, PoolOp op, Anchor anchor) {
+    kernel.anchor = anchor;
+    unsigned channels = kernel.loops.size() - 1;
+    bind(kernel.sources.emplace_back(readWindows(builder, op)).dims.back(),
+         channels);
     return true;
   }
 

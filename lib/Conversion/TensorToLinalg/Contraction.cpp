@@ -163,7 +163,7 @@ static Operand unpack(KernelFunction &function, const Access &packed,
 }
 
 func::CallOp fuse::lowerContraction(KernelOp op, Lowering &lowering) {
-  Kernel kernel(op);
+  Kernel kernel = readWithTaps(op);
   ValueRange factors = op.getPrologue().front().back().getOperands();
   Roles roles = assignRoles(kernel, factors);
   Type element = factors.front().getType(), type = getRegisterType(element);
@@ -206,7 +206,9 @@ func::CallOp fuse::lowerContraction(KernelOp op, Lowering &lowering) {
     return copy(factor, dims);
   };
 
-  Operand lhs = readOrCopy(factors.front(), roles.getLhs());
+  Operand lhs = readsWindows(kernel)
+                    ? copyWindows(function, kernel.sources[0], roles.getLhs())
+                    : readOrCopy(factors.front(), roles.getLhs());
   LoopList domain = roles.getAll();
   SmallVector<Operand> sums;
   for (Value factor : factors.drop_front()) {

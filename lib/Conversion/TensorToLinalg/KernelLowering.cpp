@@ -321,6 +321,8 @@ private:
 func::CallOp fuse::lowerKernel(KernelOp op, Lowering &lowering) {
   if (isAttention(op.getAnchor()))
     return lowerAttention(op, lowering);
+  if (isWindowed(op.getAnchor()))
+    return lowerWindowed(op, lowering);
   if (isContraction(op.getAnchor()))
     return lowerContraction(op, lowering);
   return KernelLowering(op, lowering).lower();

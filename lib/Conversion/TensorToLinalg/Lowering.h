@@ -24,6 +24,14 @@ StringRef getKernelKind(Operation *op);
 func::CallOp lowerKernel(ftensor::KernelOp op, Lowering &lowering);
 func::CallOp lowerAttention(ftensor::KernelOp op, Lowering &lowering);
 func::CallOp lowerContraction(ftensor::KernelOp op, Lowering &lowering);
+func::CallOp lowerWindowed(ftensor::KernelOp op, Lowering &lowering);
+
+bool readsWindows(const ftensor::Kernel &kernel);
+/// The kernel of `op`, with a loop for each axis of a window if it has any.
+ftensor::Kernel readWithTaps(ftensor::KernelOp op);
+/// The element of `windows` at each point of `dims`, in register form.
+Operand copyWindows(KernelFunction &function, const ftensor::Access &windows,
+                    ArrayRef<unsigned> dims);
 
 /// Null unless `op` is one of the graph ops that stay outside of kernels.
 func::CallOp lowerStandaloneOp(Operation *op, Lowering &lowering);

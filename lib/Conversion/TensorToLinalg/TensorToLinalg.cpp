@@ -41,6 +41,9 @@ StringRef fuse::getKernelKind(Operation *op) {
                                                                 : "elementwise";
   case Anchor::GuardedAttention:
     return "attention";
+  case Anchor::MaxPool:
+  case Anchor::MeanPool:
+    return "pool";
   case Anchor::Sum:
   case Anchor::Mean:
   case Anchor::Max:

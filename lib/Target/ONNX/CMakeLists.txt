@@ -19,5 +19,6 @@ add_fuse_library(FuseONNXImport
   Size.cpp
   SizeTable.cpp
   TensorData.cpp
+  WindowOperators.cpp
   LINK_LIBS FuseGraphDialect)
 target_link_libraries(FuseONNXImport PRIVATE onnx_proto)

@@ -55,7 +55,7 @@ OperatorTable::OperatorTable() {
   for (ArrayRef<Operator> family :
        {getAttentionOperators(), getContractionOperators(),
         getElementwiseOperators(), getIndexingOperators(),
-        getReductionOperators(), getShapeOperators()})
+        getReductionOperators(), getShapeOperators(), getWindowOperators()})
     for (const Operator &op : family)
       operators[op.name] = &op;
 }

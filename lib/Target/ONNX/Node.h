@@ -100,6 +100,7 @@ ArrayRef<Operator> getElementwiseOperators();
 ArrayRef<Operator> getIndexingOperators();
 ArrayRef<Operator> getReductionOperators();
 ArrayRef<Operator> getShapeOperators();
+ArrayRef<Operator> getWindowOperators();
 
 } // namespace mlir::fuse::onnx_import
 

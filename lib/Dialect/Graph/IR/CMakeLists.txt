@@ -6,4 +6,5 @@ add_fuse_library(FuseGraphDialect
   GraphDialect.cpp
   InferTypes.cpp
   ReifyShapes.cpp
+  Windows.cpp
   )

@@ -17,6 +17,7 @@ configure_file(PdllPaths.h.in PdllPaths.h @ONLY)
 
 add_fuse_library(FuseGraphTransforms
   Algebra.cpp
+  ArrangeConvolutions.cpp
   Families.cpp
   Normalize.cpp
   Predicates.cpp

@@ -274,6 +274,16 @@ void Checker::check(Operation *op) {
                      sizeFromEnd(matmul.getRhs(), 2));
         checkBroadcast(op, op->getOperands(), /*ignored=*/2);
       })
+      .Case<ConvOp, MaxPoolOp, MeanPoolOp>([&](auto sliding) {
+        ArrayRef<int64_t> pads = sliding.getPads();
+        for (auto [axis, taps] : llvm::enumerate(sliding.getWindow())) {
+          int64_t least = (taps - 1) * sliding.getDilations()[axis] + 1 -
+                          pads[axis] - pads[axis + pads.size() / 2];
+          requireAtMost(sizes.getConstant(std::max<int64_t>(least, 1)),
+                        sizes.getSize(sliding.getInput(),
+                                      axis + 1 + sliding.getChannelsFirst()));
+        }
+      })
       .Case<ArgMaxOp, ArgMinOp>([&](auto position) {
         requireAtMost(sizes.getConstant(1),
                       sizes.getSize(position.getInput(), position.getAxis()));

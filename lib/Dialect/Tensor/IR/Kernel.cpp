@@ -17,6 +17,8 @@ std::optional<Extents> ftensor::getKnownExtents(Value tensor) {
     return Extents(type.getShape().begin(), type.getShape().end());
   if (auto view = tensor.getDefiningOp<ViewOp>())
     return Extent::from(view.getMixedSizes());
+  if (auto windows = tensor.getDefiningOp<WindowsOp>())
+    return Extent::from(windows.getMixedSizes());
   if (auto kernel = tensor.getDefiningOp<KernelOp>()) {
     ArrayRef<Attribute> maps =
         kernel.getMaps().getValue().take_back(kernel.getNumResults());

@@ -338,13 +338,20 @@ static FailureOr<SmallVector<Type>> inferAnchorTypes(KernelOp op) {
           "(4) must yield two floats for each loop that it works over");
     return SmallVector<Type>{(*yielded)[1]};
   }
+  if (anchor == Anchor::Conv) {
+    if (yielded->size() != 2 || !llvm::all_equal(*yielded) ||
+        !isa<FloatType>(yielded->front()))
+      return op.emitOpError("(4) must yield two floats of one type");
+    return SmallVector<Type>{yielded->front()};
+  }
   if (isContraction(anchor)) {
     if (yielded->size() < 2 || !llvm::all_equal(*yielded))
       return op.emitOpError("(4) must yield two or more factors of one type");
     return SmallVector<Type>(yielded->drop_front());
   }
   if (yielded->size() != 1 ||
-      (isNormalization(anchor) && !isa<FloatType>(yielded->front())))
+      ((isNormalization(anchor) || anchor == Anchor::MeanPool) &&
+       !isa<FloatType>(yielded->front())))
     return op.emitOpError("(4) must yield one value that its anchor can take");
   return SmallVector<Type>(*yielded);
 }

@@ -11,6 +11,20 @@ bool Kernel::isKept(unsigned loop) const {
   return !loops[loop].reduced || isNormalization(anchor);
 }
 
+bool Kernel::isDepthwise() const {
+  if (anchor != Anchor::Conv || sources.size() < 2)
+    return false;
+  bool hasGroups = false;
+  for (unsigned loop : llvm::seq(loops.size())) {
+    if (!isKept(loop))
+      continue;
+    if (!sources.front().find(loop))
+      return false;
+    hasGroups |= sources.back().find(loop).has_value();
+  }
+  return hasGroups;
+}
+
 bool Kernel::isWhole(const Dim &dim) const {
   return dim.loop && dim.offset == 0 && loops[*dim.loop].extent == dim.extent;
 }
@@ -162,7 +176,10 @@ void Kernel::simplifyLoops() {
   }
   for (Access *access : getAccesses())
     mergeFixedDims(*access);
+  sortLoops();
+}
 
+void Kernel::sortLoops() {
   llvm::SmallSetVector<unsigned, 8> order;
   for (const Access &access : llvm::concat<Access>(outputs, sources))
     for (const Dim &dim : access.dims)

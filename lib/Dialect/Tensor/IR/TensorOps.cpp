@@ -111,6 +111,55 @@ LogicalResult ViewOp::reifyResultShapes(OpBuilder &,
   return success();
 }
 
+SmallVector<OpFoldResult> WindowsOp::getMixedSizes() {
+  return getMixedValues(getStaticSizes(), getSizes(), getContext());
+}
+
+static bool isOnlyReadAsWindows(Value value) {
+  return llvm::all_of(value.getUses(), [](OpOperand &use) {
+    if (auto view = dyn_cast<ViewOp>(use.getOwner()))
+      return isOnlyReadAsWindows(view);
+    auto kernel = dyn_cast<KernelOp>(use.getOwner());
+    return isa<tensor::DimOp>(use.getOwner()) ||
+           (kernel && isWindowed(kernel.getAnchor()) &&
+            !kernel.getSources().empty() &&
+            &use == &kernel.getSourcesMutable()[0]);
+  });
+}
+
+LogicalResult WindowsOp::verify() {
+  RankedTensorType from = getInput().getType(), to = getType();
+  if (to.getShape() != getStaticSizes() ||
+      to.getNumDynamicDims() != getSizes().size())
+    return emitOpError("(1) has sizes that are not the shape of its result");
+  int64_t rank = from.getRank() - 2;
+  auto fits = [&](ArrayRef<int64_t> values, int64_t least) {
+    return static_cast<int64_t>(values.size()) == rank &&
+           llvm::all_of(values, [&](int64_t value) {
+             return value >= least && llvm::isInt<32>(value);
+           });
+  };
+  if (to.getRank() != 2 * rank + 2 || !fits(getStrides(), 1) ||
+      !fits(getDilations(), 1) || !fits(getPads(), 0))
+    return emitOpError("(2) does not describe each spatial axis");
+  std::optional<fuse::Extents> input = getKnownExtents(getInput());
+  fuse::Extents result = fuse::Extent::from(getMixedSizes());
+  if (!input || llvm::is_contained(from.getShape().drop_front(), 0) ||
+      input->front() != result.front() ||
+      (*input)[getChannelsFirst() ? 1 : rank + 1] != result.back() ||
+      from.getElementType() != to.getElementType())
+    return emitOpError("(3) does not suit its input");
+  if (!isOnlyReadAsWindows(getResult()))
+    return emitOpError("(4) is read by an op that needs it in memory");
+  return success();
+}
+
+LogicalResult
+WindowsOp::reifyResultShapes(OpBuilder &, ReifiedRankedShapedTypeDims &shapes) {
+  shapes.push_back(getMixedSizes());
+  return success();
+}
+
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   auto callee = symbols.lookupNearestSymbolFrom<FunctionOpInterface>(
       *this, getCalleeAttr());

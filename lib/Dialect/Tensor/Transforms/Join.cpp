@@ -87,7 +87,7 @@ int64_t ftensor::countIrregularities(const Kernel &kernel) {
     return access.dims.empty() ? std::nullopt : access.dims.back().loop;
   };
   const Access &input = kernel.sources.front();
-  if (!isContraction(kernel.anchor)) {
+  if (!isContraction(kernel.anchor) && kernel.anchor != Anchor::Conv) {
     return llvm::count_if(kernel.loops,
                           [](const Loop &loop) { return loop.reduced; }) +
            llvm::any_of(kernel.outputs, [&](const Access &output) {

@@ -92,7 +92,7 @@ static bool readsOnce(const Kernel &kernel, KernelOp producer) {
     return true;
   return llvm::none_of(kernel.sources, [&](const Access &source) {
     return source.buffer.getDefiningOp() == producer &&
-           (kernel.anchor == Anchor::Dense ||
+           (kernel.anchor == Anchor::Dense || kernel.anchor == Anchor::Conv ||
             countLoops(source) != std::ptrdiff_t(kernel.loops.size()));
   });
 }
@@ -114,6 +114,11 @@ std::optional<Join> ftensor::planPrologue(KernelOp producer,
   // Splitting a loop of attention would leave it two in one role.
   if (producer.getAnchor() != Anchor::Map || isAttention(kernel.anchor) ||
       (kernel.table && isLink(*kernel.table)))
+    return std::nullopt;
+
+  // Depthwise weights are not packed, so they must keep their channels last.
+  if (kernel.isDepthwise() && !runTogether(producer, consumer) &&
+      llvm::any_of(kernel.sources, isLink))
     return std::nullopt;
 
   // A normalization visits every element, so it can store what others need of

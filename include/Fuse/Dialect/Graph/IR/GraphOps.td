@@ -6,5 +6,6 @@
 include "Fuse/Dialect/Graph/IR/GraphDataOps.td"
 include "Fuse/Dialect/Graph/IR/GraphElementwiseOps.td"
 include "Fuse/Dialect/Graph/IR/GraphReductionOps.td"
+include "Fuse/Dialect/Graph/IR/GraphWindowOps.td"
 
 #endif // FUSE_DIALECT_GRAPH_IR_GRAPHOPS_TD

@@ -54,4 +54,15 @@ def Recompose : Pass<"fgraph-recompose", "::mlir::ModuleOp"> {
   ];
 }
 
+def ArrangeConvolutions
+    : Pass<"fgraph-arrange-convolutions", "::mlir::func::FuncOp"> {
+  let summary = "Keeps channels last, and folds batch norm into weights";
+  let description = [{
+    The transpose that follows a convolution or pooling moves down past
+    elementwise ops and concatenations, until the next such op cancels it. A
+    constant scale for each channel then moves onto constant weights.
+  }];
+  let dependentDialects = ["::mlir::fgraph::GraphDialect"];
+}
+
 #endif // FUSE_DIALECT_GRAPH_TRANSFORMS_PASSES_TD

@@ -78,6 +78,8 @@ struct Kernel {
   bool isKept(unsigned loop) const;
   /// Whether `value`, of the op's prologue, varies along `loop`.
   bool dependsOn(Value value, unsigned loop) const;
+  /// Whether it is a convolution with a group for each channel of its result.
+  bool isDepthwise() const;
   /// Whether a loop walks all of `dim`.
   bool isWhole(const Dim &dim) const;
   /// Whether loops walk all of the buffer.
@@ -92,6 +94,9 @@ struct Kernel {
   /// Brings the loops to their canonical form: none of extent 1, neighbours
   /// merged wherever every access allows, and in the order of the results.
   void simplifyLoops();
+  /// Only the last of that: drops unused loops of extent 1, and orders the
+  /// rest.
+  void sortLoops();
 
   /// Creates the op. Its anchor gives `anchorTypes` to the epilogue.
   KernelOp create(OpBuilder &builder, Location loc, TypeRange anchorTypes,

@@ -40,7 +40,10 @@ def FTensor_Anchor : I32EnumAttr<"Anchor", "what a kernel is built around", [
     I32EnumAttrCase<"Min", 9, "min">,
     I32EnumAttrCase<"Gather", 10, "gather">,
     I32EnumAttrCase<"Attention", 11, "attention">,
-    I32EnumAttrCase<"GuardedAttention", 12, "guarded_attention">]> {
+    I32EnumAttrCase<"GuardedAttention", 12, "guarded_attention">,
+    I32EnumAttrCase<"Conv", 13, "conv">,
+    I32EnumAttrCase<"MaxPool", 14, "max_pool">,
+    I32EnumAttrCase<"MeanPool", 15, "mean_pool">]> {
   let cppNamespace = "::mlir::ftensor";
 }
 

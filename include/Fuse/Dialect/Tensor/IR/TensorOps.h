@@ -31,6 +31,12 @@ inline bool isContraction(Anchor anchor) {
   return anchor == Anchor::Dense || anchor == Anchor::Matmul;
 }
 
+/// Whether the anchor may read an `ftensor.windows`.
+inline bool isWindowed(Anchor anchor) {
+  return anchor == Anchor::Conv || anchor == Anchor::MaxPool ||
+         anchor == Anchor::MeanPool;
+}
+
 inline bool isAttention(Anchor anchor) {
   return anchor == Anchor::Attention || anchor == Anchor::GuardedAttention;
 }

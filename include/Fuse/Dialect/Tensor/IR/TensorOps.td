@@ -34,6 +34,11 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
     | `gather` | `s0, s1, ...` | that element of the `table` |
     | `attention` | `score, v`, and maybe `q, k` | `sum(softmax(score) * v)` |
     | `guarded_attention` | the same | the same, with 0 for a NaN softmax |
+    | `conv` | `x, w` | `sum(x * w)` |
+    | `max_pool`, `mean_pool` | `x` | that of `x` |
+
+    The first source of the last three, and no other operand, may be an
+    `ftensor.windows`.
 
     Attention works over one loop of keys. If it yields `q` and `k` too, it has a
     loop of depth as well, the one that `q` depends on, and its prologue first
@@ -136,6 +141,44 @@ def FTensor_ViewOp : FTensor_Op<"view", [FTensor_ReifiesShapes, Pure]> {
   }];
   let hasVerifier = 1;
   let hasFolder = 1;
+  let extraClassDeclaration = [{
+    SmallVector<OpFoldResult> getMixedSizes();
+  }];
+}
+
+def FTensor_WindowsOp : FTensor_Op<"windows", [FTensor_ReifiesShapes, Pure]> {
+  let summary = "Each window of a convolution or pooling, without a copy";
+  let description = [{
+    `result[n, p..., t..., c] = input[n, p * stride + t * dilation - pad..., c]`,
+    where the input has `c` second if it is `channels_first`. The result never
+    exists in memory. It lets a kernel address windows as it does any operand,
+    so that every rule of fusion applies. An element outside the input is the
+    lowest value to `max_pool`, and 0 to the others.
+
+    ```mlir
+    %w = ftensor.windows %x [1, 28, 3, 64] strides [2] dilations [1] pads [1]
+        : tensor<1x56x64xf32> to tensor<1x28x3x64xf32>
+    ```
+
+    Constraints:
+
+    1. The sizes are the shape of the result.
+    2. Each spatial axis has a stride and a dilation from 1, and a pad from 0.
+    3. The input is not empty along those, has known sizes, and has the result's
+       batch, channels and element type.
+    4. Only convolutions and pooling read the result, as their first source.
+  }];
+  let arguments = (ins AnyRankedTensor:$input, Variadic<Index>:$sizes,
+                       DenseI64ArrayAttr:$staticSizes,
+                       DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
+                       DenseI64ArrayAttr:$pads, UnitAttr:$channelsFirst);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $input (`channels_first` $channelsFirst^)? `` custom<SizeList>($sizes, $staticSizes)
+    `strides` $strides `dilations` $dilations `pads` $pads attr-dict
+    `:` type($input) `to` type($result)
+  }];
+  let hasVerifier = 1;
   let extraClassDeclaration = [{
     SmallVector<OpFoldResult> getMixedSizes();
   }];

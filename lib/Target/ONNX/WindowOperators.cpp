@@ -1,0 +1,208 @@
+// Convolution and pooling. ONNX has channels first, so each result is
+// transposed back; fgraph-arrange-convolutions cancels that.
+
+#include "Node.h"
+
+namespace mlir::fuse::onnx_import {
+
+using namespace fgraph;
+using Integers = SmallVector<int64_t>;
+
+namespace {
+/// Where the windows of a node lie.
+struct Geometry {
+  Integers window, strides, dilations, pads;
+
+  size_t getRank() const { return window.size(); }
+  int64_t getSpan(size_t axis) const {
+    return (window[axis] - 1) * dilations[axis] + 1;
+  }
+  int64_t &padAfter(size_t axis) { return pads[getRank() + axis]; }
+
+  /// The shape of the result, with its channels last.
+  Sizes getShape(GraphBuilder &b, const Tensor &input, const Size &channels) {
+    Sizes shape{input.getDim(0)};
+    for (size_t axis : llvm::seq(getRank())) {
+      Size last =
+          input.shape[axis + 2] + (pads[axis] + padAfter(axis) - getSpan(axis));
+      b.requireNonNegative(last, "the padded input less the window");
+      shape.push_back(b.getSizes().divide(last + strides[axis], strides[axis]));
+    }
+    shape.push_back(channels);
+    return shape;
+  }
+};
+} // namespace
+
+/// Pads so that there is one position for each started stride.
+static void padToSame(GraphBuilder &b, Geometry &geometry, const Tensor &input,
+                      bool isUpper) {
+  for (auto [axis, stride] : llvm::enumerate(geometry.strides)) {
+    std::optional<int64_t> size = input.shape[axis + 2].getConstant();
+    if (!size && stride != 1)
+      b.fail("auto_pad with a stride needs a fixed size along axis {0}",
+             axis + 2);
+    int64_t total = std::max<int64_t>(
+        geometry.getSpan(axis) - 1 - (size.value_or(1) - 1) % stride, 0);
+    geometry.pads[axis] = isUpper ? total / 2 : total - total / 2;
+    geometry.padAfter(axis) = total - geometry.pads[axis];
+  }
+}
+
+static std::optional<Geometry> readGeometry(Node &node, GraphBuilder &b,
+                                            const Tensor &input,
+                                            const Integers &defaultWindow) {
+  if (input.getRank() < 3) {
+    b.fail("the input {0} has no spatial axis",
+           b.getSizes().print(input.shape));
+    return std::nullopt;
+  }
+  size_t rank = input.getRank() - 2;
+  auto read = [&](StringRef name, const Integers &fallback, size_t count,
+                  int64_t least) {
+    Integers values = node.intsAttr(name).value_or(fallback);
+    if (values.size() != count || llvm::any_of(values, [&](int64_t value) {
+          return value < least || !llvm::isInt<32>(value);
+        }))
+      b.fail("{0} must be {1} numbers from {2} to 2^31 - 1", name, count,
+             least);
+    return values;
+  };
+  Geometry geometry{read("kernel_shape", defaultWindow, rank, 1),
+                    read("strides", Integers(rank, 1), rank, 1),
+                    read("dilations", Integers(rank, 1), rank, 1),
+                    read("pads", Integers(2 * rank, 0), 2 * rank, 0)};
+  StringRef mode = node.stringAttr("auto_pad", "NOTSET");
+  if (b.hasFailed())
+    return std::nullopt;
+  if (mode != "NOTSET" && llvm::sum_of(geometry.pads) != 0)
+    b.fail("auto_pad {0} excludes pads", mode);
+  else if (mode == "SAME_UPPER" || mode == "SAME_LOWER")
+    padToSame(b, geometry, input, mode == "SAME_UPPER");
+  else if (mode != "NOTSET" && mode != "VALID")
+    b.fail("auto_pad cannot be '{0}'", mode);
+  return b.hasFailed() ? std::nullopt : std::optional(geometry);
+}
+
+static Tensor toChannelsFirst(GraphBuilder &b, const Tensor &result) {
+  if (b.hasFailed())
+    return result;
+  auto order = llvm::to_vector(llvm::seq(result.getRank()));
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return b.transpose(result, order);
+}
+
+static Results importConv(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0), weights = node.input(1);
+  if (weights.getRank() != input.getRank() ||
+      !llvm::all_of(weights.shape,
+                    [](const Size &size) { return size.getConstant(); }))
+    return b.fail("the weights {0} need a fixed shape of the rank of {1}",
+                  b.getSizes().print(weights.shape),
+                  b.getSizes().print(input.shape));
+  Integers window, order;
+  for (int64_t axis = 2; axis < weights.getRank(); ++axis) {
+    window.push_back(weights.shape[axis].getConstant().value_or(0));
+    order.push_back(axis);
+  }
+  order.append({1, 0});
+  std::optional<Geometry> geometry = readGeometry(node, b, input, window);
+  if (!geometry)
+    return input;
+  if (geometry->window != window)
+    return b.fail("kernel_shape disagrees with the weights {0}",
+                  b.getSizes().print(weights.shape));
+  int64_t groups = node.intAttr("group", 1);
+  if (input.getDim(1) != weights.getDim(1) * groups)
+    return b.fail("the input {0} does not have the channels for {1} groups of "
+                  "the weights {2}",
+                  b.getSizes().print(input.shape), groups,
+                  b.getSizes().print(weights.shape));
+
+  Tensor result = b.create<ConvOp>(
+      geometry->getShape(b, input, weights.getDim(0)), input.value,
+      b.transpose(weights, order).value, geometry->strides, geometry->dilations,
+      geometry->pads, /*channelsFirst=*/true);
+  if (std::optional<Tensor> bias = node.optionalInput(2)) {
+    if (bias->getRank() != 1)
+      return b.fail("the bias {0} is no vector",
+                    b.getSizes().print(bias->shape));
+    b.requireEqual(bias->getDim(0), weights.getDim(0),
+                   "the numbers of biases and filters");
+    result = b.binary<AddOp>(result, *bias);
+  }
+  return toChannelsFirst(b, result);
+}
+
+/// `ceil_mode` as more padding: enough for a last partial window, but not for
+/// one that starts beyond the input.
+static Geometry applyCeilMode(Node &node, Geometry geometry) {
+  if (!node.flag("ceil_mode") ||
+      node.stringAttr("auto_pad", "NOTSET").starts_with("SAME"))
+    return geometry;
+  for (auto [axis, stride] : llvm::enumerate(geometry.strides))
+    geometry.padAfter(axis) = std::min(geometry.padAfter(axis) + stride - 1,
+                                       geometry.getSpan(axis) - 1);
+  return geometry;
+}
+
+template <typename PoolOp>
+static Tensor pool(GraphBuilder &b, const Tensor &input, Geometry geometry) {
+  for (size_t axis : llvm::seq(geometry.getRank()))
+    if (std::max(geometry.pads[axis], geometry.padAfter(axis)) >=
+        geometry.getSpan(axis))
+      return b.fail("a pad must be smaller than the window");
+  return b.create<PoolOp>(geometry.getShape(b, input, input.getDim(1)),
+                          input.value, geometry.window, geometry.strides,
+                          geometry.dilations, geometry.pads,
+                          /*channelsFirst=*/true);
+}
+
+static Results importMaxPool(Node &node, GraphBuilder &b) {
+  if (node.hasOutput(1))
+    return b.fail("the output of indices is not supported");
+  node.ignoreAttrs({"storage_order"});
+  Tensor input = node.input(0);
+  std::optional<Geometry> geometry = readGeometry(node, b, input, {});
+  if (!geometry)
+    return input;
+  return toChannelsFirst(
+      b, pool<MaxPoolOp>(b, input, applyCeilMode(node, *geometry)));
+}
+
+static Results importAveragePool(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  std::optional<Geometry> stated = readGeometry(node, b, input, {});
+  if (!stated)
+    return input;
+  Geometry geometry = applyCeilMode(node, *stated);
+  Tensor means = pool<MeanPoolOp>(b, input, geometry);
+
+  // The same pooling of ones gives the share of each window that counts.
+  Sizes counted = input.shape;
+  counted[0] = counted[1] = 1;
+  if (node.flag("count_include_pad")) {
+    for (size_t axis : llvm::seq(geometry.getRank())) {
+      int64_t after = std::min(stated->padAfter(axis), geometry.padAfter(axis));
+      counted[axis + 2] =
+          counted[axis + 2] + std::exchange(geometry.pads[axis], 0) + after;
+      geometry.padAfter(axis) -= after;
+    }
+  }
+  if (llvm::sum_of(geometry.pads) != 0) {
+    Tensor ones = b.broadcast(b.scalar(1, input.getElementType()), counted);
+    means = b.binary<DivOp>(means, pool<MeanPoolOp>(b, ones, geometry));
+  }
+  return toChannelsFirst(b, means);
+}
+
+ArrayRef<Operator> getWindowOperators() {
+  static constexpr Operator operators[] = {
+      {"AveragePool", 1, importAveragePool},
+      {"Conv", 1, importConv},
+      {"MaxPool", 1, importMaxPool},
+  };
+  return operators;
+}
+
+} // namespace mlir::fuse::onnx_import
