@@ -158,6 +158,14 @@ def test_residual_network_keeps_one_layout(batch):
     check(g.returns(logits, kernels=["conv", "pool", *["conv"] * 4, "reduce", "dense"]))
 
 
+def test_onednn_declines_with_a_reason():
+    g = Graph()
+    g.returns(g.MaxPool(conv(g, image(g, (4, 6, 6)), 4, 4, 1, 1), kernel_shape=[2, 2]))
+    kernels = check(g, offload="all").report()["kernels"]
+    assert [kernel["backend"] for kernel in kernels] == ["generated"] * 2
+    assert all("convolution or pooling" in kernel["reason"] for kernel in kernels)
+
+
 @pytest.mark.parametrize(
     ("op", "attributes", "message"),
     [

@@ -36,7 +36,8 @@ class OneDNN : public fuse::Backend {
   }
 
   bool handles(Anchor anchor) const override {
-    return ftensor::isContraction(anchor) || ftensor::isNormalization(anchor);
+    return ftensor::isContraction(anchor) || ftensor::isNormalization(anchor) ||
+           ftensor::isWindowed(anchor);
   }
 
   /// Weights have one layout at all sizes, so a few rows and many must both be

@@ -78,6 +78,9 @@ public:
 
 private:
   Error checkForm() {
+    if (ftensor::isWindowed(kernel.anchor))
+      return createStringError(
+          "Fuse does not call oneDNN for convolution or pooling");
     if (kernel.anchor == Anchor::RmsNorm)
       return createStringError("oneDNN 2.6 has no RMS norm");
     for (const Access *access : kernel.getAccesses())
