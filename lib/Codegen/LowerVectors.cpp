@@ -23,16 +23,27 @@ namespace mlir::fuse {
 using namespace mlir;
 using namespace mlir::fuse;
 
+/// How many one-dimensional vector ops `op` stands for.
+static int64_t countRows(Operation &op) {
+  auto transfer = dyn_cast<VectorTransferOpInterface>(op);
+  VectorType type = transfer ? transfer.getVectorType()
+                    : op.getNumResults() == 1
+                        ? dyn_cast<VectorType>(op.getResult(0).getType())
+                        : nullptr;
+  if (!type)
+    return 0;
+  return type.getRank() < 2 ? 1 : llvm::product_of(type.getShape().drop_back());
+}
+
 /// Unrolls short innermost loops, so that the tile or row that they walk can
 /// stay in registers, and the processor can overlap one row with the next.
 static void unrollShortLoops(func::FuncOp function) {
   constexpr int64_t kMaxOps = 64;
   function.walk([](scf::ForOp loop) {
     std::optional<APInt> trips = loop.getStaticTripCount();
-    int64_t vectorOps = llvm::count_if(loop.getOps(), [](Operation &op) {
-      return isa<vector::TransferWriteOp>(op) ||
-             llvm::any_of(op.getResultTypes(), llvm::IsaPred<VectorType>);
-    });
+    int64_t vectorOps = 0;
+    for (Operation &op : loop.getOps())
+      vectorOps += countRows(op);
     if (trips && vectorOps > 0 && trips->ule(kMaxOps / vectorOps) &&
         llvm::none_of(loop.getOps(), [](Operation &op) {
           return op.getNumRegions() > 0 ||
