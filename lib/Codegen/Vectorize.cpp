@@ -112,7 +112,7 @@ static void unmaskArithmetic(RewriterBase &rewriter, func::FuncOp function) {
 /// Sums a deep product a few hundred terms at a time, each block from zero. One
 /// chain of thousands of additions would round three times as much.
 static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
-  constexpr int64_t kBlock = 384;
+  constexpr int64_t kBlock = 192;
   auto loop = dyn_cast<scf::ForOp>(product->getParentOp());
   std::optional<APInt> trips = loop ? loop.getStaticTripCount() : std::nullopt;
   if (!trips || trips->ule(kBlock * 3 / 2) ||

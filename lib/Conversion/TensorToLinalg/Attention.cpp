@@ -319,12 +319,17 @@ private:
       return function.contract({roles.key, roles.query, roles.depth}, lhs,
                                queries, fill(block, 0));
     });
-    return function.update(
-        block, inputs, {fill(roles.query, -INFINITY), allocate(block, type)},
-        [&](Emitter &at, ValueRange values) {
-          Value x = score.emit(at, values)[0];
-          return Values{larger(at, x, values[inputs.size()]), x};
-        });
+    Operand scores = function.map(block, inputs, allocate(block, type),
+                                  [&](Emitter &at, ValueRange values) {
+                                    return score.emit(at, values);
+                                  })[0];
+    // In the product's loop, the maxima would take registers from its sums.
+    Operand best =
+        function.update(block, scores, fill(roles.query, -INFINITY),
+                        [&](Emitter &at, ValueRange values) {
+                          return Values{larger(at, values[0], values[1])};
+                        })[0];
+    return {best, scores};
   }
 
   /// Skips a NaN `x`, which reaches the sum all the same.
