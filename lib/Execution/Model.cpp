@@ -75,6 +75,14 @@ static Error describePorts(ArrayRef<PortInfo> infos, std::vector<Port> &ports) {
   return Error::success();
 }
 
+/// A few kernels may all be too small to wake the pool for.
+static bool suitsTeam(ArrayRef<KernelInfo> kernels) {
+  return kernels.size() > 3 &&
+         llvm::all_of(kernels, [](const KernelInfo &kernel) {
+           return kernel.backend == "generated";
+         });
+}
+
 Error Model::describe(const EntryInfo &entry, const CompileOptions &options) {
   if (Error error = describePorts(entry.inputs, inputs))
     return error;
@@ -316,7 +324,9 @@ Error Model::run(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
   call.weights = weights.data();
   call.workspace = (*workspace)->data();
   call.profile = profile;
-  int32_t status = code.run(&call);
+  int32_t status = threads > 1 && suitsTeam(kernels)
+                       ? fuseRunWithTeam(code.run, &call)
+                       : code.run(&call);
   returnWorkspace(std::move(*workspace));
   if (status != FUSE_OK)
     return createStringError(StringRef(call.message));

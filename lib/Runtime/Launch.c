@@ -5,6 +5,7 @@
 #include "Fuse/Runtime/Runtime.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -28,6 +29,8 @@ enum {
   FlopsPerNanosecond = 64,
   BytesPerNanosecond = 16,
   ParallelNanoseconds = 4000,
+  /// A few microseconds.
+  TurnsBeforeYielding = 256,
 };
 
 /// The chunks [begin, end) that nobody has claimed.
@@ -117,6 +120,72 @@ static void work(void *data) {
   } while (steal(job, thread));
 }
 
+/// The threads of one `fuseRunWithTeam`. The caller never waits for a thread
+/// that has taken no task, so one that the system has set aside delays nothing.
+typedef struct Team {
+  FuseEntryPoint run;
+  FuseCall *call;
+  int32_t status;
+  /// Counts the jobs so far, and is -1 at the end.
+  alignas(128) atomic_llong jobs;
+  _Atomic(Job *) job;
+  /// The threads that may still be looking at `job`.
+  alignas(128) atomic_int visitors;
+} Team;
+
+/// The team that this thread leads, if any.
+static _Thread_local Team *team;
+
+/// One turn of a wait. It soon offers the core to whoever else needs it.
+static void relax(unsigned turn) {
+  if (turn >= TurnsBeforeYielding)
+    sched_yield();
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#endif
+}
+
+static void serve(void *data) {
+  Team *own = data;
+  if (omp_get_thread_num() == 0) {
+    team = own;
+    own->status = own->run(own->call);
+    team = NULL;
+    own->jobs = -1;
+    return;
+  }
+  for (long long seen = 0; seen >= 0;) {
+    for (unsigned turn = 0; own->jobs == seen; ++turn)
+      relax(turn);
+    seen = own->jobs;
+    ++own->visitors;
+    Job *job = own->job;
+    if (job)
+      work(job);
+    --own->visitors;
+  }
+}
+
+static void shareWithTeam(Job *job) {
+  team->job = job;
+  ++team->jobs;
+  work(job);
+  team->job = NULL;
+  for (unsigned turn = 0; team->visitors != 0; ++turn)
+    relax(turn);
+}
+
+static int countThreads(const FuseCall *call) {
+  return call->threads < FUSE_MAX_THREADS ? (int)call->threads
+                                          : FUSE_MAX_THREADS;
+}
+
+int32_t fuseRunWithTeam(FuseEntryPoint run, FuseCall *call) {
+  Team own = {.run = run, .call = call};
+  GOMP_parallel(serve, &own, countThreads(call), 0);
+  return own.status;
+}
+
 /// A child of `fork` would wait for ever on threads that it does not have. So
 /// the forking thread gives up its pool, and both sides start a new one.
 static void stopPool(void) { omp_pause_resource_all(OmpPauseHard); }
@@ -139,7 +208,10 @@ static const char *runInParallel(Job *job) {
   job->queues = queues;
   // The whole team, even for few tasks: libgomp ends the threads that a region
   // leaves out. If it grants fewer, the missing threads' ranges are stolen.
-  GOMP_parallel(work, job, job->threads, 0);
+  if (team)
+    shareWithTeam(job);
+  else
+    GOMP_parallel(work, job, job->threads, 0);
   job->queues = NULL;
   return atomic_load(&job->failure);
 }
@@ -159,8 +231,7 @@ int32_t fuseLaunch(FuseCall *call, int64_t kernel, FuseTask task,
              .tasks = tasks,
              .scratch = call->workspace,
              .scratchBytes = scratchBytes,
-             .threads = call->threads < FUSE_MAX_THREADS ? (int)call->threads
-                                                         : FUSE_MAX_THREADS};
+             .threads = countThreads(call)};
   int64_t nanoseconds = flops / FlopsPerNanosecond + bytes / BytesPerNanosecond;
   bool parallel =
       job.threads > 1 && tasks > 1 && nanoseconds >= ParallelNanoseconds;

@@ -74,6 +74,12 @@ int32_t fuseLaunch(FuseCall *call, int64_t kernel, FuseTask task,
                    const void *arguments, int64_t tasks, int64_t scratchBytes,
                    int64_t flops, int64_t bytes);
 
+/// Returns `run(call)`, with the pool's threads held for all of its kernels
+/// rather than woken for each. That is faster, by far on a busy machine. A
+/// library's kernels would get one thread, so it suits models that are all
+/// generated.
+int32_t fuseRunWithTeam(FuseEntryPoint run, FuseCall *call);
+
 /// Returns an empty state, or null if there is no memory.
 FuseState *fuseCreateState(void);
 /// Frees `state`, which may be null, once no call uses it.

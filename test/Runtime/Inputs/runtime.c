@@ -71,7 +71,18 @@ static const char *failOnce(const void *unused, int64_t task, void *scratch) {
   return task == 61 ? "bad index" : NULL;
 }
 
+static int32_t launchInTeam(FuseCall *call) {
+  for (int round = 0; round < 200; ++round)
+    launchEachOnce(call->threads, round % 23, MuchWork);
+  launchEachOnce(call->threads, 100003, MuchWork);
+  return fuseLaunch(call, 0, failOnce, NULL, 100, 0, MuchWork, 0);
+}
+
 static void checkLaunch(void) {
+  for (int64_t threads = 1; threads <= MostThreads; threads += 3) {
+    FuseCall call = {.threads = threads};
+    REQUIRE(fuseRunWithTeam(launchInTeam, &call) == FUSE_BAD_VALUE);
+  }
   REQUIRE(launchEachOnce(3, 100000, /*flops=*/10) == 100000);
   pthread_t other;
   REQUIRE(pthread_create(&other, NULL, launchMany, NULL) == 0);
