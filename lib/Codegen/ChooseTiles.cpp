@@ -322,6 +322,29 @@ private:
     return llvm::alignTo(llvm::divideCeilSigned(extent, blocks), multiple);
   }
 
+  /// A convolution's tasks are wide, so a small image has few. Their number is
+  /// made a power of two, which threads share evenly, and then raised as far as
+  /// the copies of windows that this repeats stay cheap.
+  static void divideImage(int64_t pixels, int64_t channels, RegisterTile tile,
+                          int64_t &taskRows, int64_t &taskColumns) {
+    constexpr int64_t kMinTasks = 4, kMinRows = 96, kMinColumns = 128;
+    if (ShapedType::isDynamic(pixels) || ShapedType::isDynamic(channels))
+      return;
+    auto countBlocks = [](int64_t extent, int64_t block) {
+      return static_cast<int64_t>(
+          llvm::PowerOf2Ceil(llvm::divideCeilSigned(extent, block)));
+    };
+    int64_t down = countBlocks(pixels, taskRows);
+    int64_t across = countBlocks(channels, taskColumns);
+    while (down * across < kMinTasks && pixels / (2 * down) >= kMinRows)
+      down *= 2;
+    while (down * across < kMinTasks && channels / (2 * across) >= kMinColumns)
+      across *= 2;
+    taskRows = llvm::alignTo(llvm::divideCeilSigned(pixels, down), tile.rows);
+    taskColumns =
+        llvm::alignTo(llvm::divideCeilSigned(channels, across), tile.columns);
+  }
+
   /// A task takes a block of rows through one panel of columns, which stays in
   /// cache while register tiles walk down the rows. The root's last two loops
   /// are the rows and the columns, and a product has the same loops before its
@@ -337,11 +360,11 @@ private:
     int64_t taskColumns =
         lhsCopy ? chooseBlock(extents[column], kWideTaskColumns, tile.columns)
                 : tile.columns;
-    schedule.add(
-        Tiling::Tasks,
-        makeSizes(count, 1,
-                  {{row, chooseBlock(extents[row], kMaxBlockRows, tile.rows)},
-                   {column, taskColumns}}));
+    int64_t taskRows = chooseBlock(extents[row], kMaxBlockRows, tile.rows);
+    if (lhsCopy && lhsCopy.hasIndexSemantics())
+      divideImage(extents[row], extents[column], tile, taskRows, taskColumns);
+    schedule.add(Tiling::Tasks,
+                 makeSizes(count, 1, {{row, taskRows}, {column, taskColumns}}));
     int64_t taskLevel = schedule.end();
     schedule.add(Tiling::Peeled, makeSizes(count, 0, {{column, tile.columns}}));
     int64_t panelLevel = schedule.end();

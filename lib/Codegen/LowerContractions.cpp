@@ -21,7 +21,7 @@ using namespace mlir;
 using namespace mlir::fuse;
 
 constexpr uint64_t kUnrollFactor = 4;
-/// How many register tiles share the prefetching of one panel.
+/// How many register tiles share the prefetching of one panel, at most.
 constexpr int64_t kTilesPerPrefetch = 16;
 
 /// Whether the product adds one column times one row to a tile.
@@ -102,8 +102,9 @@ static void prefetchNextPanel(ImplicitLocOpBuilder &b, vector::ContractionOp op,
   auto read = op.getRhs().getDefiningOp<vector::TransferReadOp>();
   auto weights = read ? dyn_cast<BlockArgument>(read.getBase()) : nullptr;
   auto rowLoop = dyn_cast<scf::ForOp>(depthLoop->getParentOp());
-  // A deep product has a loop over blocks of its sums in between.
-  if (rowLoop && rowLoop.getNumResults() > 0)
+  // A deep product has a loop over blocks of its sums in between, and a
+  // convolution has loops over its taps.
+  while (rowLoop && rowLoop.getNumResults() > 0)
     rowLoop = dyn_cast<scf::ForOp>(rowLoop->getParentOp());
   int64_t height = op.getLhsType().getNumElements();
   if (!weights || !rowLoop ||
@@ -112,22 +113,34 @@ static void prefetchNextPanel(ImplicitLocOpBuilder &b, vector::ContractionOp op,
                                                       kPackedAttr))
     return;
 
-  // The last dimensions are [panel, depth, width].
-  ArrayRef<int64_t> shape = read.getShapedType().getShape().take_back(2);
-  SmallVector<Value> indices = read.getIndices();
-  Value &depth = indices[indices.size() - 2];
   auto constant = [&](int64_t value) {
     return arith::ConstantIndexOp::create(b, value);
   };
-  Value tile = arith::MinUIOp::create(
+  auto multiplyAdd = [&](Value index, int64_t factor, Value addend) {
+    return b.createOrFold<arith::AddIOp>(
+        b.createOrFold<arith::MulIOp>(index, constant(factor)), addend);
+  };
+  // The last dimensions are [panel, depth..., width].
+  ArrayRef<int64_t> shape = read.getShapedType().getShape();
+  SmallVector<Value> indices = read.getIndices();
+  size_t first = indices.size() - 2;
+  while (first > 0 && !rowLoop.isDefinedOutsideOfLoop(indices[first - 1]))
+    --first;
+  // Fewer tiles take larger shares.
+  int64_t tiles = kTilesPerPrefetch;
+  if (std::optional<APInt> trips = rowLoop.getStaticTripCount())
+    tiles = std::clamp<int64_t>(llvm::bit_floor(trips->getZExtValue()),
+                                kUnrollFactor, tiles);
+  Value step = arith::MinUIOp::create(
       b,
       arith::DivUIOp::create(b, rowLoop.getInductionVar(), rowLoop.getStep()),
-      constant(kTilesPerPrefetch - 1));
-  Value step = arith::AddIOp::create(
-      b, arith::MulIOp::create(b, tile, constant(shape[0])), depth);
+      constant(tiles - 1));
+  for (size_t dim : llvm::seq(first, indices.size() - 1))
+    step =
+        multiplyAdd(step, shape[dim], std::exchange(indices[dim], constant(0)));
+  indices[first] = constant(shape[first]);
   indices.back() = arith::MulIOp::create(
-      b, step, constant(llvm::divideCeilSigned(shape[1], kTilesPerPrefetch)));
-  depth = constant(shape[0]);
+      b, step, constant(llvm::divideCeilSigned(shape.back(), tiles)));
   memref::PrefetchOp::create(b, weights, indices, /*isWrite=*/false,
                              /*localityHint=*/2,
                              /*isDataCache=*/true);
