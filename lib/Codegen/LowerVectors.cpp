@@ -86,6 +86,58 @@ static LogicalResult transposeByShuffles(vector::TransposeOp op,
   return success();
 }
 
+/// The indices of each lane of a transfer that is one run of elements with
+/// gaps between them, or else none.
+static SmallVector<SmallVector<Value>>
+getStridedLanes(OpBuilder &builder, VectorTransferOpInterface op) {
+  auto memory = dyn_cast<MemRefType>(op.getShapedType());
+  if (!memory || op.getVectorType().getRank() != 1 || op.getMask() ||
+      op.hasOutOfBoundsDim())
+    return {};
+  auto dim = dyn_cast<AffineDimExpr>(op.getPermutationMap().getResult(0));
+  if (!dim || (op.getPermutationMap().isMinorIdentity() &&
+               memory.isLastDimUnitStride()))
+    return {};
+  SmallVector<SmallVector<Value>> lanes;
+  for (int64_t lane : llvm::seq(op.getVectorType().getNumElements())) {
+    Value &index = lanes.emplace_back(op.getIndices())[dim.getPosition()];
+    index = builder.createOrFold<arith::AddIOp>(
+        op.getLoc(), index,
+        arith::ConstantIndexOp::create(builder, op.getLoc(), lane));
+  }
+  return lanes;
+}
+
+/// Upstream makes a loop over the lanes, which takes the vector through memory
+/// for each one.
+static LogicalResult readByLanes(vector::TransferReadOp op,
+                                 PatternRewriter &rewriter) {
+  SmallVector<Value> elements;
+  for (ValueRange indices : getStridedLanes(rewriter, op))
+    elements.push_back(
+        memref::LoadOp::create(rewriter, op.getLoc(), op.getBase(), indices));
+  if (elements.empty())
+    return failure();
+  rewriter.replaceOpWithNewOp<vector::FromElementsOp>(op, op.getType(),
+                                                      elements);
+  return success();
+}
+
+static LogicalResult writeByLanes(vector::TransferWriteOp op,
+                                  PatternRewriter &rewriter) {
+  SmallVector<SmallVector<Value>> lanes = getStridedLanes(rewriter, op);
+  if (lanes.empty())
+    return failure();
+  for (auto [lane, indices] : llvm::enumerate(lanes))
+    memref::StoreOp::create(
+        rewriter, op.getLoc(),
+        vector::ExtractOp::create(rewriter, op.getLoc(), op.getVector(),
+                                  static_cast<int64_t>(lane)),
+        op.getBase(), indices);
+  rewriter.eraseOp(op);
+  return success();
+}
+
 namespace {
 struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
   LogicalResult initialize(MLIRContext *context) override {
@@ -102,6 +154,7 @@ struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
     });
     addStep([](RewritePatternSet &patterns) {
       vector::populateVectorTransferPermutationMapLoweringPatterns(patterns);
+      patterns.add(readByLanes, /*benefit=*/2).add(writeByLanes, /*benefit=*/2);
     });
     addStep([](RewritePatternSet &patterns) {
       populateVectorToSCFConversionPatterns(
