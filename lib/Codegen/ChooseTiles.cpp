@@ -322,6 +322,19 @@ private:
     return llvm::alignTo(llvm::divideCeilSigned(extent, blocks), multiple);
   }
 
+  /// A last tile of a row or two waits on its own sums, and takes nearly as
+  /// long as a full one. One row less in each tile may avoid it: 49 = 9 * 5
+  /// + 4.
+  static int64_t chooseHeight(int64_t rows, int64_t height) {
+    auto cost = [&](int64_t each) {
+      int64_t rest = rows % each;
+      return rows - rest + (rest ? std::max(rest, height * 2 / 3) : 0);
+    };
+    bool isWorthIt =
+        rows > 4 * height && 20 * cost(height - 1) < 19 * cost(height);
+    return isWorthIt ? height - 1 : height;
+  }
+
   /// A convolution's tasks are wide, so a small image has few. Their number is
   /// made a power of two, which threads share evenly, and then raised as far as
   /// the copies of windows that this repeats stay cheap.
@@ -340,7 +353,10 @@ private:
       down *= 2;
     while (down * across < kMinTasks && channels / (2 * across) >= kMinColumns)
       across *= 2;
-    taskRows = llvm::alignTo(llvm::divideCeilSigned(pixels, down), tile.rows);
+    taskRows =
+        pixels % down == 0
+            ? pixels / down
+            : llvm::alignTo(llvm::divideCeilSigned(pixels, down), tile.rows);
     taskColumns =
         llvm::alignTo(llvm::divideCeilSigned(channels, across), tile.columns);
   }
@@ -363,6 +379,8 @@ private:
     int64_t taskRows = chooseBlock(extents[row], kMaxBlockRows, tile.rows);
     if (lhsCopy && lhsCopy.hasIndexSemantics())
       divideImage(extents[row], extents[column], tile, taskRows, taskColumns);
+    if (ShapedType::isStatic(extents[row]) && extents[row] <= taskRows)
+      tile.rows = chooseHeight(extents[row], tile.rows);
     schedule.add(Tiling::Tasks,
                  makeSizes(count, 1, {{row, taskRows}, {column, taskColumns}}));
     int64_t taskLevel = schedule.end();
