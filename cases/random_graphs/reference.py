@@ -120,7 +120,7 @@ def windows(x: Bounded, fill: float, **geometry: Any) -> Bounded:
     def unfold(array: Array, value: float) -> Array:
         padded = np.pad(array, [(0, 0), (0, 0), *pads], constant_values=value)
         view = np.lib.stride_tricks.sliding_window_view(padded, tuple(spans), tuple(axes))
-        taken = view[(..., *steps)]
+        taken = view[(slice(None), slice(None), *steps)]
         return np.asarray(taken.reshape(*taken.shape[: array.ndim], -1))
 
     return Bounded(unfold(x.exact, fill), unfold(x.error, 0), x.dtype)

@@ -6,6 +6,7 @@
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Lookups.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
