@@ -39,6 +39,11 @@ def classifier_row(name: str, folder: Path) -> Problem:
     return Problem(model.path(), model.images(1))
 
 
+def quantized_row(name: str, batch: int, length: int, folder: Path) -> Problem:
+    model = MODELS[name]
+    return Problem(model.quantized_path(), model.tokenize(SENTENCES[:batch], length))
+
+
 def workload_row(name: str, folder: Path) -> Problem:
     graph = workload(name)
     return Problem(graph.save(folder), graph.feeds)
@@ -92,6 +97,11 @@ ROWS: dict[str, Row] = {
         for batch, length in TOKEN_SHAPES
     },
     **{name: partial(classifier_row, name) for name in CLASSIFIERS},
+    **{
+        f"{name}-int8_{batch}x{length}": partial(quantized_row, name, batch, length)
+        for name in ("minilm", "bert-base")
+        for batch, length in (*TOKEN_SHAPES, (1, 512))
+    },
     **{f"dense_{m}x{k}x{n}": partial(dense_row, m, k, n) for m, k, n in DENSE_SHAPES},
     "vector_768x3072": partial(vector_row, 768, 3072),
     **{name: partial(workload_row, name) for name in WORKLOADS},

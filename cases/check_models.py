@@ -17,6 +17,7 @@ from cases.models import CLASSIFIERS, MODELS, SENTENCES
 
 TOLERANCE = 1e-4
 LOGIT_TOLERANCE = 1e-3
+QUANTIZED_MARGIN = 1.1
 Feeds = dict[str, Array]
 Run = tuple[str, Callable[[Path, Feeds], Array], Feeds]
 
@@ -81,8 +82,30 @@ def compare(name: str, path: Path, runs: list[Run], tolerance: float) -> bool:
     return all(verdicts)
 
 
+def check_quantized(name: str) -> bool:
+    """One rounding that falls the other way spreads, so both are compared with the f32 model."""
+    model = MODELS[name.removesuffix("-int8")]
+    compiled = fuse_mlir.compile(path := model.quantized_path())
+    ours, theirs = [], []
+    # Each call has its own ranges, and so is another sample of the error.
+    for sentences in (SENTENCES, *([sentence] for sentence in SENTENCES)):
+        feeds = model.tokenize(sentences)
+        want, is_token = run_onnxruntime(model.path(), feeds)[0], feeds["attention_mask"] != 0
+        ours.append((compiled.run(feeds)[0] - want)[is_token])
+        theirs.append((run_onnxruntime(path, feeds)[0] - want)[is_token])
+    error, rival = (np.sqrt(np.mean(np.concatenate(errors) ** 2)) for errors in (ours, theirs))
+    is_close = bool(error <= QUANTIZED_MARGIN * rival)
+    print(
+        f"{name:22} {'Python, dynamic':23}  RMS error {error:.4f}, ONNX Runtime's {rival:.4f}  "
+        f"{'ok' if is_close else 'FAILED'}",
+        flush=True,
+    )
+    return is_close
+
+
 def main() -> int:
     checks = dict.fromkeys(MODELS, check_encoder) | dict.fromkeys(CLASSIFIERS, check_classifier)
+    checks |= {f"{name}-int8": check_quantized for name in ("minilm", "bert-base")}
     parser = argparse.ArgumentParser("scripts/test-models", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="MODEL", help=f"any of {', '.join(checks)}")
     names = parser.parse_args().names or list(checks)

@@ -46,6 +46,10 @@ class Graph:
     def integers(self, *shape: int, low: int, high: int, dtype: DTypeLike = np.int64) -> Array:
         return np.asarray(self.rng.integers(low, high, shape)).astype(dtype)
 
+    def bytes(self, *shape: int, dtype: DTypeLike) -> Array:
+        """The whole range of `np.int8` or `np.uint8`."""
+        return self.integers(*shape, low=0, high=256, dtype=dtype)
+
     def input(
         self, name: str, value: ArrayLike, dims: Sequence[int | str | None] | None = None
     ) -> str:

@@ -17,8 +17,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
+from onnxruntime.quantization import quantize_dynamic
 from tokenizers import Tokenizer
 
 SENTENCES = (
@@ -87,6 +89,19 @@ class TextEncoder:
         if self.exporter is None:
             return Path(hf_hub_download(self.hub_name, "onnx/model.onnx"))
         return export(self.name, "text", self.hub_name, self.exporter)
+
+    def quantized_path(self) -> Path:
+        """The same with int8 weights, as ONNX Runtime's dynamic quantizer leaves it."""
+        path = cache_folder() / "models" / f"{self.name}-int8.onnx"
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=path.parent) as temporary:
+                model = onnx.load(self.path())
+                # The quantizer rejects some of the shapes that exporters record.
+                del model.graph.value_info[:]
+                quantize_dynamic(model, staged := Path(temporary) / path.name)
+                staged.rename(path)
+        return path
 
     def tokenize(
         self, sentences: Sequence[str] = SENTENCES, length: int | None = None

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+from onnx import TensorProto
 
 from cases.graph import Graph
 
@@ -35,6 +36,10 @@ def dense(g: Graph) -> str:
 def scores(g: Graph, seq: int, depth: int = 16) -> tuple[str, str]:
     q, k, v = (g.input(name, g.normal(2, 2, seq, depth)) for name in "qkv")
     return g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), v
+
+
+def fake_quantize(g: Graph, x: str, scale: float, zero: np.generic) -> str:
+    return str(g.DequantizeLinear(g.QuantizeLinear(x, scale, zero), scale, zero))
 
 
 # The ops match, but an attribute or a constant does not.
@@ -215,3 +220,49 @@ def attention_guarded_empty_row(g: Graph) -> Graph:
     mask[5] = -np.inf
     weights = g.Softmax(g.Add(product, g.input("mask", mask)))
     return g.returns(g.MatMul(g.Where(g.IsNaN(weights), 0.0, weights), v), kernels=["attention"])
+
+
+# Integer arithmetic and quantization conventions.
+
+
+@trap()
+def int8_unsigned_zero_points(g: Graph) -> Graph:
+    x, weights = g.input("x", g.bytes(N, N, dtype=np.uint8)), g.bytes(N, N, dtype=np.uint8)
+    return g.returns(g.MatMulInteger(x, weights, np.uint8(128), np.uint8(200)))
+
+
+@trap()
+def int8_extremes_do_not_saturate(g: Graph) -> Graph:
+    x = g.input("x", np.full((N, 256), 255, np.uint8))
+    product = g.MatMulInteger(x, np.full((256, N), 127, np.int8))
+    return g.returns(product, known=[np.full((N, N), 255 * 127 * 256, np.int32)])
+
+
+@trap()
+def dynamic_quantize_of_zeros(g: Graph) -> Graph:
+    x, scale, zero = g.DynamicQuantizeLinear(
+        g.Relu(g.input("x", -np.abs(g.normal(N, N)))), results=3
+    )
+    product = g.MatMulInteger(x, g.bytes(N, N, dtype=np.int8), zero)
+    return g.returns(g.Add(g.Mul(g.Cast(product, to=TensorProto.FLOAT), scale), g.normal(N)))
+
+
+@trap()
+def quantize_ties_to_even(g: Graph) -> Graph:
+    halves = np.arange(-N, N, dtype=np.float32) + np.float32(0.5)
+    return g.returns(g.QuantizeLinear(g.input("x", halves), 1.0, np.int8(1)))
+
+
+@trap()
+def qdq_bias_has_its_own_scale(g: Graph) -> Graph:
+    x = fake_quantize(g, g.input("x", g.normal(N, N)), 0.05, np.uint8(128))
+    weights = g.DequantizeLinear(g.bytes(N, N, dtype=np.int8), 0.01, np.int8(0))
+    return g.returns(g.Gemm(x, weights, g.DequantizeLinear(np.arange(N, dtype=np.int32), 1.0)))
+
+
+@trap()
+def qdq_scale_along_reduction(g: Graph) -> Graph:
+    x = fake_quantize(g, g.input("x", g.normal(N, N)), 0.05, np.uint8(128))
+    scales, zeros = np.linspace(0.01, 0.1, N, dtype=np.float32), np.zeros(N, np.int8)
+    weights = g.DequantizeLinear(g.bytes(N, N, dtype=np.int8), scales, zeros, axis=0)
+    return g.returns(g.MatMul(x, weights))

@@ -37,6 +37,25 @@ def dense_gelu(name: str, batch: int, seq: int, k: int, n: int, dtype: type) -> 
     return g.returns(g.Cast(flat, to=to), kernels=["dense"])
 
 
+def softmax_int8_value(name: str, batch: int, seq: int, heads: int, depth: int) -> Graph:
+    """Quantized BERT: an int8 value projection with zero-point terms, times a softmax."""
+    g, hidden = Graph(name), heads * depth
+    scores = g.input("scores", g.normal(batch, heads, seq, seq))
+    x = g.input("x", g.bytes(batch * seq, hidden, dtype=np.int8))
+    row_term = g.input("row_term", g.bytes(batch * seq, 1, dtype=np.int8).astype(np.int32))
+    zero_point = g.input("zero_point", np.int32(3))
+    offset = g.input("offset", np.int32(-77))
+    scale = g.input("scale", np.float32(0.004))
+    weights = g.bytes(hidden, hidden, dtype=np.int8)
+    column_term = g.Sub(offset, g.Mul(zero_point, weights.sum(0, dtype=np.int32)))
+    exact = g.Add(g.Sub(g.MatMulInteger(x, weights), row_term), g.Unsqueeze(column_term, [0]))
+    value = g.Mul(g.Cast(exact, to=TensorProto.FLOAT), g.Mul(scale, 0.00167))
+    value = g.Add(g.Reshape(value, [batch, seq, hidden]), g.normal(hidden))
+    value = g.Transpose(g.Reshape(value, [batch, seq, heads, depth]), perm=[0, 2, 3, 1])
+    value = g.Transpose(g.Reshape(value, [-1, depth, seq]), perm=[0, 2, 1])
+    return g.returns(g.MatMul(g.Reshape(g.Softmax(scores, axis=-1), [-1, seq, seq]), value))
+
+
 def attention(name: str, batch: int, seq: int, heads: int, depth: int) -> Graph:
     """PyTorch's export of scaled_dot_product_attention: split scale, mask, NaN guard."""
     g = Graph(name)
@@ -80,6 +99,7 @@ WORKLOADS: dict[str, tuple[Callable[..., Graph], tuple[Any, ...], tuple[Any, ...
     "layer_norm_784x128": (layer_norm, (1, 784, 128), (2, 5, 131)),
     "dense_gelu_f16": (dense_gelu, (8, 128, 1024, 4096, np.float16), (3, 7, 33, 70, np.float16)),
     "dense_gelu_f32": (dense_gelu, (8, 128, 1024, 4096, np.float32), (3, 7, 33, 70, np.float32)),
+    "softmax_int8_value": (softmax_int8_value, (128, 128, 12, 64), (2, 19, 3, 10)),
     "attention_8x128": (attention, (8, 128, 12, 64), (2, 19, 3, 10)),
     "attention_1x2048": (attention, (1, 2048, 12, 64), (1, 301, 2, 20)),
     "conv_bn_relu": (conv_bn_relu, (64, 56), (5, 11)),

@@ -110,6 +110,10 @@ class Builder:
         dtype = first.dtype if isinstance(first, Value) else np.dtype(np.int64)
         if op == "Cast":
             dtype = helper.tensor_dtype_to_np_dtype(attributes["to"])
+        elif op in ("QuantizeLinear", "QLinearMatMul", "DequantizeLinear"):
+            # A zero point has the type of what it quantizes, and a scale the type of the reals.
+            like = operands[1 if op == "DequantizeLinear" else -1]
+            dtype = like.dtype if isinstance(like, Value) else dtype
         elif op in ("Greater", "IsNaN", "Shape", "ArgMax"):
             dtype = np.dtype(np.bool_ if op in ("Greater", "IsNaN") else np.int64)
         value = Value(getattr(self.graph, op)(*names, **attributes), dims, dtype)

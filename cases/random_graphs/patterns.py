@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cases.random_graphs.builder import MAX_ELEMENTS, Builder, Dims, Value, count_elements
+from cases.random_graphs.quantized import quantized_dense
 
 Pattern = Callable[[Builder, Value], Value]
 
@@ -363,7 +364,7 @@ def ranking(b: Builder, x: Value) -> list[str]:
 
 PATTERNS: list[Pattern] = [
     *[norm, dense] * 4,
-    *[gelu, elementwise, convolutions] * 3,
+    *[gelu, elementwise, convolutions, quantized_dense] * 3,
     *[gate, softmax, reshape, transpose, cut] * 2,
     *[siblings, attention, batched, reduction, expand],
 ]

@@ -164,6 +164,52 @@ def where(condition: Bounded, a: Bounded, b: Bounded) -> Bounded:
     return chosen.unknown_where(condition.error > 0)
 
 
+def along(parameter: Bounded, x: Bounded, axis: int) -> Bounded:
+    shape = (-1, *[1] * (x.exact.ndim - 1 - axis % x.exact.ndim)) if parameter.exact.ndim else ()
+    return parameter.move(lambda array: array.reshape(shape))
+
+
+def to_grid(steps: Bounded, zero: Bounded) -> Bounded:
+    """Near a tie, either neighbour is within bounds."""
+    limits = np.iinfo(zero.dtype)
+    grid = apply(lambda a, b: np.clip(np.rint(a) + b, limits.min, limits.max), steps, zero)
+    is_open = np.isnan(grid.exact)
+    return Bounded(np.nan_to_num(grid.exact), grid.error, grid.dtype).unknown_where(is_open)
+
+
+def quantize(x: Bounded, scale: Bounded, zero: Bounded, axis: int = 1) -> Bounded:
+    return to_grid(div(x, along(scale, x, axis)), along(zero, x, axis))
+
+
+def dequantize(x: Bounded, scale: Bounded, zero: Bounded, axis: int = 1) -> Bounded:
+    return mul(sub(x, along(zero, x, axis)), along(scale, x, axis))
+
+
+def quantize_dynamically(x: Bounded) -> list[Bounded]:
+    def extent(values: Bounded) -> Bounded:
+        largest = reduce_max(values, range(x.exact.ndim), keepdims=0)
+        return apply(lambda array: np.maximum(array, 0), largest)
+
+    below = extent(apply(np.negative, x))
+    span = add(extent(x), below)
+    step = div(span, number(255, x))
+    scale = Bounded(np.where(span.exact == 0, 1, step.exact), step.error, x.dtype)
+    scale = scale.unknown_where(span.may_be_zero | ~np.isfinite(span.exact))
+    zero = to_grid(div(below, scale), Bounded.of(np.zeros((), np.uint8)))
+    return [to_grid(div(x, scale), zero), scale, zero]
+
+
+def matmul_integer(a: Bounded, b: Bounded, a_zero: Bounded, b_zero: Bounded) -> Bounded:
+    product = matmul(sub(a, a_zero), sub(b, b_zero))
+    return Bounded(product.exact, product.error, np.dtype(np.int32))
+
+
+def qlinear_matmul(*operands: Bounded) -> Bounded:
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = operands
+    ratio = div(mul(a_scale, b_scale), scale)
+    return to_grid(mul(matmul_integer(a, b, a_zero, b_zero), ratio), zero)
+
+
 def integers(x: Bounded) -> list[int]:
     return [int(value) for value in x.exact.flat]
 
@@ -213,7 +259,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Cast": lambda x, to: x.rounded(helper.tensor_dtype_to_np_dtype(to)),
     "Concat": concat,
     "Conv": conv,
+    "DequantizeLinear": dequantize,
     "Div": div,
+    "DynamicQuantizeLinear": quantize_dynamically,
     "Erf": erf,
     "Exp": exp,
     "Expand": expand,
@@ -224,12 +272,15 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "IsNaN": lambda x: apply(np.isnan, x),
     "LayerNormalization": in_f32(layer_norm),
     "MatMul": matmul,
+    "MatMulInteger": matmul_integer,
     "Max": lambda a, b: apply(np.maximum, a, b),
     "MaxPool": max_pool,
     "Min": lambda a, b: apply(np.minimum, a, b),
     "Mul": mul,
     "Neg": lambda x: apply(np.negative, x),
     "Pow": power,
+    "QLinearMatMul": qlinear_matmul,
+    "QuantizeLinear": quantize,
     "RMSNormalization": in_f32(rms_norm),
     "Reciprocal": lambda x: div(number(1, x), x),
     "ReduceMax": lambda x, axes, keepdims: reduce_max(x, integers(axes), keepdims),

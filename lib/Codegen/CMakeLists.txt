@@ -1,6 +1,7 @@
 add_fuse_library(FuseCodegen
   Bufferize.cpp
   ChooseTiles.cpp
+  Dot.cpp
   ExpandMath.cpp
   HoistConstants.cpp
   Lookups.cpp

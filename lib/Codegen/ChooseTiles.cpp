@@ -1,6 +1,7 @@
 // Every decision about tiles, from the target's registers and caches.
 // docs/architecture.md gives the measurements behind them.
 
+#include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
@@ -117,7 +118,7 @@ public:
     if (!vectorize)
       return scheduleScalars();
     for (LinalgOp op : producers) {
-      if (isa<linalg::ContractOp>(op))
+      if (isProduct(op))
         return isa<func::FuncOp>(op->getParentOp()) ? scheduleContraction(op)
                                                     : scheduleBlocks(op);
     }
@@ -391,8 +392,9 @@ private:
     // A panel that outgrows the cache is taken in blocks of depth. Its sums
     // then wait in memory for the epilogue, which so deep a product does not
     // notice.
-    int64_t maxDepth =
-        target.l2Bytes / 2 / (tile.columns * ftensor::getStorageBytes(element));
+    int64_t weightBytes = ftensor::getStorageBytes(
+        getElementTypeOrSelf(product.getDpsInputs()[1]));
+    int64_t maxDepth = target.l2Bytes / 2 / (tile.columns * weightBytes);
     bool blocksDepth = extents.back() > maxDepth;
     if (!blocksDepth)
       addRowLevels(schedule, row, tile.rows);
@@ -403,7 +405,7 @@ private:
       size_t loops = op.getNumLoops();
       Schedule own(op, sumLevel);
       Sizes registers = makeSizes(loops, 1);
-      if (isa<linalg::GenericOp>(op)) {
+      if (isa<linalg::GenericOp>(op) && !isProduct(op)) {
         if (op == lhsCopy)
           finishMap(Schedule(op, taskLevel), getWidth(op, 2));
         else
@@ -412,15 +414,14 @@ private:
       }
       registers[row] = tile.rows;
       registers[column] = tile.columns;
-      bool isProduct = isa<linalg::ContractOp>(op);
-      if (blocksDepth && isProduct)
+      if (blocksDepth && isProduct(op))
         own.add(
             Tiling::Loops,
             makeSizes(loops, 0,
                       {{loops - 1, chooseBlock(extents.back(), maxDepth, 4)}}));
       if (blocksDepth)
         addRowLevels(own, row, tile.rows);
-      if (isProduct) {
+      if (isProduct(op)) {
         Sizes depth = makeSizes(loops, 1);
         std::fill_n(depth.begin(), count, 0);
         own.add(Tiling::Loops, depth);

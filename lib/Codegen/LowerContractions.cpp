@@ -1,15 +1,18 @@
 // The innermost loop of a matrix product: a row of the right factor is loaded
 // once, and each element of the left is broadcast and multiplied onto it.
 
+#include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Simplify.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::fuse {
@@ -24,21 +27,61 @@ constexpr uint64_t kUnrollFactor = 4;
 /// How many register tiles share the prefetching of one panel, at most.
 constexpr int64_t kTilesPerPrefetch = 16;
 
-/// Whether the product adds one column times one row to a tile.
-static bool isOuterProduct(vector::ContractionOp op) {
+namespace {
+/// A contraction that adds one column times one row to a tile.
+struct OuterProduct {
+  static std::optional<OuterProduct> match(vector::ContractionOp op);
+
+  int64_t getHeight() const {
+    return cast<VectorType>(lhs.getType()).getNumElements();
+  }
+
+  vector::ContractionOp op;
+  /// If there is one, the column and the row hold its words.
+  std::optional<Dot> dot;
+  Value lhs, rhs;
+};
+} // namespace
+
+/// What a factor was before it was widened, split into parts or reshaped.
+static Value getStored(Value factor) {
+  while (isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp,
+                         vector::BitCastOp, vector::ShapeCastOp>(
+      factor.getDefiningOp()))
+    factor = factor.getDefiningOp()->getOperand(0);
+  return factor;
+}
+
+std::optional<OuterProduct> OuterProduct::match(vector::ContractionOp op) {
   auto sums = dyn_cast<VectorType>(op.getAccType());
   if (!sums || sums.getRank() < 2 || op.isMasked() ||
       op.getKind() != vector::CombiningKind::ADD ||
       op.getLhsType().getElementType() != sums.getElementType())
-    return false;
+    return std::nullopt;
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   unsigned row = maps[2].getDimPosition(sums.getRank() - 2);
   unsigned column = maps[2].getDimPosition(sums.getRank() - 1);
   SmallVector<int64_t> extents;
   op.getIterationBounds(extents);
-  return maps[0].isFunctionOfDim(row) && !maps[0].isFunctionOfDim(column) &&
-         maps[1].isFunctionOfDim(column) && !maps[1].isFunctionOfDim(row) &&
-         llvm::product_of(extents) == extents[row] * extents[column];
+  std::optional<Dot> dot = Dot::lookup(op);
+  if (!maps[0].isFunctionOfDim(row) || maps[0].isFunctionOfDim(column) ||
+      !maps[1].isFunctionOfDim(column) || maps[1].isFunctionOfDim(row) ||
+      llvm::product_of(extents) !=
+          extents[row] * extents[column] * (dot ? dot->count : 1))
+    return std::nullopt;
+  if (!dot)
+    return OuterProduct{op, dot, op.getLhs(), op.getRhs()};
+
+  Value lhs = getStored(op.getLhs()), rhs = getStored(op.getRhs());
+  auto holdsWords = [&](Value words, Type part) {
+    auto type = cast<VectorType>(words.getType());
+    return type.getElementType() == dot->getWordType(part) &&
+           llvm::count_if(type.getShape(),
+                          [](int64_t size) { return size != 1; }) <= 1;
+  };
+  if (!holdsWords(lhs, dot->lhs) || !holdsWords(rhs, dot->rhs))
+    return std::nullopt;
+  return OuterProduct{op, dot, lhs, rhs};
 }
 
 /// Whether memory is still what `read` saw when `user` runs.
@@ -55,15 +98,15 @@ static bool isStillCurrent(vector::TransferReadOp read, Operation *user) {
 
 /// One row's element of the left factor. Loading it next to its use lets it be
 /// broadcast straight from memory, with no register to hold it meanwhile.
-static Value getLhsElement(ImplicitLocOpBuilder &b, vector::ContractionOp op,
+static Value getLhsElement(ImplicitLocOpBuilder &b, const OuterProduct &product,
                            int64_t row) {
   SmallVector<int64_t> position;
-  for (int64_t size : op.getLhsType().getShape())
+  for (int64_t size : cast<VectorType>(product.lhs.getType()).getShape())
     position.push_back(size == 1 ? 0 : row);
-  auto read = op.getLhs().getDefiningOp<vector::TransferReadOp>();
+  auto read = product.lhs.getDefiningOp<vector::TransferReadOp>();
   if (!read || !isa<MemRefType>(read.getShapedType()) ||
-      !isStillCurrent(read, op))
-    return vector::ExtractOp::create(b, op.getLhs(), position);
+      !isStillCurrent(read, product.op))
+    return vector::ExtractOp::create(b, product.lhs, position);
   SmallVector<Value> indices = read.getIndices();
   for (auto [result, offset] :
        llvm::zip(read.getPermutationMap().getResults(), position))
@@ -75,18 +118,26 @@ static Value getLhsElement(ImplicitLocOpBuilder &b, vector::ContractionOp op,
 }
 
 static Value emitMultiplyAdds(ImplicitLocOpBuilder &b,
-                              vector::ContractionOp op) {
+                              const OuterProduct &product,
+                              const Target &target) {
+  vector::ContractionOp op = product.op;
   auto tile = cast<VectorType>(op.getAccType());
-  auto rowType = VectorType::get(tile.getShape().back(), tile.getElementType());
-  Value rhs = b.createOrFold<vector::ShapeCastOp>(rowType, op.getRhs());
+  auto getRowType = [&](Value factor) {
+    return VectorType::get(tile.getShape().take_back(),
+                           getElementTypeOrSelf(factor));
+  };
+  Value rhs =
+      b.createOrFold<vector::ShapeCastOp>(getRowType(product.rhs), product.rhs);
   Value sums = op.getAcc();
   SmallVector<int64_t> position(tile.getRank() - 1, 0);
   for (int64_t row : llvm::seq(tile.getDimSize(tile.getRank() - 2))) {
     position.back() = row;
-    Value lhs =
-        vector::BroadcastOp::create(b, rowType, getLhsElement(b, op, row));
+    Value lhs = vector::BroadcastOp::create(b, getRowType(product.lhs),
+                                            getLhsElement(b, product, row));
     Value sum = vector::ExtractOp::create(b, op.getAcc(), position);
-    if (isa<FloatType>(tile.getElementType()))
+    if (product.dot)
+      sum = product.dot->emit(b, lhs, rhs, sum, target);
+    else if (isa<FloatType>(tile.getElementType()))
       sum = vector::FMAOp::create(b, lhs, rhs, sum);
     else
       sum = arith::AddIOp::create(b, arith::MulIOp::create(b, lhs, rhs), sum);
@@ -97,20 +148,20 @@ static Value emitMultiplyAdds(ImplicitLocOpBuilder &b,
 
 /// Each tile on the way down a block of rows fetches its share of the next
 /// panel, so that the traffic spreads over the time that this one takes.
-static void prefetchNextPanel(ImplicitLocOpBuilder &b, vector::ContractionOp op,
+static void prefetchNextPanel(ImplicitLocOpBuilder &b,
+                              const OuterProduct &product,
                               scf::ForOp depthLoop) {
-  auto read = op.getRhs().getDefiningOp<vector::TransferReadOp>();
+  auto read = getStored(product.rhs).getDefiningOp<vector::TransferReadOp>();
   auto weights = read ? dyn_cast<BlockArgument>(read.getBase()) : nullptr;
   auto rowLoop = dyn_cast<scf::ForOp>(depthLoop->getParentOp());
   // A deep product has a loop over blocks of its sums in between, and a
   // convolution has loops over its taps.
   while (rowLoop && rowLoop.getNumResults() > 0)
     rowLoop = dyn_cast<scf::ForOp>(rowLoop->getParentOp());
-  int64_t height = op.getLhsType().getNumElements();
   if (!weights || !rowLoop ||
-      getConstantIntValue(rowLoop.getStep()) != height ||
-      !op->getParentOfType<func::FuncOp>().getArgAttr(weights.getArgNumber(),
-                                                      kPackedAttr))
+      getConstantIntValue(rowLoop.getStep()) != product.getHeight() ||
+      !depthLoop->getParentOfType<func::FuncOp>().getArgAttr(
+          weights.getArgNumber(), kPackedAttr))
     return;
 
   auto constant = [&](int64_t value) {
@@ -168,22 +219,29 @@ struct LowerContractions
     func::FuncOp function = getOperation();
     if (!isKernel(function))
       return;
+    FailureOr<Target> target = Target::lookup(function);
+    if (failed(target))
+      return signalPassFailure();
     RewritePatternSet patterns(&getContext());
     memref::populateFoldMemRefAliasOpPatterns(patterns);
     (void)applyPatternsGreedily(function, std::move(patterns));
 
     SetVector<scf::ForOp> depthLoops;
     function.walk([&](vector::ContractionOp op) {
-      if (!isOuterProduct(op))
+      std::optional<OuterProduct> product = OuterProduct::match(op);
+      if (!product)
         return;
       ImplicitLocOpBuilder b(op.getLoc(), op);
-      Value sums = emitMultiplyAdds(b, op);
+      Value sums = emitMultiplyAdds(b, *product, *target);
       auto carried = dyn_cast<BlockArgument>(op.getAcc());
       if (auto loop =
               carried ? dyn_cast<scf::ForOp>(op->getParentOp()) : nullptr) {
-        prefetchNextPanel(b, op, loop);
+        prefetchNextPanel(b, *product, loop);
         // The short tiles at the end of a block are not worth the code.
-        if (op.getLhsType().getNumElements() > 2)
+        // LLVM would regroup the unrolled additions after `vpmaddwd`, and
+        // spill.
+        bool addsPairs = product->dot && product->dot->lhs.isInteger(16);
+        if (product->getHeight() > 2 && !addsPairs)
           depthLoops.insert(loop);
       }
       op.replaceAllUsesWith(sums);

@@ -1,5 +1,6 @@
 // Applies schedules level by level, with upstream's tiling, fusion and peeling.
 
+#include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
@@ -237,8 +238,9 @@ struct TileAndFuse : fuse::impl::TileAndFuseBase<TileAndFuse> {
 
     if (function.getOps<linalg::UnPackOp>().empty())
       return;
-    function.walk([&](linalg::ContractOp product) {
-      readFromPanel(rewriter, *product.getDpsInputOperand(1));
+    function.walk([&](LinalgOp op) {
+      if (isProduct(op))
+        readFromPanel(rewriter, *op.getDpsInputOperand(1));
     });
     simplify(function, simplifications);
     for (auto unpack : function.getOps<linalg::UnPackOp>()) {

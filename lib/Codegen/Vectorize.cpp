@@ -1,5 +1,6 @@
 // Vectorizes each tile with upstream's linalg vectorizer.
 
+#include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
@@ -8,6 +9,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/Interfaces/ValueBoundsOpInterface.h"
@@ -50,6 +52,16 @@ static bool covers(LinalgOp op, unsigned loop, int64_t size) {
   return succeeded(bound) && *bound <= size;
 }
 
+/// The contraction that the vectorizer has just put before `op`.
+static vector::ContractionOp findContraction(Operation *op) {
+  vector::ContractionOp found;
+  while (!found) {
+    op = op->getPrevNode();
+    op->walk([&](vector::ContractionOp product) { found = product; });
+  }
+  return found;
+}
+
 static LogicalResult vectorizeTile(RewriterBase &rewriter, LinalgOp op,
                                    ArrayRef<int64_t> vector) {
   if (vector.size() != op.getNumLoops())
@@ -65,6 +77,15 @@ static LogicalResult vectorizeTile(RewriterBase &rewriter, LinalgOp op,
   }
 
   rewriter.setInsertionPoint(op);
+  std::optional<Dot> dot = Dot::lookup(op);
+  if (dot) {
+    // A dot moves its words as a product moves its elements. `widenFactors`
+    // restores the arithmetic.
+    op = rewriter.replaceOpWithNewOp<linalg::ContractOp>(
+        op, op->getResultTypes(), op.getDpsInputs(), op.getDpsInits(),
+        op.getIndexingMaps());
+    rewriter.setInsertionPoint(op);
+  }
   bool isProduct = isa<linalg::ContractOp>(op);
   if (auto generic = dyn_cast<linalg::GenericOp>(*op)) {
     sliceLookups(rewriter, generic);
@@ -85,6 +106,8 @@ static LogicalResult vectorizeTile(RewriterBase &rewriter, LinalgOp op,
       /*createNamedContraction=*/isProduct);
   if (failed(result))
     return op.emitOpError("cannot be vectorized");
+  if (dot)
+    dot->attachTo(findContraction(op));
   rewriter.replaceOp(op, result->replacements);
   return success();
 }
@@ -152,6 +175,41 @@ static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
                                               position.getDefiningOp());
 }
 
+/// Gives the factors the type of the sums. The words of a dot are split into
+/// their parts, which become the depth of the tile.
+static void widenFactors(vector::ContractionOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  std::optional<Dot> dot = Dot::lookup(op);
+  if (!dot) {
+    Type stored = op.getRhsType().getElementType();
+    if (stored != op.getLhsType().getElementType())
+      op.getRhsMutable().assign(Dot::emitWidening(b, op.getRhs(), stored));
+    return;
+  }
+
+  // The right factor ends in [depth, columns], and the depth is one word.
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  auto order = llvm::to_vector(llvm::seq(op.getRhsType().getRank()));
+  std::swap(order.back(), order[order.size() - 2]);
+  maps[1] =
+      AffineMap::getPermutationMap(order, op.getContext()).compose(maps[1]);
+  op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
+  auto turned =
+      VectorType::get(applyPermutation(op.getRhsType().getShape(), order),
+                      op.getRhsType().getElementType());
+  Value rhs = vector::ShapeCastOp::create(b, turned, op.getRhs());
+
+  auto split = [&](Value words, Type part) {
+    SmallVector<int64_t> shape(cast<VectorType>(words.getType()).getShape());
+    shape.back() = dot->count;
+    auto type = VectorType::get(shape, ftensor::getStorageType(part));
+    return Dot::emitWidening(b, vector::BitCastOp::create(b, type, words),
+                             part);
+  };
+  op.getLhsMutable().assign(split(op.getLhs(), dot->lhs));
+  op.getRhsMutable().assign(split(rhs, dot->rhs));
+}
+
 namespace {
 struct Vectorize : fuse::impl::VectorizeBase<Vectorize> {
   LogicalResult initialize(MLIRContext *context) override {
@@ -181,6 +239,7 @@ struct Vectorize : fuse::impl::VectorizeBase<Vectorize> {
       if (failed(vectorizeTile(rewriter, op, vector)))
         return signalPassFailure();
     unmaskArithmetic(rewriter, function);
+    function.walk(widenFactors);
     simplify(function, simplifications);
 
     function.walk([&](scf::ForOp loop) {

@@ -2,8 +2,10 @@ add_fuse_library(FuseConversion
   GraphToTensor/GraphToTensor.cpp
   TensorToLinalg/Attention.cpp
   TensorToLinalg/Contraction.cpp
+  TensorToLinalg/DotContraction.cpp
   TensorToLinalg/KernelFunction.cpp
   TensorToLinalg/KernelLowering.cpp
+  TensorToLinalg/PackWeights.cpp
   TensorToLinalg/Scalars.cpp
   TensorToLinalg/StandaloneOps.cpp
   TensorToLinalg/TensorToLinalg.cpp

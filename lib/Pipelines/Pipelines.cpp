@@ -144,6 +144,9 @@ static void addPartitionStage(OpPassManager &manager,
   // Scalar loops are a baseline, which a library would always displace.
   if (options.offload == Offload::None || (!all && !options.vectorize))
     return;
+  // A library would keep dense layers in f32, which costs do not account for.
+  if (!all && options.precision == Precision::BF16)
+    return;
   manager.addPass(createAssignBackends({all, options.tune, options.tuneFile}));
   manager.addPass(createOutlineRegions());
 }
@@ -181,7 +184,8 @@ static void addStage(Stage stage, OpPassManager &manager,
     return addPartitionStage(manager, options);
   case Stage::Linalg:
     manager.addPass(createLowerRegions());
-    manager.addPass(createTensorToLinalg({options.vectorize}));
+    manager.addPass(createTensorToLinalg(
+        {options.vectorize, options.precision == Precision::BF16}));
     return manager.addPass(createHoistConstants());
   case Stage::Tile:
     manager.addNestedPass<func::FuncOp>(createChooseTiles({options.vectorize}));

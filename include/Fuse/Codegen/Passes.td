@@ -106,9 +106,13 @@ def LowerContractions : Pass<"fuse-lower-contractions", "::mlir::func::FuncOp"> 
   let description = [{
     Also unrolls the loop around it, and prefetches the next panel of packed
     weights, which would otherwise arrive from memory while the tile waits.
+
+    A `fuse.dot` becomes `vpdpbusd`, `vpmaddwd` or `vdpbf16ps`. On a target
+    without its instruction, it becomes the arithmetic that defines that.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",
+    "::mlir::LLVM::LLVMDialect",
     "::mlir::memref::MemRefDialect"
   ];
 }

@@ -25,7 +25,9 @@ def TensorToLinalg : Pass<"fuse-tensor-to-linalg", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"pack", "pack", "bool", "true",
-           "Lay out the right factor of a product in panels of register width">
+           "Lay out the right factor of a product in panels of register width">,
+    Option<"bf16", "bf16", "bool", "false",
+           "Round the factors of f32 dense layers to bf16, if that is faster">
   ];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",

@@ -21,7 +21,7 @@ enum class Stage : uint8_t {
 
 enum class Offload : uint8_t { Auto, None, All };
 
-enum class Precision : uint8_t { Model };
+enum class Precision : uint8_t { Model, BF16 };
 
 struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<Stage> stopAfter{
@@ -57,7 +57,9 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
       *this, "precision", llvm::cl::desc("The precision of arithmetic"),
       llvm::cl::init(Precision::Model),
       llvm::cl::values(
-          clEnumValN(Precision::Model, "model", "What the model says"))};
+          clEnumValN(Precision::Model, "model", "What the model says"),
+          clEnumValN(Precision::BF16, "bf16",
+                     "bf16 factors in dense layers, where that is faster"))};
   Option<bool> fusion{*this, "fusion",
                       llvm::cl::desc("Without it, each op is a kernel"),
                       llvm::cl::init(true)};

@@ -4,6 +4,7 @@
 #include "Fuse/Conversion/Passes.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Dialect/Tensor/IR/Widening.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Pass/PassManager.h"
@@ -56,6 +57,23 @@ static void exposeSizes(func::FuncOp function) {
   });
 }
 
+/// Has `dense` read what a widening cast reads, for its prologue to widen. Left
+/// to fusion, that cast would join its producer, and memory would hold the wide
+/// numbers. The op is fit only to be converted afterwards.
+static void readNarrowFactors(fgraph::DenseOp dense) {
+  OpBuilder builder(dense);
+  for (OpOperand &factor : dense->getOpOperands()) {
+    auto widening = stripViews(factor.get()).getDefiningOp<fgraph::CastOp>();
+    if (!widening || !isWidening(widening))
+      continue;
+    Location glue = builder.getUnknownLoc();
+    factor.set(ViewOp::create(
+        builder, glue, widening.getInput(),
+        Extent::materialize(builder, glue, *getKnownExtents(factor.get()))));
+    dense->setLoc(builder.getFusedLoc({widening.getLoc(), dense.getLoc()}));
+  }
+}
+
 namespace {
 /// Describes the kernel of one op. Its first loops are those of the result.
 class KernelMaker {
@@ -104,8 +122,14 @@ private:
     kernel.simplifyLoops();
     return kernel.create(
         builder, op->getLoc(), anchorTypes,
-        [](OpBuilder &, ValueRange values) {
-          return SmallVector<Value>(values);
+        [&](OpBuilder &inner, ValueRange values) {
+          SmallVector<Value> yielded(values);
+          for (Value &factor : yielded)
+            if (kernel.anchor == Anchor::Dense &&
+                factor.getType() != anchorTypes.front())
+              factor = fgraph::CastOp::create(inner, inner.getUnknownLoc(),
+                                              factor, anchorTypes.front());
+          return yielded;
         },
         epilogue);
   }
@@ -410,6 +434,7 @@ struct GraphToTensor : fuse::impl::GraphToTensorBase<GraphToTensor> {
     if (failed(runPipeline(resolve, function)))
       return signalPassFailure();
 
+    function.walk(readNarrowFactors);
     SmallVector<Operation *> ops;
     function.walk([&](Operation *op) {
       if (isGraphOp(op) && !op->use_empty())

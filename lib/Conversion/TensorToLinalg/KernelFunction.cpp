@@ -157,6 +157,20 @@ Operand KernelFunction::contract(ArrayRef<unsigned> domain, const Operand &lhs,
   return sums;
 }
 
+Operand KernelFunction::dot(ArrayRef<unsigned> domain, const Dot &dot,
+                            const Operand &lhs, const Operand &rhs,
+                            const Operand &sums) {
+  Operand result = update(domain, {lhs, rhs}, sums,
+                          [&](ImplicitLocOpBuilder &b, ValueRange values) {
+                            return SmallVector<Value>{dot.emitPortably(
+                                b, values[0], values[1], values[2])};
+                          })[0];
+  dot.attachTo(result.tensor.getDefiningOp());
+  // Taking the words apart costs nothing where there is an instruction.
+  flops.back() = countPoints(domain) * 2 * dot.count;
+  return result;
+}
+
 SmallVector<Operand> KernelFunction::map(ArrayRef<unsigned> domain,
                                          ArrayRef<Operand> inputs,
                                          ArrayRef<Operand> outputs, Body body) {

@@ -3,6 +3,7 @@
 #ifndef FUSE_LIB_CONVERSION_TENSORTOLINALG_KERNELFUNCTION_H
 #define FUSE_LIB_CONVERSION_TENSORTOLINALG_KERNELFUNCTION_H
 
+#include "Fuse/Codegen/Dot.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
@@ -66,6 +67,9 @@ public:
   /// Adds the products of `lhs` and `rhs` to `sums`.
   Operand contract(ArrayRef<unsigned> domain, const Operand &lhs,
                    const Operand &rhs, Operand sums);
+  /// The same for factors that hold the words of `dot`.
+  Operand dot(ArrayRef<unsigned> domain, const Dot &dot, const Operand &lhs,
+              const Operand &rhs, const Operand &sums);
 
   /// Records `count` operations at each point of the loops in `domain`.
   void addFlops(int64_t count, ArrayRef<unsigned> domain);

@@ -242,14 +242,15 @@ static void replaceWithCall(IRRewriter &rewriter, Operation *op,
 
 static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
                                        KernelLibrary &library,
-                                       const Target *packFor) {
+                                       const Target *packFor,
+                                       bool allowsBFloat16) {
   FailureOr<EntryInfo> entry = describeSignature(function);
   if (failed(entry) || failed(checkCompilable(function)))
     return failure();
   copySharedResults(function);
 
   IRRewriter rewriter(function.getContext());
-  Lowering lowering{rewriter, library, packFor, {}};
+  Lowering lowering{rewriter, library, packFor, allowsBFloat16, {}};
   KernelList kernels;
   for (Operation &op : llvm::make_early_inc_range(function.front())) {
     if (isLibraryCall(&op))
@@ -291,7 +292,7 @@ struct TensorToLinalg : fuse::impl::TensorToLinalgBase<TensorToLinalg> {
     for (func::FuncOp function :
          llvm::filter_to_vector(module.getOps<func::FuncOp>(), isEntry)) {
       FailureOr<EntryInfo> entry =
-          lowerEntry(function, library, pack ? &*target : nullptr);
+          lowerEntry(function, library, pack ? &*target : nullptr, bf16);
       if (failed(entry))
         return signalPassFailure();
       entries.push_back(std::move(*entry));

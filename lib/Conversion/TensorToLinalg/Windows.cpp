@@ -174,7 +174,7 @@ Operand fuse::copyWindows(KernelFunction &function, const Access &windows,
 
 /// Whether a convolution gains from the register tiles of a matrix product. A
 /// depthwise one does not: no two of its sums share an input.
-static bool isProduct(const Kernel &kernel, ValueRange factors) {
+static bool runsAsProduct(const Kernel &kernel, ValueRange factors) {
   auto usesWindows = [](Value value) {
     return llvm::is_contained(getUsedArguments(value), 0);
   };
@@ -276,7 +276,7 @@ func::CallOp fuse::lowerWindowed(KernelOp op, Lowering &lowering) {
   ValueRange factors = op.getPrologue().front().back().getOperands();
   if (kernel.anchor == Anchor::Conv &&
       (!readsWindows(kernel) ||
-       (lowering.packFor && isProduct(kernel, factors))))
+       (lowering.packFor && runsAsProduct(kernel, factors))))
     return lowerContraction(op, lowering);
   return lowerDirectly(op, lowering);
 }

@@ -11,6 +11,7 @@ add_fuse_library(FuseONNXImport
   IndexingOperators.cpp
   ModelFile.cpp
   Node.cpp
+  QuantizationOperators.cpp
   ReductionOperators.cpp
   Schedule.cpp
   ShapeArithmetic.cpp

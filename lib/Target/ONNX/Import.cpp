@@ -55,7 +55,8 @@ OperatorTable::OperatorTable() {
   for (ArrayRef<Operator> family :
        {getAttentionOperators(), getContractionOperators(),
         getElementwiseOperators(), getIndexingOperators(),
-        getReductionOperators(), getShapeOperators(), getWindowOperators()})
+        getQuantizationOperators(), getReductionOperators(),
+        getShapeOperators(), getWindowOperators()})
     for (const Operator &op : family)
       operators[op.name] = &op;
 }

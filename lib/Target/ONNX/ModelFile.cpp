@@ -106,6 +106,11 @@ static LogicalResult stripWeights(StringRef message, Message kind,
       stripped += encodePosition(*field.payload, file);
       return success();
     }
+    // Spelled out, the default location would override that position.
+    if (kind == Message::Tensor &&
+        field.number == onnx::TensorProto::kDataLocationFieldNumber &&
+        field.encoding.back() == onnx::TensorProto::DEFAULT)
+      return success();
     std::optional<Message> child = getChild(kind, field.number);
     if (!isLarge || !child) {
       stripped += field.encoding;

@@ -98,6 +98,7 @@ ArrayRef<Operator> getAttentionOperators();
 ArrayRef<Operator> getContractionOperators();
 ArrayRef<Operator> getElementwiseOperators();
 ArrayRef<Operator> getIndexingOperators();
+ArrayRef<Operator> getQuantizationOperators();
 ArrayRef<Operator> getReductionOperators();
 ArrayRef<Operator> getShapeOperators();
 ArrayRef<Operator> getWindowOperators();

@@ -21,6 +21,7 @@ add_fuse_library(FuseGraphTransforms
   Families.cpp
   Normalize.cpp
   Predicates.cpp
+  Quantization.cpp
   Recompose.cpp
   RegroupGate.cpp
   RegroupNorm.cpp

@@ -2,6 +2,7 @@
 
 #include "Families.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
+#include "Quantization.h"
 #include "Regroup.h"
 #include "mlir/Parser/Parser.h"
 
@@ -101,6 +102,7 @@ static const Family kFamilies[] = {
     {"softmax", softmax::populateGeneratedPDLLPatterns<>, explainSoftmax},
     {"softmax_order", softmax_order::populateWithGenerated,
      explainSoftmaxOrder},
+    {"quantization", populateQuantization, explainQuantization},
     {"multiply_add", multiply_add::populateWithGenerated, nullptr,
      /*isLate=*/true},
 };

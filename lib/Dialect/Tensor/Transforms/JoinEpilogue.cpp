@@ -1,5 +1,6 @@
 // The joins that keep the first kernel's anchor and extend what follows it.
 
+#include "Fuse/Dialect/Tensor/IR/Widening.h"
 #include "Join.h"
 
 using namespace mlir;
@@ -91,10 +92,10 @@ std::optional<Join> ftensor::planEpilogue(KernelOp producer,
   return join;
 }
 
-/// The source that a contraction takes as its left factor unchanged, if any.
+/// The source that a contraction takes as its left factor, at most widened.
 static std::optional<Access> getPlainInput(KernelOp op, const Kernel &kernel) {
   Value factor = op.getPrologue().front().getTerminator()->getOperand(0);
-  if (auto argument = dyn_cast<BlockArgument>(factor))
+  if (auto argument = dyn_cast<BlockArgument>(stripWidening(factor)))
     return kernel.sources[argument.getArgNumber()];
   return std::nullopt;
 }
@@ -102,6 +103,8 @@ static std::optional<Access> getPlainInput(KernelOp op, const Kernel &kernel) {
 std::optional<Join> ftensor::planSiblings(KernelOp first, KernelOp second) {
   if (first.getAnchor() != Anchor::Dense ||
       second.getAnchor() != Anchor::Dense || !runTogether(first, second) ||
+      first.getAnchorValues()[0].getType() !=
+          second.getAnchorValues()[0].getType() ||
       first.getAnchorValues().size() + second.getAnchorValues().size() >
           kMaxSiblings)
     return std::nullopt;

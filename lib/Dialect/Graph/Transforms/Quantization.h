@@ -1,0 +1,16 @@
+// The rules that leave a dense layer with nothing but 8-bit factors.
+
+#ifndef FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_QUANTIZATION_H
+#define FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_QUANTIZATION_H
+
+#include "Predicates.h"
+
+namespace mlir::fgraph {
+
+void populateQuantization(RewritePatternSet &patterns);
+/// Why a dense layer of two dequantized factors still multiplies floats.
+Verdict explainQuantization(Operation *op);
+
+} // namespace mlir::fgraph
+
+#endif // FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_QUANTIZATION_H

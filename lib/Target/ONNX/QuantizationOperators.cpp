@@ -1,0 +1,203 @@
+// Quantization, spelled out as casts and arithmetic. The rules of the family
+// `quantization` find the 8-bit products in that.
+
+#include "Node.h"
+
+#include <cmath>
+
+namespace mlir::fuse::onnx_import {
+
+using namespace fgraph;
+
+static bool hasOneElement(const Tensor &tensor) {
+  return llvm::all_of(tensor.shape, [](const Size &size) { return size == 1; });
+}
+
+/// A scale or zero point, shaped to broadcast along `axis` of `input`.
+static Tensor alongAxis(GraphBuilder &b, const Tensor &parameter,
+                        const Tensor &input, int64_t axis) {
+  if (hasOneElement(parameter))
+    return b.reshape(parameter, {});
+  int64_t rank = input.getRank();
+  if (parameter.getRank() != 1 || axis < -rank || axis >= rank)
+    return b.fail("a scale or zero point {0} does not fit axis {1} of {2}",
+                  b.getSizes().print(parameter.shape), axis,
+                  b.getSizes().print(input.shape));
+  Sizes shape(axis < 0 ? -axis : rank - axis, 1);
+  shape.front() = b.unify(parameter.getDim(0), input.getDim(axis),
+                          "the sizes of an axis and its scale or zero point");
+  return b.reshape(parameter, shape);
+}
+
+/// The same for the rows (-2) or the columns (-1) of a stack of matrices.
+static Tensor alongMatrices(GraphBuilder &b, const Tensor &parameter,
+                            const Tensor &input, int64_t axis) {
+  if (input.getRank() < 2 && !hasOneElement(parameter))
+    return b.fail("a vector has one scale and one zero point");
+  if (parameter.getRank() < 2 || hasOneElement(parameter))
+    return alongAxis(b, parameter, input, axis);
+  if (parameter.getRank() > input.getRank() || parameter.getDim(-3 - axis) != 1)
+    return b.fail("a scale or zero point {0} does not fit the {1} of {2}",
+                  b.getSizes().print(parameter.shape),
+                  axis == -1 ? "columns" : "rows",
+                  b.getSizes().print(input.shape));
+  return parameter;
+}
+
+/// `input - zero`, in i32.
+static Tensor centre(GraphBuilder &b, const Tensor &input,
+                     const std::optional<Tensor> &zero) {
+  Type type = b.getTypes().getI32Type();
+  if (!zero)
+    return b.cast(input, type);
+  if (zero->getElementType() != input.getElementType())
+    return b.fail("a zero point is {0}, but its tensor is {1}",
+                  zero->getElementType(), input.getElementType());
+  Tensor wide = b.cast(input, type);
+  return b.binary<SubOp>(wide, b.cast(*zero, type));
+}
+
+/// `saturate(round(steps) + zero)`, in the type of `zero`.
+static Tensor roundToGrid(GraphBuilder &b, const Tensor &steps,
+                          const Tensor &zero) {
+  Type type = zero.getElementType();
+  if (!type.isInteger(8) && !type.isInteger(16))
+    return b.fail("quantizing to {0} is not supported", type);
+  double count = std::exp2(type.getIntOrFloatBitWidth());
+  double lowest = type.isUnsignedInteger() ? 0 : -count / 2;
+  Tensor rounded = b.unary<RoundOp>(steps);
+  Tensor shifted =
+      b.binary<AddOp>(rounded, b.cast(zero, steps.getElementType()));
+  return b.cast(
+      b.binary<MinOp>(b.binary<MaxOp>(shifted, lowest), lowest + count - 1),
+      type);
+}
+
+static Tensor readScale(Node &node, GraphBuilder &b, size_t index) {
+  Tensor scale = b.widen(node.input(index));
+  if (!scale.getElementType().isF32())
+    return b.fail("a scale must be f32, f16 or bf16, not {0}",
+                  scale.getElementType());
+  return scale;
+}
+
+static int64_t readAxis(Node &node, GraphBuilder &b) {
+  if (node.intAttr("block_size", 0) != 0)
+    b.fail("quantization in blocks is not supported");
+  return node.intAttr("axis", 1);
+}
+
+static Type readOutputType(Node &node, Type fallback) {
+  return node.intAttr("output_dtype", 0) != 0 ? node.typeAttr("output_dtype")
+                                              : fallback;
+}
+
+static Results importQuantizeLinear(Node &node, GraphBuilder &b) {
+  node.ignoreAttrs({"saturate"}); // It concerns 8-bit floats alone.
+  Tensor input = node.input(0);
+  int64_t axis = readAxis(node, b);
+  std::optional<Tensor> zero = node.optionalInput(2);
+  Type type = readOutputType(
+      node, zero ? zero->getElementType()
+                 : b.getTypes().getIntegerType(8, /*isSigned=*/false));
+  if (zero && zero->getElementType() != type)
+    return b.fail("the zero point is not of the output's type, {0}", type);
+  Tensor scale = alongAxis(b, readScale(node, b, 1), input, axis);
+  Tensor steps = b.binary<DivOp>(b.cast(input, scale.getElementType()), scale);
+  return roundToGrid(
+      b, steps, zero ? alongAxis(b, *zero, input, axis) : b.scalar(0, type));
+}
+
+static Results importDequantizeLinear(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  Type type = input.getElementType();
+  if (!type.isInteger(8) && !type.isInteger(16) && !type.isSignlessInteger(32))
+    return b.fail("dequantizing {0} is not supported", type);
+  int64_t axis = readAxis(node, b);
+  std::optional<Tensor> zero = node.optionalInput(2);
+  if (zero)
+    zero = alongAxis(b, *zero, input, axis);
+  Tensor scale = alongAxis(b, readScale(node, b, 1), input, axis);
+  Tensor steps = b.cast(centre(b, input, zero), scale.getElementType());
+  return b.cast(b.binary<MulOp>(steps, scale),
+                readOutputType(node, node.input(1).getElementType()));
+}
+
+/// Rows go first, so that threads share the work.
+template <typename ReduceOp>
+static Tensor reduceAll(GraphBuilder &b, Tensor input) {
+  if (input.getRank() > 1)
+    input = b.reduce<ReduceOp>(input, input.getRank() - 1, /*keepDims=*/false);
+  if (input.getRank() == 0)
+    return input;
+  return b.reduce<ReduceOp>(input, llvm::to_vector(llvm::seq(input.getRank())),
+                            /*keepDims=*/false);
+}
+
+static Results importDynamicQuantizeLinear(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0);
+  Type real = input.getElementType();
+  if (!real.isF32())
+    return b.fail("the input must be f32, not {0}", real);
+  Tensor low = b.binary<MinOp>(reduceAll<ReduceMinOp>(b, input), 0);
+  Tensor high = b.binary<MaxOp>(reduceAll<ReduceMaxOp>(b, input), 0);
+  Tensor range = b.binary<SubOp>(high, low);
+  Tensor isEmpty = b.compare(Predicate::eq, range, 0);
+  Tensor step = b.binary<DivOp>(range, 255);
+  Tensor scale = b.select(isEmpty, b.scalar(1, real), step);
+  Tensor origin = b.binary<DivOp>(b.unary<NegOp>(low), scale);
+  Tensor zero = roundToGrid(
+      b, origin,
+      b.scalar(0, b.getTypes().getIntegerType(8, /*isSigned=*/false)));
+  return {roundToGrid(b, b.binary<DivOp>(input, scale), zero), scale, zero};
+}
+
+/// The 8-bit input `index` of a product, less the zero points of its rows (-2)
+/// or columns (-1).
+static Tensor readFactor(Node &node, GraphBuilder &b, size_t index,
+                         size_t zeroIndex, int64_t axis) {
+  Tensor factor = node.input(index);
+  if (!factor.getElementType().isInteger(8))
+    return b.fail("a factor must have 8-bit integers, not {0}",
+                  factor.getElementType());
+  std::optional<Tensor> zero = node.optionalInput(zeroIndex);
+  if (zero)
+    zero = alongMatrices(b, *zero, factor, axis);
+  return centre(b, factor, zero);
+}
+
+static Results importMatMulInteger(Node &node, GraphBuilder &b) {
+  Tensor lhs = readFactor(node, b, 0, 2, -2);
+  return b.matmul(lhs, readFactor(node, b, 1, 3, -1));
+}
+
+static Results importQLinearMatMul(Node &node, GraphBuilder &b) {
+  Tensor lhs = readFactor(node, b, 0, 2, -2);
+  Tensor rhs = readFactor(node, b, 3, 5, -1);
+  Tensor lhsScale = alongMatrices(b, readScale(node, b, 1), lhs, -2);
+  Tensor rhsScale = alongMatrices(b, readScale(node, b, 4), rhs, -1);
+  Tensor scale = readScale(node, b, 6), zero = node.input(7);
+  if (!hasOneElement(scale) || !hasOneElement(zero))
+    return b.fail("the output must have one scale and one zero point");
+  if ((rhs.getRank() < 2 && lhsScale.getRank() > 0) ||
+      (lhs.getRank() < 2 && rhsScale.getRank() > 1))
+    return b.fail("the scales of a product with a vector have too many axes");
+  Tensor both = b.binary<MulOp>(lhsScale, rhsScale);
+  Tensor ratio = b.binary<DivOp>(both, b.reshape(scale, {}));
+  Tensor sums = b.cast(b.matmul(lhs, rhs), ratio.getElementType());
+  Tensor steps = b.binary<MulOp>(sums, ratio);
+  return roundToGrid(b, steps, b.reshape(zero, {}));
+}
+
+ArrayRef<Operator> getQuantizationOperators() {
+  static constexpr Operator operators[] = {
+      {"DequantizeLinear", 10, importDequantizeLinear},
+      {"DynamicQuantizeLinear", 11, importDynamicQuantizeLinear},
+      {"MatMulInteger", 10, importMatMulInteger},
+      {"QLinearMatMul", 10, importQLinearMatMul},
+      {"QuantizeLinear", 10, importQuantizeLinear},
+  };
+  return operators;
+}
+
+} // namespace mlir::fuse::onnx_import

@@ -1,0 +1,238 @@
+"""Products of bytes are exact, and 16-bit floats are widened, in every layout."""
+
+import itertools
+import platform
+import re
+import subprocess
+
+import ml_dtypes
+import numpy as np
+import pytest
+from onnx import TensorProto
+from onnx.reference import ReferenceEvaluator
+
+import fuse_mlir
+from cases.check import assert_close, check
+from cases.graph import Graph
+from cases.traps import TRAPS
+from cases.workloads import workload
+from fuse_mlir._library import library_path
+
+BYTES = (np.int8, np.uint8)
+PAIRS = list(itertools.product(BYTES, BYTES))
+TOOLS = library_path().parents[1] / "bin"
+x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 CPUs")
+
+
+def compile_as(cpu, graph, folder, *options):
+    """Takes the layouts and tiles of `cpu`, and the instructions of this machine.
+
+    Where it lacks a dot product instruction, the arithmetic that defines that one runs instead.
+    """
+    pipeline = " ".join([f"cpu={cpu}", "offload=none", "stop-after=bufferize", *options])
+    imported = subprocess.check_output(
+        [TOOLS / "fuse-translate", "--import-onnx", graph.save(folder)]
+    )
+    tiled = subprocess.check_output(
+        [TOOLS / "fuse-opt", f"--fuse-transformer-pipeline={pipeline}"], input=imported
+    )
+    moved, count = re.subn(rb"fuse\.target = \{[^}]*\}", b'fuse.target = {cpu = "native"}', tiled)
+    assert count == 1
+    return fuse_mlir.compile(moved), tiled.decode()
+
+
+def centred(array, zero):
+    return array.astype(np.int32) - np.asarray(zero, np.int32)
+
+
+def integer_product(lhs, rhs, m, k, n, rows=None, constant=True):
+    g = Graph()
+    x, weights = g.bytes(m, k, dtype=lhs), g.bytes(k, n, dtype=rhs)
+    # The pairs of products that would saturate 16 bits.
+    x[0], x[-1], weights[:, 0], weights[:, -1] = (
+        limit for dtype in (lhs, rhs) for limit in (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
+    x_zero, zeros = g.bytes(dtype=lhs), g.bytes(n, dtype=rhs)
+    product = g.MatMulInteger(
+        g.input("x", x, (rows or m, k)),
+        weights if constant else g.input("weights", weights),
+        g.input("zero", x_zero),
+        zeros,
+    )
+    return g.returns(product, known=[centred(x, x_zero) @ centred(weights, zeros)])
+
+
+@pytest.mark.parametrize(("lhs", "rhs"), PAIRS)
+@pytest.mark.parametrize("shape", [(13, 67, 70), (1, 512, 5)])
+def test_signedness(lhs, rhs, shape):
+    check(integer_product(lhs, rhs, *shape))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"m": 17, "k": 130, "n": 33, "rows": "rows"},
+        {"m": 7, "k": 66, "n": 35, "constant": False},
+        {"m": 7, "k": 65, "n": 35, "constant": False},
+        {"m": 9, "k": 3, "n": 400},
+        {"m": 9, "k": 5, "n": 400},
+        {"m": 7, "k": 20001, "n": 17},
+    ],
+    ids=str,
+)
+def test_shapes(arguments):
+    check(integer_product(np.uint8, np.int8, **arguments))
+
+
+@x86
+@pytest.mark.parametrize(("lhs", "rhs"), PAIRS)
+@pytest.mark.parametrize(("cpu", "depth"), [("cascadelake", 67), ("alderlake", 5), ("znver4", 128)])
+def test_layout_of_vnni(lhs, rhs, cpu, depth, tmp_path):
+    graph = integer_product(lhs, rhs, 13, depth, 270)
+    model, tiled = compile_as(cpu, graph, tmp_path)
+    assert "fuse.dot = [vector<4x" in tiled
+    assert_close(model.run(graph.feeds), graph.expected())
+
+
+@x86
+@pytest.mark.parametrize("cpu", ["x86-64", "x86-64-v4"])
+def test_layout_of_pairs(cpu, tmp_path):
+    graph = integer_product(np.int8, np.uint8, 13, 67, 70)
+    model, tiled = compile_as(cpu, graph, tmp_path)
+    assert "fuse.dot = [vector<2xi16>, vector<2xui8>]" in tiled
+    assert_close(model.run(graph.feeds), graph.expected())
+
+
+@pytest.mark.parametrize("second", BYTES)
+def test_siblings_share_a_kernel(second):
+    g = Graph()
+    x = g.bytes(11, 50, dtype=np.uint8)
+    weights = [g.bytes(50, 37, dtype=dtype) for dtype in (np.int8, second)]
+    products = [g.MatMulInteger(g.input("x", x), each) for each in weights]
+    known = [centred(x, 0) @ centred(each, 0) for each in weights]
+    check(g.returns(*products, kernels=["dense"], known=known))
+
+
+def test_zero_points_of_rows_and_batches():
+    g = Graph()
+    a, b = g.bytes(2, 7, 19, dtype=np.uint8), g.bytes(2, 19, 7, dtype=np.int8)
+    rows, columns = g.bytes(2, 7, 1, dtype=np.uint8), g.bytes(2, 1, 7, dtype=np.int8)
+    stacked = g.MatMulInteger(g.input("a", a), g.input("b", b), rows, columns)
+    single = g.MatMulInteger(g.input("a0", a[0]), b[0], rows[0, :, 0], columns[0, 0])
+    exact = centred(a, rows) @ centred(b, columns)
+    check(g.returns(stacked, single, known=[exact, exact[0]]))
+
+
+@pytest.mark.parametrize("dtype", [*BYTES, np.int16, np.uint16])
+@pytest.mark.parametrize("axis", [0, -2, 2])
+def test_quantize_along_an_axis(dtype, axis):
+    g = Graph(opset=21)
+    x = g.normal(7, 7, 7, scale=np.iinfo(dtype).max / 8)
+    x.flat[:2] = np.inf, -np.inf
+    grid = np.linspace(0.05, 0.3, 7, dtype=np.float32), g.bytes(7, dtype=dtype)
+    steps = g.QuantizeLinear(g.input("x", x), *grid, axis=axis)
+    check(g.returns(steps, g.DequantizeLinear(steps, *grid, axis=axis)))
+
+
+@pytest.mark.parametrize("offset", [-9, 0, 9])
+def test_dynamic_range_includes_zero(offset):
+    g = Graph()
+    x = g.input("x", g.normal(3, 5, 67) + np.float32(offset), ("batch", "length", 67))
+    check(g.returns(*g.DynamicQuantizeLinear(x, results=3)))
+
+
+@pytest.mark.parametrize(("lhs", "rhs"), PAIRS)
+def test_qlinear_matmul_is_one_kernel(lhs, rhs):
+    g = Graph()
+    x = g.input("x", g.bytes(13, 64, dtype=lhs))
+    # With powers of two for scales, the reference's float64 rounds alike.
+    scales = 2.0 ** g.integers(37, low=-9, high=-5, dtype=np.float32)
+    weights = g.bytes(64, 37, dtype=rhs), scales, np.zeros(37, rhs)
+    g.returns(g.QLinearMatMul(x, 0.25, lhs(7), *weights, 4.0, lhs(20)), kernels=["dense"])
+    g.known = ReferenceEvaluator(g.model()).run(None, g.feeds)
+    check(g)
+
+
+def test_qdq_layer_is_one_kernel():
+    g = Graph()
+    x = g.DequantizeLinear(g.input("x", g.bytes(13, 67, dtype=np.uint8)), 0.02, np.uint8(120))
+    # Zero points this many are not folded, but stay in the file.
+    scales, zeros = np.abs(g.normal(1100, scale=0.01)), np.zeros(1100, np.int8)
+    weights = g.DequantizeLinear(g.bytes(1100, 67, dtype=np.int8), scales, zeros, axis=0)
+    model = check(
+        g.returns(g.Relu(g.Gemm(x, weights, g.normal(1100), transB=1)), kernels=["dense"])
+    )
+    assert "ScaleAfterProduct" in model.report()["kernels"][0]["rules"]
+
+
+def test_weights_that_spell_out_their_location(tmp_path):
+    """ONNX Runtime's quantizer writes them so."""
+    graph = integer_product(np.uint8, np.int8, 3, 128, 128)
+    for tensor in graph.initializers:
+        tensor.data_location = TensorProto.DEFAULT
+    assert_close(fuse_mlir.compile(graph.save(tmp_path)).run(graph.feeds), graph.expected())
+
+
+def test_scale_along_the_sum_is_explained():
+    missed = check(TRAPS["qdq_scale_along_reduction"]()).report()["missed"]
+    assert any(m["rule"] == "quantization" and "summed" in m["reason"] for m in missed), missed
+
+
+def test_softmax_int8_value_is_two_kernels():
+    model = check(workload("softmax_int8_value", small=True), offload="none")
+    kinds = [kernel["kind"] for kernel in model.report()["kernels"]]
+    assert kinds[-2:] == ["dense", "attention"]
+    assert set(kinds[:-2]) <= {"elementwise"}
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda g, x, q: g.QuantizeLinear(x, g.normal(5)), "differ: 5 and 6"),
+        (lambda g, x, q: g.QuantizeLinear(x, g.normal(6), axis=2), "does not fit axis 2"),
+        (lambda g, x, q: g.QuantizeLinear(x, g.normal(4, 2), block_size=3), "in blocks"),
+        (lambda g, x, q: g.DequantizeLinear(q, 1.0, np.uint8(1)), "a zero point is ui8"),
+        (lambda g, x, q: g.MatMulInteger(x, g.bytes(6, 2, dtype=np.int8)), "8-bit integers"),
+        (lambda g, x, q: g.DynamicQuantizeLinear(q, results=3)[0], "must be f32"),
+    ],
+)
+def test_bad_quantization_is_refused(build, message):
+    g = Graph(opset=21)
+    x, q = g.input("x", g.normal(4, 6)), g.input("q", g.bytes(4, 6, dtype=np.int8))
+    with pytest.raises(fuse_mlir.Error, match=message):
+        fuse_mlir.compile(g.returns(build(g, x, q)).model())
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("cpu", ["native", pytest.param("x86-64-v2", marks=x86)])
+def test_narrow_floats_are_summed_in_f32(dtype, cpu):
+    g = Graph(dtype=dtype)
+    x, weights = g.normal(13, 1001), g.normal(1001, 70)
+    factors = (g.Cast(each, to=TensorProto.FLOAT) for each in (g.input("x", x), weights))
+    exact = (x.astype(np.float64) @ weights.astype(np.float64)).astype(np.float32)
+    check(g.returns(g.MatMul(*factors), kernels=["dense"], known=[exact]), cpu=cpu)
+
+
+def float_product(depth):
+    g = Graph()
+    x, weights, bias = g.normal(13, depth), g.normal(depth, 70), g.normal(70)
+    g.returns(g.Add(g.MatMul(g.input("x", x, ("rows", depth)), weights), bias))
+    rounded = [each.astype(ml_dtypes.bfloat16).astype(np.float64) for each in (x, weights)]
+    return g, (rounded[0] @ rounded[1] + bias).astype(np.float32)
+
+
+@x86
+def test_precision_bf16_rounds_only_the_factors(tmp_path):
+    graph, rounded = float_product(130)
+    model, _ = compile_as("znver4", graph, tmp_path, "precision=bf16")
+    assert_close(model.run(graph.feeds), [rounded])
+
+
+@x86
+@pytest.mark.parametrize(
+    ("cpu", "depth"), [("x86-64-v3", 130), ("sapphirerapids", 130), ("znver4", 131)]
+)
+def test_precision_bf16_stays_f32_unless_faster(cpu, depth, tmp_path):
+    graph, _ = float_product(depth)
+    model, _ = compile_as(cpu, graph, tmp_path, "precision=bf16")
+    assert_close(model.run(graph.feeds), graph.expected())
