@@ -66,7 +66,9 @@ def norm(b: Builder, x: Value) -> Value:
         result = b.map("Div", centred, b.map("Add", b.map("Sqrt", variance), epsilon))
     elif mean and b.chance(0.2):
         # Keras folds the scale and shift into one multiply-add of the input.
-        gain = b.map("Mul", inverse_root(b, b.map("Add", variance, epsilon)), affine(wide.dtype))
+        inverse, scale = inverse_root(b, b.map("Add", variance, epsilon)), affine(wide.dtype)
+        b.never_infinite.add(scale.name)
+        gain = b.map("Mul", inverse, scale)
         offset = b.map(b.usually("Sub", "Add"), affine(wide.dtype), b.map("Mul", mean, gain))
         return b.cast(b.map("Add", b.map("Mul", wide, gain), offset), x.dtype)
     elif b.chance(0.5):
