@@ -4,6 +4,7 @@
 
 #include "Limits.h"
 
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringMap.h"
 
 #include <map>
