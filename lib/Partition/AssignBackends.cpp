@@ -42,6 +42,11 @@ public:
     for (const std::unique_ptr<Backend> &backend : backends.list) {
       if (!backend->handles(kernel.getAnchor()))
         continue;
+      // No rates were fitted to convolutions, and tuning cannot isolate one.
+      if (!takesAll && kernel.getAnchor() == ftensor::Anchor::Conv) {
+        refusals = {"only offload=all offers a convolution"};
+        break;
+      }
       llvm::Expected<Split> split = Split::create(kernel, *backend);
       if (!split) {
         refusals.push_back(llvm::toString(split.takeError()));

@@ -17,6 +17,16 @@ using namespace mlir;
 using namespace mlir::fuse;
 using namespace mlir::ftensor;
 
+/// Whether `op` only says how its operand is addressed.
+static bool isAddressing(Operation *op) {
+  return isa_and_present<ViewOp, WindowsOp>(op);
+}
+
+static Operation *getProducer(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  return isAddressing(op) ? getProducer(op->getOperand(0)) : op;
+}
+
 namespace {
 class Regions {
 public:
@@ -32,7 +42,7 @@ public:
       merged = false;
       for (KernelOp kernel : kernels)
         for (Value operand : kernel.getTensors())
-          merged |= merge(stripViews(operand).getDefiningOp(), kernel);
+          merged |= merge(getProducer(operand), kernel);
     }
   }
 
@@ -55,10 +65,10 @@ private:
     return true;
   }
 
-  /// The ops that read `op`, directly or through views.
+  /// The ops that read `op`, directly or through views and windows.
   void addReaders(Operation *op, SetVector<Operation *> &readers) const {
     for (Operation *user : op->getUsers())
-      if (isa<ViewOp>(user))
+      if (isAddressing(user))
         addReaders(user, readers);
       else if (Operation *reader = block.findAncestorOpInBlock(*user))
         readers.insert(reader);
@@ -133,8 +143,8 @@ public:
 private:
   bool isReadOutside(Value value) {
     return llvm::any_of(value.getUsers(), [&](Operation *user) {
-      return isa<ViewOp>(user) ? isReadOutside(user->getResult(0))
-                               : !llvm::is_contained(kernels, user);
+      return isAddressing(user) ? isReadOutside(user->getResult(0))
+                                : !llvm::is_contained(kernels, user);
     });
   }
 
@@ -145,7 +155,7 @@ private:
       return known;
     Operation *op = value.getDefiningOp();
     if (isa_and_present<arith::ConstantIndexOp, arith::MulIOp, tensor::EmptyOp,
-                        ViewOp>(op)) {
+                        ViewOp, WindowsOp>(op)) {
       for (Value operand : op->getOperands())
         import(operand);
       return builder.clone(*op, mapping)->getResult(0);

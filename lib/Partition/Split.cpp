@@ -50,6 +50,21 @@ static void eraseBetween(Operation *first, Operation *last) {
     last->getPrevNode()->erase();
 }
 
+/// The windows that a convolution reads, if any.
+static WindowsOp getWindows(const Access &access) {
+  return access.buffer.getDefiningOp<WindowsOp>();
+}
+
+/// Windows are never in memory, so no copy can apply a prologue to them.
+static bool canSplit(KernelOp op) {
+  if (op.getAnchor() != Anchor::Conv)
+    return isContraction(op.getAnchor()) || isNormalization(op.getAnchor());
+  Block &prologue = op.getPrologue().front();
+  return !getWindows(Kernel(op).sources[0]) ||
+         (prologue.getArgument(0).hasOneUse() &&
+          prologue.back().getOperand(0) == prologue.getArgument(0));
+}
+
 namespace {
 /// How one value of the anchor is offered.
 struct Part {
@@ -105,8 +120,9 @@ private:
   }
 
   /// Row-major over the loops that `keeps`. A contraction's loops go in the
-  /// order of matrices: batch, rows, depth, columns.
-  Access getPlainLayout(const Part &part, Type element,
+  /// order of matrices: batch, rows, depth, columns. A convolution's follow its
+  /// input, except that the channels of its weights and result come last.
+  Access getPlainLayout(const Part &part, Value value,
                         function_ref<bool(unsigned)> keeps) {
     auto loops =
         llvm::filter_to_vector(llvm::seq<unsigned>(kernel.loops.size()), keeps);
@@ -123,7 +139,21 @@ private:
         return getRole(a) < getRole(b);
       });
     }
-    Access access{nullptr, element, {}};
+    if (kernel.anchor == Anchor::Conv) {
+      Values factors = getOperands(part);
+      auto getRole = [&](unsigned loop) {
+        unsigned place = kernel.sources[0].find(loop).value_or(loop);
+        if (kernel.loops[loop].reduced)
+          return std::pair(value == factors[0] ? 3 : 1, place);
+        if (!kernel.dependsOn(factors[1], loop))
+          return std::pair(0, place);
+        return std::pair(kernel.dependsOn(factors[0], loop) ? 2 : 4, place);
+      };
+      llvm::sort(loops, [&](unsigned a, unsigned b) {
+        return getRole(a) < getRole(b);
+      });
+    }
+    Access access{nullptr, value.getType(), {}};
     for (unsigned loop : loops)
       access.dims.push_back({kernel.loops[loop].extent, loop});
     return access;
@@ -155,13 +185,45 @@ private:
                       });
   }
 
+  /// The same windows, of an input that has its channels last.
+  Access moveChannelsLast(Access access) {
+    WindowsOp windows = getWindows(access);
+    if (!windows.getChannelsFirst())
+      return access;
+    Extents shape = *getKnownExtents(windows.getInput());
+    Extent pixels = Extent::product(ArrayRef(shape).drop_front(2));
+    Dim batch{shape[0], 0}, pixel{pixels, 1}, channel{shape[1], 2};
+    Kernel map;
+    map.loops = {{batch.extent}, {pixel.extent}, {channel.extent}};
+    map.extras = {{stripViews(windows.getInput()),
+                   access.elementType,
+                   {batch, channel, pixel}}};
+    map.outputs = {{nullptr, access.elementType, {batch, pixel, channel}}};
+    map.simplifyLoops();
+    copyKernels.push_back(map.create(
+        builder, op.getLoc(), {}, nullptr,
+        [](OpBuilder &, ValueRange arguments) { return Values(arguments); }));
+
+    std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+    Location loc = builder.getUnknownLoc();
+    Value input = ViewOp::create(builder, loc, copyKernels.back().getResult(0),
+                                 Extent::materialize(builder, loc, shape));
+    auto moved = cast<WindowsOp>(builder.clone(*windows));
+    moved.getInputMutable().assign(input);
+    moved.setChannelsFirst(false);
+    access.buffer = moved;
+    return access;
+  }
+
   Access readOrCopy(const Part &part, Value operand, bool copies) {
     if (!copies && isa<BlockArgument>(operand))
       return getAccess(operand);
+    if (isa<BlockArgument>(operand) && getWindows(getAccess(operand)))
+      return moveChannelsLast(getAccess(operand));
     if (auto found = copied.find(operand); found != copied.end())
       return found->second;
-    Access access = getPlainLayout(part, operand.getType(), [&](unsigned loop) {
-      return !isContraction(kernel.anchor) || kernel.loops[loop].reduced ||
+    Access access = getPlainLayout(part, operand, [&](unsigned loop) {
+      return isNormalization(kernel.anchor) || kernel.loops[loop].reduced ||
              kernel.dependsOn(operand, loop);
     });
     Values leaves = getLeaves(operand);
@@ -187,11 +249,11 @@ private:
     for (Value leaf : leaves)
       piece.extras.push_back(getAccess(leaf));
     leaves.insert(leaves.begin(), part.start);
-    Access output = part.result ? kernel.outputs[*part.result]
-                                : getPlainLayout(part, part.end.getType(),
-                                                 [&](unsigned loop) {
-                                                   return kernel.isKept(loop);
-                                                 });
+    Access output = part.result
+                        ? kernel.outputs[*part.result]
+                        : getPlainLayout(part, part.end, [&](unsigned loop) {
+                            return kernel.isKept(loop);
+                          });
     piece.outputs = {output};
     piece.simplifyLoops();
 
@@ -311,8 +373,7 @@ llvm::Expected<Split> Split::create(KernelOp original, const Backend &backend) {
     split.offloaded.push_back(original);
     return split;
   }
-  if (!isContraction(original.getAnchor()) &&
-      !isNormalization(original.getAnchor()))
+  if (!canSplit(original))
     return refusal;
   llvm::consumeError(std::move(refusal));
   if (llvm::Error error = Splitter(original, backend).run(split))

@@ -158,12 +158,71 @@ def test_residual_network_keeps_one_layout(batch):
     check(g.returns(logits, kernels=["conv", "pool", *["conv"] * 4, "reduce", "dense"]))
 
 
+def offloaded(g):
+    """The kind and the backend of each kernel, and all their reasons."""
+    kernels = check(g, offload="all").report()["kernels"]
+    reasons = " | ".join(kernel.get("reason", "") for kernel in kernels)
+    if "built without" in reasons:
+        pytest.skip("this Fuse was built without oneDNN")
+    return [(kernel["kind"], kernel["backend"]) for kernel in kernels], reasons
+
+
+def returns_channels_last(g, x):
+    return g.returns(g.Transpose(x, perm=[0, 2, 3, 1]))
+
+
+@pytest.mark.parametrize("batch", [2, "batch"])
+@pytest.mark.parametrize("name", CONVOLUTIONS)
+def test_conv_in_onednn(name, batch):
+    (shape, weights, attributes), g = CONVOLUTIONS[name], Graph()
+    inputs = image(g, shape, batch), channels_last(g, shape, batch)
+    kernels, reasons = offloaded(g.returns(*(conv(g, x, *weights, **attributes) for x in inputs)))
+    assert kernels.count(("conv", "onednn")) == 2, reasons
+
+
+@pytest.mark.parametrize("batch", [2, "batch"])
+def test_onednn_keeps_one_layout(batch):
+    g = Graph(opset=20)
+    x = g.Relu(conv(g, channels_last(g, (5, 19, 17), batch), 24, 5, 3, 3, strides=[2, 2]))
+    y = g.BatchNormalization(conv(g, x, 16, 24, 1, 1), *statistics(g, 16))
+    y = g.Gelu(conv(g, g.Mul(y, g.Sigmoid(y)), 16, 1, 3, 3, group=16, pads=[1] * 4))
+    y = g.Relu(g.Add(conv(g, y, 24, 16, 3, 3, pads=[1] * 4), x))
+    y = g.Div(g.Mul(g.Tanh(conv(g, y, 15, 8, 2, 2, group=3)), g.normal(15, 1, 1)), 3.0)
+    assert offloaded(returns_channels_last(g, y))[0] == [("conv", "onednn")] * 5
+
+
+@pytest.mark.parametrize("groups", [1, 3])
+def test_onednn_with_weights_as_inputs_and_a_residual(groups):
+    g = Graph()
+    x, weights = channels_last(g, (6, 7, 5), 2), g.input("w", g.normal(6, 6 // groups, 3, 3))
+    y = g.Add(g.Conv(x, weights, group=groups, pads=[1] * 4), x)
+    assert ("conv", "onednn") in offloaded(returns_channels_last(g, y))[0]
+
+
+def test_onednn_leaves_the_rest_of_an_epilogue():
+    g = Graph()
+    y = g.Exp(g.Relu(conv(g, channels_last(g, (4, 6, 5), 2), 8, 4, 3, 3)))
+    kernels, reasons = offloaded(returns_channels_last(g, y))
+    assert [backend for _, backend in kernels] == ["onednn", "generated"]
+    assert "'exp' is no post-op" in reasons
+
+
 def test_onednn_declines_with_a_reason():
     g = Graph()
-    g.returns(g.MaxPool(conv(g, image(g, (4, 6, 6)), 4, 4, 1, 1), kernel_shape=[2, 2]))
-    kernels = check(g, offload="all").report()["kernels"]
-    assert [kernel["backend"] for kernel in kernels] == ["generated"] * 2
-    assert all("convolution or pooling" in kernel["reason"] for kernel in kernels)
+    x = g.input("x", g.normal(2, 4, 6, 6), [2, 4, "height", 6])
+    kernels, reasons = offloaded(g.returns(g.MaxPool(conv(g, x, 4, 4, 3, 3), kernel_shape=[2, 2])))
+    assert kernels == [("conv", "generated"), ("pool", "generated")]
+    assert "the size of the image is dynamic" in reasons
+    assert "pooling" in reasons
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_auto_keeps_convolutions_generated(tune, tmp_path):
+    g = Graph()
+    g.returns(conv(g, image(g, (4, 6, 6)), 4, 4, 3, 3))
+    [kernel] = check(g, tune=tune, tune_file=str(tmp_path / "tuning.json")).report()["kernels"]
+    assert kernel["backend"] == "generated"
+    assert "offload=all" in kernel["reason"]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ extern "C" {
 
 #define FUSE_DNNL_VERSION 1
 #define FUSE_DNNL_MAX_RANK 6
+/// The spatial axes of a convolution.
+#define FUSE_DNNL_MAX_AXES 3
 #define FUSE_DNNL_MAX_POST_OPS 32
 /// How many primitives a model keeps. The least recently used one makes room.
 #define FUSE_DNNL_CACHE_SIZE 256
@@ -22,12 +24,14 @@ extern "C" {
 ///   3. A layout for each `FuseDnnlOperand`, then for each binary post-op. It
 ///      is 0 for an absent operand, and else its rank, offset, sizes and
 ///      strides, counted in f32 elements.
-///   4. The address of each operand that is present, in the same order.
+///   4. For a convolution, the stride of each spatial axis, then each dilation,
+///      then each leading pad. Its layouts are those of `dnnl.convolution`.
+///   5. The address of each operand that is present, in the same order.
 enum FuseDnnlHeader {
   FUSE_DNNL_WORD_VERSION,
   FUSE_DNNL_WORD_KIND,
-  /// For a matmul, whether the weights never change. For a layer norm, the bits
-  /// of its f32 epsilon. For a softmax, its axis.
+  /// For a matmul or a convolution, whether the weights never change. For a
+  /// layer norm, the bits of its f32 epsilon. For a softmax, its axis.
   FUSE_DNNL_WORD_PARAMETER,
   FUSE_DNNL_WORD_NUM_POST_OPS,
   FUSE_DNNL_HEADER_WORDS,
@@ -37,6 +41,7 @@ enum FuseDnnlKind {
   FUSE_DNNL_MATMUL,
   FUSE_DNNL_LAYER_NORM,
   FUSE_DNNL_SOFTMAX,
+  FUSE_DNNL_CONVOLUTION,
 };
 
 enum FuseDnnlOperand {

@@ -159,13 +159,24 @@ static double now(void) {
   return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-static void addWork(FuseKernelProfile *record, const Request *request) {
+/// For each element of the result.
+static int64_t countFlops(const Request *request) {
   enum { FlopsToNormalize = 6 };
   const Operand *src = &request->operands[FUSE_DNNL_SRC];
-  int64_t flops = request->kind == FUSE_DNNL_MATMUL
-                      ? 2 * src->sizes[src->rank - 1] + request->numPostOps
-                      : FlopsToNormalize;
-  record->flops += flops * countElements(&request->operands[FUSE_DNNL_DST]);
+  if (request->kind == FUSE_DNNL_MATMUL)
+    return 2 * src->sizes[src->rank - 1] + request->numPostOps;
+  if (request->kind != FUSE_DNNL_CONVOLUTION)
+    return FlopsToNormalize;
+  // The weights begin with the taps and the channels of a group.
+  int64_t depth = 1;
+  for (int i = 0; i < src->rank - 1; ++i)
+    depth *= request->operands[FUSE_DNNL_WEIGHTS].sizes[i];
+  return 2 * depth + request->numPostOps;
+}
+
+static void addWork(FuseKernelProfile *record, const Request *request) {
+  record->flops +=
+      countFlops(request) * countElements(&request->operands[FUSE_DNNL_DST]);
   for (int i = 0; i < request->numOperands; ++i)
     record->bytes +=
         (int64_t)sizeof(float) * countElements(&request->operands[i]);

@@ -36,6 +36,24 @@ static bool readOperand(Request *request, int role) {
   return true;
 }
 
+static int countAxes(const Request *request) {
+  return request->operands[FUSE_DNNL_SRC].rank - 2;
+}
+
+static bool readAxes(Request *request) {
+  int64_t axes = countAxes(request);
+  int weights = request->operands[FUSE_DNNL_WEIGHTS].rank;
+  if (axes < 1 || axes > FUSE_DNNL_MAX_AXES ||
+      request->operands[FUSE_DNNL_DST].rank != axes + 2 ||
+      (weights != axes + 2 && weights != axes + 3))
+    return false;
+  request->strides = request->words + request->numWords;
+  request->dilations = request->strides + axes;
+  request->pads = request->dilations + axes;
+  request->numWords += 3 * axes;
+  return true;
+}
+
 bool fuseDnnlReadRequest(Request *request, const int64_t *words) {
   if (words[FUSE_DNNL_WORD_VERSION] != FUSE_DNNL_VERSION)
     return false;
@@ -61,21 +79,40 @@ bool fuseDnnlReadRequest(Request *request, const int64_t *words) {
       return false;
   }
   return request->operands[FUSE_DNNL_SRC].rank &&
-         request->operands[FUSE_DNNL_DST].rank;
+         request->operands[FUSE_DNNL_DST].rank &&
+         (request->kind != FUSE_DNNL_CONVOLUTION || readAxes(request));
+}
+
+/// Where oneDNN lists a dimension. Whatever their strides, it takes images as
+/// [batch, channels, axes...] and their weights as [groups, out, in, axes...].
+static int placeDimension(const Request *request, const Operand *operand,
+                          int dimension) {
+  if (request->kind != FUSE_DNNL_CONVOLUTION || operand->rank == 1)
+    return dimension;
+  if (operand->role == DNNL_ARG_WEIGHTS) {
+    int axes = countAxes(request);
+    return dimension > axes    ? dimension - axes - 1
+           : dimension == axes ? operand->rank - axes - 1
+                               : operand->rank - axes + dimension;
+  }
+  return dimension == operand->rank - 1 ? 1 : dimension + (dimension > 0);
 }
 
 /// The stride of a dimension of size 1 addresses nothing, but oneDNN recognizes
-/// a layout only if it spans all later dimensions.
-static dnnl_status_t describeOperand(Layout *layout, const Operand *operand) {
+/// a layout only if it spans all later dimensions. An open layout has no
+/// strides.
+static dnnl_status_t describeOperand(Layout *layout, const Request *request,
+                                     const Operand *operand, bool isOpen) {
   dnnl_dims_t sizes = {0}, strides = {0};
   int64_t span = 1;
-  for (int i = operand->rank; i-- > 0;) {
-    sizes[i] = operand->sizes[i];
-    strides[i] = sizes[i] == 1 ? span : operand->strides[i];
+  for (int dimension = operand->rank; dimension-- > 0;) {
+    int i = placeDimension(request, operand, dimension);
+    sizes[i] = operand->sizes[dimension];
+    strides[i] = sizes[i] == 1 ? span : operand->strides[dimension];
     if (sizes[i] * strides[i] > span)
       span = sizes[i] * strides[i];
   }
-  return createLayout(layout, operand->rank, sizes, strides);
+  return createLayout(layout, operand->rank, sizes, isOpen ? NULL : strides);
 }
 
 static dnnl_status_t setPostOps(dnnl_primitive_attr_t attributes,
@@ -96,6 +133,19 @@ static dnnl_status_t setPostOps(dnnl_primitive_attr_t attributes,
   return status;
 }
 
+/// Has the primitive read its weights in the layout that `choice` has for them.
+static dnnl_status_t adoptWeights(Primitive *primitive,
+                                  const_dnnl_primitive_desc_t choice) {
+  Layout *weights = &primitive->layouts[FUSE_DNNL_WEIGHTS];
+  ConstLayout preferred =
+      dnnl_primitive_desc_query_md(choice, dnnl_query_weights_md, 0);
+  if (dnnl_memory_desc_equal(preferred, *weights))
+    return dnnl_success;
+  primitive->givenWeights = *weights;
+  *weights = NULL;
+  return cloneLayout(weights, preferred);
+}
+
 /// Asks which layout suits a matrix of weights. The question leaves out the
 /// actual number of rows, so that every shape shares one reordered copy.
 static dnnl_status_t preferWeights(Primitive *primitive, dnnl_engine_t engine,
@@ -114,20 +164,63 @@ static dnnl_status_t preferWeights(Primitive *primitive, dnnl_engine_t engine,
                           (dnnl_dims_t){sizes[1], 1});
   if (!status)
     status = chooseMatmul(&choice, engine, attributes, src, open, NULL, dst);
-  if (!status) {
-    Layout *weights = &primitive->layouts[FUSE_DNNL_WEIGHTS];
-    ConstLayout preferred =
-        dnnl_primitive_desc_query_md(choice, dnnl_query_weights_md, 0);
-    if (!dnnl_memory_desc_equal(preferred, *weights)) {
-      primitive->givenWeights = *weights;
-      *weights = NULL;
-      status = cloneLayout(weights, preferred);
-    }
-  }
+  if (!status)
+    status = adoptWeights(primitive, choice);
   dnnl_primitive_desc_destroy(choice);
   destroyLayout(src);
   destroyLayout(open);
   destroyLayout(dst);
+  return status;
+}
+
+/// The trailing pad is what the last window needs.
+static Axes describeAxes(const Request *request) {
+  const Operand *operands = request->operands;
+  Axes axes = {0};
+  for (int i = 0; i < countAxes(request); ++i) {
+    int64_t last =
+        (operands[FUSE_DNNL_DST].sizes[i + 1] - 1) * request->strides[i] +
+        (operands[FUSE_DNNL_WEIGHTS].sizes[i] - 1) * request->dilations[i] -
+        request->pads[i];
+    int64_t beyond = last + 1 - operands[FUSE_DNNL_SRC].sizes[i + 1];
+    axes.strides[i] = request->strides[i];
+    axes.gaps[i] = request->dilations[i] - 1;
+    axes.before[i] = request->pads[i];
+    axes.after[i] = beyond > 0 ? beyond : 0;
+  }
+  return axes;
+}
+
+/// Whether a post-op's operand varies from pixel to pixel. The convolution that
+/// oneDNN 2.6 builds on GEMM accepts such an operand, and addresses it wrongly.
+static bool hasResidual(const Request *request) {
+  for (int i = FUSE_DNNL_NUM_OPERANDS; i < request->numOperands; ++i)
+    for (int j = 0; j < request->operands[i].rank - 1; ++j)
+      if (request->operands[i].sizes[j] != 1)
+        return true;
+  return false;
+}
+
+/// Only constant weights leave their layout to oneDNN.
+static dnnl_status_t convolve(Primitive *primitive, dnnl_engine_t engine,
+                              dnnl_primitive_attr_t attributes,
+                              const Request *request) {
+  const Layout *layouts = primitive->layouts;
+  Axes axes = describeAxes(request);
+  Layout weights = NULL;
+  dnnl_status_t status =
+      describeOperand(&weights, request, &request->operands[FUSE_DNNL_WEIGHTS],
+                      /*isOpen=*/request->parameter);
+  if (!status)
+    status = setPostOps(attributes, request, layouts + FUSE_DNNL_NUM_OPERANDS);
+  if (!status)
+    status = chooseConvolution(&primitive->choice, engine, attributes,
+                               layouts[FUSE_DNNL_SRC], weights,
+                               layouts[FUSE_DNNL_BIAS], layouts[FUSE_DNNL_DST],
+                               &axes, /*avoidsGemm=*/hasResidual(request));
+  if (!status && request->parameter)
+    status = adoptWeights(primitive, primitive->choice);
+  destroyLayout(weights);
   return status;
 }
 
@@ -151,6 +244,8 @@ static dnnl_status_t chooseKind(Primitive *primitive, dnnl_engine_t engine,
                               layouts[FUSE_DNNL_WEIGHTS],
                               layouts[FUSE_DNNL_BIAS], layouts[FUSE_DNNL_DST]);
   }
+  case FUSE_DNNL_CONVOLUTION:
+    return convolve(primitive, engine, attributes, request);
   case FUSE_DNNL_LAYER_NORM: {
     uint32_t bits = (uint32_t)request->parameter;
     float epsilon = 0;
@@ -182,7 +277,8 @@ dnnl_status_t fuseDnnlChoose(Primitive *primitive, dnnl_engine_t engine,
                                                  dnnl_fpmath_mode_strict);
   for (int i = 0; !status && i < request->numOperands; ++i)
     if (request->operands[i].rank)
-      status = describeOperand(&primitive->layouts[i], &request->operands[i]);
+      status = describeOperand(&primitive->layouts[i], request,
+                               &request->operands[i], /*isOpen=*/false);
   if (!status)
     status = chooseKind(primitive, engine, attributes, request);
   dnnl_primitive_attr_destroy(attributes);

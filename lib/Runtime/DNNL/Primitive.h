@@ -28,6 +28,8 @@ typedef struct Request {
   const int64_t *postOps;
   Operand operands[MaxOperands];
   int numOperands;
+  /// For each spatial axis of a convolution.
+  const int64_t *strides, *dilations, *pads;
 } Request;
 
 /// Fails on words of another version, or beyond the limits.

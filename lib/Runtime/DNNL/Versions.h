@@ -6,7 +6,20 @@
 
 #include <oneapi/dnnl/dnnl.h>
 
+#include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
+
+/// How a convolution steps. A gap is one less than a dilation.
+typedef struct Axes {
+  dnnl_dims_t strides, gaps, before, after;
+} Axes;
+
+static inline bool isGemm(const_dnnl_primitive_desc_t choice) {
+  const char *name = "";
+  dnnl_primitive_desc_query(choice, dnnl_query_impl_info_str, 0, (void *)&name);
+  return strstr(name, "gemm:");
+}
 
 #if DNNL_VERSION_MAJOR >= 3
 
@@ -62,6 +75,21 @@ chooseSoftmax(dnnl_primitive_desc_t *choice, dnnl_engine_t engine,
   return dnnl_softmax_forward_primitive_desc_create(
       choice, engine, dnnl_forward_inference, dnnl_softmax_accurate, data, data,
       axis, attributes);
+}
+
+static inline dnnl_status_t
+chooseConvolution(dnnl_primitive_desc_t *choice, dnnl_engine_t engine,
+                  const_dnnl_primitive_attr_t attributes, ConstLayout src,
+                  ConstLayout weights, ConstLayout bias, ConstLayout dst,
+                  const Axes *axes, bool avoidsGemm) {
+  dnnl_status_t status = dnnl_convolution_forward_primitive_desc_create(
+      choice, engine, dnnl_forward_inference, dnnl_convolution_direct, src,
+      weights, bias, dst, axes->strides, axes->gaps, axes->before, axes->after,
+      attributes);
+  while (!status && avoidsGemm && isGemm(*choice))
+    if (dnnl_primitive_desc_next_impl(*choice))
+      status = dnnl_unimplemented;
+  return status;
 }
 
 #else
@@ -132,6 +160,33 @@ chooseSoftmax(dnnl_primitive_desc_t *choice, dnnl_engine_t engine,
   return status ? status
                 : dnnl_primitive_desc_create(choice, &operation, attributes,
                                              engine, NULL);
+}
+
+static inline dnnl_status_t
+chooseConvolution(dnnl_primitive_desc_t *choice, dnnl_engine_t engine,
+                  const_dnnl_primitive_attr_t attributes, ConstLayout src,
+                  ConstLayout weights, ConstLayout bias, ConstLayout dst,
+                  const Axes *axes, bool avoidsGemm) {
+  dnnl_convolution_desc_t operation;
+  dnnl_status_t status = dnnl_dilated_convolution_forward_desc_init(
+      &operation, dnnl_forward_inference, dnnl_convolution_direct, src, weights,
+      bias, dst, axes->strides, axes->gaps, axes->before, axes->after);
+  dnnl_primitive_desc_iterator_t candidates = NULL;
+  if (!status)
+    status = dnnl_primitive_desc_iterator_create(&candidates, &operation,
+                                                 attributes, engine, NULL);
+  if (status)
+    return status;
+  do {
+    dnnl_primitive_desc_destroy(*choice);
+    *choice = dnnl_primitive_desc_iterator_fetch(candidates);
+    status = !*choice                        ? dnnl_out_of_memory
+             : avoidsGemm && isGemm(*choice) ? dnnl_unimplemented
+                                             : dnnl_success;
+  } while (status == dnnl_unimplemented &&
+           !dnnl_primitive_desc_iterator_next(candidates));
+  dnnl_primitive_desc_iterator_destroy(candidates);
+  return status;
 }
 
 #endif

@@ -64,3 +64,36 @@ func.func @overrun(%x: memref<6xf32>, %y: memref<7xf32>) {
   dnnl.execute %softmax src(%x : memref<6xf32>) dst(%y : memref<7xf32>)
   return
 }
+
+// -----
+
+func.func @no_stride() {
+  %image = dnnl.layout [1, 5, 4] strides [20, 4, 1] offset [0]
+  %weights = dnnl.layout [3, 4, 4] strides [16, 4, 1] offset [0]
+  // expected-error @below {{(1) does not describe from 1 to 3 spatial axes}}
+  %0 = dnnl.convolution src(%image) weights(%weights) dst(%image)
+      strides [0] dilations [1] pads [1]
+  return
+}
+
+// -----
+
+func.func @groups() {
+  %image = dnnl.layout [1, 5, 4] strides [20, 4, 1] offset [0]
+  %weights = dnnl.layout [3, 4, 2, 2] strides [16, 4, 2, 1] offset [0]
+  // expected-error @below {{(2) has sizes that do not fit a convolution}}
+  %0 = dnnl.convolution src(%image) weights(%weights) dst(%image)
+      strides [1] dilations [1] pads [1]
+  return
+}
+
+// -----
+
+func.func @no_residual() {
+  %image = dnnl.layout [1, 5, 4] strides [20, 4, 1] offset [0]
+  %weights = dnnl.layout [3, 4, 4] strides [16, 4, 1] offset [0]
+  // expected-error @below {{(3) needs at most 32 post-ops}}
+  %0 = dnnl.convolution src(%image) weights(%weights) dst(%image)
+      strides [1] dilations [1] pads [1] post_ops <add>
+  return
+}

@@ -162,6 +162,121 @@ static void checkErrors(FuseState *state) {
   REQUIRE(strstr(invoke(state, words), "does not know"));
 }
 
+static int64_t pick(int64_t least, int64_t most) {
+  return least + lrand48() % (most - least + 1);
+}
+
+static int64_t *appendLayout(int64_t *word, int rank, const int64_t *sizes) {
+  word[0] = rank;
+  word[1] = 0;
+  for (int64_t i = rank - 1, stride = 1; i >= 0; stride *= sizes[i--]) {
+    word[2 + i] = sizes[i];
+    word[2 + rank + i] = stride;
+  }
+  return word + 2 + rank + rank;
+}
+
+/// Square images, and windows with the same steps along both axes.
+typedef struct Convolution {
+  int64_t batch, size, taps, stride, dilation, pad, groups, depth, columns;
+} Convolution;
+
+enum { MostElements = 1 << 15 };
+static float image[MostElements], filters[MostElements], other[MostElements];
+
+static double sumWindow(const Convolution *c, int64_t n, int64_t row,
+                        int64_t column, int64_t channel) {
+  double sum = 0;
+  for (int64_t tap = 0; tap < c->taps * c->taps; ++tap) {
+    int64_t i = row * c->stride + tap / c->taps * c->dilation - c->pad;
+    int64_t j = column * c->stride + tap % c->taps * c->dilation - c->pad;
+    if (i < 0 || i >= c->size || j < 0 || j >= c->size)
+      continue;
+    int64_t group =
+        ((n * c->size + i) * c->size + j) * c->groups + channel / c->columns;
+    for (int64_t k = 0; k < c->depth; ++k)
+      sum += (double)image[group * c->depth + k] *
+             filters[(tap * c->depth + k) * c->groups * c->columns + channel];
+  }
+  return sum;
+}
+
+/// abs(convolution + bias - other), where that is a scalar, a value for each
+/// channel or a residual. Returns whether oneDNN took it.
+static bool checkConvolution(FuseState *state) {
+  static const int64_t kChannels[] = {1, 1, 3, 8, 11, 16};
+  Convolution c = {pick(1, 2),
+                   pick(1, 7),
+                   pick(1, 3),
+                   pick(1, 2),
+                   pick(1, 2),
+                   pick(0, 1),
+                   kChannels[pick(0, 5)],
+                   kChannels[pick(0, 5)],
+                   kChannels[pick(0, 5)]};
+  int64_t room = c.size + 2 * c.pad - (c.taps - 1) * c.dilation - 1;
+  int64_t size = room / c.stride + 1, channels = c.groups * c.columns;
+  int64_t count = c.batch * size * size * channels;
+  if (room < 0 || count >= MostElements ||
+      c.taps * c.taps * c.depth * channels > MostElements)
+    return false;
+  int64_t dst[] = {c.batch, size, size, channels}, form = pick(0, 2);
+  int64_t row[] = {1, 1, 1, form ? channels : 1};
+  static float y[MostElements];
+  y[count] = 7;
+
+  int64_t words[96] = {
+      FUSE_DNNL_VERSION, FUSE_DNNL_CONVOLUTION, /*constant=*/pick(0, 3) > 0, 2,
+      FUSE_DNNL_SUB,     FUSE_DNNL_ABS};
+  int64_t *word =
+      appendLayout(words + FUSE_DNNL_HEADER_WORDS + 2, 4,
+                   (int64_t[]){c.batch, c.size, c.size, c.groups * c.depth});
+  word =
+      appendLayout(word, c.groups > 1 ? 5 : 4,
+                   (int64_t[]){c.taps, c.taps, c.depth,
+                               c.groups > 1 ? c.groups : c.columns, c.columns});
+  word = appendLayout(word, 1, &channels) + 2; // No scale or shift.
+  word = appendLayout(word, 4, dst);
+  word = appendLayout(word, 4, form == 2 ? dst : row);
+  int64_t rest[] = {c.stride,
+                    c.stride,
+                    c.dilation,
+                    c.dilation,
+                    c.pad,
+                    c.pad,
+                    address(image),
+                    address(filters),
+                    address(residual),
+                    address(y),
+                    address(other)};
+  memcpy(word, rest, sizeof rest);
+  if (fuseDnnlCheck(words))
+    return false;
+
+  REQUIRE(!invoke(state, words));
+  REQUIRE(y[count] == 7);
+  const float *biases = (const float *)residual;
+  for (int64_t i = 0; i < count; ++i) {
+    int64_t pixel = i / channels, channel = i % channels;
+    double sum = sumWindow(&c, pixel / size / size, pixel / size % size,
+                           pixel % size, channel);
+    REQUIRE(isNear(y[i], fabs(sum + biases[channel] -
+                              other[form == 2 ? i : form * channel])));
+  }
+  return true;
+}
+
+static void checkConvolutions(FuseState *state) {
+  enum { Tries = 400 };
+  randomize(image, sizeof image);
+  randomize(filters, sizeof filters);
+  randomize(other, sizeof other);
+  int taken = 0;
+  for (int i = 0; i < Tries; ++i)
+    taken += checkConvolution(state);
+  REQUIRE(taken > Tries / 4);
+}
+
 int main(void) {
   randomize(&x[0][0], sizeof x);
   randomize(&weights[0][0], sizeof weights);
@@ -172,6 +287,7 @@ int main(void) {
   FuseState *state = fuseCreateState();
   checkSharing(state);
   checkNormalizations(state);
+  checkConvolutions(state);
   checkErrors(state);
   fuseDestroyState(state);
   int version = (int)fuseDnnlGetLibraryVersion();

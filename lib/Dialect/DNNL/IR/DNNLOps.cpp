@@ -33,12 +33,16 @@ void DNNLDialect::initialize() {
 
 SmallVector<Value> dnnl::getLayouts(Operation *primitive) {
   Value none;
-  if (auto op = dyn_cast_if_present<MatmulOp>(primitive)) {
+  auto ofProduct = [&](auto op) {
     SmallVector<Value> layouts{op.getSrc(), op.getWeights(), op.getBias(), none,
                                none,        op.getDst()};
     llvm::append_range(layouts, op.getPostOperands());
     return layouts;
-  }
+  };
+  if (auto op = dyn_cast_if_present<MatmulOp>(primitive))
+    return ofProduct(op);
+  if (auto op = dyn_cast_if_present<ConvolutionOp>(primitive))
+    return ofProduct(op);
   if (auto op = dyn_cast_if_present<LayerNormOp>(primitive))
     return {op.getData(),  none,          none,
             op.getScale(), op.getShift(), op.getData()};
@@ -89,6 +93,16 @@ static bool mayBroadcast(ArrayRef<int64_t> from, ArrayRef<int64_t> to) {
   });
 }
 
+static LogicalResult verifyPostOps(Operation *op, ArrayRef<PostOp> steps,
+                                   ValueRange operands) {
+  if (steps.size() > FUSE_DNNL_MAX_POST_OPS ||
+      static_cast<size_t>(llvm::count_if(steps, isBinary)) != operands.size())
+    return op->emitOpError("(3) needs at most ")
+           << FUSE_DNNL_MAX_POST_OPS
+           << " post-ops, and an operand for each binary one";
+  return success();
+}
+
 LogicalResult MatmulOp::verify() {
   ArrayRef<int64_t> src = getShape(getSrc()), weights = getShape(getWeights()),
                     dst = getShape(getDst());
@@ -107,13 +121,44 @@ LogicalResult MatmulOp::verify() {
         return mayBroadcast(getShape(layout), dst);
       }))
     return emitOpError("(2) has sizes that do not fit a matrix product");
-  if (getSteps().size() > FUSE_DNNL_MAX_POST_OPS ||
-      static_cast<size_t>(llvm::count_if(getSteps(), isBinary)) !=
-          getPostOperands().size())
-    return emitOpError("(3) needs at most ")
-           << FUSE_DNNL_MAX_POST_OPS
-           << " post-ops, and an operand for each binary one";
-  return success();
+  return verifyPostOps(*this, getSteps(), getPostOperands());
+}
+
+/// Whether `channels` may be `groups` times `each`.
+static bool mayBeGrouped(int64_t channels, int64_t groups, int64_t each) {
+  int64_t all = 0;
+  return ShapedType::isDynamic(groups) || ShapedType::isDynamic(each) ||
+         (!llvm::MulOverflow(groups, each, all) && mayBeEqual(channels, all));
+}
+
+LogicalResult ConvolutionOp::verify() {
+  size_t axes = getStrides().size();
+  auto fits = [&](ArrayRef<int64_t> values, int64_t least) {
+    return values.size() == axes && llvm::all_of(values, [&](int64_t value) {
+             return value >= least && llvm::isInt<32>(value);
+           });
+  };
+  if (axes == 0 || axes > FUSE_DNNL_MAX_AXES || !fits(getStrides(), 1) ||
+      !fits(getDilations(), 1) || !fits(getPads(), 0))
+    return emitOpError("(1) does not describe from 1 to ")
+           << FUSE_DNNL_MAX_AXES << " spatial axes";
+
+  ArrayRef<int64_t> src = getShape(getSrc()), weights = getShape(getWeights()),
+                    dst = getShape(getDst());
+  bool hasGroups = weights.size() == axes + 3;
+  int64_t groups = hasGroups ? weights[axes + 1] : 1;
+  if (src.size() != axes + 2 || dst.size() != axes + 2 ||
+      weights.size() != axes + 2 + hasGroups ||
+      !mayBeEqual(src.front(), dst.front()) ||
+      !mayBeGrouped(src.back(), groups, weights[axes]) ||
+      !mayBeGrouped(dst.back(), groups, weights.back()) ||
+      (getBias() &&
+       !llvm::equal(getShape(getBias()), dst.take_back(), mayBeEqual)) ||
+      !llvm::all_of(getPostOperands(), [&](Value layout) {
+        return mayBroadcast(getShape(layout), dst);
+      }))
+    return emitOpError("(2) has sizes that do not fit a convolution");
+  return verifyPostOps(*this, getSteps(), getPostOperands());
 }
 
 LogicalResult LayerNormOp::verify() {

@@ -85,6 +85,11 @@ class OneDNN : public fuse::Backend {
           createExecute(rewriter, *call, kernel.getOutputs().front()),
           stringifyAnchor(kernel.getAnchor()));
     }
+    // Such as windows, since a primitive reads their input.
+    for (Operation &op :
+         llvm::make_early_inc_range(llvm::reverse(region.front())))
+      if (isOpTriviallyDead(&op))
+        op.erase();
     return success();
   }
 

@@ -28,6 +28,8 @@ struct Call {
   SmallVector<Operand, 1> postOperands;
   bool constantWeights = false;
   float epsilon = 0;
+  /// For each spatial axis of a convolution.
+  SmallVector<int64_t, 3> strides, dilations, pads;
 };
 
 /// Fails with the reason if no primitive computes exactly what `op` does.

@@ -42,11 +42,16 @@ Value dnnl::createPrimitive(
     return LayerNormOp::create(builder, loc, type, src, scale, shift,
                                builder.getF32FloatAttr(call.epsilon));
   Value dst = layout(call.dst);
-  return MatmulOp::create(
-      builder, loc, type, src, weights, bias, dst,
-      llvm::map_to_vector(call.postOperands, layout), call.constantWeights,
-      call.postOps.empty() ? nullptr
-                           : builder.getAttr<PostOpsAttr>(call.postOps));
+  auto operands = llvm::map_to_vector(call.postOperands, layout);
+  PostOpsAttr postOps = call.postOps.empty()
+                            ? nullptr
+                            : builder.getAttr<PostOpsAttr>(call.postOps);
+  if (call.anchor == Anchor::Conv)
+    return ConvolutionOp::create(builder, loc, type, src, weights, bias, dst,
+                                 operands, call.constantWeights, postOps,
+                                 call.strides, call.dilations, call.pads);
+  return MatmulOp::create(builder, loc, type, src, weights, bias, dst, operands,
+                          call.constantWeights, postOps);
 }
 
 ExecuteOp dnnl::createExecute(OpBuilder &builder, const Call &call,
@@ -79,13 +84,15 @@ SmallVector<OpFoldResult> dnnl::encodePrimitive(Value primitive) {
     header[FUSE_DNNL_WORD_KIND] = kind;
     header[FUSE_DNNL_WORD_PARAMETER] = parameter;
   };
+  auto setProduct = [&](FuseDnnlKind kind, auto op) {
+    setKind(kind, op.getConstantWeights());
+    header[FUSE_DNNL_WORD_NUM_POST_OPS] = op.getSteps().size();
+    for (PostOp step : op.getSteps())
+      header.push_back(static_cast<int64_t>(step));
+  };
   TypeSwitch<Operation *>(primitive.getDefiningOp())
-      .Case([&](MatmulOp op) {
-        setKind(FUSE_DNNL_MATMUL, op.getConstantWeights());
-        header[FUSE_DNNL_WORD_NUM_POST_OPS] = op.getSteps().size();
-        for (PostOp step : op.getSteps())
-          header.push_back(static_cast<int64_t>(step));
-      })
+      .Case([&](MatmulOp op) { setProduct(FUSE_DNNL_MATMUL, op); })
+      .Case([&](ConvolutionOp op) { setProduct(FUSE_DNNL_CONVOLUTION, op); })
       .Case([&](LayerNormOp op) {
         setKind(FUSE_DNNL_LAYER_NORM,
                 op.getEpsilon().bitcastToAPInt().getZExtValue());
@@ -104,5 +111,9 @@ SmallVector<OpFoldResult> dnnl::encodePrimitive(Value primitive) {
     words.append(
         getMixedValues(op.getStaticStrides(), op.getStrides(), builder));
   }
+  if (auto op = primitive.getDefiningOp<ConvolutionOp>())
+    for (ArrayRef<int64_t> values :
+         {op.getStrides(), op.getDilations(), op.getPads()})
+      words.append(getAsIndexOpFoldResult(builder.getContext(), values));
   return words;
 }

@@ -34,6 +34,15 @@ static bool isRowMajor(const Operand &operand) {
   return true;
 }
 
+/// Gives a row-major operand another shape.
+static void reshape(Operand &operand, const fuse::Extents &sizes) {
+  operand.sizes = sizes;
+  operand.strides.clear();
+  for (size_t next = 1; next <= sizes.size(); ++next)
+    operand.strides.push_back(
+        Extent::product(ArrayRef(sizes).drop_front(next)));
+}
+
 /// Only those that treat NaN and the infinities as generated code does.
 static SmallVector<PostOp, 2> getUnaryPostOps(Operation *op) {
   using Steps = SmallVector<PostOp, 2>;
@@ -58,6 +67,11 @@ struct Step {
   Value operand = nullptr;
 };
 
+/// The loops of a convolution. Fusion may have split each role into several.
+struct ConvolutionLoops {
+  Dims pixels, groups, columns, reduced;
+};
+
 class Matcher {
 public:
   explicit Matcher(ftensor::KernelOp op) : op(op), kernel(op) {
@@ -69,7 +83,8 @@ public:
       return error;
     if (Error error = readEpilogue())
       return error;
-    if (Error error = ftensor::isContraction(kernel.anchor)
+    if (Error error = kernel.anchor == Anchor::Conv ? matchConvolution()
+                      : ftensor::isContraction(kernel.anchor)
                           ? matchMatmul()
                           : matchNormalization())
       return error;
@@ -78,9 +93,9 @@ public:
 
 private:
   Error checkForm() {
-    if (ftensor::isWindowed(kernel.anchor))
-      return createStringError(
-          "Fuse does not call oneDNN for convolution or pooling");
+    bool isConvolution = kernel.anchor == Anchor::Conv;
+    if (ftensor::isWindowed(kernel.anchor) && !isConvolution)
+      return createStringError("Fuse does not call oneDNN for pooling");
     if (kernel.anchor == Anchor::RmsNorm)
       return createStringError("oneDNN 2.6 has no RMS norm");
     for (const Access *access : kernel.getAccesses())
@@ -91,7 +106,7 @@ private:
     for (auto [position, loop] : llvm::enumerate(kernel.loops)) {
       if (loop.extent == 0)
         return createStringError("a dimension has size 0");
-      if (loop.reduced && reduced)
+      if (loop.reduced && reduced && !isConvolution)
         return createStringError("oneDNN works along one axis, not several");
       if (loop.reduced)
         reduced = position;
@@ -225,10 +240,150 @@ private:
     call.dst = describe(kernel.outputs[0], matrices(row, column));
     call.constantWeights = fuse::isConstantOperand(rhs.buffer) &&
                            Extent::product(call.weights->sizes).isStatic();
-    return matchPostOps(matrices(row, column));
+    return matchPostOps(matrices(row, column), call.dst.sizes.back());
   }
 
-  Error matchPostOps(const Dims &dims) {
+  Extent count(ArrayRef<std::optional<unsigned>> dims) const {
+    Extent all;
+    for (std::optional<unsigned> loop : dims)
+      all = all * kernel.loops[*loop].extent;
+    return all;
+  }
+
+  /// Nothing unless the input is whole and [pixels, taps, groups, depth].
+  std::optional<ConvolutionLoops> findLoops(const Extent &taps) const {
+    const Access &input = *inputs[0], &weights = *inputs[1];
+    if (!kernel.isWhole(input))
+      return std::nullopt;
+    ConvolutionLoops loops;
+    for (const ftensor::Dim &dim : input.dims) {
+      if (!dim.loop)
+        continue;
+      if (kernel.loops[*dim.loop].reduced)
+        loops.reduced.push_back(dim.loop);
+      else if (weights.find(*dim.loop) && count(loops.reduced) == taps)
+        loops.groups.push_back(dim.loop);
+      else if (!weights.find(*dim.loop) && loops.reduced.empty() &&
+               loops.groups.empty())
+        loops.pixels.push_back(dim.loop);
+      else
+        return std::nullopt;
+    }
+    for (auto [position, loop] : llvm::enumerate(kernel.loops)) {
+      if (input.find(position))
+        continue;
+      if (loop.reduced)
+        return std::nullopt;
+      loops.columns.push_back(position);
+    }
+    return loops;
+  }
+
+  /// Sets the input and its axes, and gives the shape of the windows. An input
+  /// that is read without windows is one row of pixels, with a single tap.
+  Error matchWindows(ConvolutionLoops &loops, fuse::Extents &shape) {
+    auto windows = inputs[0]->buffer.getDefiningOp<ftensor::WindowsOp>();
+    size_t axes = windows ? windows.getStrides().size() : 1;
+    if (axes == 0 || axes > FUSE_DNNL_MAX_AXES)
+      return createStringError(
+          formatv("oneDNN convolves along 1 to {0} axes", FUSE_DNNL_MAX_AXES));
+    Extent taps;
+    if (windows) {
+      // Padding and size decide which implementation there is.
+      if (ShapedType::isDynamicShape(
+              windows.getInput().getType().getShape().drop_front()) ||
+          ShapedType::isDynamicShape(windows.getStaticSizes().drop_front()))
+        return createStringError("the size of the image is dynamic");
+      if (windows.getChannelsFirst())
+        return createStringError("the input has its channels first");
+      shape = Extent::from(windows.getMixedSizes());
+      taps = Extent::product(ArrayRef(shape).slice(1 + axes, axes));
+    }
+    std::optional<ConvolutionLoops> found = findLoops(taps);
+    if (!found ||
+        (windows && count(found->pixels) !=
+                        Extent::product(ArrayRef(shape).take_front(1 + axes))))
+      return createStringError(
+          "the input is not read whole, with its channels last");
+    loops = *found;
+
+    if (!windows) {
+      Extent channels = count(loops.groups) * count(loops.reduced);
+      shape = {1, count(loops.pixels), 1, channels};
+      call.src.buffer = inputs[0]->buffer;
+      reshape(call.src, {1, count(loops.pixels), channels});
+      call.strides = call.dilations = {1};
+      call.pads = {0};
+      return Error::success();
+    }
+    call.src.buffer = ftensor::stripViews(windows.getInput());
+    reshape(call.src, *ftensor::getKnownExtents(windows.getInput()));
+    call.strides.assign(windows.getStrides());
+    call.dilations.assign(windows.getDilations());
+    call.pads.assign(windows.getPads());
+    return Error::success();
+  }
+
+  Error matchConvolution() {
+    ConvolutionLoops loops;
+    fuse::Extents windows;
+    if (Error error = matchWindows(loops, windows))
+      return error;
+    size_t axes = call.strides.size();
+    Extent groups = count(loops.groups), columns = count(loops.columns),
+           channels = groups * columns;
+    std::optional<Extent> depth = windows.back().divideBy(groups);
+    if (!depth || !(*depth * channels).isStatic())
+      return createStringError("the number of channels is dynamic");
+
+    auto withChannels = [&](Dims dims) {
+      dims.append(loops.groups);
+      dims.append(loops.columns);
+      return dims;
+    };
+    call.weights = describe(*inputs[1], withChannels(loops.reduced));
+    if (!isRowMajor(*call.weights) ||
+        Extent::product(call.weights->sizes) != count(loops.reduced) * channels)
+      return createStringError("the weights are transposed or broadcast");
+    fuse::Extents shape(ArrayRef(windows).slice(1 + axes, axes));
+    shape.push_back(*depth);
+    if (groups != 1)
+      shape.push_back(groups);
+    shape.push_back(columns);
+    reshape(*call.weights, shape);
+    call.constantWeights = fuse::isConstantOperand(inputs[1]->buffer);
+
+    Dims dims = withChannels(loops.pixels);
+    call.dst = describe(kernel.outputs[0], dims);
+    if (!isRowMajor(call.dst))
+      return createStringError("the result is transposed");
+    if (Error error = matchPostOps(dims, channels))
+      return error;
+    shape.assign(ArrayRef(windows).take_front(1 + axes));
+    shape.push_back(channels);
+    reshape(call.dst, shape);
+    if (call.bias)
+      reshape(*call.bias, {channels});
+    for (Operand &operand : call.postOperands) {
+      fuse::Extents row(shape.size(), 1);
+      row.back() = Extent::product(operand.sizes);
+      reshape(operand, row.back() == Extent::product(shape) ? shape : row);
+    }
+    return Error::success();
+  }
+
+  /// Whether `operand` has the last dimensions of the result, with `length`
+  /// elements, and is broadcast along the others.
+  bool isRow(const Operand &operand, const Extent &length) const {
+    auto sizes = ArrayRef(operand.sizes).drop_while([](const Extent &size) {
+      return size == 1;
+    });
+    return Extent::product(sizes) == length &&
+           sizes == ArrayRef(call.dst.sizes).take_back(sizes.size());
+  }
+
+  /// A row of the result has `length` elements.
+  Error matchPostOps(const Dims &dims, const Extent &length) {
     for (auto [position, step] : llvm::enumerate(steps)) {
       if (!step.operand) {
         call.postOps.push_back(step.kind);
@@ -240,12 +395,12 @@ private:
       if (!isRowMajor(operand) || !isRowMajor(call.dst))
         return createStringError(
             "a post-op needs its operand and the result to be row-major");
-      bool isOneRow = Extent::product(operand.sizes) == operand.sizes.back();
-      if (!isOneRow && operand.sizes != call.dst.sizes)
+      bool isOneRow = isRow(operand, length);
+      if (!isOneRow && Extent::product(operand.sizes) != 1 &&
+          operand.sizes != call.dst.sizes)
         return createStringError("a post-op's operand must be a scalar, one "
                                  "row, or as large as the result");
-      if (position == 0 && step.kind == PostOp::Add && isOneRow &&
-          operand.sizes.back() == call.dst.sizes.back()) {
+      if (position == 0 && step.kind == PostOp::Add && isOneRow) {
         call.bias = operand;
       } else {
         call.postOps.push_back(step.kind);

@@ -104,7 +104,28 @@ class DNNL_PrimitiveOp<string mnemonic, list<Trait> traits = []>
   let results = (outs DNNL_PrimitiveType:$result);
 }
 
-def DNNL_MatmulOp : DNNL_PrimitiveOp<"matmul", [AttrSizedOperandSegments]> {
+// A primitive with weights, a bias and post-ops.
+class DNNL_ProductOp<string mnemonic, dag own = (ins), string ownFormat = "">
+    : DNNL_PrimitiveOp<mnemonic, [AttrSizedOperandSegments]> {
+  let arguments = !con((ins DNNL_LayoutType:$src, DNNL_LayoutType:$weights,
+                            Optional<DNNL_LayoutType>:$bias, DNNL_LayoutType:$dst,
+                            Variadic<DNNL_LayoutType>:$postOperands,
+                            UnitAttr:$constantWeights,
+                            OptionalAttr<DNNL_PostOpsAttr>:$postOps), own);
+  let assemblyFormat = [{
+    `src` `(` $src `)` `weights` `(` $weights `)` (`constant` $constantWeights^)?
+    (`bias` `(` $bias^ `)`)? `dst` `(` $dst `)`
+  }] # ownFormat # [{
+    (`post_ops` $postOps^)? (`operands` `(` $postOperands^ `)`)? attr-dict
+  }];
+  let extraClassDeclaration = [{
+    ArrayRef<PostOp> getSteps() {
+      return getPostOps() ? getPostOps()->getSteps() : ArrayRef<PostOp>();
+    }
+  }];
+}
+
+def DNNL_MatmulOp : DNNL_ProductOp<"matmul"> {
   let summary = "Describes a matrix product";
   let description = [{
     `dst[..., m, n] = post_ops(sum(src[..., m, k] * weights[..., k, n]) + bias)`.
@@ -122,20 +143,31 @@ def DNNL_MatmulOp : DNNL_PrimitiveOp<"matmul", [AttrSizedOperandSegments]> {
        all those of the bias and the post operands, may be 1.
     3. There are at most 32 post-ops, and an operand for each binary one.
   }];
-  let arguments = (ins DNNL_LayoutType:$src, DNNL_LayoutType:$weights,
-                       Optional<DNNL_LayoutType>:$bias, DNNL_LayoutType:$dst,
-                       Variadic<DNNL_LayoutType>:$postOperands,
-                       UnitAttr:$constantWeights,
-                       OptionalAttr<DNNL_PostOpsAttr>:$postOps);
-  let assemblyFormat = [{
-    `src` `(` $src `)` `weights` `(` $weights `)` (`constant` $constantWeights^)?
-    (`bias` `(` $bias^ `)`)? `dst` `(` $dst `)` (`post_ops` $postOps^)?
-    (`operands` `(` $postOperands^ `)`)? attr-dict
-  }];
-  let extraClassDeclaration = [{
-    ArrayRef<PostOp> getSteps() {
-      return getPostOps() ? getPostOps()->getSteps() : ArrayRef<PostOp>();
-    }
+}
+
+def DNNL_ConvolutionOp : DNNL_ProductOp<"convolution",
+    (ins DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
+         DenseI64ArrayAttr:$pads),
+    "`strides` $strides `dilations` $dilations `pads` $pads"> {
+  let summary = "Describes a convolution, with its channels last";
+  let description = [{
+    `dst[n, p..., o] = post_ops(sum(src[n, p * stride + t * dilation - pad..., c]
+    * weights[t..., c, o]) + bias[o])`, where `src` is 0 outside its bounds. With
+    groups, the weights are `[t..., c, group, o]`. The runtime may keep a copy of
+    `constant` weights in a layout of its own.
+
+    ```mlir
+    %conv = dnnl.convolution src(%x) weights(%w) constant bias(%b) dst(%y)
+        strides [2, 2] dilations [1, 1] pads [1, 1] post_ops <add> operands(%y)
+    ```
+
+    Constraints:
+
+    1. Each of 1 to 3 spatial axes has a stride and a dilation from 1, and a pad
+       from 0.
+    2. All layouts come from `dnnl.layout`, and their ranks, batches and channels
+       fit the formula. Any dimension of a post operand may be 1.
+    3. There are at most 32 post-ops, and an operand for each binary one.
   }];
 }
 
@@ -200,7 +232,8 @@ def DNNL_ExecuteOp : DNNL_Op<"execute", [
     It becomes `fuseDnnlPlan` in the entry's `plan` and `fuseDnnlRun` in its
     `run`. Their argument is an array of 64-bit words: the ABI's version, the
     kind of primitive, its parameter, the number of post-ops, each post-op, each
-    layout, and each buffer's address. `Fuse/Runtime/DNNL.h` has the details.
+    layout, a convolution's axes, and each buffer's address.
+    `Fuse/Runtime/DNNL.h` has the details.
 
     Constraints:
 
