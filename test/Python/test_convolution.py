@@ -199,6 +199,14 @@ def test_onednn_with_weights_as_inputs_and_a_residual(groups):
     assert ("conv", "onednn") in offloaded(returns_channels_last(g, y))[0]
 
 
+def test_onednn_with_a_scale_for_each_channel_of_a_volume():
+    g = Graph()
+    weights = g.input("w", g.normal(6, 6, 2, 2, 2))  # Not constant, so that oneDNN prefers GEMM.
+    y = g.Tanh(g.Conv(channels_last(g, (6, 4, 5, 3), 2), weights))
+    y = g.Transpose(g.Mul(y, g.normal(6, 1, 1, 1)), perm=[0, 2, 3, 4, 1])
+    assert ("conv", "onednn") in offloaded(g.returns(y))[0]
+
+
 def test_onednn_leaves_the_rest_of_an_epilogue():
     g = Graph()
     y = g.Exp(g.Relu(conv(g, channels_last(g, (4, 6, 5), 2), 8, 4, 3, 3)))

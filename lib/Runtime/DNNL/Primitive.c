@@ -191,11 +191,12 @@ static Axes describeAxes(const Request *request) {
   return axes;
 }
 
-/// Whether a post-op's operand varies from pixel to pixel. The convolution that
-/// oneDNN 2.6 builds on GEMM accepts such an operand, and addresses it wrongly.
-static bool hasResidual(const Request *request) {
+/// The convolution that oneDNN 2.6 builds on GEMM accepts any post operand. It
+/// addresses one wrongly that varies by pixel or, with three axes, by channel.
+static bool misleadsGemm(const Request *request) {
+  int trusted = countAxes(request) < 3;
   for (int i = FUSE_DNNL_NUM_OPERANDS; i < request->numOperands; ++i)
-    for (int j = 0; j < request->operands[i].rank - 1; ++j)
+    for (int j = 0; j < request->operands[i].rank - trusted; ++j)
       if (request->operands[i].sizes[j] != 1)
         return true;
   return false;
@@ -217,7 +218,7 @@ static dnnl_status_t convolve(Primitive *primitive, dnnl_engine_t engine,
     status = chooseConvolution(&primitive->choice, engine, attributes,
                                layouts[FUSE_DNNL_SRC], weights,
                                layouts[FUSE_DNNL_BIAS], layouts[FUSE_DNNL_DST],
-                               &axes, /*avoidsGemm=*/hasResidual(request));
+                               &axes, /*avoidsGemm=*/misleadsGemm(request));
   if (!status && request->parameter)
     status = adoptWeights(primitive, primitive->choice);
   destroyLayout(weights);
