@@ -304,7 +304,7 @@ private:
         (windows && count(found->pixels) !=
                         Extent::product(ArrayRef(shape).take_front(1 + axes))))
       return createStringError(
-          "the input is not read whole, with its channels last");
+          "the input is sliced or transposed, or the weights are broadcast");
     loops = *found;
 
     if (!windows) {
