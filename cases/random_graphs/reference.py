@@ -155,7 +155,14 @@ def average_pool(x: Bounded, count_include_pad: int, **geometry: Any) -> Bounded
 def batch_norm(x: Bounded, *statistics: Bounded, epsilon: float) -> Bounded:
     scale, shift, centre, variance = (per_channel(each, x) for each in statistics)
     gain = div(scale, sqrt(add(variance, number(epsilon, x))))
-    return add(mul(x, gain), sub(shift, mul(centre, gain)))
+    folded = add(mul(x, gain), sub(shift, mul(centre, gain)))
+    # The folded form has the wider bound, but only ONNX's own is right for an infinite gain.
+    defined, is_finite = add(mul(sub(x, centre), gain), shift), np.isfinite(gain.exact)
+    return Bounded(
+        np.where(is_finite, folded.exact, defined.exact),
+        np.where(is_finite, folded.error, defined.error),
+        folded.dtype,
+    )
 
 
 def where(condition: Bounded, a: Bounded, b: Bounded) -> Bounded:
