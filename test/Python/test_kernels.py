@@ -181,8 +181,10 @@ def test_rows_with_no_softmax_give_what_the_graph_gives(run, guarded):
     expected = softmax(scores.astype(np.float64))
     if guarded:
         weights, expected = g.Where(g.IsNaN(weights), 0.0, weights), np.nan_to_num(expected)
-    g.returns(g.MatMul(weights, g.input("v", g.normal(3, 203, 7))))
-    run(g, expected @ g.feeds["v"], kernels=["attention"])
+    values = g.normal(3, 203, 7)
+    values[:, 9, 2] = np.nan
+    g.returns(g.MatMul(weights, g.input("v", values)))
+    run(g, expected @ values, kernels=["attention"])
 
 
 @pytest.mark.parametrize(

@@ -337,6 +337,14 @@ private:
     return arith::SelectOp::create(at, emitLess(at, best, x, type), x, best);
   }
 
+  /// A weight, which behind a guard is 0 in place of NaN. Its row is then lost
+  /// anyway, but the sums still show whether the values were finite.
+  Value guard(Emitter &at, Value weight) const {
+    if (kernel.anchor != Anchor::GuardedAttention)
+      return weight;
+    return larger(at, weight, emitConstant(at, 0, type));
+  }
+
   /// Adds one block of keys to `state`: each query's largest score so far, its
   /// sum of exponentials, and its sums of values, both relative to that score.
   SmallVector<Operand> emitBlock(Value keys, const Operand &queries,
@@ -357,15 +365,15 @@ private:
           Value decay = math::ExpOp::create(
               at, arith::SubFOp::create(at, values[1], shift));
           return Values{best, arith::MulFOp::create(at, values[2], decay),
-                        shift, decay};
+                        shift, guard(at, decay)};
         });
     // The exponentials overwrite the scores.
     SmallVector<Operand> powers = function.update(
         scores[1].loops, shifted[2], {shifted[1], scores[1]},
-        [](Emitter &at, ValueRange values) {
+        [&](Emitter &at, ValueRange values) {
           Value power = math::ExpOp::create(
               at, arith::SubFOp::create(at, values[2], values[0]));
-          return Values{emitAdd(at, values[1], power), power};
+          return Values{emitAdd(at, values[1], power), guard(at, power)};
         });
     Operand sums = function.update(
         state[2].loops, shifted[3], state[2],
@@ -427,7 +435,8 @@ private:
             return Values{mean};
           Value isNan = arith::CmpFOp::create(at, arith::CmpFPredicate::UNO,
                                               values[0], values[0]);
-          return Values{arith::SelectOp::create(at, isNan, zero, mean)};
+          return Values{arith::SelectOp::create(
+              at, isNan, arith::MulFOp::create(at, values[1], zero), mean)};
         })[0];
 
     SmallVector<Operand> inputs{{getLanesInUse(sums), sums.loops, type}};
