@@ -6,8 +6,10 @@ import pytest
 from cases.graph import run_onnxruntime
 from cases.random_graphs.generate import find_fault, find_mismatch, generate
 
-
 # At these sizes `auto` hardly differs from `none`, so the two share the seeds.
+from cases.traps import TRAPS
+
+
 @pytest.mark.parametrize(
     ("seed", "offload"),
     [(seed, offload) for seed in range(150) for offload in ("all", ("auto", "none")[seed % 2])],
@@ -24,8 +26,20 @@ def f32_results():
     return [(graph, run_onnxruntime(graph.model(), graph.feeds)) for graph in graphs]
 
 
+def onnxruntime_saturates():
+    """Without VNNI, its products of bytes saturate at 16 bits."""
+    trap = TRAPS["int8_extremes_do_not_saturate"]()
+    return not np.array_equal(run_onnxruntime(trap.model(), trap.feeds)[0], trap.expected()[0])
+
+
 def test_bounds_admit_onnxruntime(f32_results):
+    inexact = {"MatMulInteger", "QLinearMatMul"} if onnxruntime_saturates() else set()
     for graph, outputs in f32_results:
+        ops = {node.op_type for node in graph.nodes}
+        is_finite = all(np.isfinite(value).all() for value in graph.feeds.values())
+        # Its ReduceMax skips NaN.
+        if ops & inexact or ("ReduceMax" in ops and not is_finite):
+            continue
         assert find_mismatch(graph, graph.feeds, outputs) is None, graph.name
 
 
