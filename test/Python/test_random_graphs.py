@@ -5,11 +5,10 @@ import pytest
 
 from cases.graph import run_onnxruntime
 from cases.random_graphs.generate import find_fault, find_mismatch, generate
-
-# At these sizes `auto` hardly differs from `none`, so the two share the seeds.
 from cases.traps import TRAPS
 
 
+# At these sizes `auto` hardly differs from `none`, so the two share the seeds.
 @pytest.mark.parametrize(
     ("seed", "offload"),
     [(seed, offload) for seed in range(150) for offload in ("all", ("auto", "none")[seed % 2])],
