@@ -14,8 +14,7 @@ import pytest
 import fuse_mlir
 from cases.check import assert_close
 from cases.graph import Graph
-
-BIN = Path(__file__).parents[2] / "build" / "bin"
+from cases.programs import BIN
 
 
 class Layers:

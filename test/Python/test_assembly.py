@@ -8,6 +8,7 @@ from pathlib import Path
 import onnx
 import pytest
 
+from cases.programs import BIN
 from cases.workloads import workload
 
 ROOT = Path(__file__).parents[2]
@@ -33,7 +34,7 @@ def test_tiles_do_not_spill(name, cpu, tmp_path):
     if name != "encoder_layer":
         source = tmp_path / "model.onnx"
         onnx.save(workload(name).model(), source)
-    translate = [ROOT / "build" / "bin" / "fuse-translate", "--emit-object", "--offload=none"]
+    translate = [BIN / "fuse-translate", "--emit-object", "--offload=none"]
     subprocess.run([*translate, f"--cpu={cpu}", source, "-o", tmp_path / "model.o"], check=True)
     dump = ["objdump", "-d", "--no-show-raw-insn", tmp_path / "model.o"]
     loops = inner_loops(subprocess.check_output(dump, text=True))

@@ -2,7 +2,6 @@
 
 import ctypes
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -10,9 +9,10 @@ import pytest
 
 from cases.check import assert_close
 from cases.graph import Graph
+from cases.programs import BIN
 from cases.workloads import WORKLOADS, workload
 
-TRANSLATE = Path(__file__).parents[2] / "build" / "bin" / "fuse-translate"
+TRANSLATE = BIN / "fuse-translate"
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-O2"]
 
 

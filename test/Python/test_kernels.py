@@ -3,7 +3,6 @@
 import math
 import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +10,8 @@ import pytest
 import fuse_mlir
 from cases.check import assert_close
 from cases.graph import Graph
+from cases.programs import BIN
 
-BIN = Path(__file__).parents[2] / "build" / "bin"
 # Vector bytes, registers and L2 bytes. LLVM splits what is too wide for this machine, so the
 # tiles of every target run everywhere.
 TARGETS = {"avx512": (64, 32, 1 << 20), "avx2": (32, 16, 1 << 19), "neon": (16, 32, 1 << 19)}

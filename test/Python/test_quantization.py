@@ -14,13 +14,12 @@ from onnx.reference import ReferenceEvaluator
 import fuse_mlir
 from cases.check import assert_close, check
 from cases.graph import Graph
+from cases.programs import BIN
 from cases.traps import TRAPS
 from cases.workloads import workload
-from fuse_mlir._library import library_path
 
 BYTES = (np.int8, np.uint8)
 PAIRS = list(itertools.product(BYTES, BYTES))
-TOOLS = library_path().parents[1] / "bin"
 x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 CPUs")
 
 
@@ -31,10 +30,10 @@ def compile_as(cpu, graph, folder, *options):
     """
     pipeline = " ".join([f"cpu={cpu}", "offload=none", "stop-after=bufferize", *options])
     imported = subprocess.check_output(
-        [TOOLS / "fuse-translate", "--import-onnx", graph.save(folder)]
+        [BIN / "fuse-translate", "--import-onnx", graph.save(folder)]
     )
     tiled = subprocess.check_output(
-        [TOOLS / "fuse-opt", f"--fuse-transformer-pipeline={pipeline}"], input=imported
+        [BIN / "fuse-opt", f"--fuse-transformer-pipeline={pipeline}"], input=imported
     )
     moved, count = re.subn(rb"fuse\.target = \{[^}]*\}", b'fuse.target = {cpu = "native"}', tiled)
     assert count == 1
