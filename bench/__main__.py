@@ -19,6 +19,7 @@ from bench.rows import ROWS, Row, file_row
 
 JSON_VERSION = 1
 RIVALS = ("onnxruntime", "onednn")
+ERRORS = {"error": "error", "distance": "RMS from f32", "reference_distance": "ORT's RMS"}
 
 Table = dict[str, dict[str, Result]]
 
@@ -42,6 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--dynamic", action="store_true", help="compile without fixing the shapes")
     add("--cpu", default="native")
     add("--offload", default="auto")
+    add("--precision", default="model", choices=["model", "bf16"])
     add("--backends", action="store_true", help=offload.__doc__)
     add("--json", type=Path, help="also write every figure here")
     args = parser.parse_args()
@@ -72,7 +74,8 @@ def format_time(result: Result | None) -> str:
         return "failed" if result else ""
     times = sorted(result.seconds)
     median, quarter = statistics.median(times), len(times) // 4
-    return f"{1e3 * median:.4g} ±{(times[-1 - quarter] - times[quarter]) / 2 / median:.0%}"
+    spread = (times[-1 - quarter] - times[quarter]) / 2 / median
+    return f"{1e3 * median:.4g} ±{spread:.0%}{' (!)' if result.facts.get('further') else ''}"
 
 
 def format_speedup(fuse: Result, rival: Result | None) -> str:
@@ -105,7 +108,8 @@ def print_times(name: str, results: dict[str, Result], peak: float) -> None:
 def print_costs(name: str, fuse: Result) -> None:
     facts = fuse.facts
     megabytes = (f"{facts[key] / 1e6:.0f}" for key in ("peak_bytes", "weights_bytes"))
-    print_row(name, f"{facts['compile_seconds']:.2f}", *megabytes, f"{facts['error']:.1e}")
+    errors = (f"{facts[key]:.3g}" if key in facts else "" for key in ERRORS)
+    print_row(name, f"{facts['compile_seconds']:.2f}", *megabytes, *errors)
 
 
 def race_backends(args: argparse.Namespace, options: Options) -> Table:
@@ -129,7 +133,7 @@ def race_peers(args: argparse.Namespace, options: Options, peak: float) -> Table
         table[name] = race(row, options, args.rounds, args.seconds)
         print_times(name, table[name], peak)
 
-    print_header("Fuse", "compile s", "peak MB", "weights MB", "error")
+    print_header("Fuse", "compile s", "peak MB", "weights MB", *ERRORS.values())
     for name, results in table.items():
         if not results["fuse"].error:
             print_costs(name, results["fuse"])
@@ -138,7 +142,8 @@ def race_peers(args: argparse.Namespace, options: Options, peak: float) -> Table
 
 def main() -> int:
     args = parse_arguments()
-    options = {name: vars(args)[name] for name in ("threads", "dynamic", "cpu", "offload")}
+    names = ("threads", "dynamic", "cpu", "offload", "precision")
+    options = {name: vars(args)[name] for name in names}
     peak = float(subprocess.check_output([program("fuse-bench-peak"), str(args.threads)]))
     print(f"{cpu_name()}, {args.threads} threads, f32 peak {peak / 1e9:.0f} GFLOP/s")
 
@@ -147,13 +152,15 @@ def main() -> int:
         for peer, result in results.items():
             if result.error:
                 print(f"\n{peer} failed on {name}: {result.error}")
+            elif result.facts.get("further"):
+                print(f"\n(!) {peer} is further from the f32 model than ONNX Runtime on {name}")
 
     if args.json:
         machine = {"cpu": cpu_name(), "peak_flops": peak}
         figures = {"version": JSON_VERSION, "machine": machine, "options": options, "rows": table}
         args.json.write_text(json.dumps(figures, indent=1, default=dataclasses.asdict) + "\n")
     ours = (r for results in table.values() for peer, r in results.items() if peer not in RIVALS)
-    return 1 if any(result.error for result in ours) else 0
+    return 1 if any(result.error or result.facts.get("further") for result in ours) else 0
 
 
 if __name__ == "__main__":

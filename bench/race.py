@@ -15,13 +15,12 @@ from typing import Any
 
 import numpy as np
 
+from bench.accuracy import Reference, WrongOutputError, with_bf16_products
 from bench.rows import Problem, Row
-from cases.graph import Array
+from cases.graph import Array, run_onnxruntime
 
 ROOT = Path(__file__).resolve().parents[1]
 REFERENCE = "onnxruntime"
-# As a fraction of the reference's largest magnitude. Other types must be equal.
-TOLERANCE = {"float64": 1e-12, "float32": 2e-5, "float16": 4e-3}
 
 Options = dict[str, Any]
 
@@ -87,19 +86,15 @@ def read_outputs(folder: Path, peer: str, result: Result) -> list[Array]:
     ]
 
 
-def compare(outputs: list[Array], expected: list[Array]) -> float:
-    """The largest absolute error. Raises `PeerError` if it is too large."""
-    if [(a.dtype, a.shape) for a in outputs] != [(a.dtype, a.shape) for a in expected]:
-        raise PeerError(f"its outputs' types or shapes are not those of {REFERENCE}")
-    largest = 0.0
-    for index, (got, want) in enumerate(zip(outputs, expected, strict=True)):
-        differs = (got != want) & ~(np.isnan(got) & np.isnan(want))
-        error = float(np.abs(got[differs].astype(np.float64) - want[differs]).max(initial=0))
-        scale = float(np.abs(want[np.isfinite(want)]).max(initial=0))
-        if not error <= TOLERANCE.get(want.dtype.name, 0) * scale:
-            raise PeerError(f"its output {index} is {error:.1e} from that of {REFERENCE}")
-        largest = max(largest, error)
-    return largest
+def make_reference(problem: Problem, options: Options, outputs: list[Array]) -> Reference:
+    """`outputs` are those of the reference peer, which has no bf16."""
+    feeds = dict(problem.feeds)
+    if problem.unquantized:
+        return Reference(outputs, run_onnxruntime(problem.unquantized, feeds))
+    if options.get("precision") == "bf16" and all(a.dtype == np.float32 for a in outputs):
+        rounded = run_onnxruntime(with_bf16_products(problem.model), feeds)
+        return Reference(rounded, outputs)
+    return Reference(outputs)
 
 
 def list_commands(
@@ -139,13 +134,13 @@ def race(
                 result.facts = peer.receive()
                 if results[REFERENCE].error:
                     raise PeerError(f"without {REFERENCE}, its outputs cannot be checked")
-                result.facts["error"] = compare(
-                    read_outputs(folder, name, result),
-                    read_outputs(folder, REFERENCE, results[REFERENCE]),
-                )
+                outputs = read_outputs(folder, name, result)
+                if name == REFERENCE:
+                    reference = make_reference(problem, options, outputs)
+                result.facts |= reference.judge(outputs)
                 if not variants or name in variants:
                     peers.append(peer)
-            except (PeerError, OSError) as error:
+            except (PeerError, WrongOutputError, OSError) as error:
                 result.error = str(error)
 
         for _ in range(rounds):

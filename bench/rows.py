@@ -24,14 +24,22 @@ class Problem:
     feeds: Mapping[str, Array]
     # M, K and N, if it is one dense layer with a bias, which oneDNN can run too.
     dense: tuple[int, int, int] | None = None
+    # The f32 model, if this one is its quantized form.
+    unquantized: Path | None = None
 
 
 Row = Callable[[Path], Problem]
 
 
+def passages(batch: int, length: int) -> list[str]:
+    """Different texts that fill `length` tokens, since a peer may skip padding."""
+    order = np.random.default_rng(0).integers(len(SENTENCES), size=(batch, length))
+    return [" ".join(SENTENCES[index] for index in row) for row in order]
+
+
 def encoder_row(name: str, batch: int, length: int, folder: Path) -> Problem:
     model = MODELS[name]
-    return Problem(model.path(), model.tokenize(SENTENCES[:batch], length))
+    return Problem(model.path(), model.tokenize(passages(batch, length), length))
 
 
 def classifier_row(name: str, folder: Path) -> Problem:
@@ -41,7 +49,8 @@ def classifier_row(name: str, folder: Path) -> Problem:
 
 def quantized_row(name: str, batch: int, length: int, folder: Path) -> Problem:
     model = MODELS[name]
-    return Problem(model.quantized_path(), model.tokenize(SENTENCES[:batch], length))
+    feeds = model.tokenize(passages(batch, length), length)
+    return Problem(model.quantized_path(), feeds, unquantized=model.path())
 
 
 def workload_row(name: str, folder: Path) -> Problem:

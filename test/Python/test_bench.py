@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 import pytest
 
+from bench.accuracy import Reference, WrongOutputError, compare
 from bench.offload import VARIANTS, format_regret
-from bench.race import PeerError, compare, program, race
+from bench.race import program, race
 from bench.rows import dense_row
 
 OPTIONS = {"threads": 2, "dynamic": False}
@@ -34,5 +35,20 @@ def test_a_peer_that_fails_keeps_its_message():
 
 @pytest.mark.parametrize("wrong", [[1, 2.001], [1, np.nan], [1, np.inf], [1, 2, 3]])
 def test_wrong_outputs_are_refused(wrong):
-    with pytest.raises(PeerError):
+    with pytest.raises(WrongOutputError):
         compare([np.float32(wrong)], [np.float32([1, 2])])
+
+
+@pytest.mark.parametrize(("offset", "further"), [(0, False), (-0.109, False), (0.111, True)])
+def test_rounded_rows_are_judged_by_their_distance_from_f32(offset, further):
+    exact = np.float32([1, 2, 3])
+    verdict = Reference([exact + 0.1], unrounded=[exact]).judge([exact + offset])
+    distances = {"distance": abs(offset), "reference_distance": 0.1}
+    assert verdict == pytest.approx({**distances, "further": further}, abs=1e-6)
+
+
+def test_bf16_is_judged_against_rounded_factors():
+    options = {**OPTIONS, "precision": "bf16"}
+    facts = race(partial(dense_row, 5, 34, 70), options, rounds=1, seconds=0)["fuse"].facts
+    assert 1e-3 < facts["reference_distance"] < 1e-2
+    assert not facts["further"]
