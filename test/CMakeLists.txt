@@ -1,4 +1,4 @@
-add_fuse_tool(fuse-test-backend Partition/Inputs/SecondBackend.cpp
+add_fuse_tool(fuse-test-backend NO_INSTALL Partition/Inputs/SecondBackend.cpp
   LINK_LIBS FuseExecution)
 # The JIT finds the backend's C functions among the program's symbols.
 target_link_options(fuse-test-backend PRIVATE LINKER:--export-dynamic-symbol=sine*)

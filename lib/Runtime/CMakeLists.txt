@@ -12,5 +12,6 @@ target_compile_definitions(FuseRuntime PRIVATE _GNU_SOURCE)
 target_compile_options(FuseRuntime PRIVATE -Wall -Wextra)
 # By name, because Clang's -fopenmp would add a second pool beside oneDNN's.
 target_link_libraries(FuseRuntime PUBLIC gomp m Threads::Threads)
+install_fuse_target(FuseRuntime Runtime)
 
 add_subdirectory(DNNL)

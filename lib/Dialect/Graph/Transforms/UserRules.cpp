@@ -2,14 +2,15 @@
 // crashes on a mistake, so each mistake is caught here and named.
 
 #include "UserRules.h"
-#include "PdllPaths.h"
+#include "PdllSetup.h"
 #include "Predicates.h"
 #include "mlir/Dialect/PDL/IR/PDLOps.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
@@ -40,7 +41,41 @@ static FailureOr<std::string> findPdllTool(ErrorFn fail) {
   for (StringRef name : {"mlir-pdll-22", "mlir-pdll"})
     if (llvm::ErrorOr<std::string> found = llvm::sys::findProgramByName(name))
       return *found;
-  return fail() << "PDLL needs mlir-pdll, which is not on the PATH";
+  return fail() << "PDLL needs mlir-pdll, which is not on the PATH "
+                   "(Debian has it in mlir-22-tools)";
+}
+
+/// The folder of MLIR's own definitions: beside `tool`, or else where the build
+/// found them.
+static FailureOr<std::string> findMlirDefinitions(StringRef tool,
+                                                  ErrorFn fail) {
+  SmallString<128> beside;
+  if (!llvm::sys::fs::real_path(tool, beside))
+    beside = (llvm::sys::path::parent_path(beside) + "/../include").str();
+  SmallVector<StringRef> folders = {beside};
+  llvm::append_range(folders, llvm::split(kMlirIncludeDirs, ';'));
+  for (StringRef folder : folders)
+    if (llvm::sys::fs::exists(folder + "/mlir/IR/OpBase.td"))
+      return folder.str();
+  return fail() << "PDLL needs mlir/IR/OpBase.td, which is not installed "
+                   "(Debian has it in libmlir-22-dev)";
+}
+
+static LogicalResult writeDefinitions(StringRef folder, ErrorFn fail) {
+  for (const auto &definition : kDefinitions) {
+    std::string path = (folder + "/" + definition.path).str();
+    llvm::Error error = llvm::errorCodeToError(
+        llvm::sys::fs::create_directories(llvm::sys::path::parent_path(path)));
+    if (!error)
+      error = llvm::writeToOutput(path, [&](raw_ostream &stream) {
+        stream << definition.text;
+        return llvm::Error::success();
+      });
+    if (error)
+      return fail() << "no temporary file: "
+                    << llvm::toString(std::move(error));
+  }
+  return success();
 }
 
 /// MLIR ships the PDLL parser only as a program.
@@ -48,26 +83,30 @@ static FailureOr<std::string> compilePdll(StringRef path, ErrorFn fail) {
   FailureOr<std::string> tool = findPdllTool(fail);
   if (failed(tool))
     return failure();
-  SmallString<128> output, errors;
-  llvm::FileRemover removers[2];
-  for (auto [file, remover] :
-       llvm::zip_equal(std::array{&output, &errors}, removers)) {
-    if (std::error_code error =
-            llvm::sys::fs::createTemporaryFile("fuse-rules", "txt", *file))
-      return fail() << "no temporary file: " << error.message();
-    remover.setFile(*file);
-  }
+  FailureOr<std::string> upstream = findMlirDefinitions(*tool, fail);
+  if (failed(upstream))
+    return failure();
+  SmallString<128> scratch;
+  if (std::error_code error =
+          llvm::sys::fs::createUniqueDirectory("fuse-rules", scratch))
+    return fail() << "no temporary file: " << error.message();
+  llvm::scope_exit removeScratch(
+      [&] { std::ignore = llvm::sys::fs::remove_directories(scratch); });
+  if (failed(writeDefinitions(scratch, fail)))
+    return failure();
 
   StringRef folder = llvm::sys::path::parent_path(path);
-  SmallVector<StringRef> arguments = {*tool, "-x=mlir", "-I",
-                                      folder.empty() ? "." : folder};
-  for (StringRef directory : llvm::split(kPdllIncludeDirs, ';'))
+  SmallVector<StringRef> arguments = {*tool, "-x=mlir"};
+  for (StringRef directory :
+       {folder.empty() ? "." : folder, scratch.str(), StringRef(*upstream)})
     arguments.append({"-I", directory});
   arguments.append({"--", path});
+  std::string output = (scratch + "/output").str();
+  std::string errors = (scratch + "/errors").str();
   std::string problem;
   if (llvm::sys::ExecuteAndWait(*tool, arguments, std::nullopt,
-                                {StringRef(), output.str(), errors.str()},
-                                kPdllSeconds, /*MemoryLimit=*/0, &problem) != 0)
+                                {StringRef(), output, errors}, kPdllSeconds,
+                                /*MemoryLimit=*/0, &problem) != 0)
     return fail() << problem << "\n"
                   << readFile(errors, fail).value_or(std::string());
   return readFile(output, fail);
