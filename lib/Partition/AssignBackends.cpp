@@ -47,6 +47,12 @@ public:
         refusals = {"only offload=all offers a convolution"};
         break;
       }
+      // Nor to integers, for which a mere offer runs the library.
+      if (!takesAll && !tuning && ftensor::isContraction(kernel.getAnchor()) &&
+          isa<IntegerType>(kernel.getAnchorValues().front().getType())) {
+        refusals = {"only offload=all or tuning offers integers"};
+        break;
+      }
       llvm::Expected<Split> split = Split::create(kernel, *backend);
       if (!split) {
         refusals.push_back(llvm::toString(split.takeError()));

@@ -4,6 +4,7 @@
 
 #include "Split.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Dialect/Tensor/IR/Widening.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -216,6 +217,10 @@ private:
   }
 
   Access readOrCopy(const Part &part, Value operand, bool copies) {
+    // A copy widens floats, which any library takes, but keeps bytes.
+    if (!copies || isa<IntegerType>(operand.getType()))
+      if (Value narrow = stripWidening(operand); isa<BlockArgument>(narrow))
+        operand = narrow;
     if (!copies && isa<BlockArgument>(operand))
       return getAccess(operand);
     if (isa<BlockArgument>(operand) && getWindows(getAccess(operand)))
@@ -259,7 +264,14 @@ private:
 
     KernelOp built = piece.create(
         builder, op.getLoc(), part.start.getType(),
-        [](OpBuilder &, ValueRange arguments) { return Values(arguments); },
+        [&](OpBuilder &nested, ValueRange arguments) {
+          // What is read in place may still have to be widened.
+          Type type = part.start.getType();
+          return llvm::map_to_vector<6>(arguments, [&](Value argument) {
+            return nested.createOrFold<fgraph::CastOp>(nested.getUnknownLoc(),
+                                                       argument, type);
+          });
+        },
         [&](OpBuilder &nested, ValueRange arguments) {
           return cloneScalars(nested, part.end, leaves, arguments);
         });

@@ -3,7 +3,7 @@
 // RUN: fuse-opt --fuse-transformer-pipeline='stop-after=partition offload=all' %s | FileCheck %s --implicit-check-not=fuse.backend
 
 // CHECK-LABEL: func @half
-// CHECK: fuse.reason = "the element type is f16, and only f32 goes to oneDNN"
+// CHECK: fuse.reason = "the element type is f16, which does not go to oneDNN here"
 func.func @half(%x: tensor<4x4xf16>) -> tensor<4x4xf16> {
   %0 = fgraph.dense %x, %x : (tensor<4x4xf16>, tensor<4x4xf16>) -> tensor<4x4xf16>
   return %0 : tensor<4x4xf16>

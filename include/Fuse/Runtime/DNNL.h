@@ -11,6 +11,8 @@ extern "C" {
 
 #define FUSE_DNNL_VERSION 1
 #define FUSE_DNNL_MAX_RANK 6
+#define FUSE_DNNL_ELEMENT_FACTOR 256
+#define FUSE_DNNL_SMALL_S8_LIMIT 64
 /// The spatial axes of a convolution.
 #define FUSE_DNNL_MAX_AXES 3
 #define FUSE_DNNL_MAX_POST_OPS 32
@@ -22,8 +24,9 @@ extern "C" {
 ///   1. The header, in this order.
 ///   2. A `FuseDnnlPostOp` for each post-op.
 ///   3. A layout for each `FuseDnnlOperand`, then for each binary post-op. It
-///      is 0 for an absent operand, and else its rank, offset, sizes and
-///      strides, counted in f32 elements.
+///      is 0 for an absent operand. Else it is its rank plus its
+///      `FuseDnnlElement` times `FUSE_DNNL_ELEMENT_FACTOR`, and then its
+///      offset, sizes and strides, counted in elements.
 ///   4. For a convolution, the stride of each spatial axis, then each dilation,
 ///      then each leading pad. Its layouts are those of `dnnl.convolution`.
 ///   5. The address of each operand that is present, in the same order.
@@ -54,6 +57,18 @@ enum FuseDnnlOperand {
   FUSE_DNNL_NUM_OPERANDS,
 };
 
+/// The values of `dnnl::Element`.
+enum FuseDnnlElement {
+  FUSE_DNNL_F32,
+  FUSE_DNNL_BF16,
+  FUSE_DNNL_S32,
+  FUSE_DNNL_U8,
+  FUSE_DNNL_S8,
+  /// From -64 to 64, so that two products with a byte fit 16 bits.
+  FUSE_DNNL_SMALL_S8,
+  FUSE_DNNL_NUM_ELEMENTS,
+};
+
 /// The values of `dnnl::PostOp`. Those up to `FUSE_DNNL_DIV` are binary.
 enum FuseDnnlPostOp {
   FUSE_DNNL_ADD,
@@ -80,8 +95,8 @@ int32_t fuseDnnlPlan(FuseCall *call, const int64_t *arguments,
 int32_t fuseDnnlRun(FuseCall *call, const int64_t *arguments,
                     int64_t scratchOffset, int64_t kernel);
 
-/// Returns null if oneDNN has an optimized implementation on this machine, and
-/// else why not. Reads no address.
+/// Returns null if oneDNN has an optimized implementation on this machine whose
+/// integer sums are exact, and else why not. Reads no address.
 const char *fuseDnnlCheck(const int64_t *arguments);
 
 /// As 10000 * major + 100 * minor + patch, or 0 in a build without oneDNN.

@@ -1,6 +1,6 @@
 # Apart from FuseRuntime, so that a model that offloads nothing needs no oneDNN.
 if(TARGET FuseOneDNN)
-  add_library(FuseRuntimeDNNL STATIC Cache.c Calls.c Primitive.c)
+  add_library(FuseRuntimeDNNL STATIC Cache.c Calls.c Generate.c Primitive.c)
   target_link_libraries(FuseRuntimeDNNL PRIVATE FuseOneDNN)
 else()
   add_library(FuseRuntimeDNNL STATIC Absent.c)

@@ -94,7 +94,7 @@ static dnnl_status_t createEntry(Entry **result, dnnl_engine_t engine,
   Primitive *primitive = &entry->primitive;
   dnnl_status_t status = fuseDnnlChoose(primitive, engine, request);
   if (!status)
-    status = dnnl_primitive_create(&primitive->code, primitive->choice);
+    status = fuseDnnlGenerate(primitive, engine, request);
   if (status)
     fuseDnnlRelease(primitive);
   else
@@ -141,19 +141,7 @@ static dnnl_status_t fill(Reordered *copy, dnnl_engine_t engine) {
   copy->data = fuseAllocate(copy->bytes);
   if (!copy->data)
     return dnnl_out_of_memory;
-  dnnl_primitive_desc_t choice = NULL;
-  dnnl_primitive_t code = NULL;
-  dnnl_status_t status = dnnl_reorder_primitive_desc_create(
-      &choice, copy->from, engine, copy->to, engine, NULL);
-  if (!status)
-    status = dnnl_primitive_create(&code, choice);
-  Argument arguments[] = {{DNNL_ARG_FROM, copy->from, (void *)copy->source},
-                          {DNNL_ARG_TO, copy->to, copy->data}};
-  if (!status)
-    status = fuseDnnlExecute(code, engine, arguments, 2);
-  dnnl_primitive_destroy(code);
-  dnnl_primitive_desc_destroy(choice);
-  return status;
+  return fuseDnnlCopy(engine, copy->from, copy->source, copy->to, copy->data);
 }
 
 static dnnl_status_t addReordered(Cache *cache, const void *source,

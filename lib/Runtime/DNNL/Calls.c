@@ -26,6 +26,8 @@ static const char *explain(dnnl_status_t status) {
     return "oneDNN refuses the sizes or the layout of an operand";
   case dnnl_unimplemented:
     return "oneDNN has no implementation for it on this machine";
+  case FUSE_DNNL_INEXACT:
+    return "oneDNN saturates or rounds these integer sums on this machine";
   default:
     return "oneDNN failed at run time";
   }
@@ -90,10 +92,10 @@ static const char *execute(FuseCall *call, Cache *cache, const Request *request,
     const Operand *operand = &request->operands[i];
     if (!operand->rank)
       continue;
-    float *base = NULL;
+    char *base = NULL;
     memcpy((void *)&base, request->words + request->numWords + count,
            sizeof base);
-    void *address = base + operand->offset;
+    void *address = base + operand->offset * fuseDnnlGetElementBytes(operand);
     if (i == FUSE_DNNL_DST)
       dst = address;
     if (i == FUSE_DNNL_WEIGHTS && primitive->givenWeights) {
@@ -178,8 +180,8 @@ static void addWork(FuseKernelProfile *record, const Request *request) {
   record->flops +=
       countFlops(request) * countElements(&request->operands[FUSE_DNNL_DST]);
   for (int i = 0; i < request->numOperands; ++i)
-    record->bytes +=
-        (int64_t)sizeof(float) * countElements(&request->operands[i]);
+    record->bytes += fuseDnnlGetElementBytes(&request->operands[i]) *
+                     countElements(&request->operands[i]);
 }
 
 int32_t fuseDnnlRun(FuseCall *call, const int64_t *arguments,
@@ -211,6 +213,9 @@ const char *fuseDnnlCheck(const int64_t *arguments) {
         primitive.choice, dnnl_query_impl_info_str, 0, (void *)&name);
   // Such as "ref:any" and "gemm:ref".
   bool isReference = strncmp(name, "ref", 3) == 0 || strstr(name, ":ref");
+  if (!status && !isReference &&
+      request.operands[FUSE_DNNL_DST].element == FUSE_DNNL_S32)
+    status = fuseDnnlGenerate(&primitive, engine, &request);
   fuseDnnlDestroy(&primitive);
   dnnl_engine_destroy(engine);
   return isReference ? "oneDNN has only a reference implementation for it"

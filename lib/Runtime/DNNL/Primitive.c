@@ -24,13 +24,25 @@ static const dnnl_alg_kind_t kAlgorithms[FUSE_DNNL_NUM_POST_OPS] = {
     [FUSE_DNNL_SQUARE] = dnnl_eltwise_square,
     [FUSE_DNNL_SQRT] = dnnl_eltwise_sqrt};
 
+static const dnnl_data_type_t kTypes[FUSE_DNNL_NUM_ELEMENTS] = {
+    [FUSE_DNNL_F32] = dnnl_f32, [FUSE_DNNL_BF16] = dnnl_bf16,
+    [FUSE_DNNL_S32] = dnnl_s32, [FUSE_DNNL_U8] = dnnl_u8,
+    [FUSE_DNNL_S8] = dnnl_s8,   [FUSE_DNNL_SMALL_S8] = dnnl_s8};
+
+int64_t fuseDnnlGetElementBytes(const Operand *operand) {
+  return (int64_t)dnnl_data_type_size(kTypes[operand->element]);
+}
+
 static bool readOperand(Request *request, int role) {
   const int64_t *words = request->words + request->numWords;
-  int64_t rank = words[0];
-  if (rank < 0 || rank > FUSE_DNNL_MAX_RANK)
+  int64_t rank = words[0] % FUSE_DNNL_ELEMENT_FACTOR;
+  int64_t element = words[0] / FUSE_DNNL_ELEMENT_FACTOR;
+  if (words[0] < 0 || rank > FUSE_DNNL_MAX_RANK ||
+      element >= FUSE_DNNL_NUM_ELEMENTS)
     return false;
   request->operands[request->numOperands++] =
-      rank ? (Operand){(int)rank, role, words[1], words + 2, words + 2 + rank}
+      rank ? (Operand){(int)rank, role,      (enum FuseDnnlElement)element,
+                       words[1],  words + 2, words + 2 + rank}
            : (Operand){0};
   request->numWords += rank ? 2 + 2 * rank : 1;
   return true;
@@ -112,7 +124,8 @@ static dnnl_status_t describeOperand(Layout *layout, const Request *request,
     if (sizes[i] * strides[i] > span)
       span = sizes[i] * strides[i];
   }
-  return createLayout(layout, operand->rank, sizes, isOpen ? NULL : strides);
+  return createLayout(layout, kTypes[operand->element], operand->rank, sizes,
+                      isOpen ? NULL : strides);
 }
 
 static dnnl_status_t setPostOps(dnnl_primitive_attr_t attributes,
@@ -150,17 +163,20 @@ static dnnl_status_t adoptWeights(Primitive *primitive,
 /// actual number of rows, so that every shape shares one reordered copy.
 static dnnl_status_t preferWeights(Primitive *primitive, dnnl_engine_t engine,
                                    const_dnnl_primitive_attr_t attributes,
-                                   const int64_t *sizes) {
+                                   const Operand *operands) {
   enum { TypicalRows = 128 };
+  const int64_t *sizes = operands[FUSE_DNNL_WEIGHTS].sizes;
   Layout src = NULL, open = NULL, dst = NULL;
   dnnl_primitive_desc_t choice = NULL;
-  dnnl_status_t status =
-      createLayout(&src, 2, (dnnl_dims_t){TypicalRows, sizes[0]},
-                   (dnnl_dims_t){sizes[0], 1});
+  dnnl_status_t status = createLayout(
+      &src, kTypes[operands[FUSE_DNNL_SRC].element], 2,
+      (dnnl_dims_t){TypicalRows, sizes[0]}, (dnnl_dims_t){sizes[0], 1});
   if (!status)
-    status = createLayout(&open, 2, (dnnl_dims_t){sizes[0], sizes[1]}, NULL);
+    status = createLayout(&open, kTypes[operands[FUSE_DNNL_WEIGHTS].element], 2,
+                          (dnnl_dims_t){sizes[0], sizes[1]}, NULL);
   if (!status)
-    status = createLayout(&dst, 2, (dnnl_dims_t){TypicalRows, sizes[1]},
+    status = createLayout(&dst, kTypes[operands[FUSE_DNNL_DST].element], 2,
+                          (dnnl_dims_t){TypicalRows, sizes[1]},
                           (dnnl_dims_t){sizes[1], 1});
   if (!status)
     status = chooseMatmul(&choice, engine, attributes, src, open, NULL, dst);
@@ -231,10 +247,9 @@ static dnnl_status_t chooseKind(Primitive *primitive, dnnl_engine_t engine,
   const Layout *layouts = primitive->layouts;
   switch (request->kind) {
   case FUSE_DNNL_MATMUL: {
-    const Operand *weights = &request->operands[FUSE_DNNL_WEIGHTS];
     dnnl_status_t status = dnnl_success;
-    if (request->parameter && weights->rank == 2)
-      status = preferWeights(primitive, engine, attributes, weights->sizes);
+    if (request->parameter && request->operands[FUSE_DNNL_WEIGHTS].rank == 2)
+      status = preferWeights(primitive, engine, attributes, request->operands);
     if (!status)
       status =
           setPostOps(attributes, request, layouts + FUSE_DNNL_NUM_OPERANDS);
@@ -319,5 +334,22 @@ dnnl_status_t fuseDnnlExecute(dnnl_primitive_t code, dnnl_engine_t engine,
   for (int i = 0; i < count; ++i)
     dnnl_memory_destroy(bound[i].memory);
   dnnl_stream_destroy(stream);
+  return status;
+}
+
+dnnl_status_t fuseDnnlCopy(dnnl_engine_t engine, ConstLayout from,
+                           const void *source, ConstLayout to, void *copy) {
+  dnnl_primitive_desc_t choice = NULL;
+  dnnl_primitive_t code = NULL;
+  dnnl_status_t status = dnnl_reorder_primitive_desc_create(
+      &choice, from, engine, to, engine, NULL);
+  if (!status)
+    status = dnnl_primitive_create(&code, choice);
+  Argument arguments[] = {{DNNL_ARG_FROM, from, (void *)source},
+                          {DNNL_ARG_TO, to, copy}};
+  if (!status)
+    status = fuseDnnlExecute(code, engine, arguments, 2);
+  dnnl_primitive_destroy(code);
+  dnnl_primitive_desc_destroy(choice);
   return status;
 }

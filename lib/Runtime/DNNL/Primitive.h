@@ -15,9 +15,12 @@ typedef struct Operand {
   int rank;
   /// What oneDNN calls it: a `DNNL_ARG_*`.
   int role;
+  enum FuseDnnlElement element;
   int64_t offset;
   const int64_t *sizes, *strides;
 } Operand;
+
+int64_t fuseDnnlGetElementBytes(const Operand *operand);
 
 /// Points into the words that it was read from.
 typedef struct Request {
@@ -37,7 +40,7 @@ bool fuseDnnlReadRequest(Request *request, const int64_t *words);
 
 typedef struct Primitive {
   dnnl_primitive_desc_t choice;
-  /// Null until the cache generates it from `choice`.
+  /// Null until it is generated from `choice`.
   dnnl_primitive_t code;
   /// As the primitive reads them.
   Layout layouts[MaxOperands];
@@ -62,5 +65,17 @@ typedef struct Argument {
 /// Runs `code` to its end.
 dnnl_status_t fuseDnnlExecute(dnnl_primitive_t code, dnnl_engine_t engine,
                               const Argument *arguments, int count);
+
+/// Copies `source`, in the layout `from`, to `copy`, in the layout `to`.
+dnnl_status_t fuseDnnlCopy(dnnl_engine_t engine, ConstLayout from,
+                           const void *source, ConstLayout to, void *copy);
+
+/// A status that creating a primitive never has otherwise.
+#define FUSE_DNNL_INEXACT dnnl_not_required
+
+/// Gives `primitive` its code. A product of bytes then runs on its worst case,
+/// since what oneDNN saturates or rounds depends on its version and the CPU.
+dnnl_status_t fuseDnnlGenerate(Primitive *primitive, dnnl_engine_t engine,
+                               const Request *request);
 
 #endif // FUSE_LIB_RUNTIME_DNNL_PRIMITIVE_H

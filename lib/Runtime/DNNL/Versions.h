@@ -27,13 +27,13 @@ typedef dnnl_memory_desc_t Layout;
 typedef const_dnnl_memory_desc_t ConstLayout;
 
 /// Without `strides`, the primitive chooses them.
-static inline dnnl_status_t createLayout(Layout *layout, int rank,
-                                         const dnnl_dim_t *sizes,
+static inline dnnl_status_t createLayout(Layout *layout, dnnl_data_type_t type,
+                                         int rank, const dnnl_dim_t *sizes,
                                          const dnnl_dim_t *strides) {
   return strides ? dnnl_memory_desc_create_with_strides(layout, rank, sizes,
-                                                        dnnl_f32, strides)
-                 : dnnl_memory_desc_create_with_tag(
-                       layout, rank, sizes, dnnl_f32, dnnl_format_tag_any);
+                                                        type, strides)
+                 : dnnl_memory_desc_create_with_tag(layout, rank, sizes, type,
+                                                    dnnl_format_tag_any);
 }
 
 static inline dnnl_status_t cloneLayout(Layout *copy, ConstLayout layout) {
@@ -97,15 +97,15 @@ chooseConvolution(dnnl_primitive_desc_t *choice, dnnl_engine_t engine,
 typedef dnnl_memory_desc_t *Layout;
 typedef const dnnl_memory_desc_t *ConstLayout;
 
-static inline dnnl_status_t createLayout(Layout *layout, int rank,
-                                         const dnnl_dim_t *sizes,
+static inline dnnl_status_t createLayout(Layout *layout, dnnl_data_type_t type,
+                                         int rank, const dnnl_dim_t *sizes,
                                          const dnnl_dim_t *strides) {
   *layout = malloc(sizeof **layout);
   if (!*layout)
     return dnnl_out_of_memory;
-  return strides ? dnnl_memory_desc_init_by_strides(*layout, rank, sizes,
-                                                    dnnl_f32, strides)
-                 : dnnl_memory_desc_init_by_tag(*layout, rank, sizes, dnnl_f32,
+  return strides ? dnnl_memory_desc_init_by_strides(*layout, rank, sizes, type,
+                                                    strides)
+                 : dnnl_memory_desc_init_by_tag(*layout, rank, sizes, type,
                                                 dnnl_format_tag_any);
 }
 

@@ -97,3 +97,20 @@ func.func @no_residual() {
       strides [1] dilations [1] pads [1] post_ops <add>
   return
 }
+
+// -----
+
+%bytes = dnnl.layout [2, 2] strides [2, 1] offset [0] of s8
+%sums = dnnl.layout [2, 2] strides [2, 1] offset [0] of s32
+// expected-error @below {{(4) needs floats, or a bare product of bytes in s32}}
+%0 = dnnl.matmul src(%bytes) weights(%bytes) dst(%sums) post_ops <abs>
+
+// -----
+
+func.func @elements(%x: tensor<2x2xbf16>) -> tensor<2x2xbf16> {
+  %data = dnnl.layout [2, 2] strides [2, 1] offset [0] of bf16
+  %softmax = dnnl.softmax data(%data) axis 1
+  // expected-error @below {{(4) cannot take 'tensor<2x2xbf16>' as bf16}}
+  %y = dnnl.execute %softmax src(%x : tensor<2x2xbf16>) dst(%x : tensor<2x2xbf16>) -> tensor<2x2xbf16>
+  return %y : tensor<2x2xbf16>
+}

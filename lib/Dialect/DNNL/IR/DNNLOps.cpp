@@ -4,6 +4,7 @@
 #include "Fuse/Runtime/DNNL.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -53,13 +54,14 @@ SmallVector<Value> dnnl::getLayouts(Operation *primitive) {
 
 void LayoutOp::build(OpBuilder &builder, OperationState &state,
                      ArrayRef<OpFoldResult> sizes,
-                     ArrayRef<OpFoldResult> strides, OpFoldResult offset) {
+                     ArrayRef<OpFoldResult> strides, OpFoldResult offset,
+                     Element element) {
   auto [staticSizes, dynamicSizes] = decomposeMixedValues(sizes);
   auto [staticStrides, dynamicStrides] = decomposeMixedValues(strides);
   auto [staticOffset, dynamicOffset] = decomposeMixedValues(offset);
   build(builder, state, builder.getType<LayoutType>(), dynamicSizes,
-        dynamicStrides, dynamicOffset, staticSizes, staticStrides,
-        staticOffset);
+        dynamicStrides, dynamicOffset, staticSizes, staticStrides, staticOffset,
+        element);
 }
 
 LogicalResult LayoutOp::verify() {
@@ -103,6 +105,14 @@ static LogicalResult verifyPostOps(Operation *op, ArrayRef<PostOp> steps,
   return success();
 }
 
+static bool holdsFloats(Value layout) {
+  return layout.getDefiningOp<LayoutOp>().getElement() <= Element::BF16;
+}
+
+static bool holdsBytes(Value layout) {
+  return layout.getDefiningOp<LayoutOp>().getElement() >= Element::U8;
+}
+
 LogicalResult MatmulOp::verify() {
   ArrayRef<int64_t> src = getShape(getSrc()), weights = getShape(getWeights()),
                     dst = getShape(getDst());
@@ -121,6 +131,12 @@ LogicalResult MatmulOp::verify() {
         return mayBroadcast(getShape(layout), dst);
       }))
     return emitOpError("(2) has sizes that do not fit a matrix product");
+  bool sumsBytes =
+      holdsBytes(getSrc()) && holdsBytes(getWeights()) &&
+      getDst().getDefiningOp<LayoutOp>().getElement() == Element::S32;
+  if (sumsBytes ? getBias() || getPostOps()
+                : !llvm::all_of(getOperands(), holdsFloats))
+    return emitOpError("(4) needs floats, or a bare product of bytes in s32");
   return verifyPostOps(*this, getSteps(), getPostOperands());
 }
 
@@ -194,6 +210,19 @@ static bool overruns(LayoutOp layout, ShapedType buffer) {
   return isOutside || last >= buffer.getNumElements();
 }
 
+static bool isStoredAs(Element element, Type type) {
+  switch (element) {
+  case Element::F32:
+    return type.isF32();
+  case Element::BF16:
+    return type.isBF16();
+  case Element::S32:
+    return type.isInteger(32);
+  default:
+    return type.isInteger(8);
+  }
+}
+
 LogicalResult ExecuteOp::verify() {
   SmallVector<Value> layouts = getLayouts(getPrimitive().getDefiningOp());
   SmallVector<Value> buffers{getSrc(),   getWeights(), getBias(),
@@ -214,6 +243,12 @@ LogicalResult ExecuteOp::verify() {
                  cast<ShapedType>(buffer.getType())))
       return emitOpError("(3) has a layout that reaches outside of ")
              << buffer.getType();
+    auto described = layout.getDefiningOp<LayoutOp>();
+    Element element = described ? described.getElement() : Element::F32;
+    if (!isStoredAs(element, getElementTypeOrSelf(buffer)) ||
+        (element != Element::F32 && !getPrimitive().getDefiningOp<MatmulOp>()))
+      return emitOpError("(4) cannot take ")
+             << buffer.getType() << " as " << stringifyElement(element);
   }
   return success();
 }

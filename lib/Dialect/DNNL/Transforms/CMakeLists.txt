@@ -1,5 +1,6 @@
 add_fuse_library(FuseDNNLTransforms
   Backend.cpp
+  Elements.cpp
   Lowering.cpp
   Match.cpp
 

@@ -18,6 +18,9 @@ struct Operand {
   fuse::Extents sizes, strides;
   /// The terms of a sum.
   fuse::Extents offset;
+  Element element = Element::F32;
+  /// Of the whole buffer.
+  fuse::Extents shape = {};
 };
 
 struct Call {
@@ -31,6 +34,13 @@ struct Call {
   /// For each spatial axis of a convolution.
   SmallVector<int64_t, 3> strides, dilations, pads;
 };
+
+/// Fails with the reason unless a primitive takes the types of `op`.
+llvm::Error checkElements(ftensor::KernelOp op);
+/// What oneDNN calls `type`, which that check has accepted.
+Element getElement(Type type);
+/// Whether `weights` is a constant of bytes that are all `small_s8`.
+bool hasSmallBytes(Value weights);
 
 /// Fails with the reason if no primitive computes exactly what `op` does.
 llvm::Expected<Call> matchCall(ftensor::KernelOp op);

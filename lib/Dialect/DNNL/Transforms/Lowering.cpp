@@ -29,7 +29,8 @@ Value dnnl::createPrimitive(
           getValueOrCreateConstantIndexOp(builder, loc, offset)));
     auto sizes = llvm::map_to_vector(operand->sizes, getSize);
     auto strides = llvm::map_to_vector(operand->strides, getSize);
-    return LayoutOp::create(builder, loc, sizes, strides, offset);
+    return LayoutOp::create(builder, loc, sizes, strides, offset,
+                            operand->element);
   };
 
   Type type = builder.getType<PrimitiveType>();
@@ -61,6 +62,11 @@ ExecuteOp dnnl::createExecute(OpBuilder &builder, const Call &call,
     return extent.materialize(builder, loc);
   });
   auto buffer = [&](const std::optional<Operand> &operand) -> Value {
+    if (operand && operand->element == Element::U8)
+      return ftensor::ViewOp::create(
+          builder, loc, operand->buffer,
+          Extent::materialize(builder, loc, operand->shape),
+          builder.getI8Type());
     if (!operand || !operand->splat)
       return operand ? operand->buffer : nullptr;
     auto type = RankedTensorType::get(
@@ -68,11 +74,11 @@ ExecuteOp dnnl::createExecute(OpBuilder &builder, const Call &call,
     return fgraph::ConstantOp::create(
         builder, loc, type, DenseElementsAttr::get(type, operand->splat));
   };
-  Value bias = buffer(call.bias), scale = buffer(call.scale),
-        shift = buffer(call.shift);
-  return ExecuteOp::create(builder, loc, destination.getType(), primitive,
-                           call.src.buffer, buffer(call.weights), bias, scale,
-                           shift, destination,
+  Value src = buffer(call.src), bias = buffer(call.bias),
+        scale = buffer(call.scale), shift = buffer(call.shift);
+  return ExecuteOp::create(builder, loc, destination.getType(), primitive, src,
+                           buffer(call.weights), bias, scale, shift,
+                           destination,
                            llvm::map_to_vector(call.postOperands, buffer));
 }
 
@@ -103,9 +109,13 @@ SmallVector<OpFoldResult> dnnl::encodePrimitive(Value primitive) {
       getAsIndexOpFoldResult(builder.getContext(), header);
   for (Value layout : getLayouts(primitive.getDefiningOp())) {
     auto op = layout ? layout.getDefiningOp<LayoutOp>() : nullptr;
-    words.push_back(builder.getIndexAttr(op ? op.getStaticSizes().size() : 0));
-    if (!op)
+    if (!op) {
+      words.push_back(builder.getIndexAttr(0));
       continue;
+    }
+    words.push_back(builder.getIndexAttr(llvm::size(op.getStaticSizes()) +
+                                         static_cast<int64_t>(op.getElement()) *
+                                             FUSE_DNNL_ELEMENT_FACTOR));
     words.append(getMixedValues(op.getStaticOffset(), op.getOffset(), builder));
     words.append(getMixedValues(op.getStaticSizes(), op.getSizes(), builder));
     words.append(

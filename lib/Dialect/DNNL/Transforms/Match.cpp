@@ -3,6 +3,7 @@
 
 #include "Call.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Dialect/Tensor/IR/Widening.h"
 #include "Fuse/Partition/Backend.h"
 #include "Fuse/Runtime/DNNL.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -98,11 +99,8 @@ private:
       return createStringError("Fuse does not call oneDNN for pooling");
     if (kernel.anchor == Anchor::RmsNorm)
       return createStringError("oneDNN 2.6 has no RMS norm");
-    for (const Access *access : kernel.getAccesses())
-      if (!access->elementType.isF32())
-        return createStringError(
-            formatv("the element type is {0}, and only f32 goes to oneDNN",
-                    access->elementType));
+    if (Error error = checkElements(op))
+      return error;
     for (auto [position, loop] : llvm::enumerate(kernel.loops)) {
       if (loop.extent == 0)
         return createStringError("a dimension has size 0");
@@ -114,7 +112,7 @@ private:
     if (op.getAnchorValues().size() != 1 || op.getNumResults() != 1)
       return createStringError("a primitive has one result");
     for (Value value : op.getPrologue().front().back().getOperands()) {
-      auto argument = dyn_cast<BlockArgument>(value);
+      auto argument = dyn_cast<BlockArgument>(ftensor::stripWidening(value));
       if (!argument)
         return createStringError("a primitive has no prologue");
       inputs.push_back(&kernel.sources[argument.getArgNumber()]);
@@ -173,6 +171,10 @@ private:
                     fuse::Extents(dims.size(), 1),
                     fuse::Extents(dims.size(), 1),
                     {}};
+    if (access.buffer) {
+      operand.element = getElement(access.elementType);
+      operand.shape = access.getExtents();
+    }
     Extent stride;
     for (const ftensor::Dim &dim : llvm::reverse(access.dims)) {
       if (dim.offset != 0)
@@ -191,8 +193,10 @@ private:
     if (auto argument = dyn_cast<BlockArgument>(step.operand))
       return describe(kernel.extras[argument.getArgNumber() - 1], dims);
     Operand operand = describe(Access(), dims);
-    operand.splat = cast<FloatAttr>(
+    auto value = cast<FloatAttr>(
         step.operand.getDefiningOp<fgraph::ConstantOp>().getValue());
+    operand.splat = FloatAttr::get(Float32Type::get(value.getContext()),
+                                   value.getValueAsDouble());
     return operand;
   }
 
@@ -240,6 +244,8 @@ private:
     call.dst = describe(kernel.outputs[0], matrices(row, column));
     call.constantWeights = fuse::isConstantOperand(rhs.buffer) &&
                            Extent::product(call.weights->sizes).isStatic();
+    if (call.weights->element == Element::S8 && hasSmallBytes(rhs.buffer))
+      call.weights->element = Element::SmallS8;
     return matchPostOps(matrices(row, column), call.dst.sizes.back());
   }
 

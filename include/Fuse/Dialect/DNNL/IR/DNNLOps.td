@@ -15,7 +15,7 @@ def DNNL_Dialect : Dialect {
   let summary = "Calls of oneDNN";
   let description = [{
     Describing a primitive is pure, so equal descriptions merge. Running one,
-    with `dnnl.execute`, is the only effect. All elements are f32.
+    with `dnnl.execute`, is the only effect.
   }];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
@@ -49,6 +49,16 @@ def DNNL_PostOp : I32EnumAttr<"PostOp", "a step after a product", [
   let genSpecializedAttr = 0;
 }
 
+def DNNL_Element : I32EnumAttr<"Element", "the type of an operand's elements", [
+    I32EnumAttrCase<"F32", 0, "f32">,
+    I32EnumAttrCase<"BF16", 1, "bf16">,
+    I32EnumAttrCase<"S32", 2, "s32">,
+    I32EnumAttrCase<"U8", 3, "u8">,
+    I32EnumAttrCase<"S8", 4, "s8">,
+    I32EnumAttrCase<"SmallS8", 5, "small_s8">]> {
+  let cppNamespace = "::mlir::dnnl";
+}
+
 def DNNL_PostOpsAttr : AttrDef<DNNL_Dialect, "PostOps"> {
   let mnemonic = "post_ops";
   let summary = "Elementwise steps, in order";
@@ -75,10 +85,12 @@ def DNNL_LayoutOp : DNNL_Op<"layout", [AttrSizedOperandSegments, Pure]> {
   let description = [{
     `operand[i, j] = buffer[offset + i * strides[0] + j * strides[1]]`, and
     likewise at other ranks. A dimension of size 1 broadcasts, whatever its
-    stride.
+    stride. Elements are f32, unless it says otherwise. `small_s8` promises
+    bytes from -64 to 64.
 
     ```mlir
     %rows = dnnl.layout [%m, 384] strides [384, 1] offset [0]
+    %bytes = dnnl.layout [%m, 384] strides [384, 1] offset [0] of u8
     ```
 
     Constraints:
@@ -88,14 +100,17 @@ def DNNL_LayoutOp : DNNL_Op<"layout", [AttrSizedOperandSegments, Pure]> {
   let arguments = (ins Variadic<Index>:$sizes, Variadic<Index>:$strides,
                        Variadic<Index>:$offset, DenseI64ArrayAttr:$staticSizes,
                        DenseI64ArrayAttr:$staticStrides,
-                       DenseI64ArrayAttr:$staticOffset);
+                       DenseI64ArrayAttr:$staticOffset,
+                       DefaultValuedAttr<DNNL_Element, "Element::F32">:$element);
   let results = (outs DNNL_LayoutType:$result);
   let builders = [OpBuilder<(ins "ArrayRef<OpFoldResult>":$sizes,
-      "ArrayRef<OpFoldResult>":$strides, "OpFoldResult":$offset)>];
+      "ArrayRef<OpFoldResult>":$strides, "OpFoldResult":$offset,
+      CArg<"Element", "Element::F32">:$element)>];
   let assemblyFormat = [{
     custom<DynamicIndexList>($sizes, $staticSizes)
     `strides` custom<DynamicIndexList>($strides, $staticStrides)
-    `offset` custom<DynamicIndexList>($offset, $staticOffset) attr-dict
+    `offset` custom<DynamicIndexList>($offset, $staticOffset)
+    (`of` $element^)? attr-dict
   }];
 }
 
@@ -142,6 +157,8 @@ def DNNL_MatmulOp : DNNL_ProductOp<"matmul"> {
     2. The sizes fit the formula, where they are static. Batch dimensions, and
        all those of the bias and the post operands, may be 1.
     3. There are at most 32 post-ops, and an operand for each binary one.
+    4. Either all elements are f32 or bf16, or the factors are bytes, the result
+       is s32, and there is no bias or post-op.
   }];
 }
 
@@ -212,7 +229,9 @@ def DNNL_SoftmaxOp : DNNL_PrimitiveOp<"softmax"> {
   let assemblyFormat = "`data` `(` $data `)` `axis` $axis attr-dict";
 }
 
-def DNNL_Buffer : AnyTypeOf<[RankedTensorOf<[F32]>, MemRefOf<[F32]>]>;
+defvar DNNL_StoredTypes = [F32, BF16, I32, I8];
+def DNNL_Buffer
+    : AnyTypeOf<[RankedTensorOf<DNNL_StoredTypes>, MemRefOf<DNNL_StoredTypes>]>;
 
 def DNNL_ExecuteOp : DNNL_Op<"execute", [
     AttrSizedOperandSegments, DestinationStyleOpInterface,
@@ -242,6 +261,8 @@ def DNNL_ExecuteOp : DNNL_Op<"execute", [
     2. The buffers are all tensors, or all row-major memrefs.
     3. A buffer holds every element that its layout reaches, where that is
        static.
+    4. A buffer has the elements of its layout. Only a matrix product has others
+       than f32.
   }];
   let arguments = (ins DNNL_PrimitiveType:$primitive, DNNL_Buffer:$src,
                        Optional<DNNL_Buffer>:$weights,
@@ -249,7 +270,7 @@ def DNNL_ExecuteOp : DNNL_Op<"execute", [
                        Optional<DNNL_Buffer>:$scale,
                        Optional<DNNL_Buffer>:$shift, DNNL_Buffer:$dst,
                        Variadic<DNNL_Buffer>:$postOperands);
-  let results = (outs Optional<RankedTensorOf<[F32]>>:$result);
+  let results = (outs Optional<RankedTensorOf<DNNL_StoredTypes>>:$result);
   let assemblyFormat = [{
     $primitive `src` `(` $src `:` type($src) `)`
     (`weights` `(` $weights^ `:` type($weights) `)`)?
