@@ -180,8 +180,7 @@ def test_scale_along_the_sum_is_explained():
 def test_softmax_int8_value_is_two_kernels():
     model = check(workload("softmax_int8_value", small=True), offload="none")
     kinds = [kernel["kind"] for kernel in model.report()["kernels"]]
-    assert kinds[-2:] == ["dense", "attention"]
-    assert set(kinds[:-2]) <= {"elementwise"}
+    assert kinds == ["dense", "attention"]
 
 
 @pytest.mark.parametrize(

@@ -76,13 +76,25 @@ private:
 };
 } // namespace
 
+/// Whether it is a few instructions, which vanish beside a dense layer's sums
+/// even if every row repeats them: zero-point terms and products of scales.
+static bool isNegligible(KernelOp producer) {
+  constexpr size_t kMaxOps = 4;
+  auto ops = producer.getEpilogue().front().without_terminator();
+  return llvm::range_size(ops) <= kMaxOps &&
+         llvm::all_of(ops,
+                      llvm::IsaPred<fgraph::AddOp, fgraph::SubOp, fgraph::MulOp,
+                                    fgraph::CastOp, fgraph::ConstantOp>);
+}
+
 /// Whether inlining would compute each element of the producer about once.
 static bool readsOnce(const Kernel &kernel, KernelOp producer) {
   auto countLoops = [](const Access &access) {
     return llvm::count_if(access.dims, [](const Dim &dim) { return dim.loop; });
   };
+  bool mayRepeat = kernel.anchor == Anchor::Dense && isNegligible(producer);
   for (const Access &extra : kernel.extras)
-    if (extra.buffer.getDefiningOp() == producer &&
+    if (!mayRepeat && extra.buffer.getDefiningOp() == producer &&
         countLoops(extra) != countLoops(kernel.outputs.front()))
       return false;
   // A batched product copies its factors into tiles anyway, and a gather's
