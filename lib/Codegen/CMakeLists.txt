@@ -3,6 +3,7 @@ add_fuse_library(FuseCodegen
   ChooseTiles.cpp
   Dot.cpp
   ExpandMath.cpp
+  GatherRanges.cpp
   HoistConstants.cpp
   Lookups.cpp
   LowerContractions.cpp

@@ -374,6 +374,10 @@ private:
 
     Type element = getElementTypeOrSelf(product->getResult(0));
     auto tile = RegisterTile::choose(target, element, extents[column]);
+    // Products that wait for a separate addition need registers of their own.
+    if (std::optional<Dot> dot = Dot::lookup(product);
+        dot && dot->addsSeparately() && target.vectorRegisters <= 16)
+      --tile.rows;
     auto lhsCopy = product.getDpsInputs()[0].getDefiningOp<linalg::GenericOp>();
     int64_t taskColumns =
         lhsCopy ? chooseBlock(extents[column], kWideTaskColumns, tile.columns)
@@ -475,9 +479,16 @@ struct ChooseTiles : fuse::impl::ChooseTilesBase<ChooseTiles> {
     // Anything but a DAG of linalg ops with something to compute stays as it
     // is.
     SmallVector<LinalgOp> ops;
-    function.walk([&](LinalgOp op) { ops.push_back(op); });
+    function.walk([&](LinalgOp op) {
+      if (!op->hasAttr(kRangeAttr))
+        ops.push_back(op);
+    });
     bool hasBlocks = vectorize && !function.getOps<scf::ForallOp>().empty();
-    ValueRange results = function.front().getTerminator()->getOperands();
+    auto results = llvm::filter_to_vector(
+        function.front().getTerminator()->getOperands(), [](Value result) {
+          Operation *op = result.getDefiningOp();
+          return !op || !op->hasAttr(kRangeAttr);
+        });
     if (ops.empty() ||
         !(hasBlocks || llvm::equal(results, ops.back()->getResults())) ||
         llvm::any_of(ops, [](LinalgOp op) {

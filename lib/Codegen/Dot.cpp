@@ -153,7 +153,7 @@ static Value emitIntrinsic(Emitter &b, const Dot &dot, StringRef name,
         .getResult(0);
   };
   Value x = split(lhsWords, dot.lhs), y = split(rhsWords, dot.rhs);
-  if (dot.lhs.isInteger(16)) {
+  if (dot.addsSeparately()) {
     y = dot.rhs.isUnsignedInteger()
             ? b.createOrFold<arith::ExtUIOp>(x.getType(), y)
             : b.createOrFold<arith::ExtSIOp>(x.getType(), y);

@@ -240,7 +240,7 @@ struct LowerContractions
         // The short tiles at the end of a block are not worth the code.
         // LLVM would regroup the unrolled additions after `vpmaddwd`, and
         // spill.
-        bool addsPairs = product->dot && product->dot->lhs.isInteger(16);
+        bool addsPairs = product->dot && product->dot->addsSeparately();
         if (product->getHeight() > 2 && !addsPairs)
           depthLoops.insert(loop);
       }

@@ -6,6 +6,7 @@ add_fuse_library(FuseConversion
   TensorToLinalg/KernelFunction.cpp
   TensorToLinalg/KernelLowering.cpp
   TensorToLinalg/PackWeights.cpp
+  TensorToLinalg/Ranges.cpp
   TensorToLinalg/Scalars.cpp
   TensorToLinalg/StandaloneOps.cpp
   TensorToLinalg/TensorToLinalg.cpp

@@ -195,6 +195,7 @@ static void addStage(Stage stage, OpPassManager &manager,
         options.vectorize ? createVectorize() : createScalarize());
   case Stage::Bufferize:
     manager.addPass(createBufferize());
+    manager.addNestedPass<func::FuncOp>(createGatherRanges());
     manager.addPass(createOutlineTasks());
     manager.addNestedPass<func::FuncOp>(createLowerLibraryCalls());
     manager.addNestedPass<func::FuncOp>(createPlanMemory());

@@ -27,6 +27,9 @@ struct Dot {
   /// Whether it has a `vdpbf16ps` that beats two multiply-adds.
   static bool hasFastBFloat16(const Target &target);
 
+  /// Whether its instruction, `vpmaddwd`, leaves the addition to another.
+  bool addsSeparately() const { return lhs.isInteger(16); }
+
   Type getWordType(Type part) const;
   /// Makes a word of `parts`, each narrowed to `part` if it is wider.
   Value emitWord(ImplicitLocOpBuilder &b, ValueRange parts, Type part) const;

@@ -75,6 +75,21 @@ def Bufferize : Pass<"fuse-bufferize", "::mlir::ModuleOp"> {
   ];
 }
 
+def GatherRanges : Pass<"fuse-gather-ranges", "::mlir::func::FuncOp"> {
+  let summary = "Takes a result's minimum and maximum as its tiles are stored";
+  let description = [{
+    Replaces each reduction that is marked `fuse.range`. A task keeps the
+    extremes of what it stores in registers, and merges them atomically at its
+    end. A NaN anywhere makes both NaN.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
 def OutlineTasks : Pass<"fuse-outline-tasks", "::mlir::ModuleOp"> {
   let summary = "Makes each kernel one task of its parallel loop, and launches it";
   let description = [{

@@ -28,6 +28,16 @@ func::FuncOp KernelLibrary::intern(func::FuncOp function) {
   return function;
 }
 
+void KernelLibrary::eraseUnused() && {
+  DenseSet<Operation *> called;
+  symbols.getOp()->walk(
+      [&](func::CallOp call) { called.insert(lookup(call)); });
+  for (const auto &[type, functions] : byType)
+    for (func::FuncOp function : functions)
+      if (!called.contains(function))
+        symbols.erase(function);
+}
+
 KernelFunction::KernelFunction(StringRef name, Location loc,
                                ArrayRef<ftensor::Loop> loops)
     : loops(loops),

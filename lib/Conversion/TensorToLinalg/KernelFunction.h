@@ -17,6 +17,11 @@ public:
 
   /// Adds `function`, or erases it and returns its equal.
   func::FuncOp intern(func::FuncOp function);
+  func::FuncOp lookup(func::CallOp call) const {
+    return symbols.lookup<func::FuncOp>(call.getCallee());
+  }
+  /// Ends the library's life, and erases the functions that nothing calls.
+  void eraseUnused() &&;
 
 private:
   SymbolTable symbols;

@@ -6,8 +6,8 @@
 #include "Fuse/Support/Manifest.h"
 #include "Fuse/Support/Provenance.h"
 #include "Lowering.h"
+#include "Ranges.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -120,19 +120,6 @@ static LogicalResult checkCompilable(func::FuncOp function) {
   return success();
 }
 
-/// The sizes of a tensor that is an argument, a constant or a view.
-static SmallVector<OpFoldResult> getSizes(OpBuilder &builder, Value tensor) {
-  Location loc = builder.getUnknownLoc();
-  std::optional<Extents> extents = getKnownExtents(tensor);
-  if (!extents)
-    return tensor::getMixedSizes(builder, loc, tensor);
-  SmallVector<OpFoldResult> sizes = Extent::materialize(builder, loc, *extents);
-  for (auto [position, size] : llvm::enumerate(sizes))
-    if (cast<ShapedType>(tensor.getType()).isDynamicDim(position))
-      size = getValueOrCreateConstantIndexOp(builder, loc, size);
-  return sizes;
-}
-
 /// Each result needs a kernel that writes it to the caller's memory. Copies
 /// those that have none: inputs, constants, and values returned twice.
 static void copySharedResults(func::FuncOp function) {
@@ -144,7 +131,7 @@ static void copySharedResults(func::FuncOp function) {
     if (isa<OpResult>(buffer) && !isConstant(buffer) &&
         written.insert(buffer).second)
       continue;
-    SmallVector<OpFoldResult> sizes = getSizes(builder, result.get());
+    SmallVector<OpFoldResult> sizes = materializeSizes(builder, result.get());
     Extent count = Extent::product(Extent::from(sizes));
     Type element = cast<ShapedType>(buffer.getType()).getElementType();
     Kernel copy;
@@ -167,9 +154,10 @@ static void convertSignature(func::FuncOp function) {
   Operation *exit = function.front().getTerminator();
   OpBuilder builder(exit);
   for (OpOperand &result : exit->getOpOperands())
-    result.set(ViewOp::create(
-        builder, exit->getLoc(), result.get(), getSizes(builder, result.get()),
-        convert(result.get().getType()).getElementType()));
+    result.set(
+        ViewOp::create(builder, exit->getLoc(), result.get(),
+                       materializeSizes(builder, result.get()),
+                       convert(result.get().getType()).getElementType()));
   for (BlockArgument argument : function.getArguments())
     argument.setType(convert(argument.getType()));
   function.setType(builder.getFunctionType(function.front().getArgumentTypes(),
@@ -240,6 +228,33 @@ static void replaceWithCall(IRRewriter &rewriter, Operation *op,
   rewriter.eraseOp(op);
 }
 
+/// Returns the call that has replaced `op`, or null after an error.
+static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
+                                Lowering &lowering, KernelList &kernels) {
+  auto kernel = dyn_cast<KernelOp>(op);
+  SmallVector<std::pair<unsigned, func::CallOp>> ranges;
+  if (kernel && lowering.packFor)
+    for (auto [result, start] : planRanges(kernel))
+      ranges.emplace_back(result,
+                          lowerToCall(start, rewriter, lowering, kernels));
+
+  rewriter.setInsertionPoint(op);
+  func::CallOp call =
+      kernel ? lowerKernel(kernel, lowering) : lowerStandaloneOp(op, lowering);
+  if (!call) {
+    op->emitOpError("is no kernel yet: run fuse-graph-to-tensor first");
+    return nullptr;
+  }
+  for (auto [result, start] : ranges)
+    call = addRange(call, result, start.getResults(), lowering.library);
+  if (op->hasAttr(kConstantAttr))
+    call->setAttr(kConstantAttr, rewriter.getUnitAttr());
+  else
+    kernels.add(op, call);
+  replaceWithCall(rewriter, op, call);
+  return call;
+}
+
 static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
                                        KernelLibrary &library,
                                        const Target *packFor,
@@ -252,23 +267,15 @@ static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
   IRRewriter rewriter(function.getContext());
   Lowering lowering{rewriter, library, packFor, allowsBFloat16, {}};
   KernelList kernels;
-  for (Operation &op : llvm::make_early_inc_range(function.front())) {
-    if (isLibraryCall(&op))
-      kernels.add(&op, &op);
-    auto kernel = dyn_cast<KernelOp>(op);
-    if (!kernel && (!isa<fgraph::GraphDialect>(op.getDialect()) ||
-                    isa<fgraph::ConstantOp>(op)))
+  for (Operation *op = &function.front().front(); op; op = op->getNextNode()) {
+    if (isLibraryCall(op))
+      kernels.add(op, op);
+    if (!isa<KernelOp>(op) && (!isa<fgraph::GraphDialect>(op->getDialect()) ||
+                               isa<fgraph::ConstantOp>(op)))
       continue;
-    rewriter.setInsertionPoint(&op);
-    func::CallOp call = kernel ? lowerKernel(kernel, lowering)
-                               : lowerStandaloneOp(&op, lowering);
-    if (!call)
-      return op.emitOpError("is no kernel yet: run fuse-graph-to-tensor first");
-    if (op.hasAttr(kConstantAttr))
-      call->setAttr(kConstantAttr, rewriter.getUnitAttr());
-    else
-      kernels.add(&op, call);
-    replaceWithCall(rewriter, &op, call);
+    op = lowerToCall(op, rewriter, lowering, kernels);
+    if (!op)
+      return failure();
   }
   entry->kernels =
       kernels.take(function.front().getTerminator()->getOperands());
@@ -297,6 +304,7 @@ struct TensorToLinalg : fuse::impl::TensorToLinalgBase<TensorToLinalg> {
         return signalPassFailure();
       entries.push_back(std::move(*entry));
     }
+    std::move(library).eraseUnused();
     writeEntries(module, entries);
   }
 };

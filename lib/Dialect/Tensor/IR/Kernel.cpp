@@ -186,19 +186,36 @@ SmallVector<Value> ftensor::inlineBody(OpBuilder &builder, Region &body,
       [&](Value value) { return mapping.lookup(value); });
 }
 
+SmallVector<OpFoldResult> ftensor::materializeSizes(OpBuilder &builder,
+                                                    Value tensor) {
+  Location loc = builder.getUnknownLoc();
+  std::optional<Extents> extents = getKnownExtents(tensor);
+  if (!extents)
+    return tensor::getMixedSizes(builder, loc, tensor);
+  SmallVector<OpFoldResult> sizes = Extent::materialize(builder, loc, *extents);
+  for (auto [position, size] : llvm::enumerate(sizes))
+    if (cast<ShapedType>(tensor.getType()).isDynamicDim(position))
+      size = getValueOrCreateConstantIndexOp(builder, loc, size);
+  return sizes;
+}
+
 void ftensor::replaceWithView(RewriterBase &rewriter, Value result,
                               Value replacement) {
-  Location loc = rewriter.getUnknownLoc();
-  auto type = cast<ShapedType>(result.getType());
-  Extents extents = *getKnownExtents(result);
-  SmallVector<OpFoldResult> sizes = Extent::materialize(rewriter, loc, extents);
-  // A size that turned out constant stays dynamic in the type.
-  for (auto [position, size] : llvm::enumerate(sizes))
-    if (type.isDynamicDim(position))
-      size = getValueOrCreateConstantIndexOp(rewriter, loc, size);
-  rewriter.replaceAllUsesWith(
-      result, rewriter.createOrFold<ViewOp>(loc, replacement, sizes,
-                                            type.getElementType()));
+  rewriter.replaceAllUsesWith(result, rewriter.createOrFold<ViewOp>(
+                                          rewriter.getUnknownLoc(), replacement,
+                                          materializeSizes(rewriter, result),
+                                          getElementTypeOrSelf(result)));
+}
+
+SmallVector<Operation *> ftensor::getReaders(Value value) {
+  llvm::SmallSetVector<Operation *, 4> readers;
+  for (Operation *user : value.getUsers()) {
+    if (isa<ViewOp>(user))
+      readers.insert_range(getReaders(user->getResult(0)));
+    else
+      readers.insert(user);
+  }
+  return SmallVector<Operation *>(readers.getArrayRef());
 }
 
 void ftensor::eraseWithViews(RewriterBase &rewriter, Operation *op) {

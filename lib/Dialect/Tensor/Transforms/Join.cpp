@@ -14,17 +14,6 @@ Join::Body ftensor::copyOf(Region &body) {
   };
 }
 
-SmallVector<Operation *> ftensor::getReaders(Value value) {
-  llvm::SmallSetVector<Operation *, 4> readers;
-  for (Operation *user : value.getUsers()) {
-    if (isa<ViewOp>(user))
-      readers.insert_range(getReaders(user->getResult(0)));
-    else
-      readers.insert(user);
-  }
-  return SmallVector<Operation *>(readers.getArrayRef());
-}
-
 bool ftensor::isReadBesides(Value value, KernelOp kernel) {
   return llvm::any_of(getReaders(value),
                       [&](Operation *reader) { return reader != kernel; });

@@ -52,9 +52,6 @@ Join::Body copyOf(Region &body);
 /// that are not contiguous along the vectors.
 int64_t countIrregularities(const Kernel &kernel);
 
-/// The ops that read `value`, directly or through views.
-SmallVector<Operation *> getReaders(Value value);
-
 /// Whether an op besides `kernel` reads `value`.
 bool isReadBesides(Value value, KernelOp kernel);
 

@@ -129,6 +129,13 @@ SmallVector<Value> inlineBody(OpBuilder &builder, Region &body,
 /// Replaces `result` with a view of `replacement` that has the same type.
 void replaceWithView(RewriterBase &rewriter, Value result, Value replacement);
 
+/// The ops that read `value`, directly or through views.
+SmallVector<Operation *> getReaders(Value value);
+
+/// The sizes of `tensor`. One that has turned out constant is still a value if
+/// the type has it dynamic.
+SmallVector<OpFoldResult> materializeSizes(OpBuilder &builder, Value tensor);
+
 /// Erases `op`, whose only remaining users are views that nothing else uses.
 void eraseWithViews(RewriterBase &rewriter, Operation *op);
 
