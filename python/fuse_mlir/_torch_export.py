@@ -1,0 +1,191 @@
+"""Takes a graph from Dynamo through PyTorch's ONNX export, and compiles it with given weights."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import logging
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.export.graph_signature import OutputKind
+from torch.fx import GraphModule, Interpreter, Node
+
+from fuse_mlir._compile import compile
+from fuse_mlir._library import Error
+from fuse_mlir._model import Array, Model
+from fuse_mlir._torch_signature import Signature
+
+_OPSET = 20
+_MAX_SHAPES = 256
+_Shapes = tuple[tuple[int, ...], ...]
+
+
+class _Replay(Interpreter):  # type: ignore[misc]
+    """Runs the graph with wrapped floats as numbers, and keeps every value."""
+
+    def __init__(self, graph: GraphModule, numbers: Mapping[Node, Any]) -> None:
+        super().__init__(graph, garbage_collect_values=False)
+        self.extra_traceback = False
+        self._numbers = numbers
+
+    def run_node(self, node: Node) -> Any:
+        if node.target == "item" and node.args[0] in self._numbers:
+            return self._numbers[node.args[0]]
+        if node.target is torch._C._autograd._get_data_attr:
+            # The export cannot follow `.data`.
+            return self.env[node.args[0]].detach()
+        return super().run_node(node)
+
+
+class _DenseFunction(torch.nn.Module):  # type: ignore[misc]
+    """The graph as a function from its signature's inputs to its results."""
+
+    def __init__(self, graph: GraphModule, signature: Signature, numbers: Sequence[Any]) -> None:
+        super().__init__()
+        self._parts = graph, signature, dict(zip(signature.numbers, numbers, strict=True))
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        graph, signature, numbers = self._parts
+        arguments = {
+            position: torch.tensor(n, dtype=torch.float64) if isinstance(n, float) else n
+            for position, n in numbers.items()
+        }
+        for input, tensor in zip(signature.inputs, tensors, strict=True):
+            arguments[input.position] = _permute(tensor, np.argsort(input.order).tolist())
+        for position, (tensor, axis) in signature.sizes.items():
+            arguments[position] = arguments[tensor].size(axis)
+        replay = _Replay(graph, {signature.placeholders[p]: n for p, n in numbers.items()})
+        replay.run(*(arguments[position] for position in sorted(arguments)))
+        return tuple(_permute(replay.env[r.node], r.order) for r in signature.results)
+
+
+def _permute(tensor: torch.Tensor, order: Sequence[int]) -> torch.Tensor:
+    return tensor if list(order) == sorted(order) else tensor.permute(order)
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter's advice is about a call that the user did not make."""
+    loggers = [logging.getLogger(name) for name in ("torch.onnx", "onnxscript", "onnx_ir")]
+    levels = [logger.level for logger in loggers]
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.CRITICAL)
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+def _first_cause(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+class Export:
+    """The graph in ONNX, for the given values of its numbers. Its weights are still inputs."""
+
+    def __init__(
+        self,
+        graph: GraphModule,
+        signature: Signature,
+        numbers: Sequence[Any],
+        arguments: Sequence[Any],
+        dynamic: bool,
+    ) -> None:
+        try:
+            import onnxscript  # noqa: F401
+        except ImportError:
+            raise Error("PyTorch's ONNX export needs `pip install onnx onnxscript`") from None
+        # As text, in which -0.0 is not 0.0, and NaN is itself.
+        self._numbers = repr(numbers)
+        tensors = [arguments[input.position].permute(input.order) for input in signature.inputs]
+        axes = tuple(
+            dict.fromkeys(input.dynamic_axes if dynamic else (), torch.export.Dim.AUTO)
+            for input in signature.inputs
+        )
+        try:
+            with _quiet(), torch.inference_mode(False), torch.no_grad():
+                # Never read or written, so they take no memory.
+                examples = tuple(torch.empty(t.shape, dtype=t.dtype) for t in tensors)
+                program = torch.export.export(
+                    _DenseFunction(graph, signature, numbers),
+                    examples,
+                    dynamic_shapes=(axes,) if any(axes) else None,
+                    strict=False,
+                )
+                exported = torch.onnx.export(
+                    program,
+                    input_names=[input.name for input in signature.inputs],
+                    opset_version=_OPSET,
+                    dynamo=True,
+                    verbose=False,
+                )
+                self._onnx = exported.model_proto
+        except Exception as error:  # The exporter's errors have no common base.
+            raise Error(f"PyTorch cannot export it to ONNX: {_first_cause(error)}") from error
+        specs = exported.exported_program.graph_signature.output_specs
+        if any(spec.kind != OutputKind.USER_OUTPUT for spec in specs):
+            raise Error("it changes an input, a parameter or a buffer in place")
+        self._accepts = _shape_guard(program, signature, [tuple(t.shape) for t in tensors])
+
+    def is_for(self, numbers: Sequence[Any], shapes: _Shapes) -> bool:
+        """`shapes` are those of the inputs that have dynamic axes."""
+        return repr(numbers) == self._numbers and self._accepts(shapes)
+
+    def compile(self, weights: Mapping[str, Array], options: Mapping[str, Any]) -> Model:
+        """`weights` become constants. They go through a file, as a protobuf ends at 2 GB."""
+        import onnx
+
+        model = onnx.ModelProto()
+        model.CopyFrom(self._onnx)
+        types = {input.name: input.type.tensor_type.elem_type for input in model.graph.input}
+        with tempfile.TemporaryDirectory(prefix="fuse-torch-") as folder:
+            with Path(folder, "weights").open("wb") as file:
+                for name, array in weights.items():
+                    place = {"location": "weights", "offset": file.tell(), "length": array.nbytes}
+                    model.graph.initializer.add(
+                        name=name,
+                        data_type=types[name],
+                        dims=array.shape,
+                        data_location=onnx.TensorProto.EXTERNAL,
+                        external_data=[{"key": k, "value": str(v)} for k, v in place.items()],
+                    )
+                    file.write(array.ravel().view(np.uint8).data)
+            path = Path(folder, "model.onnx")
+            path.write_bytes(model.SerializeToString())
+            try:
+                return compile(path, **options)
+            except Error as error:
+                # The files are about to go.
+                message = str(error).partition("\nto reproduce")[0]
+                raise Error(message.replace(f"{path}: ", "")) from None
+
+
+def _shape_guard(
+    program: Any, signature: Signature, traced: Sequence[tuple[int, ...]]
+) -> Callable[[_Shapes], bool]:
+    """An export may assume more about the shapes than Dynamo's guards ensure."""
+    positions = [index for index, input in enumerate(signature.inputs) if input.dynamic_axes]
+    if not program.range_constraints:
+        return tuple(traced[index] for index in positions).__eq__
+    names = program.graph_signature.user_inputs
+    placeholders = [node for node in program.graph.nodes if node.name in names]
+    fakes = [placeholders[index].meta["val"] for index in positions]
+    environment = fakes[0].fake_mode.shape_env
+    condition = environment.produce_guards_expression(fakes, ignore_static=False) or "True"
+
+    @functools.lru_cache(_MAX_SHAPES)
+    def accepts(shapes: _Shapes) -> bool:
+        tensors = [torch.empty(shape, device="meta") for shape in shapes]
+        return bool(environment.evaluate_guards_expression(condition, tensors))
+
+    return accepts

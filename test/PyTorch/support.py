@@ -1,0 +1,20 @@
+import pytest
+import torch
+
+# Eager's result is always right, so a test that it was Fuse's must forbid the fallback.
+no_fallback = pytest.mark.filterwarnings("error:Fuse leaves")
+
+
+def fused(function, **arguments):
+    return torch.compile(function, backend="fuse", **arguments)
+
+
+def mlp():
+    layers = torch.nn.Linear(19, 37), torch.nn.GELU(), torch.nn.Linear(37, 5)
+    return torch.nn.Sequential(*layers).eval()
+
+
+def check(compiled, function, *arguments, **keywords):
+    got, want = compiled(*arguments, **keywords), function(*arguments, **keywords)
+    torch.testing.assert_close(got, want, rtol=1e-5, atol=2e-5)
+    return got, want

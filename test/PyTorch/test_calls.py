@@ -1,0 +1,151 @@
+"""Shapes, layouts and types of a call, and whole models."""
+
+import concurrent.futures
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from support import check, fused, mlp, no_fallback
+
+import fuse_mlir
+
+pytestmark = no_fallback
+
+
+@pytest.mark.parametrize(("dynamic", "count"), [(None, 2), (True, 1), (False, 3)])
+def test_dynamic_shapes(dynamic, count, compilations):
+    model = torch.nn.Sequential(mlp(), torch.nn.LayerNorm(5), torch.nn.Dropout(0.3)).eval()
+    compiled = fused(model, dynamic=dynamic)
+    for batch, length in ((2, 7), (3, 11), (13, 4)):
+        check(compiled, model, torch.randn(batch, length, 19))
+    assert len(compilations()) == count
+
+
+def test_sizes_that_were_equal_may_differ():
+    def function(x):
+        return (x.softmax(-1) / x.size(0))[1:, ::2], x.size(0) * 2 + x.size(1)
+
+    compiled = fused(function, dynamic=True)
+    for shape in ((4, 4), (5, 9), (7, 3), (1, 6), (0, 5)):
+        check(compiled, function, torch.randn(shape))
+
+
+def test_numbers_that_change():
+    def function(x, count, scale):
+        return x[:count].sin() * scale + count
+
+    compiled, x = fused(function), torch.randn(9, 5)
+    for numbers in ((2, 0.5), (3, 1.5), (4, -2.25), (3, 7.0)):
+        check(compiled, function, x, *numbers)
+
+
+LAYOUTS = {
+    "transposed": lambda: torch.randn(19, 7, 3).permute(2, 1, 0),
+    "gaps": lambda: torch.randn(7, 41)[1:, 3::2],
+    "offset": lambda: torch.randn(7, 19)[2:],
+    "expanded": lambda: torch.randn(19).expand(4, 19),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_strided_inputs(layout):
+    model, x = mlp(), LAYOUTS[layout]()
+
+    def function(x):
+        return model(x), x.exp()
+
+    for got, want in zip(*check(fused(function), function, x), strict=True):
+        assert got.stride() == want.stride()
+
+
+def test_nothing_is_copied(monkeypatch):
+    seen, run = [], fuse_mlir.Model.run
+
+    def spy(model, feeds):
+        seen.extend([*feeds.values(), *run(model, feeds)])
+        return seen[1:]
+
+    monkeypatch.setattr(fuse_mlir.Model, "run", spy)
+    x = torch.randn(2, 3, 5, 7).to(memory_format=torch.channels_last)
+    y, _ = check(fused(torch.sigmoid), torch.sigmoid, x)
+    assert [array.ctypes.data for array in seen] == [x.data_ptr(), y.data_ptr()]
+    assert all(array.flags.c_contiguous for array in seen)
+    assert x.untyped_storage().resizable()
+
+
+def test_outputs_share_memory_as_in_eager():
+    def function(x):
+        y = x.cos()
+        first = y[:, 0]
+        y += 1
+        return y, first, x[1].unsqueeze(0), y.t(), x.cos() + 1, x.clone()
+
+    x = torch.randn(5, 7)[1:]
+    inputs = x.clone(), x
+    results = function(inputs[0]), fused(function)(inputs[1])
+    for outputs in results:
+        for index, output in enumerate(outputs):
+            output += index + 1
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*inputs)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64, torch.int32])
+def test_element_types(dtype):
+    def function(x, keep, scalar):
+        return torch.where(keep, x + x, scalar), x > scalar
+
+    x, scalar = torch.randint(-9, 9, (3, 5)).to(dtype), torch.tensor(2, dtype=dtype)
+    check(fused(function), function, x, torch.rand(3, 5) < 0.5, scalar)
+
+
+def test_concurrent_calls():
+    model, inputs = mlp().requires_grad_(False), [torch.randn(33, 19) for _ in range(40)]
+    compiled = fused(model)
+    with torch.enable_grad():
+        compiled(inputs[0])
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        torch.testing.assert_close(list(pool.map(compiled, inputs)), list(map(model, inputs)))
+
+
+def test_one_openmp_and_one_libstdcxx():
+    """Two pools would spin against each other."""
+    model = torch.nn.Linear(300, 300)
+    check(fused(model), model, torch.randn(300, 300))
+    maps = Path("/proc/self/maps").read_text()
+    for library in (r"lib[gi]?omp", r"libstdc\+\+"):
+        assert len(set(re.findall(rf"\S+/{library}\S*", maps))) == 1
+
+
+SIZES = {"num_hidden_layers": 2, "num_attention_heads": 3, "hidden_size": 30, "vocab_size": 99}
+CONFIGS = {
+    "bert": transformers.BertConfig(intermediate_size=70, **SIZES),
+    "gpt2": transformers.GPT2Config(bos_token_id=1, eos_token_id=1, use_cache=False, **SIZES),
+}
+
+
+def check_encoder(model, shapes, tolerance):
+    compiled = fused(model)
+    for batch, length in shapes:
+        ids = torch.randint(model.config.vocab_size, (batch, length))
+        mask = torch.arange(length) < torch.from_numpy(np.linspace(length, 2, batch))[:, None]
+        got, want = (call(input_ids=ids, attention_mask=mask.long()) for call in (compiled, model))
+        torch.testing.assert_close(dict(got), dict(want), rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_tiny_transformers(name, compilations):
+    model = transformers.AutoModel.from_config(CONFIGS[name]).eval()
+    for parameter in model.parameters():
+        parameter.normal_(0, 0.3)
+    check_encoder(model, [(2, 7), (3, 11), (5, 19)], 2e-5)
+    assert [inputs for _, inputs, _ in compilations()] == [2, 2]
+
+
+def test_published_bert(compilations):
+    model = transformers.AutoModel.from_pretrained("google-bert/bert-base-uncased")
+    check_encoder(model, [(3, 37)], 1e-4)
+    assert [inputs for _, inputs, _ in compilations()] == [2]
