@@ -7,5 +7,6 @@ add_subdirectory(Partition)
 add_subdirectory(Pipelines)
 add_subdirectory(Plugin)
 add_subdirectory(Runtime)
+add_subdirectory(Deploy) # It reads the sources of Runtime.
 add_subdirectory(Support)
 add_subdirectory(Target)

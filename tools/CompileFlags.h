@@ -31,6 +31,7 @@ public:
     add("vectorize", "true|false", "Without it, kernels are scalar loops");
     add("rules", "file", "A PDLL or PDL file of further rules");
     add("disable", "a,b", "Families of rules to switch off");
+    add("progress", "true|false", "Show a long compilation on a terminal");
   }
 
   void add(StringRef name, StringRef value, StringRef help) {
@@ -44,6 +45,7 @@ public:
 
   llvm::Expected<CompileOptions> get() const {
     CompileOptions options;
+    options.progress = true;
     for (const llvm::cl::list<std::string> &flag : flags) {
       SmallVector<std::string> values(flag.begin(), flag.end());
       if (flag.ArgStr == "disable" && !values.empty())

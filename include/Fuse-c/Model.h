@@ -43,6 +43,29 @@ FuseError *fuseModelCompileBuffer(const void *data, size_t bytes,
                                   size_t optionCount, FuseModel **model);
 void fuseModelDestroy(FuseModel *model);
 
+/// Writes the files that fuse-compile would. A null `name` is "model".
+FuseError *fuseModelSave(const FuseModel *model, const char *folder,
+                         const char *name);
+/// Loads those files. A null `name` is the folder's only model, or "model". The
+/// options are "threads" and "perf-map".
+FuseError *fuseModelLoad(const char *folder, const char *name,
+                         const FuseOption *options, size_t optionCount,
+                         FuseModel **model);
+
+/// A whole model in memory, for sending to another process.
+typedef struct FuseSnapshot {
+  /// The code and its description.
+  char *image;
+  size_t imageBytes;
+  const void *weights;
+  size_t weightsBytes;
+} FuseSnapshot;
+
+/// The image is for `fuseStringDestroy`. The weights are the model's own.
+FuseError *fuseModelGetSnapshot(const FuseModel *model, FuseSnapshot *snapshot);
+/// Copies what it needs of `snapshot`.
+FuseError *fuseModelRestore(const FuseSnapshot *snapshot, FuseModel **model);
+
 /// An input or output. What it points to lives as long as the model.
 typedef struct FusePort {
   const char *name;

@@ -2,6 +2,7 @@ add_fuse_library(FuseCAPI SHARED
   Model.cpp
 
   LINK_LIBS
+  FuseDeploy
   FuseExecution
   )
 

@@ -2,7 +2,10 @@
 
 #include "Fuse-c/Model.h"
 
+#include "Fuse/Deploy/Folder.h"
 #include "Fuse/Execution/Report.h"
+#include "Fuse/Execution/Weights.h"
+#include "llvm/Support/MemAlloc.h"
 
 #include <cstring>
 #include <deque>
@@ -48,21 +51,47 @@ static SmallVector<TensorRef, 8> fromC(const FuseTensor *tensors,
       });
 }
 
-static llvm::Error compile(llvm::Expected<Source> source,
-                           ArrayRef<FuseOption> given, FuseModel **model) {
+/// Has `make` turn `from`, a source or a program, into a model.
+template <typename From, typename Make>
+static FuseError *create(llvm::Expected<From> from, Make make,
+                         ArrayRef<FuseOption> given, FuseModel **model) {
   *model = nullptr;
-  if (!source)
-    return source.takeError();
+  if (!from)
+    return toC(from.takeError());
   CompileOptions options;
   for (const FuseOption &option : given)
     if (llvm::Error error = options.set(option.name, option.value))
-      return error;
-  llvm::Expected<std::unique_ptr<Model>> compiled =
-      Model::compile(*source, options);
-  if (!compiled)
-    return compiled.takeError();
-  *model = new FuseModel(std::move(*compiled));
-  return llvm::Error::success();
+      return toC(std::move(error));
+  llvm::Expected<std::unique_ptr<Model>> made = make(std::move(*from), options);
+  if (!made)
+    return toC(made.takeError());
+  *model = new FuseModel(std::move(*made));
+  return nullptr;
+}
+
+static auto compile(const Source &source, const CompileOptions &options) {
+  return Model::compile(source, options);
+}
+
+static llvm::Expected<Program> restore(const FuseSnapshot &snapshot) {
+  auto refuse = [](const Twine &why) {
+    return llvm::createStringError("cannot restore the model: " + why);
+  };
+  uint64_t id = 0;
+  llvm::Expected<Program> program =
+      Program::deserialize({snapshot.image, snapshot.imageBytes}, id);
+  if (!program)
+    return refuse(llvm::toString(program.takeError()));
+  StringRef weights(static_cast<const char *>(snapshot.weights),
+                    snapshot.weightsBytes);
+  if (identifyWeights(weights) != id)
+    return refuse("its weights are damaged");
+  llvm::Expected<Buffer> copy = Buffer::allocate(weights.size(), "the weights");
+  if (!copy)
+    return copy.takeError();
+  llvm::copy(weights, copy->data());
+  program->setWeights(std::move(*copy));
+  return program;
 }
 
 int32_t fuseGetApiVersion() { return FUSE_API_VERSION; }
@@ -75,7 +104,7 @@ void fuseErrorDestroy(FuseError *error) { delete error; }
 
 FuseError *fuseModelCompileFile(const char *path, const FuseOption *options,
                                 size_t optionCount, FuseModel **model) {
-  return toC(compile(Source::open(path), {options, optionCount}, model));
+  return create(Source::open(path), compile, {options, optionCount}, model);
 }
 
 FuseError *fuseModelCompileBuffer(const void *data, size_t bytes,
@@ -84,10 +113,47 @@ FuseError *fuseModelCompileBuffer(const void *data, size_t bytes,
   Source source{name, llvm::MemoryBuffer::getMemBuffer(
                           {static_cast<const char *>(data), bytes}, name,
                           /*RequiresNullTerminator=*/false)};
-  return toC(compile(source, {options, optionCount}, model));
+  return create<Source>(source, compile, {options, optionCount}, model);
 }
 
 void fuseModelDestroy(FuseModel *model) { delete model; }
+
+FuseError *fuseModelSave(const FuseModel *model, const char *folder,
+                         const char *name) {
+  llvm::Expected<const Program &> program = model->model->getProgram();
+  return toC(program ? saveProgram(*program, folder,
+                                   name ? name : kDefaultModelName.data())
+                     : program.takeError());
+}
+
+FuseError *fuseModelLoad(const char *folder, const char *name,
+                         const FuseOption *options, size_t optionCount,
+                         FuseModel **model) {
+  *model = nullptr;
+  for (const FuseOption &option : ArrayRef(options, optionCount))
+    if (!llvm::is_contained<StringRef>({"threads", "perf-map"}, option.name))
+      return toC(llvm::createStringError(
+          Twine("a compiled model has no option '") + option.name + "'"));
+  return create(loadProgram(folder, name), Model::load, {options, optionCount},
+                model);
+}
+
+FuseError *fuseModelGetSnapshot(const FuseModel *model,
+                                FuseSnapshot *snapshot) {
+  llvm::Expected<const Program &> program = model->model->getProgram();
+  if (!program)
+    return toC(program.takeError());
+  StringRef weights = program->weights;
+  std::string image = program->serialize(identifyWeights(weights));
+  *snapshot = {static_cast<char *>(llvm::safe_malloc(image.size())),
+               image.size(), weights.data(), weights.size()};
+  llvm::copy(image, snapshot->image);
+  return nullptr;
+}
+
+FuseError *fuseModelRestore(const FuseSnapshot *snapshot, FuseModel **model) {
+  return create(restore(*snapshot), Model::load, {}, model);
+}
 
 const FusePort *fuseModelGetInputs(const FuseModel *model, size_t *count) {
   *count = model->inputs.size();

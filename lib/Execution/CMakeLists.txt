@@ -4,6 +4,8 @@ add_fuse_library(FuseExecution
   LoadedCode.cpp
   Model.cpp
   OutputFiles.cpp
+  Program.cpp
+  Progress.cpp
   Report.cpp
   Tensor.cpp
   Verify.cpp

@@ -94,8 +94,8 @@ static Error setPipelineOption(PipelineOptions &options, StringRef name,
 Error CompileOptions::set(StringRef name, StringRef value) {
   if (name == "shape")
     return import.addShape(value);
-  if (name == "perf-map") {
-    perfMap = value == "true";
+  if (name == "perf-map" || name == "progress") {
+    (name == "progress" ? progress : perfMap) = value == "true";
     return checkFlag(name, value);
   }
   if (name == "entry") {
@@ -109,6 +109,14 @@ Error CompileOptions::set(StringRef name, StringRef value) {
     pipeline[name.str()] = value;
   }
   return Error::success();
+}
+
+std::optional<int64_t> CompileOptions::getThreads() const {
+  auto given = pipeline.find("threads");
+  int64_t threads = 0;
+  if (given == pipeline.end() || !llvm::to_integer(given->second, threads, 10))
+    return std::nullopt;
+  return std::clamp<int64_t>(threads, 0, FUSE_MAX_THREADS);
 }
 
 static void printDiagnostic(raw_ostream &os, const Diagnostic &diagnostic) {
@@ -153,6 +161,9 @@ Error Compiler::takeError() {
 
 Expected<OwningOpRef<ModuleOp>>
 Compiler::loadONNX(const Source &source, const CompileOptions &options) {
+  if (options.progress)
+    progress.enable();
+  auto step = progress.step("import");
   OwningOpRef<ModuleOp> module =
       source.bytes ? importONNXBuffer(source.bytes->getBuffer(), source.name,
                                       &context, options.import)
@@ -196,6 +207,9 @@ Error Compiler::lower(ModuleOp module, const CompileOptions &options) {
       return error;
   PassManager manager(&context, ModuleOp::getOperationName());
   buildTransformerPipeline(manager, pipeline);
+  if (options.progress)
+    progress.enable();
+  progress.follow(manager);
   return failed(manager.run(module)) ? takeError() : Error::success();
 }
 

@@ -4,7 +4,11 @@
 #include "Fuse/Execution/OutputFiles.h"
 
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
+
+#include <fcntl.h>
+#include <unistd.h>
 
 using namespace mlir;
 using namespace mlir::fuse;
@@ -17,15 +21,33 @@ static llvm::Error check(StringRef path, std::error_code code) {
                                  "': " + code.message());
 }
 
-OutputFiles::~OutputFiles() {
-  for (const Pending &file : pending)
+/// Each costs a descriptor.
+static constexpr size_t kMaxUnnamedFiles = 16;
+static constexpr StringLiteral kDescriptors = "/proc/self/fd/";
+
+/// A file beside `path` that vanishes with the process, even one that is
+/// killed. It is -1 where the system has no such thing.
+static int openUnnamed(StringRef path) {
+  if (!fs::exists(kDescriptors))
+    return -1;
+  std::string folder = llvm::sys::path::parent_path(path).str();
+  return open(folder.empty() ? "." : folder.c_str(),
+              O_TMPFILE | O_WRONLY | O_CLOEXEC, fs::all_read | fs::all_write);
+}
+
+void OutputFiles::discard() {
+  for (const Pending &file : pending) {
+    if (file.unnamed >= 0)
+      close(file.unnamed);
     std::ignore = fs::remove(file.temporary);
+  }
+  pending.clear();
 }
 
 llvm::Error OutputFiles::add(StringRef path, Writer write) {
   if (fs::is_directory(path))
     return check(path, std::make_error_code(std::errc::is_a_directory));
-  SmallString<128> destination(path);
+  std::string destination(path);
   if (path != "-" && (!fs::exists(path) || fs::is_regular_file(path))) {
     // Renaming onto a link would replace the link, and not its file.
     SmallString<128> real;
@@ -33,8 +55,10 @@ llvm::Error OutputFiles::add(StringRef path, Writer write) {
       real = path;
     SmallString<32> suffix;
     fs::createUniquePath(".%%%%%%%%.tmp", suffix, /*MakeAbsolute=*/false);
-    destination = {real, suffix};
-    pending.push_back({destination.str().str(), real.str().str()});
+    int unnamed = pending.size() < kMaxUnnamedFiles ? openUnnamed(real) : -1;
+    pending.push_back({(real + suffix).str(), real.str().str(), unnamed});
+    destination = unnamed < 0 ? pending.back().temporary
+                              : (kDescriptors + Twine(unnamed)).str();
   }
 
   std::error_code code;
@@ -49,10 +73,16 @@ llvm::Error OutputFiles::add(StringRef path, Writer write) {
 }
 
 llvm::Error OutputFiles::commit() {
+  // Only a new name can fail for want of room, so all come before any rename.
+  for (const Pending &file : pending)
+    if (file.unnamed >= 0 &&
+        linkat(AT_FDCWD, (kDescriptors + Twine(file.unnamed)).str().c_str(),
+               AT_FDCWD, file.temporary.c_str(), AT_SYMLINK_FOLLOW) != 0)
+      return check(file.path, llvm::errnoAsErrorCode());
   for (const Pending &file : pending)
     if (std::error_code code = fs::rename(file.temporary, file.path))
       return check(file.path, code);
-  pending.clear();
+  discard();
   return llvm::Error::success();
 }
 

@@ -110,6 +110,7 @@ static Error prepare(Compiler &compiler, ModuleOp module,
 
 Expected<Buffer> fuse::buildWeights(Compiler &compiler, ModuleOp module,
                                     const EntryInfo &entry) {
+  auto step = compiler.getProgress().step("weights");
   Expected<Buffer> weights =
       Buffer::allocate(entry.weights.bytes, "the weights");
   if (!weights)
@@ -132,17 +133,16 @@ Expected<Buffer> fuse::buildWeights(Compiler &compiler, ModuleOp module,
   return weights;
 }
 
-uint64_t fuse::identifyWeights(const Buffer &weights) {
-  return llvm::xxh3_64bits(StringRef(weights.data(), weights.size()));
+uint64_t fuse::identifyWeights(StringRef weights) {
+  return llvm::xxh3_64bits(weights);
 }
 
-void fuse::writeWeightsFile(raw_ostream &os, const Buffer &weights,
-                            uint64_t id) {
+void fuse::writeWeightsFile(raw_ostream &os, StringRef weights, uint64_t id) {
   FuseWeightsHeader header = {};
   llvm::copy(StringRef(FUSE_WEIGHTS_MAGIC), header.magic);
   header.version = FUSE_WEIGHTS_VERSION;
   header.id = id;
   header.bytes = weights.size();
   os.write(reinterpret_cast<const char *>(&header), sizeof header);
-  os.write(weights.data(), weights.size());
+  os << weights;
 }

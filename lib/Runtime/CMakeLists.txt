@@ -3,15 +3,18 @@ find_package(Threads REQUIRED)
 add_library(FuseRuntime STATIC
   BFloat16.c
   Cores.c
+  Deployed.c
+  Features.c
   Launch.c
   Memory.c
   State.c
+  Workspaces.c
   )
 set_target_properties(FuseRuntime PROPERTIES C_STANDARD 11)
 target_compile_definitions(FuseRuntime PRIVATE _GNU_SOURCE)
 target_compile_options(FuseRuntime PRIVATE -Wall -Wextra)
 # By name, because Clang's -fopenmp would add a second pool beside oneDNN's.
-target_link_libraries(FuseRuntime PUBLIC gomp m Threads::Threads)
+target_link_libraries(FuseRuntime PUBLIC gomp m ${CMAKE_DL_LIBS} Threads::Threads)
 install_fuse_target(FuseRuntime Runtime)
 
 add_subdirectory(DNNL)

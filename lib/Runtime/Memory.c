@@ -71,7 +71,8 @@ static const char *mapOpenWeights(int file, uint64_t id, const void **weights) {
 const char *fuseMapWeights(const char *path, uint64_t id,
                            const void **weights) {
   *weights = NULL;
-  int file = open(path, O_RDONLY | O_CLOEXEC);
+  // Without O_NONBLOCK, opening a pipe would wait for ever.
+  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0)
     return strerror(errno);
   const char *failure = mapOpenWeights(file, id, weights);

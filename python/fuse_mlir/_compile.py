@@ -1,4 +1,4 @@
-"""Turns `compile`'s arguments into the C API's."""
+"""Turns the arguments of `compile` and `load` into the C API's."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Literal, Protocol, runtime_checkable
 
-from fuse_mlir._library import Error, FuseOption, encode, library, take_message
+from fuse_mlir._library import Error, FuseOption, check, encode, encode_path, library, take_message
 from fuse_mlir._model import Model
 
 
@@ -34,6 +34,14 @@ def _spell_shape(name: str, shape: Sequence[int]) -> str:
         raise Error(f"the shape of '{name}' must be a sequence, not {shape!r}") from None
 
 
+def _spell_options(given: Mapping[str, object]) -> list[tuple[str, str]]:
+    return [(name, _spell(value)) for name, value in given.items() if value is not None]
+
+
+def _pack_options(flags: Sequence[tuple[str, str]]) -> ctypes.Array[FuseOption]:
+    return (FuseOption * len(flags))(*(FuseOption(*map(encode, flag)) for flag in flags))
+
+
 def compile(
     model: str | os.PathLike[str] | bytes | OnnxModel,
     *,
@@ -52,6 +60,7 @@ def compile(
     entry: str | None = None,
     dump_object: str | os.PathLike[str] | None = None,
     perf_map: bool | None = None,
+    progress: bool = True,
 ) -> Model:
     """Compiles a file, an `onnx.ModelProto`, or the bytes of ONNX or of MLIR from any stage.
 
@@ -74,8 +83,8 @@ def compile(
         "perf-map": perf_map,
     }
     flags = [("shape", _spell_shape(*item)) for item in (shapes or {}).items()]
-    flags += [(name, _spell(value)) for name, value in given.items() if value is not None]
-    options = (FuseOption * len(flags))(*(FuseOption(*map(encode, flag)) for flag in flags))
+    flags += _spell_options(given)
+    options = _pack_options(flags + _spell_options({"progress": progress}))
 
     handle = ctypes.c_void_p()
     rest = (options, len(options), ctypes.byref(handle))
@@ -94,4 +103,22 @@ def compile(
         raise Error(f"expected a path, bytes or an ONNX model, not {type(model).__name__}")
     if error := library().fuseModelCompileBuffer(data, len(data), name, *rest):
         raise Error(take_message(error))
+    return Model(handle)
+
+
+def load(
+    folder: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    threads: int | None = None,
+    perf_map: bool | None = None,
+) -> Model:
+    """Loads what `Model.save` or `fuse-compile` wrote, and maps its weights.
+
+    `name` picks one of several models in the folder. The files hold machine code, so load only
+    those that you trust.
+    """
+    options = _pack_options(_spell_options({"threads": threads, "perf-map": perf_map}))
+    chosen, handle = None if name is None else encode(name), ctypes.c_void_p()
+    check(library().fuseModelLoad(encode_path(folder), chosen, options, len(options), handle))
     return Model(handle)

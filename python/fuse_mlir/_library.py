@@ -1,4 +1,4 @@
-"""Finds libFuse and declares the C API of `Fuse-c/Model.h`."""
+"""Loads libFuse and declares the C API of `Fuse-c/Model.h`."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import ctypes
 import functools
 import os
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
-from pathlib import Path
 from typing import Any
+
+from _fuse_native import is_wheel, open_library
+from _fuse_native import library_path as library_path
 
 API_VERSION = 1
 
@@ -32,6 +34,15 @@ class FusePort(ctypes.Structure):
     )
 
 
+class FuseSnapshot(ctypes.Structure):
+    _fields_ = (
+        ("image", c_void_p),
+        ("imageBytes", c_size_t),
+        ("weights", c_void_p),
+        ("weightsBytes", c_size_t),
+    )
+
+
 class FuseKernelProfile(ctypes.Structure):
     _fields_ = (("seconds", c_double), ("flops", c_int64), ("bytes", c_int64))
 
@@ -45,6 +56,10 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "fuseModelCompileFile": (c_void_p, c_char_p, *_COMPILE),
     "fuseModelCompileBuffer": (c_void_p, c_char_p, c_size_t, c_char_p, *_COMPILE),
     "fuseModelDestroy": (None, c_void_p),
+    "fuseModelSave": (c_void_p, c_void_p, c_char_p, c_char_p),
+    "fuseModelLoad": (c_void_p, c_char_p, c_char_p, *_COMPILE),
+    "fuseModelGetSnapshot": (c_void_p, c_void_p, POINTER(FuseSnapshot)),
+    "fuseModelRestore": (c_void_p, POINTER(FuseSnapshot), POINTER(c_void_p)),
     "fuseModelGetInputs": (POINTER(FusePort), c_void_p, POINTER(c_size_t)),
     "fuseModelGetOutputs": (POINTER(FusePort), c_void_p, POINTER(c_size_t)),
     "fuseModelFindInput": (c_void_p, c_void_p, c_char_p, POINTER(c_size_t)),
@@ -57,25 +72,19 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 
-def library_path() -> Path:
-    """`FUSE_LIBRARY`, or else the build of the checkout that holds this package."""
-    if chosen := os.environ.get("FUSE_LIBRARY"):
-        return Path(chosen)
-    return Path(__file__).resolve().parents[2] / "build" / "lib" / "libFuse.so"
-
-
 @functools.cache
 def library() -> ctypes.CDLL:
     """The loaded library. Its functions release the GIL."""
     path = library_path()
     try:
-        loaded = ctypes.CDLL(str(path))
-    except OSError as error:
-        raise Error(f"cannot load Fuse; run scripts/demo, or set FUSE_LIBRARY: {error}") from None
+        loaded = open_library()
+    except ImportError as error:
+        raise Error(str(error)) from None
     if (version := loaded.fuseGetApiVersion()) != API_VERSION:
         raise Error(f"{path} has API version {version}, but this package needs {API_VERSION}")
     for name, (result, *parameters) in _SIGNATURES.items():
-        function = getattr(loaded, name)
+        if (function := getattr(loaded, name, None)) is None:
+            raise Error(f"{path} is older than this package: it has no {name}")
         function.restype, function.argtypes = result, parameters
     return loaded
 
@@ -85,6 +94,10 @@ def encode(text: str) -> bytes:
     if not isinstance(text, str) or "\0" in text:
         raise Error(f"{text!r} is not a valid name or option")
     return text.encode(errors="surrogateescape")
+
+
+def encode_path(path: str | os.PathLike[str]) -> bytes:
+    return encode(os.fsdecode(path) if isinstance(path, os.PathLike) else path)
 
 
 def decode(text: bytes) -> str:
@@ -100,3 +113,8 @@ def take_message(error: int) -> str:
 def check(error: int | None) -> None:
     if error:
         raise Error(take_message(error))
+
+
+# A wheel says at once which system package it lacks. A checkout may not be built yet.
+if is_wheel():
+    open_library()

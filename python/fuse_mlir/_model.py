@@ -7,16 +7,27 @@ import importlib
 import itertools
 import json
 import math
+import os
+import pickle
 import struct
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, NotRequired, TypedDict
+from typing import Any, NotRequired, Self, SupportsIndex, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fuse_mlir._library import Error, FuseKernelProfile, check, decode, encode, library
+from fuse_mlir._library import (
+    Error,
+    FuseKernelProfile,
+    FuseSnapshot,
+    check,
+    decode,
+    encode,
+    encode_path,
+    library,
+)
 
 Array = NDArray[Any]
 Layout = tuple[np.dtype[Any], tuple[int, ...]]
@@ -114,6 +125,13 @@ def _allocate(dtype: np.dtype[Any], shape: tuple[int, ...], size: int) -> Array:
     return np.ndarray(shape, dtype, memory, -_address(memory) % _CACHE_LINE)
 
 
+def _view(address: int, size: int, owner: object) -> memoryview:
+    """Read-only bytes that keep `owner` alive."""
+    memory: Any = (ctypes.c_ubyte * size).from_address(address)
+    memory.owner = owner
+    return memoryview(memory).toreadonly()
+
+
 class _Tensors:
     """An array of `FuseTensor` that lacks only the data."""
 
@@ -144,7 +162,7 @@ class _Plan:
 
 
 class Model:
-    """What `compile` returns. Any number of threads may call it at once."""
+    """What `compile` and `load` return. Any number of threads may call it at once."""
 
     def __init__(self, handle: ctypes.c_void_p) -> None:
         self._library = library()
@@ -182,8 +200,25 @@ class Model:
         text = self._library.fuseModelGetStoppedIR(self._handle)
         return None if text is None else decode(text)
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a fuse_mlir.Model cannot be copied or pickled")
+    def save(self, folder: str | os.PathLike[str], *, name: str = "model") -> None:
+        """Writes `libNAME.so`, `NAME.h` and `NAME.weights`, as `fuse-compile` does."""
+        check(self._library.fuseModelSave(self._handle, encode_path(folder), encode(name)))
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        snapshot = FuseSnapshot()
+        check(self._library.fuseModelGetSnapshot(self._handle, snapshot))
+        image = ctypes.string_at(snapshot.image, snapshot.imageBytes)
+        self._library.fuseStringDestroy(snapshot.image)
+        weights = _view(snapshot.weights, snapshot.weightsBytes, owner=self)
+        in_place = int(protocol) >= 5
+        return _restore, (image, pickle.PickleBuffer(weights) if in_place else bytes(weights))
+
+    # Nothing can change a model, so it is its own copy.
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def _run(self, feeds: Mapping[str, ArrayLike], profile: object) -> list[Array]:
         if type(feeds) is not dict or feeds.keys() != self._name_set:
@@ -226,3 +261,12 @@ class Model:
             self._plans.clear()
         plan = self._plans[layouts] = _Plan(inputs, _Tensors(results), allocations)
         return plan
+
+
+def _restore(image: bytes, weights: bytes) -> Model:
+    """Pickles refer to this function by its name."""
+    first, second = (np.frombuffer(part, np.uint8) for part in (image, weights))
+    snapshot = FuseSnapshot(first.ctypes.data, first.size, second.ctypes.data, second.size)
+    handle = ctypes.c_void_p()
+    check(library().fuseModelRestore(snapshot, handle))
+    return Model(handle)

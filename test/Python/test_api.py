@@ -1,6 +1,5 @@
 """The Python package: what it accepts, what it refuses, and how it shares a process."""
 
-import copy
 import multiprocessing
 import subprocess
 import sys
@@ -215,11 +214,9 @@ def test_an_error_says_how_to_reproduce_it(layers, tmp_path):
     assert str(caught.value).endswith(f"to reproduce: fuse-run {path} --threads=1")
 
 
-def test_refuses_what_is_no_model(layers):
+def test_refuses_what_is_no_model():
     with pytest.raises(fuse_mlir.Error, match="expected a path, bytes or an ONNX model, not int"):
         fuse_mlir.compile(7)
-    with pytest.raises(TypeError, match="cannot be copied"):
-        copy.copy(layers.model)
 
 
 def test_loads_before_onnx_and_says_when_it_cannot(monkeypatch):

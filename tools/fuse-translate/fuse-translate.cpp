@@ -73,8 +73,11 @@ static Error writeObject(Compiler &compiler, ModuleOp module,
     return weights.takeError();
   ObjectConstant id{"fuse_" + entry->name + "_weights_id",
                     identifyWeights(*weights)};
-  std::unique_ptr<llvm::MemoryBuffer> object =
-      emitObject(module, target, getEntrySymbols(entry->name), id);
+  std::unique_ptr<llvm::MemoryBuffer> object;
+  {
+    auto step = compiler.getProgress().step("machine code");
+    object = emitObject(module, target, getEntrySymbols(entry->name), id);
+  }
   if (!object)
     return compiler.takeError();
 

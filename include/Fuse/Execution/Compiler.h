@@ -3,6 +3,7 @@
 #ifndef FUSE_EXECUTION_COMPILER_H
 #define FUSE_EXECUTION_COMPILER_H
 
+#include "Fuse/Execution/Progress.h"
 #include "Fuse/Support/Manifest.h"
 #include "Fuse/Target/ONNX/Import.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -35,10 +36,14 @@ struct CompileOptions {
   std::string dumpObject;
   /// Whether to tell `perf` the names of the generated functions.
   bool perfMap = false;
+  /// Whether a long compilation shows its progress on a terminal.
+  bool progress = false;
 
-  /// Sets "shape", "entry", "dump-object", "perf-map" or an option of the
-  /// pipeline from text.
+  /// Sets "shape", "entry", "dump-object", "perf-map", "progress" or an option
+  /// of the pipeline from text.
   llvm::Error set(StringRef name, StringRef value);
+  /// The pipeline's option "threads", if it is set.
+  std::optional<int64_t> getThreads() const;
 };
 
 /// Owns a context and turns its diagnostics into errors. Modules must not
@@ -63,7 +68,10 @@ public:
   /// The errors that were emitted since the last call.
   llvm::Error takeError();
 
+  Progress &getProgress() { return progress; }
+
 private:
+  Progress progress;
   MLIRContext context;
   std::string errors;
 };

@@ -11,7 +11,7 @@
 
 namespace mlir::fuse {
 
-/// Holds files under temporary names until all of them have been written.
+/// Holds files back until all of them have been written.
 class OutputFiles {
 public:
   using Writer = function_ref<void(raw_ostream &)>;
@@ -19,7 +19,7 @@ public:
   OutputFiles() = default;
   OutputFiles(const OutputFiles &) = delete;
   OutputFiles &operator=(const OutputFiles &) = delete;
-  ~OutputFiles();
+  ~OutputFiles() { discard(); }
 
   /// "-" is the standard output. It, devices and pipes are written at once.
   llvm::Error add(StringRef path, Writer write);
@@ -28,7 +28,12 @@ public:
 private:
   struct Pending {
     std::string temporary, path;
+    /// The file, if it has no name yet, or else -1.
+    int unnamed;
   };
+
+  void discard();
+
   std::vector<Pending> pending;
 };
 

@@ -20,6 +20,7 @@ public:
 
   char *data() const { return memory.get(); }
   int64_t size() const { return memory ? memory.get_deleter().bytes : 0; }
+  operator StringRef() const { return StringRef(data(), size()); }
 
 private:
   struct Release {

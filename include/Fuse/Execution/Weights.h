@@ -14,10 +14,10 @@ llvm::Expected<Buffer> buildWeights(Compiler &compiler, ModuleOp module,
                                     const EntryInfo &entry);
 
 /// What ties a weights file to its object: a hash of the contents.
-uint64_t identifyWeights(const Buffer &weights);
+uint64_t identifyWeights(StringRef weights);
 
 /// Writes the file that `fuseMapWeights` reads.
-void writeWeightsFile(raw_ostream &os, const Buffer &weights, uint64_t id);
+void writeWeightsFile(raw_ostream &os, StringRef weights, uint64_t id);
 
 } // namespace mlir::fuse
 

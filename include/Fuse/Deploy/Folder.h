@@ -1,0 +1,28 @@
+// A compiled model as a shared library, a C header and a weights file. See
+// docs/deployment.md.
+
+#ifndef FUSE_DEPLOY_FOLDER_H
+#define FUSE_DEPLOY_FOLDER_H
+
+#include "Fuse/Execution/Program.h"
+
+namespace mlir::fuse {
+
+inline constexpr llvm::StringLiteral kDefaultModelName = "model";
+
+/// Fails if `name` is no C identifier, or if saving would replace a file that
+/// Fuse did not write.
+llvm::Error checkCanSave(StringRef folder, StringRef name);
+
+/// Writes libNAME.so, NAME.h and NAME.weights, or on failure none of them.
+/// Linking takes the system's C compiler.
+llvm::Error saveProgram(const Program &program, StringRef folder,
+                        StringRef name = kDefaultModelName);
+
+/// Reads the program back, and maps its weights. An empty `name` is the
+/// folder's only model, or else the default.
+llvm::Expected<Program> loadProgram(StringRef folder, StringRef name = "");
+
+} // namespace mlir::fuse
+
+#endif // FUSE_DEPLOY_FOLDER_H

@@ -1,0 +1,69 @@
+// All that a compilation leaves, whether or not it can run in this process.
+
+#ifndef FUSE_EXECUTION_PROGRAM_H
+#define FUSE_EXECUTION_PROGRAM_H
+
+#include "Fuse/Execution/Compiler.h"
+#include "Fuse/Execution/Tensor.h"
+#include "Fuse/Target/CPU/Target.h"
+
+namespace mlir::fuse {
+
+struct Port {
+  std::string name;
+  const ElementType *type;
+  /// With `ShapedType::kDynamic` for what each call decides.
+  SmallVector<int64_t> shape;
+  /// One for each dimension, empty if it has none.
+  std::vector<std::string> dimNames;
+  /// Whether the code takes several shapes, even if an option has fixed
+  /// `shape`.
+  bool isDynamic;
+
+  /// Fails unless a tensor of shape `given` may be this `role`.
+  llvm::Error checkShape(StringRef role, ArrayRef<int64_t> given) const;
+};
+
+/// One entry's description, machine code and weights. It holds no IR.
+struct Program {
+  /// Describes the entry that `options` selects. A module that has not been
+  /// through the whole pipeline may have none yet.
+  static llvm::Expected<Program> describe(Compiler &compiler, ModuleOp module,
+                                          const CompileOptions &options);
+  /// Adds the code and the weights, from the same module, fully lowered.
+  llvm::Error generate(Compiler &compiler, ModuleOp module,
+                       const CompileOptions &options);
+
+  void setWeights(Buffer buffer);
+
+  /// The image: all but the weights, which `weightsId` stands for.
+  std::string serialize(uint64_t weightsId) const;
+  /// Reads an image. The caller adds the weights that `weightsId` identifies.
+  static llvm::Expected<Program> deserialize(StringRef image,
+                                             uint64_t &weightsId);
+
+  llvm::Expected<size_t> findInput(StringRef name) const;
+  /// Whether its calls should go through `fuseRunWithTeam`.
+  bool suitsTeam() const;
+
+  std::string entry;
+  std::vector<Port> inputs, outputs;
+  /// What the source lists as inputs, but gives a value.
+  std::vector<std::string> constantInputs;
+  std::vector<KernelInfo> kernels;
+  std::vector<MissInfo> misses;
+  Target target;
+  /// 0 leaves it to the machine that runs it.
+  int64_t threads = 0;
+  /// The above as the attributes of an empty module, in text.
+  std::string manifest;
+
+  std::string object;
+  StringRef weights;
+  /// A buffer, or the mapping of a file.
+  std::shared_ptr<const void> weightsOwner;
+};
+
+} // namespace mlir::fuse
+
+#endif // FUSE_EXECUTION_PROGRAM_H

@@ -1,0 +1,241 @@
+// Loads a model that was compiled beforehand, and checks and makes its calls.
+
+#include "Fuse/Runtime/Deployed.h"
+#include "Fuse/Runtime/Features.h"
+#include "Fuse/Runtime/Workspaces.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct FuseDeployed {
+  const FuseDeployedCode *code;
+  const void *weights;
+  FuseState *state;
+  int64_t threads;
+};
+
+__attribute__((format(printf, 1, 2))) static const char *
+fail(const char *format, ...) {
+  static _Thread_local char message[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  return message;
+}
+
+/// libgomp's idle threads would crash if it left with the model's library.
+static void pinThreadPool(void) {
+  void *pool = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  if (pool)
+    dlclose(pool);
+}
+
+const char *fuseDeployedLoad(const FuseDeployedCode *code,
+                             const char *weightsPath, int64_t threads,
+                             FuseDeployed **model) {
+  if (model)
+    *model = NULL;
+  if (!model || !weightsPath)
+    return "the path or the place for the model is null";
+  if (threads < 0 || threads > FUSE_MAX_THREADS)
+    return fail("the threads must be from 0 to %d, not %" PRId64,
+                FUSE_MAX_THREADS, threads);
+  const char *why = fuseCheckCpu(code->cpu, code->features);
+  if (why)
+    return why;
+  const void *weights = NULL;
+  why = fuseMapWeights(weightsPath, code->weightsId, &weights);
+  if (why)
+    return fail("cannot load '%s': %s", weightsPath, why);
+
+  if (!threads)
+    threads = code->threads ? code->threads : fuseDefaultThreads();
+  FuseState *state = fuseCreateState();
+  *model = state ? malloc(sizeof **model) : NULL;
+  if (!*model) {
+    fuseDestroyState(state);
+    fuseUnmapWeights(weights);
+    return "cannot allocate the model's state";
+  }
+  **model = (FuseDeployed){code, weights, state, threads};
+  pinThreadPool();
+  return NULL;
+}
+
+void fuseDeployedUnload(FuseDeployed *model) {
+  if (!model)
+    return;
+  fuseDestroyState(model->state);
+  fuseUnmapWeights(model->weights);
+  free(model);
+}
+
+static void *getData(const FuseDeployedPort *port, const void *tensors) {
+  void *data = NULL;
+  memcpy((void *)&data, (const char *)tensors + port->offset, sizeof data);
+  return data;
+}
+
+static void setData(const FuseDeployedPort *port, void *tensors, void *data) {
+  memcpy((char *)tensors + port->offset, (void *)&data, sizeof data);
+}
+
+static int64_t *getDims(const FuseDeployedPort *port, const void *tensors) {
+  return (int64_t *)((char *)tensors + port->offset + sizeof(void *));
+}
+
+/// Negative if a dimension is, or if the size overflows.
+static int64_t countBytes(const FuseDeployedPort *port, const int64_t *dims) {
+  int64_t bytes = port->elementBytes;
+  bool isEmpty = false;
+  for (size_t axis = 0; axis < port->rank; ++axis) {
+    isEmpty |= dims[axis] == 0;
+    if (dims[axis] < 0 ||
+        (dims[axis] && __builtin_mul_overflow(bytes, dims[axis], &bytes)))
+      return -1;
+  }
+  return isEmpty ? 0 : bytes;
+}
+
+static const char *checkDims(const FuseDeployedPort *port, const char *role,
+                             const int64_t *given, const int64_t *wanted) {
+  for (size_t axis = 0; axis < port->rank; ++axis)
+    if (wanted[axis] >= 0 && given[axis] != wanted[axis])
+      return fail("dimension %zu of the %s '%s' is %" PRId64
+                  ", but must be %" PRId64,
+                  axis, role, port->name, given[axis], wanted[axis]);
+  if (countBytes(port, given) < 0)
+    return fail("the %s '%s' has a negative dimension, or is too large", role,
+                port->name);
+  return NULL;
+}
+
+static const char *checkData(const FuseDeployedPort *port, const char *role,
+                             const void *tensors) {
+  const void *data = getData(port, tensors);
+  if (data ? (uintptr_t)data % port->elementBytes == 0
+           : countBytes(port, getDims(port, tensors)) == 0)
+    return NULL;
+  return fail("the data of the %s '%s' is null or misaligned", role,
+              port->name);
+}
+
+/// Gives an output its planned dimensions, unless it has memory for others.
+static const char *planOutput(const FuseDeployedPort *port, void *outputs,
+                              const int64_t *planned) {
+  int64_t *dims = getDims(port, outputs);
+  if (!getData(port, outputs))
+    memcpy(dims, planned, port->rank * sizeof *dims);
+  return checkDims(port, "output", dims, planned);
+}
+
+/// `dims` has room for those of the inputs and then those of the outputs.
+static const char *plan(const FuseDeployed *model, const void *inputs,
+                        void *outputs, int64_t *dims, FuseCall *call) {
+  const FuseDeployedCode *code = model->code;
+  *call = (FuseCall){.inputDims = dims,
+                     .threads = model->threads,
+                     .outputDims = dims + code->inputs.dimCount,
+                     .weights = model->weights,
+                     .state = model->state};
+  const char *why = NULL;
+  for (size_t i = 0; !why && i < code->inputs.count; ++i) {
+    const FuseDeployedPort *port = &code->inputs.list[i];
+    memcpy(dims, getDims(port, inputs), port->rank * sizeof *dims);
+    why = checkDims(port, "input", dims, port->dims);
+    dims += port->rank;
+  }
+  if (!why && code->plan(call) != FUSE_OK)
+    why = call->message;
+  for (size_t i = 0; !why && i < code->outputs.count; ++i) {
+    why = planOutput(&code->outputs.list[i], outputs, dims);
+    dims += code->outputs.list[i].rank;
+  }
+  return why;
+}
+
+static const char kNullArgument[] =
+    "the model, the inputs or the outputs are null";
+
+const char *fuseDeployedPlan(const FuseDeployed *model, const void *inputs,
+                             void *outputs) {
+  if (!model || !inputs || !outputs)
+    return kNullArgument;
+  const FuseDeployedCode *code = model->code;
+  int64_t dims[code->inputs.dimCount + code->outputs.dimCount + 1];
+  FuseCall call;
+  return plan(model, inputs, outputs, dims, &call);
+}
+
+/// The caller's memory for an output, or else new memory.
+static const char *provideOutput(const FuseDeployedPort *port,
+                                 const void *outputs, void **data) {
+  *data = getData(port, outputs);
+  if (*data)
+    return checkData(port, "output", outputs);
+  int64_t bytes = countBytes(port, getDims(port, outputs));
+  if (bytes == 0 || posix_memalign(data, FUSE_ALIGNMENT, bytes) == 0)
+    return NULL;
+  return fail("cannot allocate %" PRId64 " bytes for the output '%s'", bytes,
+              port->name);
+}
+
+static const char *execute(const FuseDeployed *model, FuseCall *call) {
+  FuseWorkspace *workspace =
+      fuseTakeWorkspace(model->state, call->workspaceBytes);
+  if (!workspace)
+    return fail("cannot allocate %" PRId64 " bytes for the workspace",
+                call->workspaceBytes);
+  call->workspace = workspace->data;
+  int32_t status = model->threads > 1 && model->code->suitsTeam
+                       ? fuseRunWithTeam(model->code->run, call)
+                       : model->code->run(call);
+  fuseReturnWorkspace(model->state, workspace);
+  return status == FUSE_OK ? NULL : call->message;
+}
+
+const char *fuseDeployedRun(const FuseDeployed *model, const void *inputs,
+                            void *outputs) {
+  if (!model || !inputs || !outputs)
+    return kNullArgument;
+  const FuseDeployedCode *code = model->code;
+  int64_t dims[code->inputs.dimCount + code->outputs.dimCount + 1];
+  FuseCall call;
+  const char *why = plan(model, inputs, outputs, dims, &call);
+
+  const void *inputData[code->inputs.count + 1];
+  for (size_t i = 0; !why && i < code->inputs.count; ++i) {
+    inputData[i] = getData(&code->inputs.list[i], inputs);
+    why = checkData(&code->inputs.list[i], "input", inputs);
+  }
+  void *outputData[code->outputs.count + 1];
+  size_t provided = 0;
+  for (; !why && provided < code->outputs.count; ++provided)
+    why = provideOutput(&code->outputs.list[provided], outputs,
+                        &outputData[provided]);
+  call.inputs = inputData;
+  call.outputs = outputData;
+  if (!why)
+    why = execute(model, &call);
+
+  for (size_t i = 0; i < provided; ++i) {
+    const FuseDeployedPort *port = &code->outputs.list[i];
+    if (!why)
+      setData(port, outputs, outputData[i]);
+    else if (!getData(port, outputs))
+      free(outputData[i]);
+  }
+  return why;
+}
+
+void fuseDeployedFreeOutputs(const FuseDeployedCode *code, void *outputs) {
+  for (size_t i = 0; outputs && i < code->outputs.count; ++i) {
+    free(getData(&code->outputs.list[i], outputs));
+    setData(&code->outputs.list[i], outputs, NULL);
+  }
+}

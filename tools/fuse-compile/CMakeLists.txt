@@ -1,0 +1,1 @@
+add_fuse_tool(fuse-compile fuse-compile.cpp LINK_LIBS FuseDeploy)
