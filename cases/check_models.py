@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import fuse_mlir
+from cases.deploy import example_error
 from cases.graph import Array, run_onnxruntime
 from cases.models import CLASSIFIERS, MODELS, SENTENCES
 
@@ -103,9 +104,17 @@ def check_quantized(name: str) -> bool:
     return is_close
 
 
+def check_c_example(name: str) -> bool:
+    error = example_error(MODELS[name.removesuffix("-c")].path())
+    verdict = "ok" if error <= TOLERANCE else "FAILED"
+    print(f"{name:22} {'examples/embed.c':28}  largest error {error:.1e}  {verdict}", flush=True)
+    return error <= TOLERANCE
+
+
 def main() -> int:
     checks = dict.fromkeys(MODELS, check_encoder) | dict.fromkeys(CLASSIFIERS, check_classifier)
     checks |= {f"{name}-int8": check_quantized for name in ("minilm", "bert-base")}
+    checks["minilm-c"] = check_c_example
     parser = argparse.ArgumentParser("scripts/test-models", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="MODEL", help=f"any of {', '.join(checks)}")
     names = parser.parse_args().names or list(checks)

@@ -15,10 +15,10 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "embed.c"
 EXAMPLE_TOKENS = ([101, 7592, 999, 102], [101, 1996, 4248, 2829, 4419, 1012, 102])
 
 
-def build_program(source: Path, folder: Path, name: str) -> Path:
-    """Links `source` with the model `name` in `folder`, and puts the program there too."""
+def build_program(source: Path, folder: Path, *libraries: str) -> Path:
+    """Builds `source` against the models in `folder`, and puts the program there too."""
     program = folder / source.stem
-    flags = ["-O2", "-Wall", "-Wextra", "-Werror", f"-I{folder}", f"-L{folder}", f"-l{name}"]
+    flags = ["-O2", "-Wall", "-Wextra", "-Werror", f"-I{folder}", f"-L{folder}", *libraries]
     subprocess.run(["cc", source, *flags, "-Wl,-rpath,$ORIGIN", "-o", program], check=True)
     return program
 
@@ -28,7 +28,7 @@ def example_error(model: Path) -> float:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         subprocess.run([BIN / "fuse-compile", model, "-o", folder, "--name=encoder"], check=True)
-        program = build_program(EXAMPLE, folder, "encoder")
+        program = build_program(EXAMPLE, folder, "-lencoder")
         lines = subprocess.check_output([program, folder / "encoder.weights"], text=True)
     errors = []
     for line, tokens in zip(lines.splitlines(), EXAMPLE_TOKENS, strict=True):

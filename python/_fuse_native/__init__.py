@@ -28,11 +28,7 @@ def library_path() -> Path:
     """`FUSE_LIBRARY`, or the wheel's library, or else that of the checkout's build."""
     if chosen := os.environ.get("FUSE_LIBRARY"):
         return Path(chosen)
-    return _BUNDLED if is_wheel() else _BUNDLED.parents[3] / "build" / "lib" / "libFuse.so"
-
-
-def is_wheel() -> bool:
-    return _BUNDLED.exists()
+    return _BUNDLED if _BUNDLED.exists() else _BUNDLED.parents[3] / "build" / "lib" / "libFuse.so"
 
 
 def _missing_libraries(path: Path, failure: str) -> list[str]:
@@ -77,7 +73,7 @@ def run_tool() -> None:
         # Python ignores these, which the tool would inherit.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
-        os.execv(tool, [tool, *sys.argv[1:]])
+        os.execv(tool, [str(tool), *sys.argv[1:]])
     except ImportError as error:
         sys.exit(f"{name}: error: {error}")
     except OSError as error:

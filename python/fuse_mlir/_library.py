@@ -8,8 +8,8 @@ import os
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
 from typing import Any
 
-from _fuse_native import is_wheel, open_library
 from _fuse_native import library_path as library_path
+from _fuse_native import open_library
 
 API_VERSION = 1
 
@@ -115,6 +115,7 @@ def check(error: int | None) -> None:
         raise Error(take_message(error))
 
 
-# A wheel says at once which system package it lacks. A checkout may not be built yet.
-if is_wheel():
+# As with an extension module, the import fails if a system package is missing. But a checkout may
+# not be built yet, and FUSE_LIBRARY is not read before the first use.
+if "FUSE_LIBRARY" not in os.environ and library_path().exists():
     open_library()
