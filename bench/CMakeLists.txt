@@ -1,7 +1,14 @@
-add_executable(fuse-bench-peak peak.c)
-target_compile_options(fuse-bench-peak PRIVATE
-  -O2 -march=native -ffp-contract=fast)
-target_link_libraries(fuse-bench-peak PRIVATE FuseRuntime)
+function(add_peak name cpu)
+  add_executable(${name} peak.c)
+  target_compile_options(${name} PRIVATE -O2 -march=${cpu} -ffp-contract=fast)
+  target_link_libraries(${name} PRIVATE FuseRuntime)
+endfunction()
+
+add_peak(fuse-bench-peak native)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  add_peak(fuse-bench-peak-avx2 x86-64-v3)
+  add_dependencies(fuse-bench-peak fuse-bench-peak-avx2)
+endif()
 
 if(TARGET FuseOneDNN)
   add_executable(fuse-bench-onednn onednn.cpp)

@@ -14,6 +14,8 @@ from cases.graph import Array
 
 # As a fraction of the reference's largest magnitude. Other types must be equal.
 TOLERANCE = {"float64": 1e-12, "float32": 2e-5, "float16": 4e-3}
+# A rival that misses the tolerance by less than this factor is still timed, and marked.
+RIVALS_SLACK = 100
 # How much further than ONNX Runtime a rounded result may be from that of the f32 model.
 MARGIN = 1.1
 # The first in which Cast knows bf16.
@@ -29,7 +31,7 @@ def check_layouts(outputs: Sequence[Array], expected: Sequence[Array]) -> None:
         raise WrongOutputError("its outputs' types or shapes are not those of ONNX Runtime")
 
 
-def compare(outputs: Sequence[Array], expected: Sequence[Array]) -> float:
+def compare(outputs: Sequence[Array], expected: Sequence[Array], slack: float = 1) -> float:
     """The largest absolute error. Raises `WrongOutputError` if it is too large."""
     check_layouts(outputs, expected)
     largest = 0.0
@@ -37,7 +39,7 @@ def compare(outputs: Sequence[Array], expected: Sequence[Array]) -> float:
         differs = (got != want) & ~(np.isnan(got) & np.isnan(want))
         error = float(np.abs(got[differs].astype(np.float64) - want[differs]).max(initial=0))
         scale = float(np.abs(want[np.isfinite(want)]).max(initial=0))
-        if not error <= TOLERANCE.get(want.dtype.name, 0) * scale:
+        if not error <= slack * TOLERANCE.get(want.dtype.name, 0) * scale:
             raise WrongOutputError(f"its output {index} is {error:.1e} from that of ONNX Runtime")
         largest = max(largest, error)
     return largest
@@ -62,9 +64,12 @@ class Reference:
     # way spreads through a model, so two right answers are then far from each other.
     unrounded: Sequence[Array] | None = None
 
-    def judge(self, outputs: Sequence[Array]) -> dict[str, float | bool]:
+    def judge(self, outputs: Sequence[Array], slack: float = 1) -> dict[str, float | bool]:
         if self.unrounded is None:
-            return {"error": compare(outputs, self.outputs)}
+            try:
+                return {"error": compare(outputs, self.outputs)}
+            except WrongOutputError:
+                return {"error": compare(outputs, self.outputs, slack), "further": True}
         ours, theirs = distance(outputs, self.unrounded), distance(self.outputs, self.unrounded)
         return {"distance": ours, "reference_distance": theirs, "further": ours > MARGIN * theirs}
 

@@ -1,5 +1,5 @@
 // Dense with a bias in oneDNN, on weights reordered beforehand, as a peer that
-// follows bench/worker.py. `fuse-bench-onednn FOLDER M K N THREADS`
+// follows bench/worker.py. `fuse-bench-onednn FOLDER M K N THREADS [NAME]`
 
 #include <dnnl.hpp>
 
@@ -46,7 +46,8 @@ static double medianSeconds(Call call, double seconds) {
   return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 }
 
-static void serve(const std::string &folder, int64_t m, int64_t k, int64_t n) {
+static void serve(const std::string &folder, const std::string &name, int64_t m,
+                  int64_t k, int64_t n) {
   dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   dnnl::stream stream(engine);
   memory x = readMatrix(folder + "/x.bin", {m, k}, engine);
@@ -75,7 +76,7 @@ static void serve(const std::string &folder, int64_t m, int64_t k, int64_t n) {
   };
 
   call();
-  std::ofstream(folder + "/onednn-0.bin", std::ios::binary)
+  std::ofstream(folder + "/" + name + "-0.bin", std::ios::binary)
       .write(static_cast<char *>(y.get_data_handle()), y.get_desc().get_size());
   const dnnl::version_t *version = dnnl::version();
   std::cout << std::unitbuf << R"({"outputs": [["float32", [)" << m << ", " << n
@@ -87,10 +88,12 @@ static void serve(const std::string &folder, int64_t m, int64_t k, int64_t n) {
 }
 
 int main(int argc, char **argv) try {
-  if (argc != 6)
-    throw std::runtime_error("usage: fuse-bench-onednn FOLDER M K N THREADS");
+  if (argc != 6 && argc != 7)
+    throw std::runtime_error(
+        "usage: fuse-bench-onednn FOLDER M K N THREADS [NAME]");
   omp_set_num_threads(std::stoi(argv[5]));
-  serve(argv[1], std::stol(argv[2]), std::stol(argv[3]), std::stol(argv[4]));
+  serve(argv[1], argc == 7 ? argv[6] : "onednn", std::stol(argv[2]),
+        std::stol(argv[3]), std::stol(argv[4]));
 } catch (const std::exception &error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -2,31 +2,24 @@
 
 from __future__ import annotations
 
-import json
-import os
-import signal
-import subprocess
-import sys
 import tempfile
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bench.accuracy import Reference, WrongOutputError, with_bf16_products
-from bench.rows import Problem, Row
+from bench import peers
+from bench.accuracy import RIVALS_SLACK, Reference, WrongOutputError, with_bf16_products
+from bench.limits import find_limit
+from bench.peers import DEFAULT_RIVALS, REFERENCE, RIVALS
+from bench.process import Peer, PeerError, TimeLimitError
+from bench.rows import Options, Problem, Row
 from cases.graph import Array, run_onnxruntime
 
-ROOT = Path(__file__).resolve().parents[1]
-REFERENCE = "onnxruntime"
-
-Options = dict[str, Any]
-
-
-class PeerError(Exception):
-    pass
+TIME_LIMIT = 600.0
 
 
 @dataclass
@@ -36,47 +29,6 @@ class Result:
     seconds: list[float] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
-
-
-def program(name: str) -> Path:
-    """A program of `bench/CMakeLists.txt`, from the build that Fuse's library is in."""
-    library = Path(os.environ.get("FUSE_LIBRARY") or ROOT / "build/lib/libFuse.so")
-    return library.parents[1] / "bin" / name
-
-
-class Peer:
-    """A process that follows `bench.worker`. It is stopped between turns, as idle pools spin."""
-
-    def __init__(self, name: str, command: list[str], folder: Path) -> None:
-        self.name = name
-        self.log = folder / f"{name}.log"
-        paths = os.pathsep.join([str(ROOT / "python"), str(ROOT)])
-        # NumPy's own pool would only get in the way.
-        environment = {**os.environ, "PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"}
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=environment
-            )
-
-    def receive(self) -> Any:
-        assert self.process.stdout
-        line = self.process.stdout.readline()
-        if not line:
-            status = self.process.wait()
-            raise PeerError(self.log.read_text().strip() or f"it ended with status {status}")
-        self.process.send_signal(signal.SIGSTOP)
-        return json.loads(line)
-
-    def measure(self, seconds: float) -> float:
-        assert self.process.stdin
-        self.process.send_signal(signal.SIGCONT)
-        with suppress(BrokenPipeError):
-            os.write(self.process.stdin.fileno(), f"{seconds}\n".encode())
-        return float(self.receive())
-
-    def close(self) -> None:
-        self.process.kill()
-        self.process.communicate()
 
 
 def read_outputs(folder: Path, peer: str, result: Result) -> list[Array]:
@@ -97,19 +49,37 @@ def make_reference(problem: Problem, options: Options, outputs: list[Array]) -> 
     return Reference(outputs)
 
 
-def list_commands(
-    problem: Problem, folder: Path, options: Options, variants: dict[str, Options] | None
-) -> dict[str, list[str]]:
-    worker = [sys.executable, "-m", "bench.worker"]
-    peers: dict[str, Options] = {REFERENCE: {}, **(variants or {"fuse": {}})}
-    commands = {
-        peer: [*worker, peer, str(problem.model), str(folder), json.dumps(options | changes)]
-        for peer, changes in peers.items()
-    }
-    if problem.dense and not variants:
-        arguments = [program("fuse-bench-onednn"), folder, *problem.dense, options["threads"]]
-        commands["onednn"] = list(map(str, arguments))
-    return commands
+def start(peer: Peer, cache: Path) -> Any:
+    """The peer's facts. A rival's overrun is remembered, so that it is waited for only once."""
+    if peer.name in DEFAULT_RIVALS or peer.name not in RIVALS:
+        return peer.receive()
+    overrun = cache.with_suffix(".overrun")
+    if overrun.exists() and peer.time_limit <= float(overrun.read_text()):
+        peer.close()
+        raise TimeLimitError(float(overrun.read_text()))
+    try:
+        facts = peer.receive()
+    except TimeLimitError:
+        overrun.parent.mkdir(parents=True, exist_ok=True)
+        overrun.write_text(str(peer.time_limit))
+        raise
+    overrun.unlink(missing_ok=True)
+    return facts
+
+
+def take_turns(
+    running: Iterable[Peer], results: dict[str, Result], rounds: int, seconds: float
+) -> None:
+    order = list(running)
+    for _ in range(rounds):
+        # So that no peer always follows the same other.
+        order.reverse()
+        for peer in list(order):
+            try:
+                results[peer.name].seconds.append(peer.measure(seconds))
+            except PeerError as error:
+                results[peer.name] = Result(error=str(error))
+                order.remove(peer)
 
 
 def race(
@@ -118,38 +88,47 @@ def race(
     rounds: int,
     seconds: float,
     variants: dict[str, Options] | None = None,
+    *,
+    rivals: Sequence[str] = DEFAULT_RIVALS,
+    time_limit: float = TIME_LIMIT,
+    limit: bool = False,
 ) -> dict[str, Result]:
-    """With `variants`, Fuse races itself under those options, and the reference is not timed."""
+    """With `variants`, Fuse races itself under those options, and the reference is not timed.
+
+    With `limit`, Fuse's facts get the row's `Limit`.
+    """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fuse-bench-")))
         problem = row(folder)
+        options = options | problem.options
         np.savez(folder / "feeds.npz", allow_pickle=False, **problem.feeds)
+        digest = peers.model_digest(problem.model)
+        entries: dict[str, Options] = {REFERENCE: {}, **(variants or {"fuse": {}})}
+        if not variants:
+            entries |= {name: {} for name in rivals if RIVALS[name].takes(problem, options)}
 
         results: dict[str, Result] = {}
-        peers: list[Peer] = []
-        for name, command in list_commands(problem, folder, options, variants).items():
+        running: list[Peer] = []
+        for name, changes in entries.items():
             result = results[name] = Result()
             try:
-                peer = stack.enter_context(closing(Peer(name, command, folder)))
-                result.facts = peer.receive()
                 if results[REFERENCE].error:
                     raise PeerError(f"without {REFERENCE}, its outputs cannot be checked")
+                cache = peers.cache_for(name, digest, problem, options)
+                command = peers.command(name, problem, options | changes, folder, cache)
+                peer = Peer(name, command, peers.variables(name, options), folder, time_limit)
+                result.facts = start(stack.enter_context(closing(peer)), cache)
                 outputs = read_outputs(folder, name, result)
                 if name == REFERENCE:
                     reference = make_reference(problem, options, outputs)
-                result.facts |= reference.judge(outputs)
+                result.facts |= reference.judge(outputs, RIVALS_SLACK if name in RIVALS else 1)
                 if not variants or name in variants:
-                    peers.append(peer)
+                    running.append(peer)
             except (PeerError, WrongOutputError, OSError) as error:
                 result.error = str(error)
 
-        for _ in range(rounds):
-            # So that no peer always follows the same other.
-            peers.reverse()
-            for peer in list(peers):
-                try:
-                    results[peer.name].seconds.append(peer.measure(seconds))
-                except PeerError as error:
-                    results[peer.name] = Result(error=str(error))
-                    peers.remove(peer)
+        take_turns(running, results, rounds, seconds)
+        if limit and not results["fuse"].error:
+            facts = results["fuse"].facts
+            facts["limit"] = asdict(find_limit(problem, options, facts))
         return results

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import fnmatch
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -15,7 +17,11 @@ from cases.models import CLASSIFIERS, MODELS, SENTENCES
 from cases.workloads import WORKLOADS, workload
 
 DENSE_SHAPES = ((128, 768, 3072), (128, 3072, 768), (1024, 1024, 4096), (4096, 768, 768))
-TOKEN_SHAPES = ((1, 128), (8, 128))
+TOKEN_SHAPES = ((1, 16), (1, 128), (8, 128), (1, 512))
+# The hub's names of PyTorch's weights, where the ONNX file is published under another.
+TORCH_NAMES = {"minilm": "sentence-transformers/all-MiniLM-L6-v2"}
+
+Options = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,10 @@ class Problem:
     dense: tuple[int, int, int] | None = None
     # The f32 model, if this one is its quantized form.
     unquantized: Path | None = None
+    # The class of transformers and the hub's name that give the same model in PyTorch.
+    source: tuple[str, str] | None = None
+    # These override the command's.
+    options: Options = field(default_factory=dict)
 
 
 Row = Callable[[Path], Problem]
@@ -37,20 +47,30 @@ def passages(batch: int, length: int) -> list[str]:
     return [" ".join(SENTENCES[index] for index in row) for row in order]
 
 
-def encoder_row(name: str, batch: int, length: int, folder: Path) -> Problem:
+def text_row(name: str, batch: int, length: int, folder: Path) -> Problem:
     model = MODELS[name]
-    return Problem(model.path(), model.tokenize(passages(batch, length), length))
+    source = ("AutoModel", TORCH_NAMES.get(name, model.hub_name))
+    return Problem(model.path(), model.tokenize(passages(batch, length), length), source=source)
+
+
+def decoder_row(name: str, batch: int, length: int, folder: Path) -> Problem:
+    source = ("AutoModelForCausalLM", MODELS[name].hub_name)
+    return replace(text_row(name, batch, length, folder), source=source)
 
 
 def classifier_row(name: str, folder: Path) -> Problem:
     model = CLASSIFIERS[name]
-    return Problem(model.path(), model.images(1))
+    source = ("AutoModelForImageClassification", model.hub_name)
+    return Problem(model.path(), model.images(1), source=source)
 
 
 def quantized_row(name: str, batch: int, length: int, folder: Path) -> Problem:
-    model = MODELS[name]
-    feeds = model.tokenize(passages(batch, length), length)
-    return Problem(model.quantized_path(), feeds, unquantized=model.path())
+    problem = text_row(name, batch, length, folder)
+    return replace(problem, model=MODELS[name].quantized_path(), unquantized=problem.model)
+
+
+def row_under(options: Options, name: str, batch: int, length: int, folder: Path) -> Problem:
+    return replace(text_row(name, batch, length, folder), options=options)
 
 
 def workload_row(name: str, folder: Path) -> Problem:
@@ -99,19 +119,44 @@ def file_row(path: Path, shapes: Mapping[str, Sequence[int]], folder: Path) -> P
     return Problem(path, feeds)
 
 
+ENCODERS: dict[str, Callable[[int, int, Path], Problem]] = {
+    **{
+        f"{name}{suffix}": partial(row, name)
+        for suffix, row in (
+            ("", partial(row_under, {})),
+            ("-int8", quantized_row),
+            ("-bf16", partial(row_under, {"precision": "bf16"})),
+        )
+        for name in ("minilm", "bert-base")
+    },
+    "minilm-avx2": partial(row_under, {"cpu": "x86-64-v3"}, "minilm"),
+    "minilm-1thread": partial(row_under, {"threads": 1}, "minilm"),
+}
+
 ROWS: dict[str, Row] = {
     **{
-        f"{name}_{batch}x{length}": partial(encoder_row, name, batch, length)
-        for name in ("minilm", "bert-base")
+        f"{name}_{batch}x{length}": partial(row, batch, length)
+        for name, row in ENCODERS.items()
         for batch, length in TOKEN_SHAPES
     },
-    **{name: partial(classifier_row, name) for name in CLASSIFIERS},
-    **{
-        f"{name}-int8_{batch}x{length}": partial(quantized_row, name, batch, length)
-        for name in ("minilm", "bert-base")
-        for batch, length in (*TOKEN_SHAPES, (1, 512))
-    },
+    "gpt2_1x128": partial(decoder_row, "gpt2", 1, 128),
+    **{name: partial(classifier_row, name) for name in ("resnet-50", "vit-base")},
     **{f"dense_{m}x{k}x{n}": partial(dense_row, m, k, n) for m, k, n in DENSE_SHAPES},
     "vector_768x3072": partial(vector_row, 768, 3072),
     **{name: partial(workload_row, name) for name in WORKLOADS},
+}
+
+# The rows that a geometric mean is taken over.
+GROUPS = {
+    group: [name for pattern in patterns for name in fnmatch.filter(ROWS, pattern)]
+    for group, patterns in {
+        "Transformers in f32": ("minilm_*", "bert-base_*", "gpt2_*", "vit-base"),
+        "int8": ("*-int8_*",),
+        "bf16": ("*-bf16_*",),
+        "Held to AVX2": ("*-avx2_*",),
+        "One thread": ("*-1thread_*",),
+        "ResNet-50": ("resnet-50",),
+        "Single kernels": ("dense_*x*", "vector_*"),
+        "Reference workloads": tuple(WORKLOADS),
+    }.items()
 }

@@ -1,4 +1,4 @@
-"""One peer in a process of its own. `python -m bench.worker PEER MODEL FOLDER OPTIONS_JSON`
+"""One peer in a process of its own. `python -m bench.worker RUNNER PEER FOLDER JOB_JSON`
 
 Every peer, in any language, speaks the same lines of JSON. It runs once on the folder's inputs,
 writes the bytes of each output to `PEER-INDEX.bin`, and prints an object whose `outputs` lists
@@ -8,64 +8,17 @@ long and prints the median time of a call.
 
 from __future__ import annotations
 
+import importlib
 import json
+import os
 import statistics
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Feeds = dict[str, NDArray[Any]]
-Call = Callable[[], list[NDArray[Any]]]
-Facts = dict[str, Any]
-
-
-def peak_bytes() -> int:
-    """Unlike `getrusage`, this leaves out the parent's memory."""
-    status = Path("/proc/self/status").read_text()
-    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
-
-
-def load_fuse(path: str, feeds: Feeds, options: dict[str, Any]) -> tuple[Call, Facts]:
-    import fuse_mlir
-
-    if not options.pop("dynamic"):
-        options["shapes"] = {name: array.shape for name, array in feeds.items()}
-    start = time.perf_counter()
-    try:
-        model = fuse_mlir.compile(path, **options)
-    except fuse_mlir.Error as error:
-        raise SystemExit(str(error)) from None
-    facts: Facts = {"compile_seconds": time.perf_counter() - start, "peak_bytes": peak_bytes()}
-    report = model.report()
-    facts["weights_bytes"] = report["weights_bytes"]
-    facts["backends"] = [kernel["backend"] for kernel in report["kernels"]]
-    facts["flops"] = sum(
-        record["flops"]
-        for kernel, record in zip(report["kernels"], model.profile(feeds), strict=True)
-        if kernel["kind"] in ("dense", "matmul", "attention", "conv")
-    )
-    return lambda: model.run(feeds), facts
-
-
-def load_onnxruntime(path: str, feeds: Feeds, options: dict[str, Any]) -> tuple[Call, Facts]:
-    import onnxruntime
-
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = options["threads"]
-    settings.log_severity_level = 3
-    start = time.perf_counter()
-    session = onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
-    facts = {
-        "compile_seconds": time.perf_counter() - start,
-        "peak_bytes": peak_bytes(),
-        "version": onnxruntime.__version__,
-    }
-    return lambda: session.run(None, feeds), facts
+from bench.runners import Call, Job
 
 
 def median_seconds(call: Call, seconds: float) -> float:
@@ -78,16 +31,22 @@ def median_seconds(call: Call, seconds: float) -> float:
     return float(statistics.median(np.diff(times)))
 
 
-def main(peer: str, model: str, folder: str, options: str) -> None:
-    load = {"fuse": load_fuse, "onnxruntime": load_onnxruntime}[peer.partition("-")[0]]
-    call, facts = load(model, dict(np.load(Path(folder, "feeds.npz"))), json.loads(options))
+def main(runner: str, peer: str, folder: str, description: str) -> None:
+    # Whatever a library prints goes to the log.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    fields = json.loads(description)
+    for name in ("model", "cache", "unquantized"):
+        fields[name] = fields[name] and Path(fields[name])
+    job = Job(feeds=dict(np.load(Path(folder, "feeds.npz"))), **fields)
+    call, facts = importlib.import_module(f"bench.runners.{runner}").load(job)
     facts["outputs"] = []
-    for index, output in enumerate(call()):
+    for index, output in enumerate(map(np.asarray, call())):
         output.tofile(Path(folder, f"{peer}-{index}.bin"))
         facts["outputs"].append([output.dtype.name, output.shape])
-    print(json.dumps(facts), flush=True)
+    print(json.dumps(facts), file=replies)
     for line in sys.stdin:
-        print(median_seconds(call, float(line)), flush=True)
+        print(median_seconds(call, float(line)), file=replies)
 
 
 if __name__ == "__main__":

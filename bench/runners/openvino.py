@@ -1,0 +1,32 @@
+from __future__ import annotations
+
+import sys
+
+from bench.runners import Call, Facts, Job, compiling
+
+
+def load(job: Job) -> tuple[Call, Facts]:
+    # Or else importing OpenVINO would report its use.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    facts: Facts = {"version": openvino.__version__.partition("-")[0]}
+    # Left to itself, it takes bf16 wherever the CPU has it.
+    precision = "bf16" if job.is_bf16 else "f32"
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": precision,
+        "INFERENCE_NUM_THREADS": job.options["threads"],
+        "ENABLE_HYPER_THREADING": True,
+    }
+    core = openvino.Core()
+    with compiling(facts):
+        model = core.read_model(job.model)
+        if not job.options["dynamic"]:
+            model.reshape({name: list(array.shape) for name, array in job.feeds.items()})
+        compiled = core.compile_model(model, "CPU", settings)
+    facts["threads"] = compiled.get_property("INFERENCE_NUM_THREADS")
+    if (chosen := compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()) != precision:
+        facts["note"] = f"it runs {chosen} on this CPU"
+    request = compiled.create_infer_request()
+    return lambda: request.infer(job.feeds, share_inputs=True, share_outputs=True).to_tuple(), facts

@@ -1,0 +1,34 @@
+"""ONNX Runtime, on the model as it is."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import onnxruntime
+
+from bench.runners import Call, Facts, Job, compiling
+
+onnxruntime.disable_telemetry_events()
+
+
+def describe(job: Job) -> Facts:
+    facts = {"version": onnxruntime.__version__}
+    if job.is_bf16:
+        facts["note"] = "it has no bf16, and runs f32"
+    elif job.options.get("cpu") == "x86-64-v3" and "avx512f" in Path("/proc/cpuinfo").read_text():
+        facts["note"] = "it cannot be held to AVX2"
+    return facts
+
+
+def start_session(model: Path, job: Job, facts: Facts) -> Call:
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = job.options["threads"]
+    settings.log_severity_level = 3
+    with compiling(facts):
+        session = onnxruntime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
+    return lambda: session.run(None, job.feeds)
+
+
+def load(job: Job) -> tuple[Call, Facts]:
+    facts = describe(job)
+    return start_session(job.model, job, facts), facts

@@ -1,0 +1,48 @@
+"""ONNX Runtime, after its offline transformer optimizer."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from pathlib import Path
+
+import onnx
+import onnxruntime
+from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.transformers.optimizer import optimize_model
+
+from bench.runners import Call, Facts, Job, compile_once
+from bench.runners.ort import describe, start_session
+
+MODEL_TYPES = {"AutoModelForCausalLM": "gpt2", "AutoModelForImageClassification": "vit"}
+
+
+def simplify(source: Path, target: Path) -> None:
+    """The optimizer's own first step, which would import PyTorch to ask about GPUs."""
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    settings.optimized_model_filepath = str(target)
+    onnxruntime.InferenceSession(source, settings, disabled_optimizers=["ConstantSharing"])
+
+
+def load(job: Job) -> tuple[Call, Facts]:
+    facts, path, fusions = describe(job), job.cache / "model.onnx", job.cache / "fusions.json"
+
+    def optimize() -> None:
+        model_type = MODEL_TYPES.get(job.source[0] if job.source else "", "bert")
+        with tempfile.TemporaryDirectory() as folder:
+            # Its patterns are those of f32 models, so it comes before the quantizer.
+            simplify(job.unquantized or job.model, simple := Path(folder, "simple.onnx"))
+            optimized = optimize_model(str(simple), model_type, opt_level=0)
+        counts = optimized.get_fused_operator_statistics()
+        fusions.write_text(json.dumps({name: count for name, count in counts.items() if count}))
+        if job.unquantized:
+            del optimized.model.graph.value_info[:]
+            settings = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+            quantize_dynamic(optimized.model, path, extra_options=settings)
+        else:
+            optimized.save_model_to_file(str(path))
+
+    compile_once(job.cache, facts, optimize)
+    facts["fusions"] = json.loads(fusions.read_text())
+    return start_session(path, job, facts), facts
