@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::fuse;
@@ -32,6 +33,34 @@ struct Span {
   OpFoldResult offset, size;
 };
 } // namespace
+
+/// (q k) * c = (q * c) k, and likewise for a division: once for each query
+/// instead of once for each score.
+static void scaleQueriesInstead(KernelOp op) {
+  Block &prologue = op.getPrologue().front();
+  if (op.getOver().size() != 2)
+    return;
+  OpOperand &query = prologue.back().getOpOperand(kQuery);
+  for (Value product = prologue.getArgument(0); product.hasOneUse();) {
+    OpOperand &use = *product.use_begin();
+    Operation *scaling = use.getOwner();
+    APFloat scale(0.0);
+    if (!(isa<fgraph::MulOp>(scaling) ||
+          (isa<fgraph::DivOp>(scaling) && use.getOperandNumber() == 0)) ||
+        !matchPattern(scaling->getOperand(1 - use.getOperandNumber()),
+                      m_ConstantFloat(&scale)))
+      return;
+    // A query that grew could overflow where no score does.
+    double size = std::abs(scale.convertToDouble());
+    if (!scale.isNormal() ||
+        (isa<fgraph::MulOp>(scaling) ? size > 1 : size < 1))
+      return;
+    scaling->getResult(0).replaceAllUsesWith(product);
+    scaling->moveBefore(query.getOwner());
+    use.set(query.get());
+    query.set(scaling->getResult(0));
+  }
+}
 
 /// Adds a loop of extent 1 for each role that has none.
 static AttentionRoles assignRoles(Kernel &kernel, ValueRange factors) {
@@ -467,5 +496,6 @@ private:
 } // namespace
 
 func::CallOp fuse::lowerAttention(KernelOp op, Lowering &lowering) {
+  scaleQueriesInstead(op);
   return AttentionLowering(op, lowering).lower();
 }
