@@ -328,39 +328,48 @@ private:
   /// long as a full one. One row less in each tile may avoid it: 49 = 9 * 5
   /// + 4.
   static int64_t chooseHeight(int64_t rows, int64_t height) {
+    int64_t lowest = llvm::divideCeilSigned(height * 2, 3);
+    // A few rows wait on memory, and only full tiles prefetch: 16 = 4 * 4.
+    if (rows <= 4 * height) {
+      for (int64_t each = height; each >= lowest; --each)
+        if (rows % each == 0)
+          return each;
+      return height;
+    }
     auto cost = [&](int64_t each) {
       int64_t rest = rows % each;
-      return rows - rest + (rest ? std::max(rest, height * 2 / 3) : 0);
+      return rows - rest + (rest ? std::max(rest, lowest) : 0);
     };
-    bool isWorthIt =
-        rows > 4 * height && 20 * cost(height - 1) < 19 * cost(height);
-    return isWorthIt ? height - 1 : height;
+    return 20 * cost(height - 1) < 19 * cost(height) ? height - 1 : height;
   }
 
-  /// A convolution's tasks are wide, so a small image has few. Their number is
-  /// made a power of two, which threads share evenly, and then raised as far as
-  /// the copies of windows that this repeats stay cheap.
-  static void divideImage(int64_t pixels, int64_t channels, RegisterTile tile,
-                          int64_t &taskRows, int64_t &taskColumns) {
-    constexpr int64_t kMinTasks = 4, kMinRows = 96, kMinColumns = 128;
-    if (ShapedType::isDynamic(pixels) || ShapedType::isDynamic(channels))
+  /// A task that first copies its rows takes several panels, so a small product
+  /// has few. Their number is made a power of two, which threads share evenly,
+  /// and then raised as far as the copies that this repeats stay cheap.
+  static void widenTasks(int64_t rows, int64_t columns, RegisterTile tile,
+                         int64_t &taskRows, int64_t &taskColumns) {
+    constexpr int64_t kMinTasks = 4, kMinRows = 64, kMinColumns = 128;
+    taskColumns = chooseBlock(columns, kWideTaskColumns, tile.columns);
+    if (ShapedType::isDynamic(columns))
       return;
     auto countBlocks = [](int64_t extent, int64_t block) {
       return static_cast<int64_t>(
           llvm::PowerOf2Ceil(llvm::divideCeilSigned(extent, block)));
     };
-    int64_t down = countBlocks(pixels, taskRows);
-    int64_t across = countBlocks(channels, taskColumns);
-    while (down * across < kMinTasks && pixels / (2 * down) >= kMinRows)
-      down *= 2;
-    while (down * across < kMinTasks && channels / (2 * across) >= kMinColumns)
+    int64_t down = 1, across = countBlocks(columns, taskColumns);
+    if (ShapedType::isStatic(rows)) {
+      down = countBlocks(rows, taskRows);
+      while (down * across < kMinTasks && rows / (2 * down) >= kMinRows)
+        down *= 2;
+      taskRows =
+          rows % down == 0
+              ? rows / down
+              : llvm::alignTo(llvm::divideCeilSigned(rows, down), tile.rows);
+    }
+    while (down * across < kMinTasks && columns / (2 * across) >= kMinColumns)
       across *= 2;
-    taskRows =
-        pixels % down == 0
-            ? pixels / down
-            : llvm::alignTo(llvm::divideCeilSigned(pixels, down), tile.rows);
     taskColumns =
-        llvm::alignTo(llvm::divideCeilSigned(channels, across), tile.columns);
+        llvm::alignTo(llvm::divideCeilSigned(columns, across), tile.columns);
   }
 
   /// A task takes a block of rows through one panel of columns, which stays in
@@ -379,12 +388,10 @@ private:
         dot && dot->addsSeparately() && target.vectorRegisters <= 16)
       --tile.rows;
     auto lhsCopy = product.getDpsInputs()[0].getDefiningOp<linalg::GenericOp>();
-    int64_t taskColumns =
-        lhsCopy ? chooseBlock(extents[column], kWideTaskColumns, tile.columns)
-                : tile.columns;
+    int64_t taskColumns = tile.columns;
     int64_t taskRows = chooseBlock(extents[row], kMaxBlockRows, tile.rows);
-    if (lhsCopy && lhsCopy.hasIndexSemantics())
-      divideImage(extents[row], extents[column], tile, taskRows, taskColumns);
+    if (lhsCopy)
+      widenTasks(extents[row], extents[column], tile, taskRows, taskColumns);
     if (ShapedType::isStatic(extents[row]) && extents[row] <= taskRows)
       tile.rows = chooseHeight(extents[row], tile.rows);
     schedule.add(Tiling::Tasks,

@@ -14,6 +14,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::fuse {
 #define GEN_PASS_DEF_LOWERCONTRACTIONS
@@ -24,6 +25,7 @@ using namespace mlir;
 using namespace mlir::fuse;
 
 constexpr uint64_t kUnrollFactor = 4;
+constexpr int64_t kCacheLineBytes = 64;
 /// How many register tiles share the prefetching of one panel, at most.
 constexpr int64_t kTilesPerPrefetch = 16;
 
@@ -146,30 +148,39 @@ static Value emitMultiplyAdds(ImplicitLocOpBuilder &b,
   return sums;
 }
 
-/// Each tile on the way down a block of rows fetches its share of the next
-/// panel, so that the traffic spreads over the time that this one takes.
-static void prefetchNextPanel(ImplicitLocOpBuilder &b,
-                              const OuterProduct &product,
+/// The loop in which the tiles of `product` walk down one panel.
+static scf::ForOp findRowLoop(const OuterProduct &product,
                               scf::ForOp depthLoop) {
-  auto read = getStored(product.rhs).getDefiningOp<vector::TransferReadOp>();
-  auto weights = read ? dyn_cast<BlockArgument>(read.getBase()) : nullptr;
-  auto rowLoop = dyn_cast<scf::ForOp>(depthLoop->getParentOp());
+  auto loop = dyn_cast<scf::ForOp>(depthLoop->getParentOp());
   // A deep product has a loop over blocks of its sums in between, and a
   // convolution has loops over its taps.
-  while (rowLoop && rowLoop.getNumResults() > 0)
-    rowLoop = dyn_cast<scf::ForOp>(rowLoop->getParentOp());
+  while (loop && loop.getNumResults() > 0)
+    loop = dyn_cast<scf::ForOp>(loop->getParentOp());
+  return loop && getConstantIntValue(loop.getStep()) == product.getHeight()
+             ? loop
+             : nullptr;
+}
+
+/// Each tile on the way down a block of rows fetches its share of the next
+/// panel, so that the traffic spreads over the time that this one takes.
+/// Returns how many steps of the depth one round of prefetches is enough for.
+static int64_t prefetchNextPanel(ImplicitLocOpBuilder &b,
+                                 const OuterProduct &product,
+                                 scf::ForOp depthLoop) {
+  auto read = getStored(product.rhs).getDefiningOp<vector::TransferReadOp>();
+  auto weights = read ? dyn_cast<BlockArgument>(read.getBase()) : nullptr;
+  scf::ForOp rowLoop = findRowLoop(product, depthLoop);
   if (!weights || !rowLoop ||
-      getConstantIntValue(rowLoop.getStep()) != product.getHeight() ||
       !depthLoop->getParentOfType<func::FuncOp>().getArgAttr(
           weights.getArgNumber(), kPackedAttr))
-    return;
+    return 1;
 
   auto constant = [&](int64_t value) {
     return arith::ConstantIndexOp::create(b, value);
   };
-  auto multiplyAdd = [&](Value index, int64_t factor, Value addend) {
+  auto multiplyAdd = [&](Value index, Value factor, Value addend) {
     return b.createOrFold<arith::AddIOp>(
-        b.createOrFold<arith::MulIOp>(index, constant(factor)), addend);
+        b.createOrFold<arith::MulIOp>(index, factor), addend);
   };
   // The last dimensions are [panel, depth..., width].
   ArrayRef<int64_t> shape = read.getShapedType().getShape();
@@ -177,37 +188,57 @@ static void prefetchNextPanel(ImplicitLocOpBuilder &b,
   size_t first = indices.size() - 2;
   while (first > 0 && !rowLoop.isDefinedOutsideOfLoop(indices[first - 1]))
     --first;
-  // Fewer tiles take larger shares.
-  int64_t tiles = kTilesPerPrefetch;
-  if (std::optional<APInt> trips = rowLoop.getStaticTripCount())
-    tiles = std::clamp<int64_t>(llvm::bit_floor(trips->getZExtValue()),
-                                kUnrollFactor, tiles);
+
+  // A power of two of the tiles share the panel. If their number is dynamic,
+  // there are as many prefetches as two would need.
+  std::optional<APInt> trips = rowLoop.getStaticTripCount();
+  int64_t fewest =
+      trips ? std::clamp<int64_t>(llvm::bit_floor(trips->getZExtValue()), 1,
+                                  kTilesPerPrefetch)
+            : 2;
+  int64_t largestShare = llvm::divideCeilSigned(shape.back(), fewest);
+  Value tiles = constant(fewest), share = constant(largestShare);
+  for (int64_t more = 2 * fewest; !trips && more <= kTilesPerPrefetch;
+       more *= 2) {
+    Value suffices = arith::CmpIOp::create(
+        b, arith::CmpIPredicate::uge, rowLoop.getUpperBound(),
+        constant(more * product.getHeight()));
+    tiles = arith::SelectOp::create(b, suffices, constant(more), tiles);
+    share = arith::SelectOp::create(
+        b, suffices, constant(llvm::divideCeilSigned(shape.back(), more)),
+        share);
+  }
+
   Value step = arith::MinUIOp::create(
       b,
       arith::DivUIOp::create(b, rowLoop.getInductionVar(), rowLoop.getStep()),
-      constant(tiles - 1));
+      b.createOrFold<arith::SubIOp>(tiles, constant(1)));
   for (size_t dim : llvm::seq(first, indices.size() - 1))
-    step =
-        multiplyAdd(step, shape[dim], std::exchange(indices[dim], constant(0)));
+    step = multiplyAdd(step, constant(shape[dim]),
+                       std::exchange(indices[dim], constant(0)));
   indices[first] = constant(shape[first]);
-  indices.back() = arith::MulIOp::create(
-      b, step, constant(llvm::divideCeilSigned(shape.back(), tiles)));
-  memref::PrefetchOp::create(b, weights, indices, /*isWrite=*/false,
-                             /*localityHint=*/2,
-                             /*isDataCache=*/true);
+  int64_t line =
+      kCacheLineBytes * 8 / read.getShapedType().getElementTypeBitWidth();
+  for (int64_t offset = 0; offset < largestShare; offset += line) {
+    indices.back() = multiplyAdd(step, share, constant(offset));
+    memref::PrefetchOp::create(b, weights, indices, /*isWrite=*/false,
+                               /*localityHint=*/2, /*isDataCache=*/true);
+  }
+  return std::max<int64_t>(line / largestShare, 1);
 }
 
-/// Unrolls by a fixed factor, with one prefetch for each trip.
-static void unroll(scf::ForOp loop) {
+/// Unrolls by a fixed factor, and keeps the prefetches of every `period`th
+/// step.
+static void unroll(scf::ForOp loop, int64_t period) {
   std::optional<APInt> trips = loop.getStaticTripCount();
   if (trips && trips->ule(kUnrollFactor))
     return;
   SmallVector<Operation *> repeated;
-  (void)loopUnrollByFactor(loop, kUnrollFactor,
-                           [&](unsigned copy, Operation *op, OpBuilder) {
-                             if (copy > 0 && isa<memref::PrefetchOp>(op))
-                               repeated.push_back(op);
-                           });
+  (void)loopUnrollByFactor(
+      loop, kUnrollFactor, [&](unsigned copy, Operation *op, OpBuilder) {
+        if (copy % period != 0 && isa<memref::PrefetchOp>(op))
+          repeated.push_back(op);
+      });
   for (Operation *op : repeated)
     op->erase();
 }
@@ -226,7 +257,7 @@ struct LowerContractions
     memref::populateFoldMemRefAliasOpPatterns(patterns);
     (void)applyPatternsGreedily(function, std::move(patterns));
 
-    SetVector<scf::ForOp> depthLoops;
+    llvm::MapVector<scf::ForOp, int64_t> depthLoops;
     function.walk([&](vector::ContractionOp op) {
       std::optional<OuterProduct> product = OuterProduct::match(op);
       if (!product)
@@ -236,18 +267,19 @@ struct LowerContractions
       auto carried = dyn_cast<BlockArgument>(op.getAcc());
       if (auto loop =
               carried ? dyn_cast<scf::ForOp>(op->getParentOp()) : nullptr) {
-        prefetchNextPanel(b, *product, loop);
+        int64_t period = prefetchNextPanel(b, *product, loop);
         // The short tiles at the end of a block are not worth the code.
         // LLVM would regroup the unrolled additions after `vpmaddwd`, and
         // spill.
         bool addsPairs = product->dot && product->dot->addsSeparately();
         if (product->getHeight() > 2 && !addsPairs)
-          depthLoops.insert(loop);
+          depthLoops[loop] = period;
       }
       op.replaceAllUsesWith(sums);
       op.erase();
     });
-    llvm::for_each(depthLoops, unroll);
+    for (auto [loop, period] : depthLoops)
+      unroll(loop, period);
   }
 };
 } // namespace
