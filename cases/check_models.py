@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import fuse_mlir
+from cases.check_bfloat16 import check_bfloat16
 from cases.deploy import example_error
 from cases.graph import Array, run_onnxruntime
 from cases.models import CLASSIFIERS, MODELS, SENTENCES
@@ -115,6 +116,7 @@ def main() -> int:
     checks = dict.fromkeys(MODELS, check_encoder) | dict.fromkeys(CLASSIFIERS, check_classifier)
     checks |= {f"{name}-int8": check_quantized for name in ("minilm", "bert-base")}
     checks["minilm-c"] = check_c_example
+    checks["minilm-bf16"] = check_bfloat16
     parser = argparse.ArgumentParser("scripts/test-models", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="MODEL", help=f"any of {', '.join(checks)}")
     names = parser.parse_args().names or list(checks)

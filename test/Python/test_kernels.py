@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fuse_mlir
-from cases.check import assert_close
+from cases.check import assert_close, check
 from cases.graph import Graph
 from cases.programs import BIN
 
@@ -20,7 +20,7 @@ TARGETS["small-cache"] = (16, 16, 1 << 13)
 
 @pytest.fixture(params=[*TARGETS, "scalar"])
 def run(request):
-    def check(graph, *expected, kernels, feeds=None):
+    def run_graph(graph, *expected, kernels, feeds=None):
         if request.param == "scalar":
             model = fuse_mlir.compile(graph.model(), vectorize=False, offload="none")
         else:
@@ -29,7 +29,7 @@ def run(request):
         assert_close(model.run(feeds or graph.feeds), [e.astype(np.float32) for e in expected])
         return model
 
-    return check
+    return run_graph
 
 
 def describe_target(graph, vector_bytes, registers, l2_bytes):
@@ -169,6 +169,24 @@ def test_attention_of_grouped_heads_in_place(run, queries, keys, dynamic):
     q, k, v = (x.transpose(heads) for x in wide(g, "q", "k", "v"))
     expected = softmax(np.where(keeps, q @ k.swapaxes(3, 4) * 0.3 * bias, -np.inf)) @ v
     run(g, expected.transpose(0, 3, 1, 2, 4), kernels=["attention"])
+
+
+@pytest.mark.parametrize(
+    "scale",
+    [
+        lambda g, s: g.Mul(0.7, g.Div(s, 3.3)),
+        lambda g, s: g.Mul(s, -2.5),
+        lambda g, s: g.Mul(s, 0.0),
+        lambda g, s: g.Div(0.01, s),
+        lambda g, s: g.Add(g.Mul(s, 0.3), g.Tanh(s)),
+    ],
+    ids=["shrinks", "grows", "zero", "swapped", "shared"],
+)
+def test_attention_with_scaled_scores(scale):
+    g = Graph()
+    q, k, v = (g.input(name, np.abs(g.normal(2, 19, 7))) for name in "qkv")
+    weights = g.Softmax(scale(g, g.MatMul(q, g.Transpose(k, perm=[0, 2, 1]))), axis=-1)
+    check(g.returns(g.MatMul(weights, v), kernels=["attention"]))
 
 
 @pytest.mark.parametrize("guarded", [False, True])

@@ -2,8 +2,6 @@
 
 import itertools
 import platform
-import re
-import subprocess
 
 import ml_dtypes
 import numpy as np
@@ -14,30 +12,13 @@ from onnx.reference import ReferenceEvaluator
 import fuse_mlir
 from cases.check import assert_close, check
 from cases.graph import Graph
-from cases.programs import BIN
+from cases.retarget import compile_as
 from cases.traps import TRAPS
 from cases.workloads import workload
 
 BYTES = (np.int8, np.uint8)
 PAIRS = list(itertools.product(BYTES, BYTES))
 x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 CPUs")
-
-
-def compile_as(cpu, graph, folder, *options):
-    """Takes the layouts and tiles of `cpu`, and the instructions of this machine.
-
-    Where it lacks a dot product instruction, the arithmetic that defines that one runs instead.
-    """
-    pipeline = " ".join([f"cpu={cpu}", "offload=none", "stop-after=bufferize", *options])
-    imported = subprocess.check_output(
-        [BIN / "fuse-translate", "--import-onnx", graph.save(folder)]
-    )
-    tiled = subprocess.check_output(
-        [BIN / "fuse-opt", f"--fuse-transformer-pipeline={pipeline}"], input=imported
-    )
-    moved, count = re.subn(rb"fuse\.target = \{[^}]*\}", b'fuse.target = {cpu = "native"}', tiled)
-    assert count == 1
-    return fuse_mlir.compile(moved), tiled.decode()
 
 
 def centred(array, zero):
@@ -88,7 +69,7 @@ def test_shapes(arguments):
 @pytest.mark.parametrize(("cpu", "depth"), [("cascadelake", 67), ("alderlake", 5), ("znver4", 128)])
 def test_layout_of_vnni(lhs, rhs, cpu, depth, tmp_path):
     graph = integer_product(lhs, rhs, 13, depth, 270)
-    model, tiled = compile_as(cpu, graph, tmp_path)
+    model, tiled = compile_as(cpu, graph.save(tmp_path))
     assert "fuse.dot = [vector<4x" in tiled
     assert_close(model.run(graph.feeds), graph.expected())
 
@@ -97,7 +78,7 @@ def test_layout_of_vnni(lhs, rhs, cpu, depth, tmp_path):
 @pytest.mark.parametrize("cpu", ["x86-64", "x86-64-v4"])
 def test_layout_of_pairs(cpu, tmp_path):
     graph = integer_product(np.int8, np.uint8, 13, 67, 70)
-    model, tiled = compile_as(cpu, graph, tmp_path)
+    model, tiled = compile_as(cpu, graph.save(tmp_path))
     assert "fuse.dot = [vector<2xi16>, vector<2xui8>]" in tiled
     assert_close(model.run(graph.feeds), graph.expected())
 
@@ -222,7 +203,7 @@ def float_product(depth):
 @x86
 def test_precision_bf16_rounds_only_the_factors(tmp_path):
     graph, rounded = float_product(130)
-    model, _ = compile_as("znver4", graph, tmp_path, "precision=bf16")
+    model, _ = compile_as("znver4", graph.save(tmp_path), "precision=bf16")
     assert_close(model.run(graph.feeds), [rounded])
 
 
@@ -232,5 +213,5 @@ def test_precision_bf16_rounds_only_the_factors(tmp_path):
 )
 def test_precision_bf16_stays_f32_unless_faster(cpu, depth, tmp_path):
     graph, _ = float_product(depth)
-    model, _ = compile_as(cpu, graph, tmp_path, "precision=bf16")
+    model, _ = compile_as(cpu, graph.save(tmp_path), "precision=bf16")
     assert_close(model.run(graph.feeds), graph.expected())
