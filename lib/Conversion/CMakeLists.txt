@@ -8,6 +8,7 @@ add_fuse_library(FuseConversion
   TensorToLinalg/PackWeights.cpp
   TensorToLinalg/Ranges.cpp
   TensorToLinalg/Scalars.cpp
+  TensorToLinalg/Scores.cpp
   TensorToLinalg/StandaloneOps.cpp
   TensorToLinalg/TensorToLinalg.cpp
   TensorToLinalg/Windows.cpp

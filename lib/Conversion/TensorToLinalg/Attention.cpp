@@ -8,10 +8,10 @@
 #include "Fuse/Codegen/Kernels.h"
 #include "Lowering.h"
 #include "Scalars.h"
+#include "Scores.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::fuse;
@@ -20,9 +20,6 @@ using Emitter = ImplicitLocOpBuilder;
 using Values = SmallVector<Value>;
 
 namespace {
-/// What the prologue yields.
-enum Factor : uint8_t { kScore, kValue, kQuery, kKey };
-
 /// The loops with a role. Every other one is a batch.
 struct AttentionRoles {
   unsigned query, key, depth, feature;
@@ -33,34 +30,6 @@ struct Span {
   OpFoldResult offset, size;
 };
 } // namespace
-
-/// (q k) * c = (q * c) k, and likewise for a division: once for each query
-/// instead of once for each score.
-static void scaleQueriesInstead(KernelOp op) {
-  Block &prologue = op.getPrologue().front();
-  if (op.getOver().size() != 2)
-    return;
-  OpOperand &query = prologue.back().getOpOperand(kQuery);
-  for (Value product = prologue.getArgument(0); product.hasOneUse();) {
-    OpOperand &use = *product.use_begin();
-    Operation *scaling = use.getOwner();
-    APFloat scale(0.0);
-    if (!(isa<fgraph::MulOp>(scaling) ||
-          (isa<fgraph::DivOp>(scaling) && use.getOperandNumber() == 0)) ||
-        !matchPattern(scaling->getOperand(1 - use.getOperandNumber()),
-                      m_ConstantFloat(&scale)))
-      return;
-    // A query that grew could overflow where no score does.
-    double size = std::abs(scale.convertToDouble());
-    if (!scale.isNormal() ||
-        (isa<fgraph::MulOp>(scaling) ? size > 1 : size < 1))
-      return;
-    scaling->getResult(0).replaceAllUsesWith(product);
-    scaling->moveBefore(query.getOwner());
-    use.set(query.get());
-    query.set(scaling->getResult(0));
-  }
-}
 
 /// Adds a loop of extent 1 for each role that has none.
 static AttentionRoles assignRoles(Kernel &kernel, ValueRange factors) {
@@ -415,6 +384,41 @@ private:
     return {shifted[0], powers[0], sums};
   }
 
+  Term getTerm(Value value) {
+    Term term{value, {}};
+    for (unsigned argument : getUsedArguments(value))
+      if (argument != 0)
+        term.inputs.push_back(take(getSource(argument)));
+    return term;
+  }
+
+  /// The first block is never skipped, since no query has a score before it.
+  bool maySkipBlocks() const {
+    const Extent &numKeys = getExtent(roles.key);
+    return lowering.packFor && kernel.productType &&
+           (!numKeys.isStatic() || numKeys.getFactor() > kKeysPerBlock) &&
+           kernel.dependsOn(factors[kScore], roles.key) &&
+           isDecidedByMask(factors[kScore]);
+  }
+
+  /// The same, unless a mask hides the block: padding, or a decoder's future.
+  Values emitBlockUnlessMasked(Value keys, const Operand &queries,
+                               ArrayRef<Operand> state) {
+    if (!maySkipBlocks())
+      return getTensors(emitBlock(keys, queries, state));
+    Value isMasked =
+        emitIsMaskedOut(function, getTerm(factors[kScore]), state[0], queries,
+                        {getTerm(keys), getTerm(factors[kValue])});
+    auto branch = scf::IfOp::create(b, ValueRange(getTensors(state)).getTypes(),
+                                    isMasked, /*withElseRegion=*/true);
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(branch.thenBlock());
+    scf::YieldOp::create(b, getTensors(state));
+    b.setInsertionPointToStart(branch.elseBlock());
+    scf::YieldOp::create(b, getTensors(emitBlock(keys, queries, state)));
+    return branch.getResults();
+  }
+
   SmallVector<Operand> emitTask() {
     Value keys;
     Operand queries;
@@ -436,7 +440,7 @@ private:
     narrow(roles.key, loop.getInductionVar(), kKeysPerBlock);
     for (auto [operand, carried] : llvm::zip(state, loop.getRegionIterArgs()))
       operand.tensor = carried;
-    scf::YieldOp::create(b, getTensors(emitBlock(keys, queries, state)));
+    scf::YieldOp::create(b, emitBlockUnlessMasked(keys, queries, state));
     b.setInsertionPointAfter(loop);
     for (auto [operand, result] : llvm::zip(state, loop.getResults()))
       operand.tensor = result;
