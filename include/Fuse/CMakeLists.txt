@@ -1,4 +1,5 @@
 add_subdirectory(Codegen)
 add_subdirectory(Conversion)
 add_subdirectory(Dialect)
+add_subdirectory(Frontend)
 add_subdirectory(Partition)

@@ -1,4 +1,5 @@
 add_fuse_library(FusePipelines
+  GraphFunctions.cpp
   Pipelines.cpp
   Registration.cpp
 
@@ -6,6 +7,7 @@ add_fuse_library(FusePipelines
   FuseCodegen
   FuseConversion
   FuseDNNLTransforms
+  FuseFrontend
   FuseGraphTransforms
   FusePartition
   FuseTensorTransforms

@@ -5,9 +5,11 @@
 #include "Fuse/Conversion/Passes.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
+#include "Fuse/Frontend/Passes.h"
 #include "Fuse/Partition/Passes.h"
 #include "Fuse/Support/Manifest.h"
 #include "Fuse/Target/CPU/Target.h"
+#include "GraphFunctions.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
@@ -113,33 +115,45 @@ static SmallVector<std::string> getDisabled(const PipelineOptions &options,
 
 static void addNormalizeStage(OpPassManager &manager,
                               const PipelineOptions &options) {
-  manager.addPass(createInlinerPass());
-  manager.addNestedPass<func::FuncOp>(fgraph::createResolveShapes());
-  manager.addPass(createCanonicalizerPass());
-  manager.addPass(createCSEPass());
+  manager.addPass(createInlineGraphs());
+  addForGraphFunctions(manager, [&](OpPassManager &functions) {
+    functions.addPass(createTosaToGraph());
+    functions.addPass(createLinalgToGraph());
+    functions.addPass(createCanonicalizeGraph());
+    functions.addPass(fgraph::createResolveShapes());
+    functions.addPass(createCanonicalizeGraph());
+    functions.addPass(createCSEPass());
+    if (options.fusion)
+      functions.addPass(fgraph::createNormalize());
+  });
   if (!options.fusion)
     return;
-  manager.addNestedPass<func::FuncOp>(fgraph::createNormalize());
   fgraph::RecomposeOptions recompose;
   recompose.disable = getDisabled(options, /*ofKernels=*/false);
   recompose.rules = options.rules;
   manager.addPass(fgraph::createRecompose(recompose));
-  manager.addNestedPass<func::FuncOp>(fgraph::createArrangeConvolutions());
+  addForGraphFunctions(manager, [](OpPassManager &functions) {
+    functions.addPass(fgraph::createArrangeConvolutions());
+  });
 }
 
 static void addFuseStage(OpPassManager &manager,
                          const PipelineOptions &options) {
-  OpPassManager &functions = manager.nest<func::FuncOp>();
-  functions.addPass(createGraphToTensor());
-  functions.addPass(createCSEPass());
-  if (options.fusion)
-    functions.addPass(
-        ftensor::createFuseKernels({getDisabled(options, /*ofKernels=*/true)}));
-  functions.addPass(createCSEPass());
+  addForGraphFunctions(manager, [&](OpPassManager &functions) {
+    functions.addPass(createGraphToTensor());
+    functions.addPass(createCSEPass());
+    if (options.fusion)
+      functions.addPass(ftensor::createFuseKernels(
+          {getDisabled(options, /*ofKernels=*/true)}));
+    functions.addPass(createCSEPass());
+  });
 }
 
 static void addPartitionStage(OpPassManager &manager,
                               const PipelineOptions &options) {
+  // From here on, Fuse compiles the whole module.
+  manager.addPass(createSymbolDCEPass());
+  manager.addNestedPass<func::FuncOp>(createExplainUnconverted());
   bool all = options.offload == Offload::All;
   // Scalar loops are a baseline, which a library would always displace.
   if (options.offload == Offload::None || (!all && !options.vectorize))
@@ -205,14 +219,18 @@ static void addStage(Stage stage, OpPassManager &manager,
   }
 }
 
+void fuse::buildStage(OpPassManager &manager, Stage stage,
+                      const PipelineOptions &options) {
+  OpPassManager passes(ModuleOp::getOperationName());
+  addStage(stage, passes, options);
+  manager.addPass(
+      std::make_unique<RunStage>(stage, std::move(passes), options));
+}
+
 void fuse::buildTransformerPipeline(OpPassManager &manager,
                                     const PipelineOptions &options) {
   for (Stage stage :
        llvm::enum_seq_inclusive(Stage::Normalize, options.stopAfter.getValue(),
-                                llvm::force_iteration_on_noniterable_enum)) {
-    OpPassManager passes(ModuleOp::getOperationName());
-    addStage(stage, passes, options);
-    manager.addPass(
-        std::make_unique<RunStage>(stage, std::move(passes), options));
-  }
+                                llvm::force_iteration_on_noniterable_enum))
+    buildStage(manager, stage, options);
 }

@@ -8,6 +8,7 @@
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
+#include "Fuse/Frontend/Passes.h"
 #include "Fuse/Partition/Passes.h"
 #include "Fuse/Pipelines/Pipelines.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -35,6 +36,7 @@
 #include "mlir/Dialect/Tensor/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/Transforms/SubsetInsertionOpInterfaceImpl.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/BufferizableOpInterfaceImpl.h"
@@ -51,7 +53,7 @@ void fuse::registerDialects(DialectRegistry &registry) {
               fgraph::GraphDialect, ftensor::FTensorDialect, func::FuncDialect,
               linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
               memref::MemRefDialect, scf::SCFDialect, tensor::TensorDialect,
-              ub::UBDialect, vector::VectorDialect>();
+              tosa::TosaDialect, ub::UBDialect, vector::VectorDialect>();
 
   affine::registerValueBoundsOpInterfaceExternalModels(registry);
   arith::registerBufferizableOpInterfaceExternalModels(registry);
@@ -83,6 +85,7 @@ void fuse::registerPasses() {
   ftensor::registerTensorPasses();
   registerCodegenPasses();
   registerConversionPasses();
+  registerFrontendPasses();
   registerPartitionPasses();
   PassPipelineRegistration<PipelineOptions>(
       "fuse-transformer-pipeline",

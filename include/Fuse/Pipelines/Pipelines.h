@@ -76,8 +76,12 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
       *this, "disable", llvm::cl::desc("Families of rules to switch off")};
 };
 
-/// Adds the stages up to `options.stopAfter`. Each does nothing to a module
-/// that has been through it already.
+/// Adds one stage to a manager of modules. It records itself in `fuse.stage`,
+/// and does nothing to a module that has been through it already.
+void buildStage(OpPassManager &manager, Stage stage,
+                const PipelineOptions &options);
+
+/// Adds the stages up to `options.stopAfter`.
 void buildTransformerPipeline(OpPassManager &manager,
                               const PipelineOptions &options);
 

@@ -4,6 +4,7 @@
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Support/Manifest.h"
 #include "Fuse/Support/Provenance.h"
+#include "Fuse/Support/UsesTensors.h"
 #include "UserRules.h"
 #include "mlir/Dialect/PDL/IR/PDL.h"
 #include "mlir/Dialect/PDLInterp/IR/PDLInterp.h"
@@ -19,6 +20,20 @@ using namespace mlir;
 using namespace mlir::fgraph;
 
 void fgraph::registerPasses() { registerGraphPasses(); }
+
+/// The functions of `module` that use tensors, or the module itself if it uses
+/// one outside of any function.
+static SmallVector<Operation *> findGraphs(ModuleOp module) {
+  SmallVector<Operation *> graphs;
+  for (Operation &child : *module.getBody()) {
+    if (!fuse::usesTensors(&child))
+      continue;
+    if (!child.hasTrait<OpTrait::IsIsolatedFromAbove>())
+      return {module};
+    graphs.push_back(&child);
+  }
+  return graphs;
+}
 
 namespace {
 struct Recompose : fgraph::impl::RecomposeBase<Recompose> {
@@ -62,7 +77,12 @@ private:
       if (userRules)
         populateUserRules(patterns, *userRules, tracker);
       registerNativeFunctions(patterns.getPDLPatterns());
-      return tracker.apply(getOperation(), tracker.freeze(std::move(patterns)));
+      FrozenRewritePatternSet frozen = tracker.freeze(std::move(patterns));
+      // The driver would also fold the functions that hold no graph.
+      for (Operation *scope : findGraphs(getOperation()))
+        if (failed(tracker.apply(scope, frozen)))
+          return failure();
+      return success();
     };
     // The user's rules get the first look, and see composites as they appear.
     if (userRules && failed(applyWith([](const Family &) { return false; })))

@@ -172,6 +172,39 @@ static void bindNatives(PDLPatternModule &module) {
   natives.join("JoinScores", planScores);
 }
 
+template <typename Rule>
+static constexpr StringRef getFamily() {
+  if (std::is_same_v<Rule, MergeSiblings>)
+    return "siblings";
+  if (llvm::is_one_of<Rule, Attend, AbsorbScores>::value)
+    return "attention";
+  return llvm::is_one_of<Rule, AddressOperand, AbsorbProducer,
+                         AbsorbAnyProducer>::value
+             ? "prologue"
+             : "epilogue";
+}
+
+template <typename... Rules>
+static void addRules(RewritePatternSet &patterns,
+                     function_ref<bool(StringRef)> isWanted) {
+  ((isWanted(getFamily<Rules>()) ? patterns.add<Rules>(patterns.getContext())
+                                 : patterns),
+   ...);
+  bindNatives(patterns.getPDLPatterns());
+  patterns.add(KernelOp::canonicalize, /*benefit=*/100);
+}
+
+LogicalResult ftensor::populateRuleFamily(RewritePatternSet &patterns,
+                                          StringRef family) {
+  if (!llvm::is_contained(kRuleFamilies, family))
+    return failure();
+  addRules<AbsorbElementwise, AbsorbTranspose, AbsorbAnyConsumer, NarrowToSlice,
+           AddressOperand, AbsorbProducer, AbsorbAnyProducer, MergeSiblings,
+           Attend, AbsorbScores>(
+      patterns, [&](StringRef name) { return name == family; });
+  return success();
+}
+
 namespace {
 struct FuseKernels : ftensor::impl::FuseKernelsBase<FuseKernels> {
   using Base::Base;
@@ -201,31 +234,13 @@ struct FuseKernels : ftensor::impl::FuseKernelsBase<FuseKernels> {
   }
 
 private:
-  template <typename Rule>
-  static constexpr StringRef getFamily() {
-    if (std::is_same_v<Rule, MergeSiblings>)
-      return "siblings";
-    if (llvm::is_one_of<Rule, Attend, AbsorbScores>::value)
-      return "attention";
-    return llvm::is_one_of<Rule, AddressOperand, AbsorbProducer,
-                           AbsorbAnyProducer>::value
-               ? "prologue"
-               : "epilogue";
-  }
-
   template <typename... Rules>
   void addPhase(MLIRContext *context) {
     RewritePatternSet patterns(context);
-    (addRule<Rules>(patterns), ...);
-    bindNatives(patterns.getPDLPatterns());
-    patterns.add(KernelOp::canonicalize, /*benefit=*/100);
+    addRules<Rules...>(patterns, [&](StringRef family) {
+      return !llvm::is_contained(disable, family);
+    });
     phases.emplace_back(std::move(patterns));
-  }
-
-  template <typename Rule>
-  void addRule(RewritePatternSet &patterns) {
-    if (!llvm::is_contained(disable, getFamily<Rule>()))
-      patterns.add<Rule>(patterns.getContext());
   }
 
   SmallVector<FrozenRewritePatternSet> phases;

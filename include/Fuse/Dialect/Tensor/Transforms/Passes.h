@@ -3,6 +3,7 @@
 #ifndef FUSE_DIALECT_TENSOR_TRANSFORMS_PASSES_H
 #define FUSE_DIALECT_TENSOR_TRANSFORMS_PASSES_H
 
+#include "mlir/IR/PatternMatch.h"
 #include "mlir/Pass/Pass.h"
 
 namespace mlir::ftensor {
@@ -10,6 +11,10 @@ namespace mlir::ftensor {
 /// The families of rules in `ftensor-fuse-kernels`.
 inline constexpr llvm::StringLiteral kRuleFamilies[] = {"attention", "epilogue",
                                                         "prologue", "siblings"};
+
+/// Adds the rules of one of those families. They need the `pdl` and
+/// `pdl_interp` dialects to be loaded.
+LogicalResult populateRuleFamily(RewritePatternSet &patterns, StringRef family);
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

@@ -1,0 +1,228 @@
+// Raises a structured op, one result at a time: as a map, a product of
+// matrices, a sliding window, or any other reduction.
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "Converters.h"
+#include "Reduction.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+
+static LoopList getLoopsInOrder(AffineMap map) {
+  LoopList loops;
+  for (AffineExpr index : map.getResults())
+    if (auto loop = dyn_cast<AffineDimExpr>(index))
+      loops.push_back(loop.getPosition());
+  return loops;
+}
+
+std::optional<std::pair<Value, Value>> Reduction::getFactors() const {
+  Operation *product = term.getDefiningOp();
+  if (extremum || !isa_and_present<arith::MulFOp, arith::MulIOp>(product))
+    return std::nullopt;
+  return std::pair(product->getOperand(0), product->getOperand(1));
+}
+
+Value Reduction::arrange(GraphEmitter &graph, Value tensor,
+                         ArrayRef<unsigned> loops) const {
+  SmallVector<int64_t> permutation;
+  for (unsigned loop : kept)
+    permutation.push_back(llvm::find(loops, loop) - loops.begin());
+  return graph.transpose(tensor, permutation);
+}
+
+/// The product of matrices that `reduction` is, or null without a refusal.
+static Value convertContraction(GraphEmitter &graph,
+                                const Reduction &reduction) {
+  std::optional<std::pair<Value, Value>> factors = reduction.getFactors();
+  if (!factors)
+    return {};
+  auto [left, right] = *factors;
+  const LoopNest &nest = reduction.nest;
+  llvm::SmallBitVector inLeft = nest.getLoops(left);
+  llvm::SmallBitVector inRight = nest.getLoops(right);
+  if (!llvm::all_of(reduction.reduced, [&](unsigned loop) {
+        return inLeft[loop] && inRight[loop];
+      }))
+    return {};
+  // The columns are to be the innermost loop that only one factor has.
+  auto unshared = llvm::filter_to_vector(reduction.kept, [&](unsigned loop) {
+    return inLeft[loop] != inRight[loop];
+  });
+  if (unshared.empty())
+    return {}; // Each sum has its own factors, as in a variance.
+  if (inLeft[unshared.back()]) {
+    std::swap(left, right);
+    std::swap(inLeft, inRight);
+  }
+
+  LoopList batch, rows, columns;
+  for (unsigned loop : reduction.kept)
+    (!inRight[loop] ? rows : inLeft[loop] ? batch : columns).push_back(loop);
+  const LoopList &depth = reduction.reduced;
+  auto join = [&](const LoopList &second, const LoopList &third) {
+    return llvm::to_vector_of<unsigned>(
+        llvm::concat<const unsigned>(batch, second, third));
+  };
+  auto asMatrices = [&](Value factor, const LoopList &down,
+                        const LoopList &across) {
+    SmallVector<size_t> runs(batch.size(), 1);
+    runs.append({down.size(), across.size()});
+    return graph.mergeAxes(
+        Tabulator(graph, nest, join(down, across)).tabulate(factor), runs);
+  };
+  Value lhs = asMatrices(left, rows, depth);
+  Value product =
+      multiplyMatrices(graph, lhs, asMatrices(right, depth, columns));
+  LoopList loops = join(rows, columns);
+  if (rows.size() != 1 || columns.size() != 1)
+    product = graph.reshape(product, nest.getSizes(loops));
+  return reduction.arrange(graph, product, loops);
+}
+
+/// Any reduction, with an axis for each kept loop and perhaps some of size 1.
+static Value convertReduction(GraphEmitter &graph, const Reduction &reduction,
+                              AffineMap resultMap) {
+  // The terms keep the layout of an operand that has them all.
+  const LoopNest &nest = reduction.nest;
+  auto order = llvm::to_vector_of<unsigned>(llvm::seq(nest.sizes.size()));
+  for (const LoopNest::Operand &operand : llvm::reverse(nest.operands))
+    if (operand.map.isPermutation())
+      order = getLoopsInOrder(operand.map);
+
+  SmallVector<int64_t> axes;
+  LoopList remaining;
+  bool keepDims = resultMap.getNumResults() == order.size();
+  for (auto [axis, loop] : llvm::enumerate(order)) {
+    if (llvm::is_contained(reduction.reduced, loop)) {
+      axes.push_back(static_cast<int64_t>(axis));
+      continue;
+    }
+    remaining.push_back(loop);
+    keepDims = keepDims && resultMap.getResult(axis) ==
+                               getAffineDimExpr(loop, resultMap.getContext());
+  }
+  Value terms = Tabulator(graph, nest, order).tabulate(reduction.term);
+  Value total = reduction.extremum
+                    ? reduction.extremum->along(graph, terms, axes, keepDims)
+                    : graph.create<fgraph::SumOp>(terms, axes, keepDims);
+  return keepDims ? total : reduction.arrange(graph, total, remaining);
+}
+
+/// Fills in how `combiner` reduces, or fails if the graph has no such op.
+static LogicalResult classify(Operation *combiner, Reduction &reduction) {
+  using namespace arith;
+  if (getElementTypeOrSelf(reduction.term).isInteger(1)) {
+    reduction.extremum = Extremum{isa<OrIOp, MaxUIOp>(combiner)};
+    return success(isa<OrIOp, MaxUIOp, AndIOp, MinUIOp>(combiner));
+  }
+  if (isa<AddFOp, AddIOp>(combiner))
+    return success();
+  bool isMax = isa<MaximumFOp, MaxNumFOp, MaxSIOp>(combiner);
+  reduction.extremum = Extremum{isMax, isa<MaxNumFOp, MinNumFOp>(combiner)};
+  return success(isMax || isa<MinimumFOp, MinNumFOp, MinSIOp>(combiner));
+}
+
+static bool isNeutral(Value init, const Reduction &reduction) {
+  if (!reduction.extremum)
+    return isZeroSplat(init);
+  // An infinity does win over terms that are all NaN.
+  return !reduction.extremum->ignoresNan &&
+         isExtremeSplat(init, /*lowest=*/reduction.extremum->isMax);
+}
+
+static Value convertResult(GraphEmitter &graph, linalg::LinalgOp op,
+                           const LoopNest &nest, OpOperand *output) {
+  AffineMap map = op.getMatchingIndexingMap(output);
+  Value init = graph.read(output->get());
+  if (!init)
+    return {};
+  Sizes sizes;
+  for (auto [index, size] :
+       llvm::zip_equal(map.getResults(), typeOf(init).getShape())) {
+    auto loop = dyn_cast<AffineDimExpr>(index);
+    if (!map.isProjectedPermutation(/*allowZeroInResults=*/true) ||
+        (!loop && size != 1))
+      return graph.refuse("it writes only a part of its result");
+    sizes.push_back(loop ? nest.sizes[loop.getPosition()] : graph.index(1));
+  }
+  auto reshape = [&](Value tensor) {
+    return tensor && typeOf(tensor).getRank() == typeOf(init).getRank()
+               ? tensor
+               : graph.reshape(tensor, sizes);
+  };
+
+  Reduction reduction{nest, getLoopsInOrder(map), {}, {}, {}};
+  for (unsigned loop : llvm::seq(op.getNumLoops()))
+    if (!llvm::is_contained(reduction.kept, loop))
+      reduction.reduced.push_back(loop);
+  Value yielded = op.getMatchingYieldValue(output)->get();
+  if (reduction.reduced.empty())
+    return reshape(Tabulator(graph, nest, reduction.kept).tabulate(yielded));
+
+  Operation *combiner = yielded.getDefiningOp();
+  Value carried = op.getMatchingBlockArgument(output);
+  if (combiner && combiner->getNumOperands() == 2 &&
+      llvm::is_contained(combiner->getOperands(), carried))
+    reduction.term = combiner->getOperand(combiner->getOperand(0) == carried);
+  if (!reduction.term || failed(classify(combiner, reduction)))
+    return graph.refuse("it is no sum, maximum or minimum of terms");
+
+  Value total = convertWindows(graph, reduction);
+  if (!total)
+    total = convertContraction(graph, reduction);
+  if (!total)
+    total = convertReduction(graph, reduction, map);
+  total = reshape(total);
+  if (isNeutral(init, reduction))
+    return total;
+  return convertScalarOp(graph, combiner, {total, init});
+}
+
+static LoopNest describeLoops(GraphEmitter &graph, linalg::LinalgOp op) {
+  LoopNest nest{Sizes(op.getNumLoops()), op.getBlock(), {}};
+  for (OpOperand &use : op->getOpOperands()) {
+    LoopNest::Operand operand{use.get(), op.getMatchingIndexingMap(&use)};
+    if (isa<ShapedType>(operand.value.getType()))
+      operand.value = graph.read(operand.value);
+    if (!operand.value)
+      return nest;
+    operand.isCarried =
+        op.isDpsInit(&use) && getUnusedDimsBitVector(operand.map).any();
+    nest.operands.push_back(operand);
+
+    // A static size is the better one, and otherwise an input's.
+    for (auto [axis, index] : llvm::enumerate(operand.map.getResults())) {
+      auto loop = dyn_cast<AffineDimExpr>(index);
+      if (!loop)
+        continue;
+      OpFoldResult &known = nest.sizes[loop.getPosition()];
+      OpFoldResult size = graph.getSize(operand.value, axis);
+      if (!known || (isa<Value>(known) && isa<Attribute>(size)))
+        known = size;
+    }
+  }
+  if (llvm::is_contained(nest.sizes, OpFoldResult()))
+    graph.refuse("no operand gives the size of one of its loops");
+  nest.checkEffects(graph);
+  return nest;
+}
+
+SmallVector<Value> fuse::convertStructuredOp(GraphEmitter &graph,
+                                             linalg::LinalgOp op) {
+  LoopNest nest = describeLoops(graph, op);
+  SmallVector<Value> results;
+  for (OpResult result : op->getResults()) {
+    if (graph.hasRefused())
+      return {};
+    // The position beside a maximum is often there, and rarely used.
+    results.push_back(
+        result.use_empty() && op->getNumResults() > 1
+            ? Value()
+            : convertResult(graph, op, nest,
+                            op.getDpsInitOperand(result.getResultNumber())));
+  }
+  return results;
+}

@@ -1,0 +1,330 @@
+// An operand under a projection is a view. Under any other map it is a gather,
+// at indices that the graph computes.
+
+#include "LoopNest.h"
+#include "Converters.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+using namespace mlir::fgraph;
+
+/// The loop that `scalar` counts, if it is an index of the nest.
+static std::optional<unsigned> getCountedLoop(const LoopNest &nest,
+                                              Value scalar) {
+  if (scalar.getParentBlock() != nest.body)
+    return std::nullopt;
+  if (auto index = scalar.getDefiningOp<linalg::IndexOp>())
+    return index.getDim();
+  if (isa<BlockArgument>(scalar) && nest.operands.empty())
+    return cast<BlockArgument>(scalar).getArgNumber();
+  return std::nullopt;
+}
+
+/// What the body asserts before `lookup`.
+static SmallVector<Value> getConditions(const LoopNest &nest,
+                                        tensor::ExtractOp lookup) {
+  SmallVector<Value> conditions;
+  if (lookup->getBlock() == nest.body)
+    for (cf::AssertOp assertion : nest.body->getOps<cf::AssertOp>())
+      if (assertion->isBeforeInBlock(lookup))
+        conditions.push_back(assertion.getArg());
+  return conditions;
+}
+
+Sizes LoopNest::getSizes(ArrayRef<unsigned> loops) const {
+  Sizes chosen;
+  for (unsigned loop : loops)
+    chosen.push_back(sizes[loop]);
+  return chosen;
+}
+
+const LoopNest::Operand *LoopNest::getOperand(Value scalar) const {
+  auto argument = dyn_cast<BlockArgument>(scalar);
+  if (!argument || argument.getOwner() != body || operands.empty())
+    return nullptr;
+  return &operands[argument.getArgNumber()];
+}
+
+llvm::SmallBitVector LoopNest::getLoops(Value scalar) const {
+  llvm::SmallBitVector loops(sizes.size());
+  SetVector<Value> slice;
+  slice.insert(scalar);
+  for (size_t next = 0; next < slice.size(); ++next) {
+    Value value = slice[next];
+    if (std::optional<unsigned> loop = getCountedLoop(*this, value)) {
+      loops.set(*loop);
+    } else if (const Operand *operand = getOperand(value)) {
+      loops |= getUnusedDimsBitVector(operand->map).flip();
+    } else if (value.getParentBlock() == body) {
+      slice.insert_range(value.getDefiningOp()->getOperands());
+      if (auto lookup = value.getDefiningOp<tensor::ExtractOp>())
+        slice.insert_range(getConditions(*this, lookup));
+    }
+  }
+  return loops;
+}
+
+void LoopNest::checkEffects(GraphEmitter &graph) const {
+  // An assertion becomes part of the bounds check of the lookups after it.
+  bool precedesLookup = false;
+  for (Operation &op : llvm::reverse(body->without_terminator())) {
+    precedesLookup |= isa<tensor::ExtractOp>(op);
+    if (!isMemoryEffectFree(&op) && !(precedesLookup && isa<cf::AssertOp>(op)))
+      graph.refuse("its body has a side effect in ", op.getName());
+  }
+}
+
+Value fuse::readTensorOrScalar(GraphEmitter &graph, Value value) {
+  if (isa<ShapedType>(value.getType()))
+    return graph.read(value);
+  LoopNest none;
+  return Tabulator(graph, none, {}).evaluate(value);
+}
+
+Value Tabulator::evaluate(Value scalar) {
+  if (graph.hasRefused())
+    return {};
+  if (Value known = tensors.lookup(scalar))
+    return known;
+  Value tensor = compute(scalar);
+  tensors[scalar] = tensor;
+  return tensor;
+}
+
+Value Tabulator::tabulate(Value scalar) {
+  return graph.broadcast(evaluate(scalar), nest.getSizes(axes));
+}
+
+Value Tabulator::compute(Value scalar) {
+  if (std::optional<unsigned> loop = getCountedLoop(nest, scalar))
+    return getIndex(*loop);
+  if (const LoopNest::Operand *operand = nest.getOperand(scalar))
+    return operand->isCarried
+               ? graph.refuse("it is no sum, maximum or minimum of terms")
+               : read(*operand);
+  Operation *op = scalar.getDefiningOp();
+  if (auto lookup = dyn_cast_if_present<tensor::ExtractOp>(op))
+    return extract(lookup);
+
+  auto apply = dyn_cast_if_present<affine::AffineApplyOp>(op);
+  if (!apply && !(op && isa_and_present<arith::ArithDialect, math::MathDialect>(
+                            op->getDialect()))) {
+    // What is left of the sizes is known before the loops start.
+    OpFoldResult size =
+        scalar.getType().isIndex() ? graph.readSize(scalar) : OpFoldResult();
+    if (size &&
+        (size != OpFoldResult(scalar) || scalar.getParentBlock() != nest.body))
+      return graph.fromSize(size);
+    return op ? graph.refuse("the graph has no op like ", op->getName())
+              : graph.refuse("it reads a scalar argument of type ",
+                             scalar.getType());
+  }
+
+  SmallVector<Value> operands;
+  for (Value operand : op->getOperands())
+    operands.push_back(evaluate(operand));
+  if (!apply)
+    return convertScalarOp(graph, op, operands);
+  AffineMap map = apply.getAffineMap();
+  return evaluate(
+      map.getResult(0), [&](unsigned dim) { return operands[dim]; },
+      ArrayRef(operands).drop_front(map.getNumDims()));
+}
+
+Value Tabulator::evaluate(AffineExpr expression,
+                          function_ref<Value(unsigned)> getDim,
+                          ArrayRef<Value> symbols) {
+  Type type = IntegerType::get(expression.getContext(), 64);
+  if (auto constant = dyn_cast<AffineConstantExpr>(expression))
+    return graph.integer(constant.getValue(), type);
+  if (auto dim = dyn_cast<AffineDimExpr>(expression))
+    return getDim(dim.getPosition());
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expression))
+    return symbols[symbol.getPosition()];
+
+  auto binary = cast<AffineBinaryOpExpr>(expression);
+  AffineExprKind kind = binary.getKind();
+  if (kind == AffineExprKind::CeilDiv)
+    return evaluate(-(-binary.getLHS()).floorDiv(binary.getRHS()), getDim,
+                    symbols);
+  Value lhs = evaluate(binary.getLHS(), getDim, symbols);
+  Value rhs = evaluate(binary.getRHS(), getDim, symbols);
+  if (kind == AffineExprKind::Add)
+    return graph.create<AddOp>(lhs, rhs);
+  if (kind == AffineExprKind::Mul)
+    return graph.create<MulOp>(lhs, rhs);
+  // An affine divisor is positive, and so is the remainder.
+  Value modulus = graph.create<RemOp>(
+      graph.create<AddOp>(graph.create<RemOp>(lhs, rhs), rhs), rhs);
+  if (kind == AffineExprKind::Mod)
+    return modulus;
+  return graph.create<DivOp>(graph.create<SubOp>(lhs, modulus), rhs);
+}
+
+Value Tabulator::getIndex(unsigned loop) {
+  Sizes sizes(axes.end() - llvm::find(axes, loop), graph.index(1));
+  sizes.front() = nest.sizes[loop];
+  return graph.reshape(graph.iota(nest.sizes[loop]), sizes);
+}
+
+/// Whether each index is a constant, or a loop that no other index is.
+static bool isProjection(AffineMap map) {
+  DenseSet<AffineExpr> seen;
+  return llvm::all_of(map.getResults(), [&](AffineExpr index) {
+    return isa<AffineConstantExpr>(index) ||
+           (isa<AffineDimExpr>(index) && seen.insert(index).second);
+  });
+}
+
+Value Tabulator::read(const LoopNest::Operand &operand) {
+  if (!isa<ShapedType>(operand.value.getType()))
+    return evaluate(operand.value);
+  if (TypedAttr splat = getSplat(operand.value))
+    return graph.constant(splat);
+  if (isProjection(operand.map))
+    return project(operand.value, operand.map);
+  SmallVector<Value> indices;
+  for (AffineExpr index : operand.map.getResults())
+    indices.push_back(
+        evaluate(index, [&](unsigned loop) { return getIndex(loop); }));
+  return lookUp(operand.value, indices);
+}
+
+/// The operands that lead back from `statistic` to a reduction, if it is an
+/// elementwise function of that and of numbers alone.
+static SmallVector<OpOperand *> traceToReduction(Value statistic) {
+  constexpr size_t kMaxSteps = 8;
+  SmallVector<OpOperand *> path;
+  while (Operation *op = statistic.getDefiningOp()) {
+    if (isa<SumOp, ReduceMaxOp, ReduceMinOp>(op))
+      return path;
+    if (!op->hasTrait<ElementwiseOpTrait>() || path.size() == kMaxSteps)
+      break;
+    auto tensors = llvm::make_filter_range(op->getOpOperands(), [](auto &use) {
+      return typeOf(use.get()).getRank() > 0;
+    });
+    if (!llvm::hasSingleElement(tensors))
+      break;
+    path.push_back(&*tensors.begin());
+    statistic = path.back()->get();
+  }
+  return {};
+}
+
+/// Adds axes of size 1. A row's statistic gets them right after its reduction,
+/// where the rules for norms look for them.
+static Value addUnitAxes(GraphEmitter &graph, Value tensor,
+                         ArrayRef<OpFoldResult> sizes) {
+  SmallVector<OpOperand *> path = traceToReduction(tensor);
+  if (path.empty() ||
+      static_cast<int64_t>(sizes.size()) <= typeOf(tensor).getRank())
+    return graph.reshape(tensor, sizes);
+  tensor = graph.reshape(path.back()->get(), sizes);
+  for (OpOperand *use : llvm::reverse(path))
+    tensor = graph.repeatOn(*use, tensor);
+  return tensor;
+}
+
+Value Tabulator::project(Value tensor, AffineMap map) {
+  if (graph.hasRefused())
+    return {};
+  SmallVector<int64_t> shape(typeOf(tensor).getShape());
+  Sizes offsets(shape.size(), graph.index(0)), sizes = graph.getSizes(tensor);
+  bool isSliced = false;
+  for (auto [axis, index] : llvm::enumerate(map.getResults())) {
+    if (auto constant = dyn_cast<AffineConstantExpr>(index)) {
+      offsets[axis] = graph.index(constant.getValue());
+      sizes[axis] = graph.index(1);
+      isSliced |= shape[axis] != 1;
+    } else if (std::optional<int64_t> size =
+                   getConstantIntValue(nest.sizes[map.getDimPosition(axis)])) {
+      shape[axis] = *size;
+      sizes[axis] = graph.index(*size);
+    }
+  }
+  tensor = graph.fit(tensor, typeOf(tensor).clone(shape));
+  if (isSliced)
+    tensor = graph.slice(tensor, offsets, sizes);
+
+  // The axes that loops walk trade places, and the others stay.
+  SmallVector<int64_t> walked;
+  Sizes aligned;
+  for (auto [position, loop] : llvm::enumerate(axes)) {
+    std::optional<unsigned> axis =
+        map.getResultPosition(getAffineDimExpr(loop, map.getContext()));
+    if (axis)
+      walked.push_back(*axis);
+    if (!walked.empty() || axes.size() - position <= shape.size())
+      aligned.push_back(axis ? sizes[*axis] : graph.index(1));
+  }
+  SmallVector<int64_t> permutation;
+  const int64_t *next = walked.begin();
+  for (auto [axis, index] : llvm::enumerate(map.getResults()))
+    permutation.push_back(isa<AffineDimExpr>(index) ? *next++ : axis);
+  tensor = graph.transpose(tensor, permutation);
+  return tensor ? addUnitAxes(graph, tensor, aligned) : Value();
+}
+
+Value Tabulator::extract(tensor::ExtractOp op) {
+  Value table = graph.read(op.getTensor());
+  if (!table || op.getTensor().getParentBlock() == nest.body)
+    return graph.refuse("its body makes a tensor");
+  SmallVector<Value> conditions = getConditions(nest, op);
+
+  // The last axes are copied as rows if the last loops do nothing but walk
+  // them.
+  SmallVector<Value> indices = op.getIndices();
+  LoopList outer = axes;
+  while (indices.size() > 1 && !outer.empty() &&
+         getCountedLoop(nest, indices.back()) == outer.back() &&
+         getConstantIntValue(nest.sizes[outer.back()]) ==
+             typeOf(table).getDimSize(indices.size() - 1) &&
+         llvm::none_of(llvm::concat<const Value>(ArrayRef(indices).drop_back(),
+                                                 conditions),
+                       [&](Value other) {
+                         return nest.getLoops(other).test(outer.back());
+                       })) {
+    indices.pop_back();
+    outer.pop_back();
+  }
+
+  Tabulator rows(graph, nest, outer);
+  Tabulator &tabulator = outer.size() == axes.size() ? *this : rows;
+  Value isAllowed;
+  for (Value condition : conditions) {
+    Value holds = tabulator.evaluate(condition);
+    isAllowed = isAllowed ? graph.create<AndOp>(isAllowed, holds) : holds;
+  }
+  for (Value &index : indices)
+    index = tabulator.evaluate(index);
+  return lookUp(table, indices, isAllowed);
+}
+
+/// Indexes the first axes of `tensor`. The call fails where `isAllowed` is not.
+Value Tabulator::lookUp(Value tensor, ArrayRef<Value> indices,
+                        Value isAllowed) {
+  if (graph.hasRefused())
+    return {};
+  Sizes sizes = graph.getSizes(tensor);
+  if (indices.empty() && !isAllowed)
+    return tensor;
+  Value position =
+      indices.empty() ? graph.fromSize(graph.index(0)) : indices.front();
+  for (size_t axis = 1; axis < indices.size(); ++axis)
+    position = graph.create<AddOp>(
+        graph.create<MulOp>(position, graph.fromSize(sizes[axis])),
+        indices[axis]);
+  if (isAllowed)
+    position = graph.create<SelectOp>(
+        isAllowed, position,
+        graph.integer(INT64_MAX, IntegerType::get(tensor.getContext(), 64)));
+  SmallVector<size_t> runs(sizes.size() - indices.size() + 1, 1);
+  runs.front() = indices.size();
+  return graph.create<GatherOp>(graph.mergeAxes(tensor, runs), position, 0);
+}

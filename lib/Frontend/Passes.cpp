@@ -1,0 +1,168 @@
+// Chooses the converter of each op, and runs it as a pattern or as a check.
+
+#include "Fuse/Frontend/Passes.h"
+#include "Converters.h"
+#include "LoopNest.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Remarks.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+
+namespace mlir::fuse {
+#define GEN_PASS_DEF_EXPLAINUNCONVERTED
+#define GEN_PASS_DEF_LINALGTOGRAPH
+#define GEN_PASS_DEF_TOSATOGRAPH
+#include "Fuse/Frontend/Passes.h.inc"
+} // namespace mlir::fuse
+
+using namespace mlir;
+using namespace mlir::fuse;
+
+static bool makesTensors(Operation *op) {
+  return op->getNumResults() > 0 &&
+         llvm::all_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+}
+
+static bool isTosaOp(Operation *op) {
+  return op->getName().getDialectNamespace() == "tosa" && op->isRegistered() &&
+         makesTensors(op);
+}
+
+static bool readsGraphValues(Operation *user) {
+  return isa<func::ReturnOp>(user) ||
+         isa_and_present<fgraph::GraphDialect>(user->getDialect());
+}
+
+/// Whether `op` is linalg on tensors, or one of the ops that come with it.
+static bool isLinalgOp(Operation *op) {
+  if (!makesTensors(op) ||
+      !isa_and_present<linalg::LinalgDialect, tensor::TensorDialect,
+                       arith::ArithDialect, math::MathDialect>(
+          op->getDialect()))
+    return false;
+  // Other dialects use these too, and keep them.
+  if (isa<tensor::EmptyOp>(op))
+    return llvm::any_of(op->getUsers(), readsGraphValues);
+  if (isa<arith::ConstantOp>(op))
+    return llvm::any_of(op->getUsers(), [](Operation *user) {
+      return readsGraphValues(user) || isLinalgOp(user) || isTosaOp(user) ||
+             isa<tensor::ExtractOp>(user);
+    });
+  // The graph has only this cast to give an unranked tensor.
+  return !isa<tensor::CastOp>(op) ||
+         isa<RankedTensorType>(op->getResultTypes().front());
+}
+
+static SmallVector<Value> dispatch(GraphEmitter &graph, Operation *op) {
+  if (isTosaOp(op))
+    return {convertTosaOp(graph, op)};
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+    return convertStructuredOp(graph, structured);
+  if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
+    return {graph.create<fgraph::SoftmaxOp>(graph.read(softmax.getInput()),
+                                            softmax.getDimension())};
+  if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect())) {
+    SmallVector<Value> operands;
+    for (Value operand : op->getOperands())
+      operands.push_back(readTensorOrScalar(graph, operand));
+    return {convertScalarOp(graph, op, operands)};
+  }
+  return {convertTensorOp(graph, op)};
+}
+
+/// The replacement of each result of `op`, unless `graph` refuses.
+static SmallVector<Value> convert(GraphEmitter &graph, Operation *op) {
+  for (Type type : op->getResultTypes()) {
+    auto unranked = dyn_cast<UnrankedTensorType>(type);
+    if (!graph.accepts(unranked ? unranked.getElementType() : type))
+      return {};
+  }
+  SmallVector<Value> results = dispatch(graph, op);
+  for (auto [result, type] : llvm::zip(results, op->getResultTypes()))
+    if (result)
+      result = graph.fit(result, cast<TensorType>(type));
+  return results;
+}
+
+namespace {
+class ConvertToGraph : public RewritePattern {
+public:
+  ConvertToGraph(MLIRContext *context, bool (*isSource)(Operation *))
+      : RewritePattern(MatchAnyOpTypeTag(), /*benefit=*/1, context),
+        isSource(isSource) {}
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    if (!isSource(op))
+      return failure();
+    std::string reason;
+    {
+      GraphEmitter graph(op);
+      SmallVector<Value> results = convert(graph, op);
+      if (!graph.hasRefused()) {
+        graph.commit(rewriter, results);
+        return success();
+      }
+      reason = graph.getReason();
+    }
+    remark::missed(op->getLoc(),
+                   remark::RemarkOpts::name("to_graph").category("fuse"))
+        << remark::reason("{0}", reason);
+    return rewriter.notifyMatchFailure(op, reason);
+  }
+
+private:
+  bool (*isSource)(Operation *);
+};
+
+struct TosaToGraph : fuse::impl::TosaToGraphBase<TosaToGraph> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    populateTosaToGraphPatterns(patterns);
+    walkAndApplyPatterns(getOperation(), std::move(patterns));
+  }
+};
+
+struct LinalgToGraph : fuse::impl::LinalgToGraphBase<LinalgToGraph> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    populateLinalgToGraphPatterns(patterns);
+    walkAndApplyPatterns(getOperation(), std::move(patterns));
+  }
+};
+
+struct ExplainUnconverted
+    : fuse::impl::ExplainUnconvertedBase<ExplainUnconverted> {
+  void runOnOperation() override {
+    markAllAnalysesPreserved();
+    getOperation()->walk<WalkOrder::PreOrder>([&](Operation *op) {
+      std::string reason = findReason(op);
+      if (reason.empty())
+        return WalkResult::advance();
+      op->emitError("Fuse cannot compile '")
+          << op->getName() << "': " << reason;
+      signalPassFailure();
+      return WalkResult::interrupt();
+    });
+  }
+
+  static std::string findReason(Operation *op) {
+    if (!isTosaOp(op) && !isLinalgOp(op))
+      return "";
+    GraphEmitter graph(op);
+    convert(graph, op);
+    return graph.getReason().str();
+  }
+};
+} // namespace
+
+void fuse::populateTosaToGraphPatterns(RewritePatternSet &patterns) {
+  patterns.add<ConvertToGraph>(patterns.getContext(), isTosaOp);
+}
+
+void fuse::populateLinalgToGraphPatterns(RewritePatternSet &patterns) {
+  patterns.add<ConvertToGraph>(patterns.getContext(), isLinalgOp);
+}

@@ -1,0 +1,149 @@
+// The ops of the tensor dialect as graph ops.
+
+#include "Converters.h"
+#include "Formulas.h"
+#include "LoopNest.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+
+/// `sizes` without the axes of size 1 that a slice's type leaves out.
+static Sizes dropAxes(ArrayRef<OpFoldResult> sizes,
+                      const llvm::SmallBitVector &dropped) {
+  Sizes kept;
+  for (auto [axis, size] : llvm::enumerate(sizes))
+    if (!dropped[axis])
+      kept.push_back(size);
+  return kept;
+}
+
+static Value convert(GraphEmitter &graph, tensor::CastOp op) {
+  return graph.read(op.getSource());
+}
+
+static Value convert(GraphEmitter &graph, tensor::EmptyOp op) {
+  return graph.read(op.getResult());
+}
+
+static Value convert(GraphEmitter &graph, tensor::CollapseShapeOp op) {
+  Value input = graph.read(op.getSrc());
+  SmallVector<size_t> runs;
+  for (const ReassociationIndices &axes : op.getReassociationIndices())
+    runs.push_back(axes.size());
+  return runs.empty() ? graph.reshape(input, {}) : graph.mergeAxes(input, runs);
+}
+
+static Value convert(GraphEmitter &graph, tensor::ExpandShapeOp op) {
+  return graph.reshape(graph.read(op.getSrc()),
+                       graph.readSizes(op.getMixedOutputShape()));
+}
+
+static Value convert(GraphEmitter &graph, tensor::ReshapeOp op) {
+  auto type = dyn_cast<RankedTensorType>(op.getType());
+  auto listed = op.getShape().getDefiningOp<tensor::FromElementsOp>();
+  DenseIntElementsAttr constant;
+  Sizes sizes;
+  if (type && type.hasStaticShape()) {
+    sizes = getAsIndexOpFoldResult(op.getContext(), type.getShape());
+  } else if (matchPattern(op.getShape(), m_Constant(&constant))) {
+    for (const APInt &size : constant)
+      sizes.push_back(graph.index(size.getSExtValue()));
+  } else if (listed) {
+    for (Value size : listed.getElements())
+      sizes.push_back(graph.readSize(size));
+  } else {
+    return graph.refuse("its shape depends on data");
+  }
+  return graph.reshape(graph.read(op.getSource()), sizes);
+}
+
+static Value convert(GraphEmitter &graph, tensor::ExtractSliceOp op) {
+  std::optional<SmallVector<int64_t>> steps =
+      getConstantIntValues(op.getMixedStrides());
+  if (!steps)
+    return graph.refuse("its strides are not constant");
+  Sizes sizes = graph.readSizes(op.getMixedSizes());
+  Value slice =
+      graph.slice(graph.read(op.getSource()),
+                  graph.readSizes(op.getMixedOffsets()), sizes, *steps);
+  llvm::SmallBitVector dropped = op.getDroppedDims();
+  return dropped.any() ? graph.reshape(slice, dropAxes(sizes, dropped)) : slice;
+}
+
+static Value convert(GraphEmitter &graph, tensor::InsertSliceOp op) {
+  if (!op.hasUnitStride())
+    return graph.refuse("its strides are not 1");
+  Value inner = graph.reshape(graph.read(op.getSource()),
+                              graph.readSizes(op.getMixedSizes()));
+  return insertSlice(graph, inner, graph.read(op.getDest()),
+                     graph.readSizes(op.getMixedOffsets()));
+}
+
+static Value convert(GraphEmitter &graph, tensor::InsertOp op) {
+  Sizes ones(op.getIndices().size(), graph.index(1));
+  Value inner = graph.reshape(readTensorOrScalar(graph, op.getScalar()), ones);
+  return insertSlice(graph, inner, graph.read(op.getDest()),
+                     graph.readSizes(getAsOpFoldResult(op.getIndices())));
+}
+
+static Value convert(GraphEmitter &graph, tensor::PadOp op) {
+  Value filler = op.getConstantPaddingValue();
+  if (!filler)
+    return graph.refuse("its padding is not one value");
+  return pad(graph, graph.read(op.getSource()),
+             readTensorOrScalar(graph, filler),
+             graph.readSizes(op.getMixedLowPad()),
+             graph.readSizes(op.getMixedHighPad()));
+}
+
+static Value convert(GraphEmitter &graph, tensor::ConcatOp op) {
+  SmallVector<Value> parts;
+  for (Value input : op.getInputs())
+    parts.push_back(graph.read(input));
+  return graph.create<fgraph::ConcatOp>(parts, op.getDim());
+}
+
+static Sizes getSizes(GraphEmitter &graph, ShapedType type,
+                      ValueRange dynamicSizes) {
+  return graph.readSizes(
+      getMixedValues(type.getShape(), dynamicSizes, type.getContext()));
+}
+
+static Value convert(GraphEmitter &graph, tensor::SplatOp op) {
+  return graph.broadcast(readTensorOrScalar(graph, op.getInput()),
+                         getSizes(graph, op.getType(), op.getDynamicSizes()));
+}
+
+static Value convert(GraphEmitter &graph, tensor::FromElementsOp op) {
+  SmallVector<Value> parts;
+  for (Value element : op.getElements())
+    parts.push_back(
+        graph.reshape(readTensorOrScalar(graph, element), graph.index(1)));
+  return graph.reshape(graph.create<fgraph::ConcatOp>(parts, 0),
+                       getSizes(graph, op.getType(), {}));
+}
+
+static Value convert(GraphEmitter &graph, tensor::GenerateOp op) {
+  LoopNest nest{getSizes(graph, op.getType(), op.getDynamicExtents()),
+                &op.getBody().front(),
+                {}};
+  nest.checkEffects(graph);
+  auto loops = llvm::to_vector_of<unsigned>(llvm::seq(nest.sizes.size()));
+  return Tabulator(graph, nest, loops)
+      .tabulate(nest.body->getTerminator()->getOperand(0));
+}
+
+Value fuse::convertTensorOp(GraphEmitter &graph, Operation *op) {
+  using namespace tensor;
+  return TypeSwitch<Operation *, Value>(op)
+      .Case<CastOp, CollapseShapeOp, ConcatOp, EmptyOp, ExpandShapeOp,
+            ExtractSliceOp, FromElementsOp, GenerateOp, InsertOp, InsertSliceOp,
+            PadOp, ReshapeOp, SplatOp>(
+          [&](auto typed) { return convert(graph, typed); })
+      .Default([&](Operation *) {
+        return graph.refuse("the graph has no op like it");
+      });
+}

@@ -1,0 +1,152 @@
+// Inlining and canonicalization that keep to the graph.
+
+#include "GraphFunctions.h"
+#include "Fuse/Dialect/Graph/IR/GraphOps.h"
+#include "Fuse/Support/UsesTensors.h"
+#include "mlir/Analysis/CallGraph.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/Inliner.h"
+#include "mlir/Transforms/InliningUtils.h"
+#include "llvm/ADT/SCCIterator.h"
+
+using namespace mlir;
+using fuse::usesTensors;
+
+static bool isPlainArithmetic(func::FuncOp function) {
+  WalkResult search = function.walk([](Operation *op) {
+    bool isPlain = isa<cf::AssertOp>(op) ||
+                   isa_and_present<arith::ArithDialect, func::FuncDialect>(
+                       op->getDialect());
+    return isPlain ? WalkResult::advance() : WalkResult::interrupt();
+  });
+  return !search.wasInterrupted();
+}
+
+namespace {
+class InlineGraphs : public PassWrapper<InlineGraphs, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(InlineGraphs)
+
+  StringRef getName() const override { return "InlineGraphs"; }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<cf::ControlFlowDialect>();
+  }
+
+  void runOnOperation() override {
+    // Callees come before their callers, and recursion stays a call.
+    DenseSet<Operation *> inlinable;
+    SetVector<func::FuncOp> inlined;
+    const CallGraph &calls = getAnalysis<CallGraph>();
+    for (auto group = llvm::scc_begin(&calls); !group.isAtEnd(); ++group) {
+      const CallGraphNode *node = group->front();
+      if (node->isExternal() || group.hasCycle())
+        continue;
+      auto function =
+          dyn_cast<func::FuncOp>(node->getCallableRegion()->getParentOp());
+      if (!function || !(usesTensors(function) || isPlainArithmetic(function)))
+        continue;
+      if (usesTensors(function))
+        inlineCalls(function, inlinable, inlined);
+      inlinable.insert(function);
+    }
+    for (func::FuncOp callee : inlined)
+      if (callee.isPrivate() && callee.symbolKnownUseEmpty(getOperation()))
+        callee.erase();
+  }
+
+private:
+  void inlineCalls(func::FuncOp caller, const DenseSet<Operation *> &inlinable,
+                   SetVector<func::FuncOp> &inlined) {
+    InlinerInterface dialects(&getContext());
+    InlinerConfig config;
+    // Plain arithmetic brings its own calls along.
+    for (bool changed = true; std::exchange(changed, false);) {
+      SmallVector<func::CallOp> calls;
+      caller.walk([&](func::CallOp call) { calls.push_back(call); });
+      for (func::CallOp call : calls) {
+        auto callee = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(
+            call, call.getCalleeAttr());
+        if (!inlinable.contains(callee) || !callee.getBody().hasOneBlock() ||
+            failed(inlineCall(dialects, config.getCloneCallback(), call, callee,
+                              &callee.getBody())))
+          continue;
+        call.erase();
+        inlined.insert(callee);
+        changed = true;
+      }
+    }
+  }
+};
+
+class CanonicalizeGraph
+    : public PassWrapper<CanonicalizeGraph, OperationPass<func::FuncOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CanonicalizeGraph)
+
+  StringRef getName() const override { return "CanonicalizeGraph"; }
+
+  LogicalResult initialize(MLIRContext *context) override {
+    RewritePatternSet known(context);
+    for (RegisteredOperationName name : context->getRegisteredOperations())
+      if (isa<arith::ArithDialect, fgraph::GraphDialect, tensor::TensorDialect>(
+              name.getDialect()) ||
+          name.getTypeID() == TypeID::get<cf::AssertOp>())
+        name.getCanonicalizationPatterns(known, context);
+    patterns = std::move(known);
+    return success();
+  }
+
+  void runOnOperation() override {
+    // Stopping short of a fixed point costs speed, not correctness.
+    (void)applyPatternsGreedily(getOperation(), patterns,
+                                GreedyRewriteConfig().setUseTopDownTraversal());
+  }
+
+private:
+  FrozenRewritePatternSet patterns;
+};
+
+class IfGraphFunction
+    : public PassWrapper<IfGraphFunction, OperationPass<func::FuncOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(IfGraphFunction)
+
+  explicit IfGraphFunction(OpPassManager passes) : passes(std::move(passes)) {}
+
+  StringRef getName() const override { return "IfGraphFunction"; }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    passes.getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    if (usesTensors(getOperation()) &&
+        failed(runPipeline(passes, getOperation())))
+      signalPassFailure();
+  }
+
+private:
+  OpPassManager passes;
+};
+} // namespace
+
+std::unique_ptr<Pass> fuse::createInlineGraphs() {
+  return std::make_unique<InlineGraphs>();
+}
+
+std::unique_ptr<Pass> fuse::createCanonicalizeGraph() {
+  return std::make_unique<CanonicalizeGraph>();
+}
+
+void fuse::addForGraphFunctions(OpPassManager &manager,
+                                function_ref<void(OpPassManager &)> populate) {
+  OpPassManager passes(func::FuncOp::getOperationName());
+  populate(passes);
+  manager.addNestedPass<func::FuncOp>(
+      std::make_unique<IfGraphFunction>(std::move(passes)));
+}
