@@ -7,6 +7,7 @@
 #include "Fuse/Registration.h"
 #include "Fuse/Runtime/Runtime.h"
 #include "Fuse/Support/Provenance.h"
+#include "Fuse/Support/Text.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
@@ -185,6 +186,8 @@ Expected<OwningOpRef<ModuleOp>> Compiler::load(const Source &source,
   if (bytes->getBuffer().starts_with("\x08"))
     return loadONNX(source, options);
 
+  if (std::unique_ptr<llvm::MemoryBuffer> text = decodeMarkedText(*bytes))
+    bytes = std::move(text);
   // The lexer needs a terminator, and blobs in bytecode need alignment.
   auto manager = std::make_shared<llvm::SourceMgr>();
   manager->AddNewSourceBuffer(

@@ -7,6 +7,7 @@
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
 #include "Fuse/Frontend/Passes.h"
 #include "Fuse/Partition/Passes.h"
+#include "Fuse/Support/Limits.h"
 #include "Fuse/Support/Manifest.h"
 #include "Fuse/Target/CPU/Target.h"
 #include "GraphFunctions.h"
@@ -63,6 +64,8 @@ public:
       if (found - kStageNames >= static_cast<int>(stage))
         return;
     }
+    if (stage == Stage::Normalize && failed(checkLimits(module)))
+      return signalPassFailure();
     if (failed(checkFamilies(module)) || failed(chooseTarget(module)) ||
         failed(runPipeline(passes, module)))
       return signalPassFailure();

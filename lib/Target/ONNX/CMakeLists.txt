@@ -21,5 +21,5 @@ add_fuse_library(FuseONNXImport
   SizeTable.cpp
   TensorData.cpp
   WindowOperators.cpp
-  LINK_LIBS FuseGraphDialect)
+  LINK_LIBS FuseGraphDialect FuseSupport)
 target_link_libraries(FuseONNXImport PRIVATE onnx_proto)

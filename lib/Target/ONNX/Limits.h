@@ -3,6 +3,8 @@
 #ifndef FUSE_LIB_TARGET_ONNX_LIMITS_H
 #define FUSE_LIB_TARGET_ONNX_LIMITS_H
 
+#include "Fuse/Support/Limits.h"
+
 #include <cstdint>
 
 namespace mlir::fuse::onnx_import {
@@ -11,8 +13,6 @@ namespace mlir::fuse::onnx_import {
 inline constexpr int64_t kMaxNodes = 1'000'000;
 inline constexpr int64_t kMaxCallDepth = 64;
 inline constexpr int64_t kMaxRank = 16;
-/// Of one tensor, and of one dimension.
-inline constexpr int64_t kMaxElements = int64_t{1} << 40;
 /// Protobuf's own limit on a file.
 inline constexpr int64_t kMaxModelBytes = INT32_MAX;
 inline constexpr int64_t kNewestOpset = 29;

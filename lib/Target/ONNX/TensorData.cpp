@@ -49,14 +49,10 @@ llvm::Error checkShape(ArrayRef<int64_t> shape) {
   if (static_cast<int64_t>(shape.size()) > kMaxRank)
     return makeError("rank {0} is above the limit of {1}", shape.size(),
                      kMaxRank);
-  // An empty dimension does not excuse the others, whose product is a stride.
-  uint64_t count = 1;
-  for (int64_t size : llvm::make_filter_range(shape, ShapedType::isStatic)) {
+  for (int64_t size : llvm::make_filter_range(shape, ShapedType::isStatic))
     if (size < 0)
       return makeError("the size {0} is negative", size);
-    count = llvm::SaturatingMultiply<uint64_t>(count, size ? size : 1);
-  }
-  if (count > kMaxElements)
+  if (hasTooManyElements(shape))
     return makeError("the tensor would have more than {0} elements",
                      kMaxElements);
   return llvm::Error::success();
