@@ -1,5 +1,5 @@
 foreach(family
-    Gelu LayerNorm MultiplyAdd RmsNorm Sigmoid SoftmaxOrder Spelling)
+    Gelu LayerNorm LogSumExp MultiplyAdd RmsNorm Sigmoid SoftmaxOrder Spelling)
   set(LLVM_TARGET_DEFINITIONS Rules/${family}.td)
   mlir_tablegen(${family}.drr.inc -gen-rewriters
     EXTRA_INCLUDES ${CMAKE_CURRENT_SOURCE_DIR}/Rules)

@@ -18,6 +18,9 @@ namespace layer_norm {
 #include "LayerNorm.drr.inc"
 #include "LayerNorm.pdll.inc"
 } // namespace layer_norm
+namespace log_sum_exp {
+#include "LogSumExp.drr.inc"
+} // namespace log_sum_exp
 namespace multiply_add {
 #include "MultiplyAdd.drr.inc"
 } // namespace multiply_add
@@ -102,6 +105,7 @@ static const Family kFamilies[] = {
     {"softmax", softmax::populateGeneratedPDLLPatterns<>, explainSoftmax},
     {"softmax_order", softmax_order::populateWithGenerated,
      explainSoftmaxOrder},
+    {"log_sum_exp", log_sum_exp::populateWithGenerated, nullptr},
     {"quantization", populateQuantization, explainQuantization},
     {"multiply_add", multiply_add::populateWithGenerated, nullptr,
      /*isLate=*/true},

@@ -1,0 +1,33 @@
+// The logarithm in a log-softmax. With s = x - max(x), sum(exp(s)) is 1 + r,
+// and rounding that loses a small r, which is the best class's whole answer.
+
+include "Constraints.td"
+
+def LinesUp : Constraint<CPred<"!checkLinesUp($0.getDefiningOp())">,
+                         "lines up with its input">;
+def ReduceSameAxes
+    : Constraint<CPred<"!checkSameAxes($0.getDefiningOp(), $1.getDefiningOp())">,
+                 "reduce the same axes">;
+def Equal : NativeCodeCall<"PredicateAttr::get($_builder.getContext(), Predicate::eq)">;
+
+// log(sum(exp(s))) = log(u) + (r - (u - 1)) / u, where u = 1 + r as rounded,
+// and r = sum(s == 0 ? 0 : exp(s)) + (count(s == 0) - 1). An empty sum has
+// u = 0, so the divisor is max(u, 1).
+def LogOfShiftedSum : Pattern<
+  (Graph_LogOp
+    (Graph_SumOp:$total
+      (Graph_ExpOp:$e (Graph_SubOp:$s $x, (Graph_ReduceMaxOp:$max $x, $_, $_))),
+      $axes, $keepDims)),
+  [(Graph_CompareOp:$isLargest (Equal), $s, (Scalar<"0.0">:$zero $x)),
+   (Graph_SubOp:$ties
+     (Graph_SumOp (Graph_SelectOp $isLargest, (Scalar<"1.0">:$one $x), $zero),
+                  $axes, $keepDims),
+     $one),
+   (Graph_AddOp:$r
+     (Graph_SumOp (Graph_SelectOp $isLargest, $zero, $e), $axes, $keepDims),
+     $ties),
+   (Graph_AddOp:$u $r, $one),
+   (Graph_AddOp (Graph_LogOp $u),
+                (Graph_DivOp (Graph_SubOp $r, (Graph_SubOp $u, $one)),
+                             (Graph_MaxOp $u, $one)))],
+  [(LinesUp $max), (ReduceSameAxes $max, $total)]>;
