@@ -41,6 +41,7 @@ def refused(message):
         ("y = Cast<to = 8>(x)", "the element type STRING is not supported"),
         ("y = Cast<to = 7>(x)", "output 'y' is declared as f32, but is i64"),
         ("y = Reshape(x, i)", "'i' sets a shape"),
+        ("s = Abs(i) y = Reshape(x, s)", "takes the values of the input 'i'"),
         (
             "s = Constant<value_ints = [4, -1]>() y = Reshape(x, s)",
             "cannot reshape [2, 3] to [4, -1]",
@@ -109,6 +110,44 @@ def test_functions_that_inline_to_too_many_nodes():
     doubling = [f"t = f.F{i + 1}(a) b = f.F{i + 1}(t)" for i in range(50)]
     with refused("more than 1000000 nodes"):
         fuse_mlir.compile(calls([*doubling, "b = Neg(a)"]))
+
+
+def test_functions_that_inline_to_too_many_bytes():
+    doubling = [f"t = f.F{i + 1}(a) b = f.F{i + 1}(t)" for i in range(16)]
+    with refused("nodes take more than 2 GiB"):
+        fuse_mlir.compile(calls([*doubling, f"[{'n' * 40000}] b = Neg(a)"]))
+
+
+def test_deep_calls_that_were_first_seen_shallow():
+    innermost_first = " ".join(f"t{i} = f.F{i}(a)" for i in range(99, 0, -1))
+    chain = [f"b = f.F{i + 1}(a)" for i in range(1, 99)]
+    with refused("nest deeper than 64"):
+        fuse_mlir.compile(calls([f"{innermost_first} b = Neg(a)", *chain, "b = Neg(a)"]))
+
+
+@pytest.mark.parametrize("op", ["Gather", "GatherElements", "GatherND"])
+@pytest.mark.parametrize("rows", [5, "rows"])
+def test_index_out_of_range(op, rows):
+    g = Graph()
+    table, ids = g.input("table", g.normal(5, 9), [rows, 9]), g.input("ids", np.zeros((19, 1), int))
+    model = fuse_mlir.compile(g.returns(g.Relu(getattr(g, op)(table, ids))).model())
+    for index in (5, -6, 2**32, 2**63 - 1, -(2**63)):
+        bad = g.feeds["ids"].copy()
+        bad[-1] = index
+        with pytest.raises(fuse_mlir.Error, match=f"{op.lower()}0.*out of range"):
+            model.run({**g.feeds, "ids": bad})
+    if rows == "rows":
+        with refused("out of range"):
+            model.run({**g.feeds, "table": g.normal(0, 9)})
+    assert_close(model.run(g.feeds), g.expected())
+
+
+@pytest.mark.parametrize("rows", [3, 3000])
+def test_constant_index_out_of_range(rows):
+    g = Graph()
+    g.returns(g.Add(g.input("x", g.normal(2)), g.Gather(g.normal(rows, 2), np.int64(rows))))
+    with refused("out of range"):
+        fuse_mlir.compile(g.model()).run(g.feeds)
 
 
 def test_sequence_past_the_position_table():

@@ -143,6 +143,33 @@ def test_normalizations():
     check_any_shape(build, opset=23)
 
 
+def test_log_softmax_keeps_tiny_log_probabilities():
+    g = Graph()
+    rows = [[0, -20, -25], [-60, 9, -np.inf], [3, 3, -30], [1, 2, 3], [0, np.nan, 1]]
+    x = g.input("x", np.float32(rows))
+    (got,) = fuse_mlir.compile(g.returns(g.LogSoftmax(x)).model()).run(g.feeds)
+    shifted = np.float64(rows) - np.max(rows, axis=1, keepdims=True)
+    rest = np.exp(np.sort(shifted)[:, :-1]).sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(got, shifted - np.log1p(rest), rtol=1e-6)
+
+
+@pytest.mark.parametrize("storage_order", [0, 1])
+def test_positions_of_maxima(storage_order):
+    def build(g, x):
+        tied = g.Round(g.Unsqueeze(g.Concat(x, g.Neg(x), axis=1), [1]))
+        return g.MaxPool(
+            g.Concat(tied, g.Abs(tied), axis=1),
+            kernel_shape=[2, 3],
+            strides=[1, 2],
+            dilations=[1, 2],
+            pads=[1, 1, 0, 2],
+            storage_order=storage_order,
+            results=2,
+        )
+
+    check_any_shape(build)
+
+
 def test_products():
     def build(g, x):
         flat = g.Flatten(x, axis=2)

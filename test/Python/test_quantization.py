@@ -164,12 +164,57 @@ def test_softmax_int8_value_is_two_kernels():
     assert kinds == ["dense", "attention"]
 
 
+@pytest.mark.parametrize("axis", [0, -1])
+def test_quantization_in_blocks(axis):
+    g = Graph(opset=21)
+    x = g.input("x", g.normal(7, 11, scale=20))
+    blocks = (2, 11) if axis == 0 else (7, 3)
+    parameters = np.abs(g.normal(*blocks)) + 0.1, g.bytes(*blocks, dtype=np.int8)
+    quantized = g.QuantizeLinear(x, *parameters, axis=axis, block_size=4)
+    check(g.returns(quantized, g.DequantizeLinear(quantized, *parameters, axis=axis, block_size=4)))
+
+
+def test_precision_of_the_division():
+    g = Graph(opset=23)
+    x = g.input("x", g.normal(300, scale=3000))
+    steps = g.feeds["x"].astype(np.float16) / np.float16(0.7)
+    quantized = g.QuantizeLinear(x, 0.7, np.int16(0), precision=TensorProto.FLOAT16)
+    check(g.returns(quantized, known=[np.rint(steps).astype(np.int16)]))
+
+
+@pytest.mark.parametrize(("left", "right"), PAIRS)
+@pytest.mark.parametrize("channels", [6, 130])
+def test_integer_convolution(left, right, channels):
+    g = Graph()
+    x, w = g.bytes(2, channels, 7, 9, dtype=left), g.bytes(10, channels // 2, 3, 3, dtype=right)
+    # Extremes make sums that f32 would round.
+    x[0], w[0] = np.iinfo(left).max, np.iinfo(right).max
+    x_zero, w_zero = left(np.iinfo(left).min), g.bytes(10, dtype=right)
+    w_zero[0] = np.iinfo(right).min
+    padded = np.pad(centred(x, x_zero), [(0, 0), (0, 0), (1, 0), (2, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))[:, :, ::2]
+    filters = centred(w, w_zero[:, None, None, None]).reshape(2, 5, -1, 3, 3)
+    sums = np.einsum("ngcyxij,gocij->ngoyx", windows.reshape(2, 2, -1, 3, 10, 3, 3), filters)
+    image = g.input("x", x, ["batch", channels, "height", 9])
+    y = g.ConvInteger(image, w, x_zero, w_zero, group=2, pads=[1, 2, 0, 1], strides=[2, 1])
+    check(g.returns(y, known=[sums.reshape(2, 10, 3, 10)]))
+
+
+def test_integer_convolution_wraps():
+    g = Graph()
+    ones = np.full((1, 40000, 1), 255, np.uint8)
+    wrapped = np.full((1, 1, 1), 40000 * 255 * 255).astype(np.int32)
+    check(g.returns(g.ConvInteger(g.input("x", ones), ones), known=[wrapped]))
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
         (lambda g, x, q: g.QuantizeLinear(x, g.normal(5)), "differ: 5 and 6"),
         (lambda g, x, q: g.QuantizeLinear(x, g.normal(6), axis=2), "does not fit axis 2"),
-        (lambda g, x, q: g.QuantizeLinear(x, g.normal(4, 2), block_size=3), "in blocks"),
+        (lambda g, x, q: g.QuantizeLinear(x, g.normal(4, 2), block_size=2), "differ: 3 and 2"),
+        (lambda g, x, q: g.QuantizeLinear(x, g.normal(2), block_size=3), "not fit blocks of 3"),
+        (lambda g, x, q: g.ConvInteger(q, q, np.int8([1, 2])), "must have one zero point"),
         (lambda g, x, q: g.DequantizeLinear(q, 1.0, np.uint8(1)), "a zero point is ui8"),
         (lambda g, x, q: g.MatMulInteger(x, g.bytes(6, 2, dtype=np.int8)), "8-bit integers"),
         (lambda g, x, q: g.DynamicQuantizeLinear(q, results=3)[0], "must be f32"),

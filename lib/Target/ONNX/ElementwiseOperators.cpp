@@ -64,7 +64,9 @@ static Results importDropout(Node &node, GraphBuilder &b) {
   std::optional<Tensor> training = node.optionalInput(2);
   bool isOff = !training || training->elements == Sizes{0};
   if (!isOff && !(ratio && ratio->getFloatSplat() == 0.0))
-    return b.fail("training mode is not supported");
+    return node.failAsUnknown(
+        {*training, ratio.value_or(*training)},
+        "training mode is not supported, so it must be known to be off");
   Type maskType =
       node.getOpset() < 10 ? input.getElementType() : b.getTypes().getI1Type();
   return {input, b.broadcast(b.scalar(1, maskType), input.shape)};

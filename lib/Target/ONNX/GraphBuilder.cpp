@@ -6,6 +6,8 @@
 
 #include "mlir/IR/Matchers.h"
 
+#include <cmath>
+
 namespace mlir::fuse::onnx_import {
 
 using namespace fgraph;
@@ -129,10 +131,12 @@ Tensor GraphBuilder::scalar(double value, Type type) {
   Attribute element;
   if (isa<FloatType>(type))
     element = FloatAttr::get(type, value);
-  else
+  else if (std::abs(value) < 0x1p63)
     element = IntegerAttr::get(
         type, APInt(type.getIntOrFloatBitWidth(), static_cast<int64_t>(value),
                     /*isSigned=*/true, /*implicitTrunc=*/true));
+  else
+    return fail("{0} cannot hold {1}", type, value);
   return constant(
       DenseElementsAttr::get(RankedTensorType::get({}, type), element));
 }

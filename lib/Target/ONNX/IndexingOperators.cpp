@@ -191,6 +191,8 @@ static Results importPad(Node &node, GraphBuilder &b) {
 
   SizeTable &sizes = b.getSizes();
   for (auto [index, axis] : llvm::enumerate(axes)) {
+    if (b.hasFailed())
+      break;
     // Negative pads crop.
     const Size &front = pads[index], &back = pads[axes.size() + index];
     Size before = sizes.max(front, 0), after = sizes.max(back, 0);

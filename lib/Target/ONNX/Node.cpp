@@ -3,6 +3,7 @@
 #include "Node.h"
 
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace mlir::fuse::onnx_import {
 
@@ -26,6 +27,24 @@ SmallVector<Tensor> Node::allInputs() {
   return tensors;
 }
 
+Tensor Node::failAsUnknown(ArrayRef<Tensor> tensors, const Twine &message) {
+  llvm::SetVector<Value> sources;
+  for (const Tensor &tensor : tensors)
+    sources.insert(tensor.value);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    Operation *op = sources[next].getDefiningOp();
+    // fuse_mlir.backend reads the input's name from this message.
+    if (!op)
+      return builder.fail(
+          "{0}, but that takes the values of the input '{1}'", message.str(),
+          cast<NameLoc>(sources[next].getLoc()).getName().getValue());
+    for (Value operand : op->getOperands())
+      if (isa<TensorType>(operand.getType()))
+        sources.insert(operand);
+  }
+  return builder.fail("{0}", message.str());
+}
+
 Sizes Node::sizes(size_t index) {
   Tensor tensor = input(index);
   if (tensor.elements)
@@ -38,9 +57,9 @@ Sizes Node::sizes(size_t index) {
       matchPattern(tensor.value, m_Constant(&values)) &&
       values.size() <= kMaxInlineBytes)
     return llvm::to_vector_of<Size>(values.getValues<int64_t>());
-  builder.fail("'{0}' sets a shape, so it must be integers that follow from "
-               "constants and the inputs' shapes, not from their values",
-               proto.input(static_cast<int>(index)));
+  failAsUnknown(tensor, "'" + proto.input(static_cast<int>(index)) +
+                            "' sets a shape, so it must be integers that "
+                            "follow from constants and the inputs' shapes");
   return {};
 }
 

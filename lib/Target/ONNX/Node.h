@@ -37,6 +37,10 @@ public:
   /// A constant input with one element.
   int64_t integer(size_t index);
 
+  /// Reports that `tensors` must be known when compiling, with an input of the
+  /// model whose values they depend on, if there is one.
+  Tensor failAsUnknown(ArrayRef<Tensor> tensors, const Twine &message);
+
   bool hasAttr(StringRef name) const;
   int64_t intAttr(StringRef name, std::optional<int64_t> fallback = {});
   bool flag(StringRef name, bool fallback = false) {

@@ -1,7 +1,7 @@
 // Quantization, spelled out as casts and arithmetic. The rules of the family
 // `quantization` find the 8-bit products in that.
 
-#include "Node.h"
+#include "Windows.h"
 
 #include <cmath>
 
@@ -29,7 +29,28 @@ static Tensor alongAxis(GraphBuilder &b, const Tensor &parameter,
   return b.reshape(parameter, shape);
 }
 
-/// The same for the rows (-2) or the columns (-1) of a stack of matrices.
+/// A scale or zero point of the node's input, which may be one for each block.
+static Tensor spread(Node &node, GraphBuilder &b, const Tensor &parameter) {
+  Tensor input = node.input(0);
+  int64_t axis = node.intAttr("axis", 1), block = node.intAttr("block_size", 0);
+  if (block == 0 || hasOneElement(parameter))
+    return alongAxis(b, parameter, input, axis);
+  if (block < 0 || parameter.getRank() != input.getRank())
+    return b.fail("a scale or zero point {0} does not fit blocks of {1} in {2}",
+                  b.getSizes().print(parameter.shape), block,
+                  b.getSizes().print(input.shape));
+  axis = node.toAxis(axis, input.getRank());
+  Sizes blocks = input.shape;
+  blocks[axis] = b.getSizes().countSteps(blocks[axis], block);
+  for (auto [count, given] : llvm::zip_equal(blocks, parameter.shape))
+    b.requireEqual(count, given, "the numbers of blocks and of their scales");
+  Tensor positions = b.iota(input.shape[axis], b.getTypes().getI64Type());
+  return b.gather(parameter, b.binary<DivOp>(positions, b.fromSize(block)),
+                  axis);
+}
+
+/// A scale or zero point for the rows (-2) or the columns (-1) of a stack of
+/// matrices.
 static Tensor alongMatrices(GraphBuilder &b, const Tensor &parameter,
                             const Tensor &input, int64_t axis) {
   if (input.getRank() < 2 && !hasOneElement(parameter))
@@ -81,12 +102,6 @@ static Tensor readScale(Node &node, GraphBuilder &b, size_t index) {
   return scale;
 }
 
-static int64_t readAxis(Node &node, GraphBuilder &b) {
-  if (node.intAttr("block_size", 0) != 0)
-    b.fail("quantization in blocks is not supported");
-  return node.intAttr("axis", 1);
-}
-
 static Type readOutputType(Node &node, Type fallback) {
   return node.intAttr("output_dtype", 0) != 0 ? node.typeAttr("output_dtype")
                                               : fallback;
@@ -95,17 +110,23 @@ static Type readOutputType(Node &node, Type fallback) {
 static Results importQuantizeLinear(Node &node, GraphBuilder &b) {
   node.ignoreAttrs({"saturate"}); // It concerns 8-bit floats alone.
   Tensor input = node.input(0);
-  int64_t axis = readAxis(node, b);
   std::optional<Tensor> zero = node.optionalInput(2);
   Type type = readOutputType(
       node, zero ? zero->getElementType()
                  : b.getTypes().getIntegerType(8, /*isSigned=*/false));
   if (zero && zero->getElementType() != type)
     return b.fail("the zero point is not of the output's type, {0}", type);
-  Tensor scale = alongAxis(b, readScale(node, b, 1), input, axis);
-  Tensor steps = b.binary<DivOp>(b.cast(input, scale.getElementType()), scale);
-  return roundToGrid(
-      b, steps, zero ? alongAxis(b, *zero, input, axis) : b.scalar(0, type));
+  Tensor scale = spread(node, b, readScale(node, b, 1));
+  Type precision = node.intAttr("precision", 0) != 0
+                       ? node.typeAttr("precision")
+                       : scale.getElementType();
+  if (!isa<FloatType>(precision))
+    return b.fail("the precision must be floating-point, not {0}", precision);
+  auto round = [&](const Tensor &x) { return b.widen(b.cast(x, precision)); };
+  Tensor dividend = round(input);
+  Tensor steps = round(b.binary<DivOp>(dividend, round(scale)));
+  return roundToGrid(b, steps,
+                     zero ? spread(node, b, *zero) : b.scalar(0, type));
 }
 
 static Results importDequantizeLinear(Node &node, GraphBuilder &b) {
@@ -113,11 +134,10 @@ static Results importDequantizeLinear(Node &node, GraphBuilder &b) {
   Type type = input.getElementType();
   if (!type.isInteger(8) && !type.isInteger(16) && !type.isSignlessInteger(32))
     return b.fail("dequantizing {0} is not supported", type);
-  int64_t axis = readAxis(node, b);
   std::optional<Tensor> zero = node.optionalInput(2);
   if (zero)
-    zero = alongAxis(b, *zero, input, axis);
-  Tensor scale = alongAxis(b, readScale(node, b, 1), input, axis);
+    zero = spread(node, b, *zero);
+  Tensor scale = spread(node, b, readScale(node, b, 1));
   Tensor steps = b.cast(centre(b, input, zero), scale.getElementType());
   return b.cast(b.binary<MulOp>(steps, scale),
                 readOutputType(node, node.input(1).getElementType()));
@@ -152,14 +172,19 @@ static Results importDynamicQuantizeLinear(Node &node, GraphBuilder &b) {
   return {roundToGrid(b, b.binary<DivOp>(input, scale), zero), scale, zero};
 }
 
-/// The 8-bit input `index` of a product, less the zero points of its rows (-2)
-/// or columns (-1).
-static Tensor readFactor(Node &node, GraphBuilder &b, size_t index,
-                         size_t zeroIndex, int64_t axis) {
+static Tensor readBytes(Node &node, GraphBuilder &b, size_t index) {
   Tensor factor = node.input(index);
   if (!factor.getElementType().isInteger(8))
     return b.fail("a factor must have 8-bit integers, not {0}",
                   factor.getElementType());
+  return factor;
+}
+
+/// The 8-bit input `index` of a product, less the zero points of its rows (-2)
+/// or columns (-1).
+static Tensor readFactor(Node &node, GraphBuilder &b, size_t index,
+                         size_t zeroIndex, int64_t axis) {
+  Tensor factor = readBytes(node, b, index);
   std::optional<Tensor> zero = node.optionalInput(zeroIndex);
   if (zero)
     zero = alongMatrices(b, *zero, factor, axis);
@@ -189,8 +214,35 @@ static Results importQLinearMatMul(Node &node, GraphBuilder &b) {
   return roundToGrid(b, steps, b.reshape(zero, {}));
 }
 
+/// A convolution of floats that are wide enough for every sum to be exact.
+static Results importConvInteger(Node &node, GraphBuilder &b) {
+  Tensor input = readBytes(node, b, 0), weights = readBytes(node, b, 1);
+  std::optional<Tensor> inputZero = node.optionalInput(2);
+  std::optional<Tensor> weightsZero = node.optionalInput(3);
+  if (inputZero && !hasOneElement(*inputZero))
+    return b.fail("the input must have one zero point");
+  if (inputZero)
+    inputZero = b.reshape(*inputZero, {});
+  if (weightsZero)
+    weightsZero = alongAxis(b, *weightsZero, weights, 0);
+
+  constexpr int64_t kMaxTermsInF32 = (1 << 24) / (255 * 255);
+  Builder &types = b.getTypes();
+  Size terms = b.getSizes().divide(product(weights.shape), weights.getDim(0));
+  Type real = b.getSizes().isAtMost(terms, kMaxTermsInF32) ? types.getF32Type()
+                                                           : types.getF64Type();
+  input = b.cast(centre(b, input, inputZero), real);
+  weights = b.cast(centre(b, weights, weightsZero), real);
+  Tensor sums = convolve(node, b, input, weights);
+  // A float would saturate at 32 bits, where an integer wraps.
+  if (real.isF64())
+    sums = b.cast(sums, types.getI64Type());
+  return b.cast(sums, types.getI32Type());
+}
+
 ArrayRef<Operator> getQuantizationOperators() {
   static constexpr Operator operators[] = {
+      {"ConvInteger", 10, importConvInteger},
       {"DequantizeLinear", 10, importDequantizeLinear},
       {"DynamicQuantizeLinear", 11, importDynamicQuantizeLinear},
       {"MatMulInteger", 10, importMatMulInteger},

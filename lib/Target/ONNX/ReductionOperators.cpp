@@ -149,7 +149,8 @@ static Results importRMSNormalization(Node &node, GraphBuilder &b) {
 
 static Results importBatchNormalization(Node &node, GraphBuilder &b) {
   node.ignoreAttrs({"momentum"});
-  if (node.flag("training_mode") || node.hasOutput(1) || node.hasOutput(2))
+  if (node.flag("training_mode") ||
+      llvm::any_of(llvm::seq(1, 5), [&](int i) { return node.hasOutput(i); }))
     return b.fail("training mode is not supported");
   Tensor input = node.input(0), x = b.widen(input);
   Sizes perChannel(std::max<int64_t>(input.getRank() - 1, 1), 1);

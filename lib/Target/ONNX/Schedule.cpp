@@ -34,6 +34,11 @@ struct Call {
   llvm::StringMap<onnx::AttributeProto> attributes;
 };
 
+/// What a list of nodes comes to, with the functions that it calls inlined.
+struct InlinedSize {
+  int64_t nodes = 0, bytes = 0, callDepth = 0;
+};
+
 class Inliner {
 public:
   explicit Inliner(const onnx::ModelProto &model);
@@ -41,7 +46,7 @@ public:
 
 private:
   const onnx::FunctionProto *findFunction(const onnx::NodeProto &node) const;
-  llvm::Expected<int64_t> countNodes(const Nodes &body, int64_t depth);
+  llvm::Expected<InlinedSize> measure(const Nodes &body, int64_t depth);
   llvm::Error append(const Nodes &body, const Opsets &opsets, const Call *call);
 
   const onnx::ModelProto &model;
@@ -49,7 +54,7 @@ private:
   std::map<std::pair<std::string, std::string>,
            std::map<SmallVector<std::string>, const onnx::FunctionProto *>>
       functions;
-  DenseMap<const Nodes *, int64_t> nodeCounts;
+  DenseMap<const Nodes *, InlinedSize> measured;
   std::vector<ScheduledNode> nodes;
   int64_t calls = 0;
 };
@@ -125,25 +130,33 @@ Inliner::findFunction(const onnx::NodeProto &node) const {
   return function == named->second.end() ? nullptr : function->second;
 }
 
-/// Counting first refuses a model that inlining would blow up, at no cost.
-llvm::Expected<int64_t> Inliner::countNodes(const Nodes &body, int64_t depth) {
-  if (depth > kMaxCallDepth)
+/// Measuring first refuses a model that inlining would blow up, at no cost.
+llvm::Expected<InlinedSize> Inliner::measure(const Nodes &body, int64_t depth) {
+  if (depth + measured.lookup(&body).callDepth > kMaxCallDepth)
     return makeError("local functions are recursive, or nest deeper than {0}",
                      kMaxCallDepth);
-  if (nodeCounts.contains(&body))
-    return nodeCounts.at(&body);
-  int64_t count = body.size();
+  if (measured.contains(&body))
+    return measured.at(&body);
+  InlinedSize size{body.size()};
   for (const onnx::NodeProto &node : body) {
+    size.bytes += static_cast<int64_t>(node.ByteSizeLong());
     if (const onnx::FunctionProto *function = findFunction(node)) {
-      llvm::Expected<int64_t> inner = countNodes(function->node(), depth + 1);
+      llvm::Expected<InlinedSize> inner = measure(function->node(), depth + 1);
       if (!inner)
         return inner;
-      count += *inner;
+      size.nodes += inner->nodes;
+      // Each inlined node's name starts with the call's.
+      size.bytes += inner->bytes +
+                    inner->nodes * static_cast<int64_t>(node.name().size());
+      size.callDepth = std::max(size.callDepth, inner->callDepth + 1);
     }
-    if (count > kMaxNodes)
+    if (size.nodes > kMaxNodes)
       return makeError("the model has more than {0} nodes", kMaxNodes);
+    if (size.bytes > kMaxModelBytes)
+      return makeError("with its functions inlined, the model's nodes take "
+                       "more than 2 GiB");
   }
-  return nodeCounts[&body] = count;
+  return measured[&body] = size;
 }
 
 llvm::Error Inliner::append(const Nodes &body, const Opsets &opsets,
@@ -176,7 +189,7 @@ llvm::Error Inliner::append(const Nodes &body, const Opsets &opsets,
 
 llvm::Expected<std::vector<ScheduledNode>> Inliner::run() {
   const Nodes &body = model.graph().node();
-  if (llvm::Error error = countNodes(body, 0).takeError())
+  if (llvm::Error error = measure(body, 0).takeError())
     return error;
   if (llvm::Error error = append(body, model.opset_import(), nullptr))
     return error;

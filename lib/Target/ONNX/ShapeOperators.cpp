@@ -103,7 +103,7 @@ static std::optional<Size> getExactInteger(const Tensor &scalar,
 }
 
 static Size countRange(const Tensor &start, const Tensor &limit,
-                       const Tensor &delta, GraphBuilder &b) {
+                       const Tensor &delta, Node &node, GraphBuilder &b) {
   std::optional<Size> first = getExactInteger(start, b);
   std::optional<Size> last = getExactInteger(limit, b);
   std::optional<int64_t> step =
@@ -117,8 +117,9 @@ static Size countRange(const Tensor &start, const Tensor &limit,
                         to = limit.getFloatSplat();
   std::optional<double> by = delta.getFloatSplat();
   if (!from || !to || !by) {
-    b.fail("the bounds must follow from constants and the inputs' shapes, and "
-           "the step must be constant");
+    node.failAsUnknown({start, limit, delta},
+                       "the bounds must follow from constants and the inputs' "
+                       "shapes, and the step must be constant");
     return 0;
   }
   double count = std::ceil((*to - *from) / *by);
@@ -135,7 +136,7 @@ static Results importRange(Node &node, GraphBuilder &b) {
   };
   Tensor start = getScalar(0), limit = getScalar(1), delta = getScalar(2);
   Tensor range =
-      b.iota(countRange(start, limit, delta, b), start.getElementType());
+      b.iota(countRange(start, limit, delta, node, b), start.getElementType());
   if (getExactInteger(delta, b) != Size(1))
     range = b.binary<MulOp>(range, delta);
   if (getExactInteger(start, b) != Size(0))

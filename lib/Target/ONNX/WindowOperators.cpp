@@ -1,7 +1,7 @@
 // Convolution and pooling. ONNX has channels first, so each result is
 // transposed back; fgraph-arrange-convolutions cancels that.
 
-#include "Node.h"
+#include "Windows.h"
 
 namespace mlir::fuse::onnx_import {
 
@@ -92,8 +92,8 @@ static Tensor toChannelsFirst(GraphBuilder &b, const Tensor &result) {
   return b.transpose(result, order);
 }
 
-static Results importConv(Node &node, GraphBuilder &b) {
-  Tensor input = node.input(0), weights = node.input(1);
+Tensor convolve(Node &node, GraphBuilder &b, const Tensor &input,
+                const Tensor &weights, const std::optional<Tensor> &bias) {
   if (weights.getRank() != input.getRank() ||
       !llvm::all_of(weights.shape,
                     [](const Size &size) { return size.getConstant(); }))
@@ -123,7 +123,7 @@ static Results importConv(Node &node, GraphBuilder &b) {
       geometry->getShape(b, input, weights.getDim(0)), input.value,
       b.transpose(weights, order).value, geometry->strides, geometry->dilations,
       geometry->pads, /*channelsFirst=*/true);
-  if (std::optional<Tensor> bias = node.optionalInput(2)) {
+  if (bias) {
     if (bias->getRank() != 1)
       return b.fail("the bias {0} is no vector",
                     b.getSizes().print(bias->shape));
@@ -132,6 +132,11 @@ static Results importConv(Node &node, GraphBuilder &b) {
     result = b.binary<AddOp>(result, *bias);
   }
   return toChannelsFirst(b, result);
+}
+
+static Results importConv(Node &node, GraphBuilder &b) {
+  Tensor input = node.input(0), weights = node.input(1);
+  return convolve(node, b, input, weights, node.optionalInput(2));
 }
 
 /// `ceil_mode` as more padding: enough for a last partial window, but not for
@@ -148,6 +153,8 @@ static Geometry applyCeilMode(Node &node, Geometry geometry) {
 
 template <typename PoolOp>
 static Tensor pool(GraphBuilder &b, const Tensor &input, Geometry geometry) {
+  if (b.hasFailed())
+    return input;
   for (size_t axis : llvm::seq(geometry.getRank()))
     if (std::max(geometry.pads[axis], geometry.padAfter(axis)) >=
         geometry.getSpan(axis))
@@ -158,16 +165,75 @@ static Tensor pool(GraphBuilder &b, const Tensor &input, Geometry geometry) {
                           /*channelsFirst=*/true);
 }
 
+/// Where along a spatial axis each tap lies, as [windows, taps]. A tap in the
+/// padding repeats the window's first tap in the input.
+static Tensor locateTaps(GraphBuilder &b, const Geometry &geometry, size_t axis,
+                         const Size &size, const Size &windows) {
+  auto count = [&](const Size &length, int64_t step) {
+    return b.binary<MulOp>(b.iota(length, b.getTypes().getI64Type()),
+                           b.fromSize(step));
+  };
+  Tensor starts = b.binary<SubOp>(count(windows, geometry.strides[axis]),
+                                  b.fromSize(geometry.pads[axis]));
+  Tensor taps =
+      b.binary<AddOp>(b.reshape(starts, {windows, 1}),
+                      count(geometry.window[axis], geometry.dilations[axis]));
+  Tensor last = b.fromSize(size - 1);
+  Tensor isInside = b.binary<AndOp>(b.compare(Predicate::ge, taps, 0),
+                                    b.compare(Predicate::le, taps, last));
+  return b.select(isInside, taps,
+                  b.reduce<ReduceMinOp>(b.select(isInside, taps, last), 1,
+                                        /*keepDims=*/true));
+}
+
+/// The position of each window's first maximum in the flattened input.
+static Tensor locateMaxima(GraphBuilder &b, const Tensor &input,
+                           const Geometry &geometry, ArrayRef<Size> shape,
+                           bool isColumnMajor) {
+  ArrayRef<Size> image = ArrayRef(input.shape).drop_front(2);
+  ArrayRef<Size> windows = shape.drop_front(2);
+  size_t rank = geometry.getRank();
+  Sizes all = {shape[0] * shape[1], product(windows),
+               product(llvm::to_vector_of<Size>(geometry.window))};
+  auto flattenTaps = [&](bool byColumns) {
+    Tensor flat = b.fromSize(0);
+    for (size_t axis : llvm::seq(rank)) {
+      Sizes spread(2 * rank, 1);
+      spread[axis] = windows[axis];
+      spread[rank + axis] = geometry.window[axis];
+      Tensor taps = b.reshape(
+          locateTaps(b, geometry, axis, image[axis], windows[axis]), spread);
+      Size stride = product(byColumns ? image.take_front(axis)
+                                      : image.drop_front(axis + 1));
+      flat = b.binary<AddOp>(flat, b.binary<MulOp>(taps, b.fromSize(stride)));
+    }
+    return b.reshape(flat, ArrayRef(all).drop_front());
+  };
+  Tensor values = b.gather(b.reshape(input, {all[0], product(image)}),
+                           flattenTaps(false), 1);
+  Tensor best = b.create<ArgMaxOp>({all[0], all[1], 1}, values.value, 2,
+                                   /*keepDims=*/true, /*last=*/false);
+  Tensor within = b.create<GatherElementsOp>(
+      best.shape, b.broadcast(flattenTaps(isColumnMajor), all).value,
+      best.value, 2);
+  Tensor images = b.binary<MulOp>(b.iota(all[0], best.getElementType()),
+                                  b.fromSize(product(image)));
+  return b.reshape(b.binary<AddOp>(within, b.reshape(images, {all[0], 1, 1})),
+                   shape);
+}
+
 static Results importMaxPool(Node &node, GraphBuilder &b) {
-  if (node.hasOutput(1))
-    return b.fail("the output of indices is not supported");
-  node.ignoreAttrs({"storage_order"});
+  bool isColumnMajor = node.flag("storage_order");
   Tensor input = node.input(0);
   std::optional<Geometry> geometry = readGeometry(node, b, input, {});
   if (!geometry)
     return input;
-  return toChannelsFirst(
-      b, pool<MaxPoolOp>(b, input, applyCeilMode(node, *geometry)));
+  geometry = applyCeilMode(node, *geometry);
+  Tensor maxima = toChannelsFirst(b, pool<MaxPoolOp>(b, input, *geometry));
+  if (!node.hasOutput(1) || b.hasFailed())
+    return maxima;
+  return {maxima,
+          locateMaxima(b, input, *geometry, maxima.shape, isColumnMajor)};
 }
 
 static Results importAveragePool(Node &node, GraphBuilder &b) {
@@ -177,6 +243,8 @@ static Results importAveragePool(Node &node, GraphBuilder &b) {
     return input;
   Geometry geometry = applyCeilMode(node, *stated);
   Tensor means = pool<MeanPoolOp>(b, input, geometry);
+  if (b.hasFailed())
+    return means;
 
   // The same pooling of ones gives the share of each window that counts.
   Sizes counted = input.shape;
