@@ -26,6 +26,7 @@ include(TableGen)
 include(AddLLVM)
 include(AddMLIR)
 include(FuseInstall)
+include(FuseSanitizers)
 include(AddFuse)
 include(FuseOneDNN)
 

@@ -10,6 +10,8 @@ if(TARGET FuseOneDNN)
   set_property(GLOBAL APPEND PROPERTY FUSE_TOOLS fuse-test-onednn)
 endif()
 
+add_subdirectory(Fuzz)
+
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 find_file(FUSE_LIT NAMES lit.py lit llvm-lit

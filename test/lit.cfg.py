@@ -27,9 +27,15 @@ config.substitutions += [
     ("%fuse_source", source),
     ("%fuse_build", build),
     ("%fuse_runtime", f"{build}/lib/libFuseRuntime.a -lgomp -lm -pthread"),
-    ("%cc", config.c_compiler),
+    ("%cc", f"{config.c_compiler} {config.sanitizer_flags}".strip()),
     ("%cmake", config.cmake),
 ]
+if config.sanitizer_runtime:
+    config.available_features.add("sanitizers")
+    # CMake reads this, so a project that links Fuse's libraries gets their runtime.
+    config.environment["LDFLAGS"] = config.sanitizer_flags
+    preload = f"env LD_PRELOAD={config.sanitizer_runtime}"
+    config.substitutions.append((r"(?<![\w/-])mlir-opt ", f"{preload} mlir-opt "))
 if platform.machine() == "x86_64":
     config.available_features.add("x86")
 if config.onednn_library:
