@@ -159,19 +159,6 @@ static const char *plan(const FuseDeployed *model, const void *inputs,
   return why;
 }
 
-static const char kNullArgument[] =
-    "the model, the inputs or the outputs are null";
-
-const char *fuseDeployedPlan(const FuseDeployed *model, const void *inputs,
-                             void *outputs) {
-  if (!model || !inputs || !outputs)
-    return kNullArgument;
-  const FuseDeployedCode *code = model->code;
-  int64_t dims[code->inputs.dimCount + code->outputs.dimCount + 1];
-  FuseCall call;
-  return plan(model, inputs, outputs, dims, &call);
-}
-
 /// The caller's memory for an output, or else new memory.
 static const char *provideOutput(const FuseDeployedPort *port,
                                  const void *outputs, void **data) {
@@ -199,15 +186,10 @@ static const char *execute(const FuseDeployed *model, FuseCall *call) {
   return status == FUSE_OK ? NULL : call->message;
 }
 
-const char *fuseDeployedRun(const FuseDeployed *model, const void *inputs,
-                            void *outputs) {
-  if (!model || !inputs || !outputs)
-    return kNullArgument;
+static const char *run(const FuseDeployed *model, const void *inputs,
+                       void *outputs, FuseCall call) {
   const FuseDeployedCode *code = model->code;
-  int64_t dims[code->inputs.dimCount + code->outputs.dimCount + 1];
-  FuseCall call;
-  const char *why = plan(model, inputs, outputs, dims, &call);
-
+  const char *why = NULL;
   const void *inputData[code->inputs.count + 1];
   for (size_t i = 0; !why && i < code->inputs.count; ++i) {
     inputData[i] = getData(&code->inputs.list[i], inputs);
@@ -231,6 +213,27 @@ const char *fuseDeployedRun(const FuseDeployed *model, const void *inputs,
       free(outputData[i]);
   }
   return why;
+}
+
+static const char *makeCall(const FuseDeployed *model, const void *inputs,
+                            void *outputs, bool runs) {
+  if (!model || !inputs || !outputs)
+    return "the model, the inputs or the outputs are null";
+  const FuseDeployedCode *code = model->code;
+  int64_t dims[code->inputs.dimCount + code->outputs.dimCount + 1];
+  FuseCall call;
+  const char *why = plan(model, inputs, outputs, dims, &call);
+  return why || !runs ? why : run(model, inputs, outputs, call);
+}
+
+const char *fuseDeployedPlan(const FuseDeployed *model, const void *inputs,
+                             void *outputs) {
+  return makeCall(model, inputs, outputs, /*runs=*/false);
+}
+
+const char *fuseDeployedRun(const FuseDeployed *model, const void *inputs,
+                            void *outputs) {
+  return makeCall(model, inputs, outputs, /*runs=*/true);
 }
 
 void fuseDeployedFreeOutputs(const FuseDeployedCode *code, void *outputs) {

@@ -1,6 +1,7 @@
 """Models that leave their process: as files, as pickles, and into C programs."""
 
 import copy
+import ctypes
 import multiprocessing
 import pickle
 import re
@@ -11,6 +12,7 @@ import subprocess
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -78,6 +80,31 @@ def contents(folder):
 def test_the_c_example(tmp_path):
     onnx.save(SOURCE, tmp_path / "model.onnx")
     assert example_error(tmp_path / "model.onnx") < 1e-4
+
+
+def test_the_library_takes_every_kind_of_tensor(tmp_path):
+    """`load` never runs the library's own code. The oldest CPU calls the most helpers."""
+    g = Graph(opset=19)
+    x = g.input("x", g.normal(5, 3).astype(np.float64), ["rows", 3])
+    flag, small = g.input("flag", np.array(True)), g.input("small", g.bytes(7, dtype=np.int8))
+    halves = [g.Cast(x, to=to) for to in (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16)]
+    g.returns(g.Sin(x), g.Not(flag), *halves, g.Abs(small))
+    fuse_mlir.compile(g.model(), cpu="x86-64").save(tmp_path)
+
+    x, _, small = g.feeds.values()
+    wanted = [np.sin(x), np.False_, x.astype("f2"), x.astype(ml_dtypes.bfloat16), abs(small)]
+    results = [np.ones_like(array) for array in wanted]
+    inputs, outputs = (
+        np.array([word for array in arrays for word in (array.ctypes.data, *array.shape)])
+        for arrays in (g.feeds.values(), results)
+    )
+    library, handle = ctypes.CDLL(tmp_path / "libmodel.so"), ctypes.c_void_p()
+    library.model_load.restype = library.model_run.restype = ctypes.c_char_p
+    assert library.model_load(bytes(tmp_path / "model.weights"), 1, ctypes.byref(handle)) is None
+    assert library.model_run(handle, inputs.ctypes, outputs.ctypes) is None
+    library.model_unload(handle)
+    for got, want in zip(results, wanted, strict=True):
+        np.testing.assert_allclose(got.astype(float), want.astype(float), rtol=1e-12)
 
 
 def test_saves_what_the_tool_writes(saved, tmp_path):
