@@ -1,5 +1,6 @@
 """`fuse_mlir.backend`, and the onnx package's node tests through it."""
 
+import random
 import subprocess
 import sys
 
@@ -12,10 +13,22 @@ import fuse_mlir
 from cases import node_tests
 from fuse_mlir import backend
 
+# `python -m cases.node_tests` runs them all.
+SHARE = 250
+
 
 @pytest.fixture(scope="module")
 def cases():
     return node_tests.load()
+
+
+def test_a_share_of_the_node_tests(cases):
+    in_scope = sorted(filter(node_tests.is_in_scope, cases), key=lambda case: case.name)
+    assert len(in_scope) > 900
+    results = {c.name: node_tests.judge(c) for c in random.Random(0).sample(in_scope, SHARE)}
+    others = {name: result for name, result in results.items() if result[0] != "passed"}
+    assert all(verdict != "wrong" for verdict, _ in others.values()), others
+    assert len(others) <= (1 - node_tests.MIN_PASSED) * SHARE, others
 
 
 def test_other_node_tests_are_not_wrong(cases):
