@@ -206,7 +206,6 @@ static LoopNest describeLoops(GraphEmitter &graph, linalg::LinalgOp op) {
   }
   if (llvm::is_contained(nest.sizes, OpFoldResult()))
     graph.refuse("no operand gives the size of one of its loops");
-  nest.checkEffects(graph);
   return nest;
 }
 
@@ -218,11 +217,13 @@ SmallVector<Value> fuse::convertStructuredOp(GraphEmitter &graph,
     if (graph.hasRefused())
       return {};
     // The position beside a maximum is often there, and rarely used.
+    if (result.use_empty() && !op->use_empty()) {
+      results.emplace_back();
+      continue;
+    }
+    OpOperand *output = op.getDpsInitOperand(result.getResultNumber());
     results.push_back(
-        result.use_empty() && op->getNumResults() > 1
-            ? Value()
-            : convertResult(graph, op, nest,
-                            op.getDpsInitOperand(result.getResultNumber())));
+        nest.keepEffects(graph, convertResult(graph, op, nest, output)));
   }
   return results;
 }

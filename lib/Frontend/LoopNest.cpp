@@ -26,17 +26,6 @@ static std::optional<unsigned> getCountedLoop(const LoopNest &nest,
   return std::nullopt;
 }
 
-/// What the body asserts before `lookup`.
-static SmallVector<Value> getConditions(const LoopNest &nest,
-                                        tensor::ExtractOp lookup) {
-  SmallVector<Value> conditions;
-  if (lookup->getBlock() == nest.body)
-    for (cf::AssertOp assertion : nest.body->getOps<cf::AssertOp>())
-      if (assertion->isBeforeInBlock(lookup))
-        conditions.push_back(assertion.getArg());
-  return conditions;
-}
-
 Sizes LoopNest::getSizes(ArrayRef<unsigned> loops) const {
   Sizes chosen;
   for (unsigned loop : loops)
@@ -63,21 +52,34 @@ llvm::SmallBitVector LoopNest::getLoops(Value scalar) const {
       loops |= getUnusedDimsBitVector(operand->map).flip();
     } else if (value.getParentBlock() == body) {
       slice.insert_range(value.getDefiningOp()->getOperands());
-      if (auto lookup = value.getDefiningOp<tensor::ExtractOp>())
-        slice.insert_range(getConditions(*this, lookup));
     }
   }
   return loops;
 }
 
-void LoopNest::checkEffects(GraphEmitter &graph) const {
-  // An assertion becomes part of the bounds check of the lookups after it.
-  bool precedesLookup = false;
-  for (Operation &op : llvm::reverse(body->without_terminator())) {
-    precedesLookup |= isa<tensor::ExtractOp>(op);
-    if (!isMemoryEffectFree(&op) && !(precedesLookup && isa<cf::AssertOp>(op)))
-      graph.refuse("its body has a side effect in ", op.getName());
+Value LoopNest::keepEffects(GraphEmitter &graph, Value result) const {
+  auto loops = llvm::to_vector_of<unsigned>(llvm::seq(sizes.size()));
+  Tabulator tabulator(graph, *this, loops);
+  Value holds;
+  for (Operation &op : body->without_terminator()) {
+    if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
+      Value condition = tabulator.evaluate(assertion.getArg());
+      holds = holds ? graph.create<AndOp>(holds, condition) : condition;
+    } else if (!isMemoryEffectFree(&op)) {
+      return graph.refuse("its body has a side effect in ", op.getName());
+    }
   }
+  if (!holds)
+    return result;
+  // The graph's one check of data is that of an index.
+  holds = graph.create<ReduceMinOp>(
+      holds, llvm::to_vector(llvm::seq(typeOf(holds).getRank())), false);
+  Value position =
+      graph.convert(graph.create<NotOp>(holds),
+                    IntegerType::get(body->getParent()->getContext(), 64));
+  Value table = graph.reshape(graph.like(holds, 1), graph.index(1));
+  return graph.create<SelectOp>(graph.create<GatherOp>(table, position, 0),
+                                result, graph.like(result, 0));
 }
 
 Value fuse::readTensorOrScalar(GraphEmitter &graph, Value value) {
@@ -275,7 +277,6 @@ Value Tabulator::extract(tensor::ExtractOp op) {
   Value table = graph.read(op.getTensor());
   if (!table || op.getTensor().getParentBlock() == nest.body)
     return graph.refuse("its body makes a tensor");
-  SmallVector<Value> conditions = getConditions(nest, op);
 
   // The last axes are copied as rows if the last loops do nothing but walk
   // them.
@@ -285,45 +286,30 @@ Value Tabulator::extract(tensor::ExtractOp op) {
          getCountedLoop(nest, indices.back()) == outer.back() &&
          getConstantIntValue(nest.sizes[outer.back()]) ==
              typeOf(table).getDimSize(indices.size() - 1) &&
-         llvm::none_of(llvm::concat<const Value>(ArrayRef(indices).drop_back(),
-                                                 conditions),
-                       [&](Value other) {
-                         return nest.getLoops(other).test(outer.back());
-                       })) {
+         llvm::none_of(ArrayRef(indices).drop_back(), [&](Value other) {
+           return nest.getLoops(other).test(outer.back());
+         })) {
     indices.pop_back();
     outer.pop_back();
   }
 
   Tabulator rows(graph, nest, outer);
   Tabulator &tabulator = outer.size() == axes.size() ? *this : rows;
-  Value isAllowed;
-  for (Value condition : conditions) {
-    Value holds = tabulator.evaluate(condition);
-    isAllowed = isAllowed ? graph.create<AndOp>(isAllowed, holds) : holds;
-  }
   for (Value &index : indices)
     index = tabulator.evaluate(index);
-  return lookUp(table, indices, isAllowed);
+  return lookUp(table, indices);
 }
 
-/// Indexes the first axes of `tensor`. The call fails where `isAllowed` is not.
-Value Tabulator::lookUp(Value tensor, ArrayRef<Value> indices,
-                        Value isAllowed) {
-  if (graph.hasRefused())
-    return {};
-  Sizes sizes = graph.getSizes(tensor);
-  if (indices.empty() && !isAllowed)
+/// Indexes the first axes of `tensor`.
+Value Tabulator::lookUp(Value tensor, ArrayRef<Value> indices) {
+  if (graph.hasRefused() || indices.empty())
     return tensor;
-  Value position =
-      indices.empty() ? graph.fromSize(graph.index(0)) : indices.front();
+  Sizes sizes = graph.getSizes(tensor);
+  Value position = indices.front();
   for (size_t axis = 1; axis < indices.size(); ++axis)
     position = graph.create<AddOp>(
         graph.create<MulOp>(position, graph.fromSize(sizes[axis])),
         indices[axis]);
-  if (isAllowed)
-    position = graph.create<SelectOp>(
-        isAllowed, position,
-        graph.integer(INT64_MAX, IntegerType::get(tensor.getContext(), 64)));
   SmallVector<size_t> runs(sizes.size() - indices.size() + 1, 1);
   runs.front() = indices.size();
   return graph.create<GatherOp>(graph.mergeAxes(tensor, runs), position, 0);

@@ -32,8 +32,9 @@ struct LoopNest {
   llvm::SmallBitVector getLoops(Value scalar) const;
   /// The operand that `scalar` is an element of, or null.
   const Operand *getOperand(Value scalar) const;
-  /// Refuses a body that does more than compute, and check its lookups.
-  void checkEffects(GraphEmitter &graph) const;
+  /// `result`, such that the call fails unless what the body asserts holds in
+  /// every iteration. Refuses a body with any other side effect.
+  Value keepEffects(GraphEmitter &graph, Value result) const;
 };
 
 /// Makes tensors that have an axis for each of some loops, or that broadcast to
@@ -55,7 +56,7 @@ private:
   Value getIndex(unsigned loop);
   Value project(Value tensor, AffineMap map);
   Value extract(tensor::ExtractOp op);
-  Value lookUp(Value tensor, ArrayRef<Value> indices, Value isAllowed = {});
+  Value lookUp(Value tensor, ArrayRef<Value> indices);
 
   GraphEmitter &graph;
   const LoopNest &nest;

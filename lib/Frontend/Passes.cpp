@@ -43,6 +43,12 @@ static bool isLinalgOp(Operation *op) {
                        arith::ArithDialect, math::MathDialect>(
           op->getDialect()))
     return false;
+  // A shape is read as a list of sizes.
+  if (isa<tensor::FromElementsOp>(op))
+    return llvm::any_of(op->getUses(), [](OpOperand &use) {
+      auto reshape = dyn_cast<tensor::ReshapeOp>(use.getOwner());
+      return !reshape || &use != &reshape.getShapeMutable();
+    });
   // Other dialects use these too, and keep them.
   if (isa<tensor::EmptyOp>(op))
     return llvm::any_of(op->getUsers(), readsGraphValues);

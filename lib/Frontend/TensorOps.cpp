@@ -130,10 +130,10 @@ static Value convert(GraphEmitter &graph, tensor::GenerateOp op) {
   LoopNest nest{getSizes(graph, op.getType(), op.getDynamicExtents()),
                 &op.getBody().front(),
                 {}};
-  nest.checkEffects(graph);
   auto loops = llvm::to_vector_of<unsigned>(llvm::seq(nest.sizes.size()));
-  return Tabulator(graph, nest, loops)
-      .tabulate(nest.body->getTerminator()->getOperand(0));
+  Value element = nest.body->getTerminator()->getOperand(0);
+  return nest.keepEffects(graph,
+                          Tabulator(graph, nest, loops).tabulate(element));
 }
 
 Value fuse::convertTensorOp(GraphEmitter &graph, Operation *op) {

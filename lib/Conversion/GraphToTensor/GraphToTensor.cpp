@@ -396,6 +396,12 @@ static Extents getResultExtents(Value result) {
                  : *getKnownExtents(result.user_begin()->getResult(0));
 }
 
+/// Whether the sizes of `op` can be had without running it. They cannot if they
+/// come from an op of another dialect, or if it is nested in one.
+static bool hasResolvedSizes(Operation *op) {
+  return llvm::none_of(op->getUsers(), llvm::IsaPred<tensor::DimOp>);
+}
+
 static void convert(IRRewriter &rewriter, Operation *op) {
   rewriter.setInsertionPoint(op);
   Value result = op->getResult(0);
@@ -437,7 +443,7 @@ struct GraphToTensor : fuse::impl::GraphToTensorBase<GraphToTensor> {
     function.walk(readNarrowFactors);
     SmallVector<Operation *> ops;
     function.walk([&](Operation *op) {
-      if (isGraphOp(op) && !op->use_empty())
+      if (isGraphOp(op) && !op->use_empty() && hasResolvedSizes(op))
         ops.push_back(op);
     });
     IRRewriter rewriter(&getContext());

@@ -202,6 +202,40 @@ func.func @sums_and_explicit_broadcasts(%x: tensor<4x8xf32>) -> tensor<4x8xf32> 
   return %n : tensor<4x8xf32>
 }
 
+// CHECK-LABEL: @centred_twice(
+// CHECK-NOT: fgraph.mean
+// CHECK: fgraph.layer_norm
+func.func @centred_twice(%x: tensor<8x8xf32>) -> tensor<8x8xf32> {
+  %wide = fgraph.cast %x : tensor<8x8xf32> -> tensor<8x8xf64>
+  %wide_m = fgraph.mean %wide axes [1] keep_dims : tensor<8x8xf64> -> tensor<8x1xf64>
+  %wide_d = fgraph.sub %wide, %wide_m : (tensor<8x8xf64>, tensor<8x1xf64>) -> tensor<8x8xf64>
+  %s = fgraph.square %wide_d : tensor<8x8xf64>
+  %wide_v = fgraph.mean %s axes [1] keep_dims : tensor<8x8xf64> -> tensor<8x1xf64>
+  %v = fgraph.cast %wide_v : tensor<8x1xf64> -> tensor<8x1xf32>
+  %r = fgraph.rsqrt %v : tensor<8x1xf32>
+  %m = fgraph.mean %x axes [1] keep_dims : tensor<8x8xf32> -> tensor<8x1xf32>
+  %d = fgraph.sub %x, %m : (tensor<8x8xf32>, tensor<8x1xf32>) -> tensor<8x8xf32>
+  %y = fgraph.mul %d, %r : (tensor<8x8xf32>, tensor<8x1xf32>) -> tensor<8x8xf32>
+  return %y : tensor<8x8xf32>
+}
+
+// CHECK-LABEL: @centred_again_along_another_axis(
+// CHECK-NOT: fgraph.layer_norm
+// CHECK: return
+func.func @centred_again_along_another_axis(%x: tensor<8x8xf32>) -> tensor<8x8xf32> {
+  %wide = fgraph.cast %x : tensor<8x8xf32> -> tensor<8x8xf64>
+  %wide_m = fgraph.mean %wide axes [1] keep_dims : tensor<8x8xf64> -> tensor<8x1xf64>
+  %wide_d = fgraph.sub %wide, %wide_m : (tensor<8x8xf64>, tensor<8x1xf64>) -> tensor<8x8xf64>
+  %s = fgraph.square %wide_d : tensor<8x8xf64>
+  %wide_v = fgraph.mean %s axes [1] keep_dims : tensor<8x8xf64> -> tensor<8x1xf64>
+  %v = fgraph.cast %wide_v : tensor<8x1xf64> -> tensor<8x1xf32>
+  %r = fgraph.rsqrt %v : tensor<8x1xf32>
+  %m = fgraph.mean %x axes [0] keep_dims : tensor<8x8xf32> -> tensor<1x8xf32>
+  %d = fgraph.sub %x, %m : (tensor<8x8xf32>, tensor<1x8xf32>) -> tensor<8x8xf32>
+  %y = fgraph.mul %d, %r : (tensor<8x8xf32>, tensor<8x1xf32>) -> tensor<8x8xf32>
+  return %y : tensor<8x8xf32>
+}
+
 // CHECK-LABEL: @shift_only(
 // CHECK-NEXT: fgraph.layer_norm %arg0 shift %arg2 axis 1
 // CHECK-NEXT: return

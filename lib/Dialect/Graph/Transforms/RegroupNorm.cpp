@@ -105,6 +105,25 @@ SmallVector<Operation *> Deviation::getOps() const {
   return ops;
 }
 
+/// Takes the base of `deviation` from the factors of `product`. PyTorch centres
+/// a row twice: in a wider type for its variance, and then for the result.
+static bool takeBase(Product &product, Deviation deviation) {
+  if (product.takeFactor(deviation.base))
+    return true;
+  for (Value factor : product.factors) {
+    auto centred = factor.getDefiningOp<SubOp>();
+    auto mean = centred ? centred.getRhs().getDefiningOp<MeanOp>() : MeanOp();
+    if (mean && deviation.mean && mean.getInput() == centred.getLhs() &&
+        mean.getAxes() == deviation.mean.getAxes() &&
+        mean.getKeepDims() == deviation.mean.getKeepDims() &&
+        mean != deviation.mean &&
+        isCopyOf(centred.getLhs(), deviation.mean.getInput()) &&
+        isCopyOf(deviation.mean.getInput(), centred.getLhs()))
+      return product.takeFactor(factor);
+  }
+  return false;
+}
+
 std::optional<Norm> Norm::find(Value root) {
   Product product = Product::of(root);
   for (bool isInverse : {true, false}) {
@@ -116,7 +135,7 @@ std::optional<Norm> Norm::find(Value root) {
       Product rest = product;
       SmallVector<Value> &list = isInverse ? rest.factors : rest.divisors;
       list.erase(list.begin() + position);
-      if (rest.takeFactor(deviation->base))
+      if (takeBase(rest, *deviation))
         return Norm{*deviation, rest};
     }
   }
