@@ -102,7 +102,7 @@ class Export:
         dynamic: bool,
     ) -> None:
         try:
-            import onnxscript  # noqa: F401
+            from onnxscript import optimizer
         except ImportError:
             raise Error("PyTorch's ONNX export needs `pip install onnx onnxscript`") from None
         # As text, in which -0.0 is not 0.0, and NaN is itself.
@@ -127,8 +127,13 @@ class Export:
                     input_names=[input.name for input in signature.inputs],
                     opset_version=_OPSET,
                     dynamo=True,
+                    # Its rewrites are approximate: they drop the addition of 1e-9.
+                    optimize=False,
                     verbose=False,
                 )
+                optimizer.inline(exported.model)
+                optimizer.fold_constants(exported.model, onnx_shape_inference=True)
+                optimizer.remove_unused_nodes(exported.model)
                 self._onnx = exported.model_proto
         except Exception as error:  # The exporter's errors have no common base.
             raise Error(f"PyTorch cannot export it to ONNX: {_first_cause(error)}") from error

@@ -22,6 +22,8 @@ from fuse_mlir._model import Array
 
 # The top three bits of an entry of /proc/self/pagemap, for a page that is the process's own.
 _PAGE_STATE_SHIFT, _SWAPPED, _PRESENT = 61, 0b010, 0b100
+# A buffer up to this size is compared in each call.
+_MAX_BUFFER_BYTES = 1 << 16
 
 
 def _address(tensor: torch.Tensor) -> int:
@@ -125,6 +127,9 @@ def _start_watch(tensor: torch.Tensor) -> _Watch:
 
 def fingerprint(tensor: torch.Tensor) -> tuple[bytes, int] | None:
     """Changes with the tensor's values, given its shape and strides. `None` if it might not."""
+    if not isinstance(tensor, torch.nn.Parameter):
+        # Modules resize their buffers, which PyTorch gets wrong for a copy-on-write storage.
+        return (as_array(tensor).tobytes(), 0) if tensor.nbytes <= _MAX_BUFFER_BYTES else None
     storage = tensor.untyped_storage()
     watch = _watches.get(storage)
     if (

@@ -41,14 +41,19 @@ def _is_symbolic(value: Any) -> bool:
     return isinstance(value, _SYMBOLIC) and not value.node.expr.is_number
 
 
+def _is_wrapped_float(node: Node) -> bool:
+    """Dynamo passes a Python float that may change as a tensor."""
+    value = example(node)
+    is_double = value.ndim == 0 and value.dtype == torch.float64
+    return bool(is_double and node.meta["grapharg"].pass_arg_as_tensor)
+
+
 def _memory_order(tensor: torch.Tensor) -> tuple[int, ...]:
     """The axes, outermost first. Those of size 1 or stride 0 stay where they are."""
     sizes, strides = (
         [value.node.hint if isinstance(value, _SYMBOLIC) else value for value in values]
         for values in (tensor.shape, tensor.stride())
     )
-    if None in sizes:
-        raise Error("a shape depends on a tensor's values")
     movable = [axis for axis in range(tensor.ndim) if sizes[axis] > 1 and strides[axis] > 0]
     moved = iter(sorted(movable, key=lambda axis: -strides[axis]))
     return tuple(next(moved) if axis in movable else axis for axis in range(tensor.ndim))
@@ -78,6 +83,8 @@ def _check(graph: GraphModule, arguments: Sequence[Any]) -> None:
         name = getattr(node.target, "__name__", node.target)
         if node.op != "placeholder" and name in _REFUSED:
             raise Error(_REFUSED[name])
+        if node.meta.get("unbacked_bindings"):
+            raise Error("a shape or a Python number depends on a tensor's values")
         if node.target is torch._C._set_grad_enabled:
             grad_enabled = node.args[0]
         if isinstance(example(node), torch.Tensor):
@@ -134,8 +141,7 @@ class Signature:
             value = example(node)
             if not isinstance(argument, torch.Tensor):
                 self._symbols[position] = value.node._expr
-            elif node.meta["grapharg"].pass_arg_as_tensor and value.ndim == 0:
-                # Dynamo wraps a Python float that may change.
+            elif _is_wrapped_float(node):
                 self.numbers.append(position)
             else:
                 order = _memory_order(value)
@@ -171,7 +177,13 @@ class Signature:
             position = self.placeholders.index(owner)
             if value is base:
                 return position, None
+            inputs = [example(self.placeholders[input.position]) for input in self.inputs]
+            if sum(x.untyped_storage() is base.untyped_storage() for x in inputs) > 1:
+                # In a later call they may not, and nothing says whose view this is.
+                raise Error("it returns a view of inputs that share memory")
         else:
+            if base.dtype == torch.float64:
+                raise Error("it returns float64, and the export rounds numbers to float32")
             result = Result(owner, _memory_order(base))
             if base.storage_offset() != 0 or not base.permute(result.order).is_contiguous():
                 raise Error("it returns a tensor with gaps")
@@ -187,7 +199,9 @@ class Signature:
             return lambda _: value
         expression, kind = value.node.expr, value.node.pytype
         if not expression.free_symbols <= set(self._symbols.values()):
-            raise Error("it returns a number or a shape that depends on a tensor's values")
+            raise Error(
+                "it returns a number or a shape that does not follow from its inputs' shapes"
+            )
         return lambda bindings: kind(expression.subs(bindings))
 
     def _evaluate_layouts(self, *integers: int) -> list[Any]:

@@ -93,13 +93,21 @@ def test_outputs_share_memory_as_in_eager():
     torch.testing.assert_close(*inputs)
 
 
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64, torch.int32])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.int32])
 def test_element_types(dtype):
     def function(x, keep, scalar):
         return torch.where(keep, x + x, scalar), x > scalar
 
     x, scalar = torch.randint(-9, 9, (3, 5)).to(dtype), torch.tensor(2, dtype=dtype)
     check(fused(function), function, x, torch.rand(3, 5) < 0.5, scalar)
+
+
+def test_tiny_numbers_count():
+    def function(x):
+        return x / (x.abs() + 1e-9), (x * 1.000005 - x) * 1e14
+
+    x = torch.tensor([0, 1e-9, -3e-9])
+    torch.testing.assert_close(fused(function)(x), function(x), rtol=0.03, atol=0)
 
 
 def test_concurrent_calls():

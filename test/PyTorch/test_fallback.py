@@ -129,3 +129,27 @@ def test_options(compilations):
     assert compilations()[0][0] > 2
     with pytest.raises(Exception, match="unknown option 'thread'"):
         fused(model, options={"thread": 1})(x)
+
+
+def test_a_view_of_inputs_that_share_memory():
+    def function(a, b):
+        return a + b, b[1:]
+
+    compiled = fused(function)
+    with one_warning("share memory"):
+        check(compiled, function, *torch.randn(2, 5))
+        check(compiled, function, torch.randn(5), torch.randn(5))
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: x[x > 0] + 1, lambda x: x[x > 0].sum(), lambda x: x * x.sum().item()]
+)
+def test_numbers_that_depend_on_values(function):
+    with one_warning("depends on a tensor's values"):
+        check(fused(function, fullgraph=True), function, torch.randn(4, 6))
+
+
+def test_float64_keeps_its_digits():
+    x = torch.randn(5, dtype=torch.float64)
+    with one_warning("float64"):
+        assert torch.equal(fused(lambda x: x * 0.1)(x), x * 0.1)

@@ -78,6 +78,12 @@ def test_buffers_and_inference_tensors(compilations):
     assert [counts[1:] for counts in compilations()] == [(1, 6)] * 2
 
 
+def test_a_buffer_can_still_be_resized():
+    model = torch.nn.BatchNorm1d(5).eval()
+    check(fused(model), model, torch.randn(3, 5))
+    assert model.running_mean.resize_(99).fill_(1).sum() == 99
+
+
 def test_two_graphs_see_one_change():
     model, x = mlp(), torch.randn(3, 19)
     first, second = fused(model), fused(model[0])
