@@ -47,9 +47,27 @@ def _package(library: str) -> str:
     return _PACKAGES.get(name, f"lib{name.lower()}{{}}").format(version.partition(".")[0])
 
 
+def _load_conda_runtimes() -> None:
+    """A process gets one libstdc++, and conda's PyTorch cannot start on the system's older one."""
+
+    def version(library: Path) -> list[int]:
+        return [int(part) for part in re.findall(r"\d+", library.resolve().name)]
+
+    own = Path(sys.base_prefix, "lib", "libstdc++.so.6")
+    if not own.exists() or not Path(sys.base_prefix, "conda-meta").is_dir():
+        return
+    others = [*Path("/usr").glob(f"lib*/{own.name}"), *Path("/usr/lib").glob(f"*-gnu/{own.name}")]
+    if all(version(own) >= version(other) for other in others):
+        # By name, so that they answer to it from now on. One OpenMP means one pool of threads.
+        for name in (own.name, "libgomp.so.1"):
+            with contextlib.suppress(OSError):
+                ctypes.CDLL(name)
+
+
 def open_library() -> ctypes.CDLL:
     """Raises an `ImportError` that says what to install."""
     path = library_path()
+    _load_conda_runtimes()
     try:
         return ctypes.CDLL(str(path))
     except OSError as error:

@@ -2,7 +2,8 @@
 
 import concurrent.futures
 import re
-from pathlib import Path
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -119,11 +120,12 @@ def test_concurrent_calls():
         torch.testing.assert_close(list(pool.map(compiled, inputs)), list(map(model, inputs)))
 
 
-def test_one_openmp_and_one_libstdcxx():
+@pytest.mark.parametrize("imports", ["torch, fuse_mlir", "fuse_mlir, torch"])
+def test_one_openmp_and_one_libstdcxx(imports):
     """Two pools would spin against each other."""
-    model = torch.nn.Linear(300, 300)
-    check(fused(model), model, torch.randn(300, 300))
-    maps = Path("/proc/self/maps").read_text()
+    program = f"import {imports}; print(open('/proc/self/maps').read())"
+    maps = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert "libFuse" in maps
     for library in (r"lib[gi]?omp", r"libstdc\+\+"):
         assert len(set(re.findall(rf"\S+/{library}\S*", maps))) == 1
 
