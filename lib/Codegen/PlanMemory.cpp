@@ -10,6 +10,7 @@
 #include "llvm/ADT/MapVector.h"
 
 #include <cmath>
+#include <map>
 #include <numeric>
 
 namespace mlir::fuse {
@@ -30,7 +31,13 @@ struct Buffer {
 
 /// A part of the workspace whose buffers are never live together.
 struct Slot {
-  SmallVector<Buffer *> buffers;
+  bool isFree(const Buffer &buffer) const {
+    auto next = buffers.lower_bound(buffer.first);
+    return next == buffers.end() || buffer.last < next->second->first;
+  }
+
+  /// By the last kernel that uses each.
+  std::map<size_t, Buffer *> buffers;
 };
 } // namespace
 
@@ -50,14 +57,11 @@ static SmallVector<Slot> assignSlots(SmallVector<Buffer *> buffers) {
   });
   SmallVector<Slot> slots;
   for (Buffer *buffer : buffers) {
-    auto isFree = [&](const Slot &slot) {
-      return llvm::all_of(slot.buffers, [&](Buffer *other) {
-        return other->last < buffer->first || buffer->last < other->first;
-      });
-    };
-    auto free = llvm::find_if(llvm::reverse(slots), isFree);
+    auto free = llvm::find_if(llvm::reverse(slots), [&](const Slot &slot) {
+      return slot.isFree(*buffer);
+    });
     (free == slots.rend() ? slots.emplace_back() : *free)
-        .buffers.push_back(buffer);
+        .buffers.emplace(buffer->last, buffer);
   }
   return slots;
 }
@@ -146,7 +150,7 @@ static void placeIntermediates(func::FuncOp function, OpBuilder &builder) {
   for (const Slot &slot : slots) {
     SmallVector<Extent> sizes;
     Value bytes = zero;
-    for (Buffer *buffer : slot.buffers) {
+    for (Buffer *buffer : llvm::make_second_range(slot.buffers)) {
       if (llvm::is_contained(sizes, buffer->bytes))
         continue;
       sizes.push_back(buffer->bytes);
@@ -164,7 +168,7 @@ static void placeIntermediates(func::FuncOp function, OpBuilder &builder) {
       builder, loc, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
       offsets.back(), scratchBytes);
   for (auto [slot, offset] : llvm::zip(slots, offsets))
-    for (Buffer *buffer : slot.buffers)
+    for (Buffer *buffer : llvm::make_second_range(slot.buffers))
       replaceWithBytes(buffer->alloc, workspace, offset);
 }
 

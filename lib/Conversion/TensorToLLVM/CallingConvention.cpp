@@ -101,14 +101,22 @@ public:
   }
 
   /// Continues only if `condition` holds; else returns what `result` makes.
+  /// The function is valid again after `splitAtExits`.
   void returnUnless(Value condition, function_ref<Value()> result) {
-    Block *before = getInsertionBlock();
-    Block *after = before->splitBlock(getInsertionPoint());
-    Block *exit = createBlock(before->getParent(), before->getParent()->end());
+    InsertPoint place = saveInsertionPoint();
+    Block *exit = createBlock(getInsertionBlock()->getParent(),
+                              getInsertionBlock()->getParent()->end());
     func::ReturnOp::create(*this, result());
-    setInsertionPointToEnd(before);
-    cf::CondBranchOp::create(*this, condition, after, exit);
-    setInsertionPointToStart(after);
+    restoreInsertionPoint(place);
+    exits.push_back(cf::CondBranchOp::create(*this, condition, exit, exit));
+  }
+
+  /// A split moves all later ops, so going backwards moves each just once.
+  void splitAtExits() {
+    for (cf::CondBranchOp branch : llvm::reverse(exits))
+      branch->setSuccessor(
+          branch->getBlock()->splitBlock(branch->getNextNode()), 0);
+    exits.clear();
   }
 
   /// Gives `function` a new signature, in a block that precedes its old entry.
@@ -134,6 +142,7 @@ public:
 private:
   const LLVMTypeConverter &converter;
   llvm::StringMap<LLVM::GlobalOp> messages;
+  SmallVector<cf::CondBranchOp> exits;
 };
 } // namespace
 
@@ -177,6 +186,7 @@ static LLVM::LLVMFuncOp lowerTask(AbiBuilder &b, func::FuncOp kernel) {
                    [&] { return b.getMessage(check.getMsg()); });
     check.erase();
   }
+  b.splitAtExits();
 
   b.clearInsertionPoint();
   auto task = LLVM::LLVMFuncOp::create(
@@ -214,12 +224,19 @@ public:
       b.setInsertionPoint(op);
       TypeSwitch<Operation *>(op)
           .Case<cf::AssertOp, func::ReturnOp, ftensor::InvokeOp,
-                ftensor::LaunchOp, ftensor::OutputOp, ftensor::WeightOp,
-                ftensor::WorkspaceOp>([&](auto typed) {
+                ftensor::LaunchOp, ftensor::WorkspaceOp>([&](auto typed) {
             lower(typed);
             op->erase();
-          });
+          })
+          .Case([&](ftensor::OutputOp output) { declare(output); })
+          .Default([](Operation *) {});
     }
+    describeBuffers();
+    b.splitAtExits();
+    // An entry is a list of calls as long as the model. LLVM's optimizer takes
+    // quadratic time on that, and has nothing to gain.
+    function->setAttr("passthrough",
+                      b.getStrArrayAttr({"noinline", "optnone"}));
   }
 
 private:
@@ -235,6 +252,55 @@ private:
     Value address = b.load(b.pointer, call, field);
     return element ? b.load(b.pointer, address, *element * kWordBytes)
                    : address;
+  }
+
+  /// Where a buffer of the caller's starts, or null for any other.
+  Value findStart(Value buffer) {
+    if (auto weight = buffer.getDefiningOp<ftensor::WeightOp>())
+      return b.advance(getAddress(offsetof(FuseCall, weights)),
+                       b.constant(weight.getOffset()));
+    if (auto output = buffer.getDefiningOp<ftensor::OutputOp>())
+      return getAddress(offsetof(FuseCall, outputs), output.getPosition());
+    auto input = inputPositions.find(buffer);
+    return input == inputPositions.end()
+               ? nullptr
+               : getAddress(offsetof(FuseCall, inputs), input->second);
+  }
+
+  /// The address of `buffer`, computed here. Thousands of weights that were
+  /// addressed at the top would all be spilled.
+  Value getWord(Value buffer) {
+    Operation *op = buffer.getDefiningOp();
+    if (isa_and_present<memref::CastOp, memref::ReinterpretCastOp>(op))
+      return getWord(op->getOperand(0));
+    if (auto view = dyn_cast_if_present<memref::ViewOp>(op))
+      return LLVM::AddOp::create(b, getWord(view.getSource()),
+                                 b.toWord(view.getByteShift()));
+    if (Value start = findStart(buffer))
+      return LLVM::PtrToIntOp::create(b, b.word, start);
+    return b.toWord(memref::ExtractAlignedPointerAsIndexOp::create(b, buffer));
+  }
+
+  /// Makes descriptors for the few buffers whose sizes are still asked for.
+  void describeBuffers() {
+    SmallVector<Operation *> definitions;
+    function.walk([&](Operation *op) {
+      if (op->getNumResults() == 1 &&
+          isa<MemRefType>(op->getResult(0).getType()))
+        definitions.push_back(op);
+    });
+    for (Operation *op : llvm::reverse(definitions)) {
+      Value buffer = op->getResult(0);
+      b.setInsertionPoint(op);
+      if (Value start = buffer.use_empty() ? nullptr : findStart(buffer)) {
+        SmallVector<Value> sizes(op->getOperands());
+        if (isa<ftensor::OutputOp>(op))
+          sizes = {b.constant(0)};
+        buffer.replaceAllUsesWith(b.toMemRef(buffer.getType(), start, sizes));
+      }
+      if (buffer.use_empty())
+        op->erase();
+    }
   }
 
   void require(Value condition, const Twine &message) {
@@ -288,8 +354,10 @@ private:
                                              "dimension " + Twine(dim) +
                                                  " of '" + names[i] + "'"))
                 sizes.push_back(size);
-            inputs.push_back(b.toMemRef(
-                type, getAddress(offsetof(FuseCall, inputs), i), sizes));
+            // It stands for the input until `describeBuffers`.
+            inputs.push_back(UnrealizedConversionCastOp::create(b, type, sizes)
+                                 .getResult(0));
+            inputPositions[inputs.back()] = static_cast<int64_t>(i);
           }
           return inputs;
         });
@@ -307,12 +375,6 @@ private:
 
   void lower(func::ReturnOp) { func::ReturnOp::create(b, getStatus(FUSE_OK)); }
 
-  void lower(ftensor::WeightOp op) {
-    Value address = b.advance(getAddress(offsetof(FuseCall, weights)),
-                              b.constant(op.getOffset()));
-    op.replaceAllUsesWith(b.toMemRef(op.getType(), address, {}));
-  }
-
   void lower(ftensor::WorkspaceOp op) {
     Value scratch =
         LLVM::MulOp::create(b, b.toWord(op.getScratchBytes()),
@@ -326,31 +388,27 @@ private:
         b.advance(getAddress(offsetof(FuseCall, workspace)), scratch), bytes));
   }
 
-  void lower(ftensor::OutputOp op) {
+  void declare(ftensor::OutputOp op) {
     // Outputs are declared in order, so their dimensions follow each other.
     for (Value size : runs ? ValueRange() : op.getSizes())
       b.store(b.toWord(size),
               b.load(b.pointer, call, offsetof(FuseCall, outputDims)),
               numOutputDims++ * kWordBytes);
-    op.replaceAllUsesWith(b.toMemRef(
-        op.getType(), getAddress(offsetof(FuseCall, outputs), op.getPosition()),
-        b.constant(0)));
   }
 
   void lower(ftensor::LaunchOp op) {
     if (!runs)
       return;
     int64_t position = 0;
-    auto push = [&](Value index) {
-      b.store(b.toWord(index), words, position++ * kWordBytes);
+    auto push = [&](Value word) {
+      b.store(word, words, position++ * kWordBytes);
     };
     for (Value argument : op.getArguments()) {
       auto memref = dyn_cast<MemRefType>(argument.getType());
-      push(memref ? memref::ExtractAlignedPointerAsIndexOp::create(b, argument)
-                  : argument);
+      push(memref ? getWord(argument) : b.toWord(argument));
       for (int64_t dim = 0; memref && dim < memref.getRank(); ++dim)
         if (memref.isDynamicDim(dim))
-          push(memref::DimOp::create(b, argument, dim));
+          push(b.toWord(b.createOrFold<memref::DimOp>(argument, dim)));
     }
     Value task =
         LLVM::AddressOfOp::create(b, tasks.at(op.getCalleeAttr().getAttr()));
@@ -366,13 +424,10 @@ private:
 
   void lower(ftensor::InvokeOp op) {
     for (auto [position, argument] : llvm::enumerate(op.getArguments())) {
-      Value index = argument;
-      if (isa<MemRefType>(argument.getType())) {
-        if (!runs)
-          continue;
-        index = memref::ExtractAlignedPointerAsIndexOp::create(b, argument);
-      }
-      b.store(b.toWord(index), words, position * kWordBytes);
+      bool isBuffer = isa<MemRefType>(argument.getType());
+      if (runs || !isBuffer)
+        b.store(isBuffer ? getWord(argument) : b.toWord(argument), words,
+                position * kWordBytes);
     }
     SmallVector<Value> operands{call, words, workspaceEnd};
     if (runs)
@@ -392,6 +447,7 @@ private:
   const Tasks &tasks;
   LLVM::LLVMFuncOp launcher;
   Value call, words;
+  DenseMap<Value, int64_t> inputPositions;
   /// Where the scratch of libraries starts.
   Value workspaceEnd;
   int64_t numOutputDims = 0, numLaunches = 0;

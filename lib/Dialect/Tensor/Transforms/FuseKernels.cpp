@@ -7,6 +7,7 @@
 #include "mlir/Dialect/PDLInterp/IR/PDLInterp.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace mlir::ftensor {
 #define GEN_PASS_DEF_FUSEKERNELS
@@ -18,25 +19,29 @@ using namespace mlir::ftensor;
 
 #include "FuseKernels.h.inc"
 
-/// The kernels whose results `consumer` reads, last first.
-static SmallVector<KernelOp> getProducers(KernelOp consumer) {
-  SmallVector<KernelOp> producers;
-  for (Value tensor : consumer.getTensors()) {
-    auto producer = stripViews(tensor).getDefiningOp<KernelOp>();
-    if (producer && producer->getBlock() == consumer->getBlock() &&
-        !llvm::is_contained(producers, producer))
-      producers.push_back(producer);
-  }
-  llvm::sort(producers,
-             [](KernelOp a, KernelOp b) { return b->isBeforeInBlock(a); });
-  return producers;
+/// The last kernel before `op` that `accepts`. Unlike `isBeforeInBlock`, which
+/// numbers the whole block anew after every join, this costs only the distance.
+static KernelOp findBefore(Operation *op, function_ref<bool(KernelOp)> accepts,
+                           Operation *limit = nullptr) {
+  while ((op = op->getPrevNode()) && op != limit)
+    if (auto kernel = dyn_cast<KernelOp>(op); kernel && accepts(kernel))
+      return kernel;
+  return nullptr;
 }
 
+/// The last of the kernels that `consumer` reads and that `accepts`.
 static KernelOp findProducer(KernelOp consumer,
                              function_ref<bool(KernelOp)> accepts) {
-  SmallVector<KernelOp> producers = getProducers(consumer);
-  auto *found = llvm::find_if(producers, accepts);
-  return found == producers.end() ? nullptr : *found;
+  llvm::SmallSetVector<KernelOp, 4> producers;
+  for (Value tensor : consumer.getTensors())
+    if (auto producer = stripViews(tensor).getDefiningOp<KernelOp>();
+        producer && producer->getBlock() == consumer->getBlock())
+      producers.insert(producer);
+  producers.remove_if([&](KernelOp producer) { return !accepts(producer); });
+  if (producers.size() <= 1)
+    return producers.empty() ? nullptr : producers.front();
+  return findBefore(consumer,
+                    [&](KernelOp other) { return producers.contains(other); });
 }
 
 template <std::optional<Join> (*plan)(KernelOp, KernelOp)>
@@ -61,15 +66,20 @@ static KernelOp findLastProducer(KernelOp consumer) {
 static KernelOp findSibling(KernelOp second) {
   if (second.getAnchor() != Anchor::Dense || second.getSources().empty())
     return nullptr;
-  KernelOp last;
-  for (Operation *reader : getReaders(stripViews(second.getSources()[0]))) {
-    auto first = dyn_cast<KernelOp>(reader);
-    if (first && first->getBlock() == second->getBlock() &&
-        first->isBeforeInBlock(second) &&
-        (!last || last->isBeforeInBlock(first)) && planSiblings(first, second))
-      last = first;
-  }
-  return last;
+  // Every layer of a decoder may read the encoder's result.
+  constexpr unsigned kMaxKernelsBetween = 256;
+  Value input = stripViews(second.getSources()[0]);
+  unsigned distance = 0;
+  KernelOp found = findBefore(
+      second,
+      [&](KernelOp first) {
+        return ++distance > kMaxKernelsBetween ||
+               (llvm::is_contained(
+                    llvm::map_range(first.getSources(), stripViews), input) &&
+                planSiblings(first, second));
+      },
+      input.getDefiningOp());
+  return distance > kMaxKernelsBetween ? nullptr : found;
 }
 
 static bool staysSimple(const std::optional<Join> &join, KernelOp anchored) {

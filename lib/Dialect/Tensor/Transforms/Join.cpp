@@ -15,8 +15,10 @@ Join::Body ftensor::copyOf(Region &body) {
 }
 
 bool ftensor::isReadBesides(Value value, KernelOp kernel) {
-  return llvm::any_of(getReaders(value),
-                      [&](Operation *reader) { return reader != kernel; });
+  return llvm::any_of(value.getUsers(), [&](Operation *user) {
+    return isa<ViewOp>(user) ? isReadBesides(user->getResult(0), kernel)
+                             : user != kernel;
+  });
 }
 
 bool ftensor::runTogether(KernelOp a, KernelOp b) {
@@ -25,27 +27,27 @@ bool ftensor::runTogether(KernelOp a, KernelOp b) {
 }
 
 /// The ops before `second` that depend on `first`, in order.
-static SmallVector<Operation *> findDependents(KernelOp first,
-                                               KernelOp second) {
-  llvm::SetVector<Operation *> found;
-  found.insert(first);
-  for (size_t next = 0; next < found.size(); ++next) {
-    for (Operation *user : found[next]->getUsers()) {
-      user = first->getBlock()->findAncestorOpInBlock(*user);
-      if (user && user->isBeforeInBlock(second))
-        found.insert(user);
-    }
-  }
-  SmallVector<Operation *> dependents(llvm::drop_begin(found));
-  llvm::sort(dependents,
-             [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
-  return dependents;
+static SetVector<Operation *> findDependents(KernelOp first, KernelOp second) {
+  SetVector<Operation *> found;
+  auto findUse = [&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (Operation *source = operand.getDefiningOp();
+          source == first || found.contains(source))
+        return WalkResult::interrupt();
+    // A kernel's regions use nothing from outside.
+    return isa<KernelOp>(op) ? WalkResult::skip() : WalkResult::advance();
+  };
+  for (Operation *op = first->getNextNode(); op != second;
+       op = op->getNextNode())
+    if (op->walk<WalkOrder::PreOrder>(findUse).wasInterrupted())
+      found.insert(op);
+  return found;
 }
 
 bool ftensor::hasPathAround(KernelOp first, KernelOp second) {
-  SmallVector<Operation *> dependents = findDependents(first, second);
+  SetVector<Operation *> dependents = findDependents(first, second);
   return llvm::any_of(second->getOperands(), [&](Value operand) {
-    return llvm::is_contained(dependents, stripViews(operand).getDefiningOp());
+    return dependents.contains(stripViews(operand).getDefiningOp());
   });
 }
 
@@ -135,7 +137,7 @@ void Join::apply(PatternRewriter &rewriter) const {
   bool replacesFirst = false;
   for (const Access &output : kernel.outputs)
     replacesFirst |= output.buffer.getDefiningOp() == first;
-  SmallVector<Operation *> dependents;
+  SetVector<Operation *> dependents;
   if (replacesFirst)
     dependents = findDependents(first, second);
   for (auto [output, result] : llvm::zip(kernel.outputs, joined.getResults()))
