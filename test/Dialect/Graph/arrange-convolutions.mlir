@@ -67,3 +67,30 @@ func.func @stays_in_the_epilogue(%x: !x, %input: !c) -> (!x, !x, !x, !x, !x) {
   %8 = fgraph.mul %7, %s : (!x, !c) -> !x
   return %1, %3, %6, %7, %8 : !x, !x, !x, !x, !x
 }
+
+// CHECK-LABEL: @tokens_to_image_and_back
+// CHECK-NOT: fgraph.transpose
+// CHECK: fgraph.conv %{{[0-9]+}}, %arg1
+// CHECK-NOT: fgraph.transpose
+// CHECK: return
+func.func @tokens_to_image_and_back(%x: !x, %w: tensor<1x1x2x2xf32>) -> !x {
+  %0 = fgraph.transpose %x [0, 2, 1] : !x -> !first
+  %1 = fgraph.reshape %0 [1, 2, 2, 4] : !first -> tensor<1x2x2x4xf32>
+  %2 = fgraph.conv %1 channels_first, %w strides [1, 1] dilations [1, 1] pads [0, 0, 0, 0]
+      : (tensor<1x2x2x4xf32>, tensor<1x1x2x2xf32>) -> tensor<1x2x4x2xf32>
+  %3 = fgraph.transpose %2 [0, 3, 1, 2] : tensor<1x2x4x2xf32> -> tensor<1x2x2x4xf32>
+  %4 = fgraph.reshape %3 [1, 2, 8] : tensor<1x2x2x4xf32> -> !first
+  %5 = fgraph.transpose %4 [0, 2, 1] : !first -> !x
+  return %5 : !x
+}
+
+// CHECK-LABEL: @reshape_that_mixes_channels
+// CHECK: fgraph.conv
+// CHECK-NEXT: fgraph.transpose
+// CHECK-NEXT: fgraph.reshape
+func.func @reshape_that_mixes_channels(%x: !first, %w: !w) -> tensor<1x4x4xf32> {
+  %0 = fgraph.conv %x channels_first, %w strides [1] dilations [1] pads [0, 0] : (!first, !w) -> !x
+  %1 = fgraph.transpose %0 [0, 2, 1] : !x -> !first
+  %2 = fgraph.reshape %1 [1, 4, 4] : !first -> tensor<1x4x4xf32>
+  return %2 : tensor<1x4x4xf32>
+}

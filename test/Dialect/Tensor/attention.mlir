@@ -66,3 +66,41 @@ func.func @shared_scores(%q: !t, %k: !t, %v: !t) -> (!t, !t) {
   %2 = fgraph.matmul %1, %v : (!t, !t) -> !t
   return %2, %0 : !t, !t
 }
+
+// CHECK-LABEL: @guard_of_whole_rows
+// CHECK: ftensor.kernel attention loops [2, 6, 6, 6, 6] over [3, 4]
+// CHECK: fgraph.select
+// CHECK: epilogue(%[[MEAN:.*]]: f32,
+// CHECK: fgraph.sub %[[MEAN]], %[[MEAN]]
+func.func @guard_of_whole_rows(%q: !t, %k: !t, %v: !t, %empty: tensor<6x1xi1>) -> !t {
+  %zero = fgraph.constant dense<0.0> : tensor<f32>
+  %0 = fgraph.matmul %q, %k : (!t, !t) -> !t
+  %1 = fgraph.softmax %0 axis 2 : !t
+  %2 = fgraph.select %empty, %zero, %1 : (tensor<6x1xi1>, tensor<f32>, !t) -> !t
+  %3 = fgraph.matmul %2, %v : (!t, !t) -> !t
+  return %3 : !t
+}
+
+// CHECK-LABEL: @guard_of_single_keys
+// CHECK: ftensor.kernel softmax
+// CHECK: ftensor.kernel matmul
+func.func @guard_of_single_keys(%scores: !t, %v: !t, %dropped: tensor<6xi1>) -> !t {
+  %zero = fgraph.constant dense<0.0> : tensor<f32>
+  %0 = fgraph.softmax %scores axis 2 : !t
+  %1 = fgraph.select %dropped, %zero, %0 : (tensor<6xi1>, tensor<f32>, !t) -> !t
+  %2 = fgraph.matmul %1, %v : (!t, !t) -> !t
+  return %2 : !t
+}
+
+// The transpose would split the loop that the scores sum over, so it stays out.
+// CHECK-LABEL: @shuffled_features
+// CHECK: ftensor.kernel map
+// CHECK: ftensor.kernel attention loops [2, 6, 6, 6, 6] over [3, 4]
+func.func @shuffled_features(%x: tensor<2x6x3x2xf32>, %k: !t, %v: !t) -> !t {
+  %0 = fgraph.transpose %x [0, 1, 3, 2] : tensor<2x6x3x2xf32> -> tensor<2x6x2x3xf32>
+  %q = fgraph.reshape %0 [2, 6, 6] : tensor<2x6x2x3xf32> -> !t
+  %1 = fgraph.matmul %q, %k : (!t, !t) -> !t
+  %2 = fgraph.softmax %1 axis 2 : !t
+  %3 = fgraph.matmul %2, %v : (!t, !t) -> !t
+  return %3 : !t
+}

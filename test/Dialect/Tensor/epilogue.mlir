@@ -105,3 +105,17 @@ func.func @a_layer_is_no_sibling_of_its_weights(%x: !y, %w: !y) -> !y {
   %1 = fgraph.dense %x, %0 : (!y, !y) -> !y
   return %1 : !y
 }
+
+// The reshape is checked to keep the count, however that is spelled.
+// CHECK-LABEL: @rows_spelled_otherwise
+// CHECK: ftensor.kernel dense
+// CHECK: fgraph.relu
+// CHECK-NOT: ftensor.kernel
+// CHECK: return
+func.func @rows_spelled_otherwise(%x: tensor<?x?x4xf32>, %w: tensor<4x6xf32>, %a: index, %b: index) -> tensor<?x6xf32> {
+  %rows = arith.addi %a, %b : index
+  %0 = fgraph.dense %x, %w : (tensor<?x?x4xf32>, tensor<4x6xf32>) -> tensor<?x?x6xf32>
+  %1 = fgraph.reshape %0 [%rows, 6] : tensor<?x?x6xf32> -> tensor<?x6xf32>
+  %2 = fgraph.relu %1 : tensor<?x6xf32>
+  return %2 : tensor<?x6xf32>
+}

@@ -24,6 +24,8 @@ static std::pair<Value, int64_t> findEqualSize(Operation *op, int64_t axis) {
   int64_t rank = typeOf(op->getResult(0)).getRank();
   if (auto transpose = dyn_cast<TransposeOp>(op))
     return {transpose.getInput(), transpose.getPermutation()[axis]};
+  if (isa<ConvOp, MaxPoolOp, MeanPoolOp>(op) && axis == 0)
+    return {op->getOperand(0), 0};
   if (auto gather = dyn_cast<GatherOp>(op)) {
     int64_t own = axis - gather.getAxis();
     if (own >= 0 && own < gather.getIndices().getType().getRank())

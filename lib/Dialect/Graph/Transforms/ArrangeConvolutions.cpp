@@ -1,6 +1,7 @@
 // Keeps channels last between convolutions, and moves scales into weights.
 
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
+#include "Fuse/Dialect/Graph/IR/Sizes.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Support/Provenance.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -51,14 +52,57 @@ static bool ignoresLayout(Operation *op) {
                                isa<RankedTensorType>(op->getResultTypes()[0]));
 }
 
-/// The op that makes `value` by moving the last axis to second place, if any.
+/// The permutation that moves the last axis to second place.
+static SmallVector<int64_t> getChannelsFirstOrder(int64_t rank) {
+  auto order = llvm::to_vector(llvm::seq(rank));
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return order;
+}
+
+/// The op that makes `value` by that permutation, if any.
 static TransposeOp getChannelsFirst(Value value) {
   auto transpose = value.getDefiningOp<TransposeOp>();
   if (!transpose || transpose.getPermutation().size() < 3)
     return nullptr;
-  auto order = llvm::to_vector(llvm::seq(transpose.getType().getRank()));
-  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  auto order = getChannelsFirstOrder(transpose.getType().getRank());
   return transpose.getPermutation() == ArrayRef(order) ? transpose : nullptr;
+}
+
+static bool isWindowOp(Operation *op) {
+  return isa_and_present<ConvOp, MaxPoolOp, MeanPoolOp>(op);
+}
+
+/// Whether `value` is in the layout of a convolution's or pooling's result.
+static bool comesFromWindows(Value value) {
+  return reaches(value, ignoresLayout, [](Value source) {
+    return isWindowOp(source.getDefiningOp());
+  });
+}
+
+/// reshape(transpose(x), [n, c, s...]) = transpose(reshape(x, [n, s..., c])),
+/// where an image becomes a sequence of tokens or the reverse.
+static LogicalResult reshapeChannelsLast(ReshapeOp reshape,
+                                         PatternRewriter &rewriter) {
+  TransposeOp transpose = getChannelsFirst(reshape.getInput());
+  SmallVector<OpFoldResult> sizes = reshape.getMixedSizes();
+  auto keepsSize = [&](int64_t axis) {
+    auto size = dyn_cast<Value>(sizes[axis]);
+    return size ? isSizeOf(size, transpose, axis)
+                : reshape.getType().getDimSize(axis) ==
+                      transpose.getType().getDimSize(axis);
+  };
+  if (!transpose || sizes.size() < 3 ||
+      (llvm::none_of(reshape->getUsers(), isWindowOp) &&
+       !comesFromWindows(transpose.getInput())) ||
+      !keepsSize(0) || !keepsSize(1))
+    return failure();
+  SmallVector<int64_t> order = getChannelsFirstOrder(sizes.size());
+  Value tokens = ReshapeOp::create(
+      rewriter, reshape.getLoc(), transpose.getInput(),
+      applyPermutation(sizes, invertPermutationVector(order)));
+  rewriter.replaceOp(reshape, TransposeOp::create(rewriter, transpose.getLoc(),
+                                                  tokens, order));
+  return success();
 }
 
 /// conv(transpose(x), channels_first) = conv(x), and likewise for pooling.
@@ -106,10 +150,7 @@ struct SinkTranspose : RewritePattern {
     auto found = llvm::find_if(op->getOperands(), [&](Value operand) {
       TransposeOp transpose = getChannelsFirst(operand);
       return transpose && transpose.getType().getRank() == type.getRank() &&
-             reaches(transpose.getInput(), ignoresLayout, [](Value value) {
-               return isa_and_present<ConvOp, MaxPoolOp, MeanPoolOp>(
-                   value.getDefiningOp());
-             });
+             comesFromWindows(transpose.getInput());
     });
     if (found == op->operand_end())
       return failure();
@@ -203,6 +244,7 @@ struct ArrangeConvolutions
     // The layout goes first, so that the uses of each convolution are final.
     RewritePatternSet layout(&getContext()), scales(&getContext());
     layout.add<SinkTranspose>(&getContext())
+        .add(reshapeChannelsLast)
         .add(readChannelsLast<ConvOp>)
         .add(readChannelsLast<MaxPoolOp>)
         .add(readChannelsLast<MeanPoolOp>);

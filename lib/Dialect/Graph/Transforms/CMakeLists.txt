@@ -28,9 +28,11 @@ add_fuse_library(FuseGraphTransforms
   Algebra.cpp
   ArrangeConvolutions.cpp
   Families.cpp
+  Indexing.cpp
   Normalize.cpp
   Predicates.cpp
   Quantization.cpp
+  Ramp.cpp
   Recompose.cpp
   RegroupGate.cpp
   RegroupNorm.cpp

@@ -2,8 +2,10 @@
 
 #include "Fuse/Dialect/Graph/IR/Sizes.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
+#include "Indexing.h"
 #include "Predicates.h"
 #include "RuleTracker.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/CSE.h"
@@ -19,7 +21,8 @@ using namespace mlir::fgraph;
 namespace {
 #include "Spelling.drr.inc"
 
-/// f(x, broadcast(y)) = f(x, y), if the result keeps its shape.
+/// f(x, broadcast(y)) = f(x, y), if the result keeps its shape. Otherwise it is
+/// broadcast(f(x, y)), if more elementwise ops follow that can take that on.
 struct ImplicitBroadcast : OpTraitRewritePattern<ElementwiseOpTrait> {
   using OpTraitRewritePattern::OpTraitRewritePattern;
 
@@ -27,31 +30,59 @@ struct ImplicitBroadcast : OpTraitRewritePattern<ElementwiseOpTrait> {
                                 PatternRewriter &rewriter) const override {
     for (OpOperand &operand : op->getOpOperands()) {
       auto broadcast = operand.get().getDefiningOp<BroadcastOp>();
-      if (!broadcast || !keepsShape(op, operand, broadcast.getInput()))
+      if (!broadcast)
+        continue;
+      FailureOr<SmallVector<int64_t>> shape =
+          getShapeWith(op, operand, broadcast.getInput());
+      if (failed(shape))
+        continue;
+      auto type = cast<RankedTensorType>(op->getResult(0).getType());
+      bool shrinks = ArrayRef(*shape) != type.getShape();
+      ReifiedRankedShapedTypeDims sizes;
+      if (shrinks && (!onlyRepeats(*shape, type.getShape()) ||
+                      !llvm::all_of(op->getUsers(), isElementwise) ||
+                      failed(reifyResultShapes(rewriter, op, sizes))))
         continue;
       rewriter.modifyOpInPlace(op, [&] {
         operand.set(broadcast.getInput());
+        op->getResult(0).setType(type.clone(*shape));
         op->setLoc(rewriter.getFusedLoc({broadcast.getLoc(), op->getLoc()}));
       });
+      if (shrinks) {
+        rewriter.setInsertionPointAfter(op);
+        auto wide = BroadcastOp::create(rewriter, broadcast.getLoc(),
+                                        op->getResult(0), sizes.front());
+        rewriter.replaceAllUsesExcept(op->getResult(0), wide, wide);
+      }
       return success();
     }
     return failure();
+  }
+
+  static bool isElementwise(Operation *op) {
+    return op->hasTrait<ElementwiseOpTrait>() || isa<tensor::DimOp>(op);
   }
 
   static ArrayRef<int64_t> shapeOf(Value value) {
     return cast<RankedTensorType>(value.getType()).getShape();
   }
 
-  static bool keepsShape(Operation *op, OpOperand &changed, Value value) {
+  /// A dynamic size that is checked to be 1 stretches only when made static.
+  static bool onlyRepeats(ArrayRef<int64_t> narrow, ArrayRef<int64_t> wide) {
+    return llvm::equal(narrow, wide.take_back(narrow.size()),
+                       [](int64_t a, int64_t b) { return a == 1 || a == b; });
+  }
+
+  /// The shape of the result, with `value` in place of an operand.
+  static FailureOr<SmallVector<int64_t>>
+  getShapeWith(Operation *op, OpOperand &changed, Value value) {
+    if (!onlyRepeats(shapeOf(value), shapeOf(changed.get())))
+      return failure();
     FailureOr<SmallVector<int64_t>> shape = llvm::to_vector(shapeOf(value));
     for (OpOperand &other : op->getOpOperands())
       if (&other != &changed && succeeded(shape))
         shape = broadcastShapes(*shape, shapeOf(other.get()));
-    // A dynamic size that is checked to be 1 stretches only when made static.
-    ArrayRef<int64_t> wide = shapeOf(changed.get());
-    return succeeded(shape) && ArrayRef(*shape) == shapeOf(op->getResult(0)) &&
-           llvm::equal(shapeOf(value), wide.take_back(shapeOf(value).size()),
-                       [](int64_t a, int64_t b) { return a == 1 || a == b; });
+    return shape;
   }
 };
 
@@ -116,6 +147,7 @@ struct Normalize : fgraph::impl::NormalizeBase<Normalize> {
 
 void fgraph::populateNormalizationRules(RewritePatternSet &patterns) {
   populateWithGenerated(patterns);
+  populateIndexingRules(patterns);
   patterns.add<ImplicitBroadcast, KeepDims<SumOp>, KeepDims<MeanOp>,
                KeepDims<ReduceMaxOp>, KeepDims<ReduceMinOp>>(
       patterns.getContext());

@@ -2,6 +2,7 @@
 // transposes are part of the three kernels already, however they were spelled.
 
 #include "Join.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -22,21 +23,94 @@ static Value stripFloatCasts(Value value) {
   return value;
 }
 
-/// Which attention a softmax's epilogue allows: it must yield the probability
-/// as it is, or with 0 in place of NaN.
-static std::optional<Anchor> classifyEpilogue(KernelOp softmax) {
+namespace {
+/// What a softmax's epilogue does to the probabilities.
+struct Guard {
+  Anchor anchor = Anchor::Attention;
+  /// Chooses 0 for whole rows, as ONNX's Attention does for those with no key.
+  fgraph::SelectOp rows = nullptr;
+  bool zeroIfTrue = true;
+};
+} // namespace
+
+/// The epilogue must yield the probability as it is, with 0 in place of NaN, or
+/// with 0 where a condition holds that is the same for all keys.
+static std::optional<Guard> classifyEpilogue(KernelOp softmax) {
   Value probability = softmax.getAnchorValues().front();
   Value result = stripFloatCasts(getYielded(softmax.getEpilogue()).front());
   if (result == probability)
-    return Anchor::Attention;
+    return Guard{};
   auto select = result.getDefiningOp<fgraph::SelectOp>();
-  auto isNan =
-      select ? select.getCondition().getDefiningOp<fgraph::IsNanOp>() : nullptr;
-  if (isNan && stripFloatCasts(isNan.getInput()) == probability &&
-      stripFloatCasts(select.getOnFalse()) == probability &&
-      matchPattern(select.getOnTrue(), m_AnyZeroFloat()))
-    return Anchor::GuardedAttention;
-  return std::nullopt;
+  if (!select)
+    return std::nullopt;
+  Value zero = select.getOnTrue(), kept = select.getOnFalse();
+  bool zeroIfTrue = stripFloatCasts(kept) == probability;
+  if (!zeroIfTrue)
+    std::swap(zero, kept);
+  if (stripFloatCasts(kept) != probability ||
+      !matchPattern(zero, m_AnyZeroFloat()))
+    return std::nullopt;
+
+  auto isNan = select.getCondition().getDefiningOp<fgraph::IsNanOp>();
+  if (zeroIfTrue && isNan && stripFloatCasts(isNan.getInput()) == probability)
+    return Guard{Anchor::GuardedAttention};
+  if (getSlice(select.getCondition()).contains(probability))
+    return std::nullopt;
+  Kernel kernel(softmax);
+  for (const Access &extra : kernel.extras)
+    if (llvm::any_of(softmax.getOver(),
+                     [&](int64_t key) { return extra.find(key); }))
+      return std::nullopt;
+  return Guard{Anchor::Attention, select, zeroIfTrue};
+}
+
+/// `guarded` in the rows that `guard` zeroes, and `other` in the rest. `extras`
+/// are those of the guard's epilogue.
+static Value chooseByRow(OpBuilder &builder, Guard guard, ValueRange extras,
+                         Value guarded, Value other) {
+  Block *epilogue = guard.rows->getBlock();
+  SetVector<Value> needed = getSlice(guard.rows.getCondition());
+  IRMapping mapping;
+  mapping.map(epilogue->getArguments().drop_front(), extras);
+  for (Operation &op : epilogue->without_terminator())
+    if (needed.contains(op.getResult(0)))
+      builder.clone(op, mapping);
+  if (!guard.zeroIfTrue)
+    std::swap(guarded, other);
+  return fgraph::SelectOp::create(builder, builder.getUnknownLoc(),
+                                  mapping.lookup(guard.rows.getCondition()),
+                                  guarded, other);
+}
+
+static Value createZero(OpBuilder &builder, Type type) {
+  return fgraph::ConstantOp::create(builder, builder.getUnknownLoc(), type,
+                                    builder.getZeroAttr(type));
+}
+
+/// Applies `guard` around plain attention, whose last sources and extras become
+/// `conditions`. A guarded row gets equal scores and so the mean of the values.
+/// That less itself is what weights of 0 give: 0, or NaN if one is not finite.
+static void guardRows(Join &join, Guard guard, ArrayRef<Access> conditions) {
+  size_t count = conditions.size();
+  llvm::append_range(join.kernel.sources, conditions);
+  llvm::append_range(join.kernel.extras, conditions);
+  join.prologue = [=, plain = join.prologue](OpBuilder &builder,
+                                             ValueRange sources) {
+    SmallVector<Value> yielded = plain(builder, sources.drop_back(count));
+    Value &score = yielded.front();
+    score = chooseByRow(builder, guard, sources.take_back(count),
+                        createZero(builder, score.getType()), score);
+    return yielded;
+  };
+  join.epilogue = [=, plain = join.epilogue](OpBuilder &builder,
+                                             ValueRange all) {
+    SmallVector<Value> arguments(all.drop_back(count));
+    Value &mean = arguments.front();
+    Value zero =
+        fgraph::SubOp::create(builder, builder.getUnknownLoc(), mean, mean);
+    mean = chooseByRow(builder, guard, all.take_back(count), zero, mean);
+    return plain(builder, arguments);
+  };
 }
 
 static SmallVector<unsigned> getReducedLoops(const Kernel &kernel) {
@@ -89,9 +163,9 @@ std::optional<Join> ftensor::planAttention(KernelOp softmax, KernelOp product) {
   Join join = startFrom(softmax, product);
   Kernel &kernel = join.kernel;
   Kernel scores(softmax);
-  std::optional<Anchor> anchor = classifyEpilogue(softmax);
+  std::optional<Guard> guard = classifyEpilogue(softmax);
   std::optional<size_t> link = findSoleLink(softmax, product, kernel);
-  if (!anchor || !link ||
+  if (!guard || !link ||
       failed(align(scores, scores.outputs[0], kernel, kernel.sources[*link])))
     return std::nullopt;
 
@@ -108,24 +182,26 @@ std::optional<Join> ftensor::planAttention(KernelOp softmax, KernelOp product) {
       getReducedLoops(kernel) != SmallVector{*indices[keys[0]].loop})
     return std::nullopt;
 
-  kernel.anchor = *anchor;
+  kernel.anchor = guard->anchor;
   kernel.sources.erase(kernel.sources.begin() + *link);
   size_t numKept = kernel.sources.size();
   for (const Access &source : scores.sources)
     kernel.sources.push_back(substituteLoops(source, indices));
-  kernel.simplifyLoops();
   join.prologue = [=](OpBuilder &builder, ValueRange sources) mutable {
     Value score = inlineBody(builder, softmax.getPrologue(),
                              sources.drop_front(numKept))[0];
     // Only the factor that is dropped reads the probability.
     SmallVector<Value> old(sources.take_front(numKept));
-    old.insert(old.begin() + *link,
-               fgraph::ConstantOp::create(
-                   builder, builder.getUnknownLoc(), weight.getType(),
-                   builder.getZeroAttr(weight.getType())));
+    old.insert(old.begin() + *link, createZero(builder, weight.getType()));
     return SmallVector<Value>{
         score, inlineBody(builder, product.getPrologue(), old)[1 - which]};
   };
+  if (guard->rows)
+    guardRows(join, *guard,
+              llvm::map_to_vector<2>(scores.extras, [&](const Access &extra) {
+                return substituteLoops(extra, indices);
+              }));
+  kernel.simplifyLoops();
   return join;
 }
 

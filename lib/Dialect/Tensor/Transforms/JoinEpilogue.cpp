@@ -63,6 +63,26 @@ static LogicalResult chainEpilogues(Join &join, const Kernel &next,
   return success();
 }
 
+/// Gives the outermost loop of `read` its extent in the terms of `written`,
+/// which is the same buffer. A sum such as `hw + h + w + 1` has no factors.
+static void respellRows(Kernel &kernel, const Access &read,
+                        const Access &written) {
+  if (read.dims.empty() || read.dims.front().extent.isStatic())
+    return;
+  unsigned loop = *read.dims.front().loop;
+  fuse::Extents extents = read.getExtents();
+  auto row = fuse::Extent::product(ArrayRef(extents).drop_front());
+  std::optional<fuse::Extent> rows =
+      fuse::Extent::product(written.getExtents()).divideBy(row);
+  if (!rows || !row.isStatic() || rows->isStatic())
+    return;
+  for (Access *access : kernel.getAccesses())
+    for (Dim &dim : access->dims)
+      if (dim.loop == loop && kernel.isWhole(dim))
+        dim.extent = *rows;
+  kernel.loops[loop].extent = *rows;
+}
+
 std::optional<Join> ftensor::planEpilogue(KernelOp producer,
                                           KernelOp consumer) {
   if (consumer.getAnchor() != Anchor::Map || !runTogether(producer, consumer) ||
@@ -78,9 +98,11 @@ std::optional<Join> ftensor::planEpilogue(KernelOp producer,
     if (extra.buffer.getDefiningOp() != producer)
       continue;
     link = &extra;
-    if (!next.isWhole(extra) || extra.dims.size() != next.loops.size() ||
-        failed(align(join.kernel, join.kernel.outputs[getResultNumber(extra)],
-                     next, extra)))
+    if (!next.isWhole(extra) || extra.dims.size() != next.loops.size())
+      return std::nullopt;
+    Access &written = join.kernel.outputs[getResultNumber(extra)];
+    respellRows(next, extra, written);
+    if (failed(align(join.kernel, written, next, extra)))
       return std::nullopt;
   }
   if (!link)

@@ -87,6 +87,21 @@ static bool isNegligible(KernelOp producer) {
                                     fgraph::CastOp, fgraph::ConstantOp>);
 }
 
+/// Whether a map reads each element of `access` twice, as one does that joins
+/// two halves. That costs less than storing them.
+static bool isReadTwice(const Kernel &kernel, const Access &access) {
+  fuse::Extent repeats;
+  for (auto [position, loop] : llvm::enumerate(kernel.loops))
+    if (!access.find(position))
+      repeats = repeats * loop.extent;
+  return kernel.anchor == Anchor::Map && repeats == 2;
+}
+
+static int64_t countReducedLoops(const Kernel &kernel) {
+  return llvm::count_if(kernel.loops,
+                        [](const Loop &loop) { return loop.reduced; });
+}
+
 /// Whether inlining would compute each element of the producer about once.
 static bool readsOnce(const Kernel &kernel, KernelOp producer) {
   auto countLoops = [](const Access &access) {
@@ -95,7 +110,8 @@ static bool readsOnce(const Kernel &kernel, KernelOp producer) {
   bool mayRepeat = kernel.anchor == Anchor::Dense && isNegligible(producer);
   for (const Access &extra : kernel.extras)
     if (!mayRepeat && extra.buffer.getDefiningOp() == producer &&
-        countLoops(extra) != countLoops(kernel.outputs.front()))
+        countLoops(extra) != countLoops(kernel.outputs.front()) &&
+        !isReadTwice(kernel, extra))
       return false;
   // A batched product copies its factors into tiles anyway, and a gather's
   // indices are invariant in its inner loop. A dense layer's tasks would each
@@ -171,6 +187,11 @@ std::optional<Join> ftensor::planPrologue(KernelOp producer,
   }
   prologue.substitute(kernel.sources);
   kernel.simplifyLoops();
+  // A product that sums over two loops cannot become attention.
+  if (kernel.anchor == Anchor::Matmul &&
+      countReducedLoops(kernel) >
+          std::max<int64_t>(consumer.getOver().size(), 1))
+    return std::nullopt;
 
   auto forwarded = llvm::map_to_vector(
       llvm::drop_begin(kernel.outputs, numResults), getResultNumber);

@@ -1,0 +1,33 @@
+// Tensors of indices that only count along their axes.
+
+#ifndef FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_RAMP_H
+#define FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_RAMP_H
+
+#include "Fuse/Support/Extent.h"
+
+#include <vector>
+
+namespace mlir::fgraph {
+
+/// A tensor of i64 whose element at `[i, j, ...]` is `i * a + j * b + ...`.
+struct Ramp {
+  struct Axis {
+    fuse::Extent size;
+    /// Never negative, and 0 if the size is 1.
+    fuse::Extent stride = 0;
+  };
+
+  /// Follows `value` back to `iota`s and constants.
+  static std::optional<Ramp> of(Value value);
+  /// One for each position along the last axis of `tuples`, without that axis.
+  static std::optional<std::vector<Ramp>> ofComponents(Value tuples);
+
+  /// The `n`, if the axes with a stride count from 0 to `n` in row-major order.
+  std::optional<fuse::Extent> getCount() const;
+
+  SmallVector<Axis, 4> axes;
+};
+
+} // namespace mlir::fgraph
+
+#endif // FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_RAMP_H
