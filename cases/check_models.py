@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 
 import fuse_mlir
+from cases.check_architectures import check_family, check_service
 from cases.check_bfloat16 import check_bfloat16
 from cases.deploy import example_error
 from cases.graph import Array, run_onnxruntime
-from cases.models import CLASSIFIERS, MODELS, SENTENCES
+from cases.models import CLASSIFIERS, FAMILIES, MODELS, SENTENCES
 
 TOLERANCE = 1e-4
 LOGIT_TOLERANCE = 1e-3
@@ -69,7 +70,7 @@ def check_encoder(name: str) -> bool:
             for feeds in (model.tokenize(SENTENCES[:1], 1), model.tokenize(SENTENCES[:3], 37))
         ),
     ]
-    return compare(name, path, runs, TOLERANCE)
+    return compare(name, path, runs, TOLERANCE if model.kind == "text" else LOGIT_TOLERANCE)
 
 
 def compare(name: str, path: Path, runs: list[Run], tolerance: float) -> bool:
@@ -115,6 +116,8 @@ def check_c_example(name: str) -> bool:
 def main() -> int:
     checks = dict.fromkeys(MODELS, check_encoder) | dict.fromkeys(CLASSIFIERS, check_classifier)
     checks |= {f"{name}-int8": check_quantized for name in ("minilm", "bert-base")}
+    checks |= dict.fromkeys(FAMILIES, check_family)
+    checks["minilm-service"] = check_service
     checks["minilm-c"] = check_c_example
     checks["minilm-bf16"] = check_bfloat16
     parser = argparse.ArgumentParser("scripts/test-models", description=__doc__)

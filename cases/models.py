@@ -83,12 +83,14 @@ class TextEncoder:
     hub_name: str
     # Which of PyTorch's exporters makes the ONNX file, if the hub does not have one.
     exporter: str | None = None
+    # One of the kinds of `export.py`.
+    kind: str = "text"
 
     def path(self) -> Path:
         """The ONNX file, which has dynamic batch and length."""
         if self.exporter is None:
             return Path(hf_hub_download(self.hub_name, "onnx/model.onnx"))
-        return export(self.name, "text", self.hub_name, self.exporter)
+        return export(self.name, self.kind, self.hub_name, self.exporter)
 
     def quantized_path(self) -> Path:
         """The same with int8 weights, as ONNX Runtime's dynamic quantizer leaves it."""
@@ -116,7 +118,8 @@ class TextEncoder:
         for index, row in enumerate(rows):
             ids[index, : len(row)] = row
             mask[index, : len(row)] = 1
-        return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        types = {"token_type_ids": np.zeros_like(ids)} if self.kind == "text" else {}
+        return {"input_ids": ids, "attention_mask": mask, **types}
 
 
 @dataclass(frozen=True)
@@ -136,12 +139,24 @@ class ImageClassifier:
         return {"pixel_values": (patches + rng.normal(0, 0.3, patches.shape)).astype(np.float32)}
 
 
+@dataclass(frozen=True)
+class Export:
+    name: str
+    kind: str
+    hub_name: str
+    exporter: str
+
+    def path(self) -> Path:
+        return export(self.name, self.kind, self.hub_name, self.exporter)
+
+
 MODELS = {
     model.name: model
     for model in (
         TextEncoder("minilm", "Xenova/all-MiniLM-L6-v2"),
         TextEncoder("bert-base", "google-bert/bert-base-uncased", "dynamo"),
         TextEncoder("bert-base-torchscript", "google-bert/bert-base-uncased", "torchscript"),
+        TextEncoder("gpt2", "openai-community/gpt2", "torchscript", "decoder"),
     )
 }
 
@@ -153,6 +168,26 @@ CLASSIFIERS = {
     )
 }
 
+# A small published model of each architecture, from each exporter.
+FAMILIES = {
+    f"{name}.{exporter}": Export(f"{name}.{exporter}", kind, hub_name, exporter)
+    for name, kind, hub_name in (
+        ("bert", "text", "sentence-transformers/all-MiniLM-L6-v2"),
+        ("distilbert", "text", "distilbert/distilbert-base-uncased"),
+        ("roberta", "text", "FacebookAI/roberta-base"),
+        ("mpnet", "base", "sentence-transformers/all-mpnet-base-v2"),
+        ("gpt2", "decoder", "distilbert/distilgpt2"),
+        ("gpt2-past", "decoder-past", "distilbert/distilgpt2"),
+        ("llama-past", "decoder-past", "HuggingFaceTB/SmolLM2-135M-Instruct"),
+        ("t5", "text", "google-t5/t5-small"),
+        ("whisper", "speech", "openai/whisper-tiny"),
+        ("vit", "image", "google/vit-base-patch16-224"),
+        ("segformer", "image", "nvidia/mit-b0"),
+        ("resnet", "image", "microsoft/resnet-50"),
+    )
+    for exporter in ("dynamo", "torchscript")
+}
+
 if __name__ == "__main__":
     for name in sys.argv[1:] or [*MODELS, *CLASSIFIERS]:
-        print((MODELS.get(name) or CLASSIFIERS[name]).path())
+        print((MODELS.get(name) or CLASSIFIERS.get(name) or FAMILIES[name]).path())

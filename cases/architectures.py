@@ -1,0 +1,83 @@
+"""What must hold of any exported model, tiny or published."""
+
+from __future__ import annotations
+
+import resource
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+import fuse_mlir
+from cases.feeds import random_feeds
+from cases.graph import Array
+
+PRODUCTS = {"dense", "conv"}
+# The kinds of kernel in which a node of each operator counts as fused.
+HOMES = {
+    **{operator: {"attention"} for operator in ("Softmax", "Attention")},
+    **{operator: PRODUCTS for operator in ("Gelu", "Erf", "Tanh", "Sigmoid", "Swish", "Relu")},
+    "LayerNormalization": {"layer_norm"},
+    "RMSNormalization": {"rms_norm"},
+}
+# Kernels without a product or a norm. Where they work on positions, fixed shapes fold them away.
+LIGHT = {"elementwise", "copy", "gather", "reduce", "other"}
+
+
+def find_unfused(path: Path, report: fuse_mlir.Report) -> list[str]:
+    """The attention, norm and activation nodes that are not where they belong."""
+    nodes = onnx.load(path, load_external_data=False).graph.node
+    squares = {node.output[0] for node in nodes if node.op_type == "Pow"}
+    kinds = defaultdict(set)
+    for kernel in report["kernels"]:
+        for name in kernel["nodes"]:
+            kinds[name].add(kernel["kind"])
+
+    unfused = []
+    for node in nodes:
+        is_variance = node.op_type == "ReduceMean" and node.input[0] in squares
+        homes = {"layer_norm", "rms_norm"} if is_variance else HOMES.get(node.op_type)
+        if homes and (not kinds[node.name] & homes or kinds[node.name] & {"softmax", "matmul"}):
+            unfused.append(node.name)
+    # A product of activations that is a kernel of its own stores the scores.
+    return unfused + [k["nodes"][-1] for k in report["kernels"] if k["kind"] == "matmul"]
+
+
+def outline(report: fuse_mlir.Report) -> list[str]:
+    """The kernels' kinds, less the light ones before the first attention, which make its mask."""
+    kinds = [kernel["kind"] for kernel in report["kernels"]]
+    start = kinds.index("attention") if "attention" in kinds else 0
+    return [kind for kind in kinds[:start] if kind not in LIGHT] + kinds[start:]
+
+
+def resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+
+def random_call(model: fuse_mlir.Model, seed: int, batch: int, length: int) -> list[Array]:
+    """At sizes from 0 to those given."""
+    sizes = np.random.default_rng(seed).integers(0, [batch + 1, length + 1]).tolist()
+    return model.run(random_feeds(model.inputs, seed, batch=sizes[0], length=sizes[1]))
+
+
+def memory_growth(model: fuse_mlir.Model, calls: int, batch: int, length: int) -> int:
+    """The bytes that calls of random shapes add to the process, after one of the largest."""
+    model.run(random_feeds(model.inputs, batch=batch, length=length))
+    random_call(model, 0, batch, length)
+    before = resident_bytes()
+    for seed in range(calls):
+        random_call(model, seed, batch, length)
+    return resident_bytes() - before
+
+
+def threads_agree(model: fuse_mlir.Model, calls: int, batch: int, length: int) -> bool:
+    """Whether four threads that call at once get the very bytes that one gets."""
+
+    def call(seed: int) -> list[bytes]:
+        return [output.tobytes() for output in random_call(model, seed, batch, length)]
+
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(call, range(calls)))
+    return together == list(map(call, range(calls)))
