@@ -110,7 +110,7 @@ class TextEncoder:
     ) -> dict[str, NDArray[np.int64]]:
         """The model's inputs, padded to `length`, or else to the longest sentence."""
         tokenizer = Tokenizer.from_file(hf_hub_download(self.hub_name, "tokenizer.json"))
-        tokenizer.padding = None
+        tokenizer.padding = tokenizer.truncation = None
         encode = tokenizer.compile().encode
         rows = [encode(sentence).ids[:length] for sentence in sentences]
         ids = np.zeros((len(rows), length or max(map(len, rows))), np.int64)
