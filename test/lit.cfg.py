@@ -1,6 +1,7 @@
 # ruff: noqa: F821 (lit defines `config`)
 import os
 import platform
+import shlex
 
 import lit.formats
 
@@ -29,6 +30,7 @@ config.substitutions += [
     ("%fuse_runtime", f"{build}/lib/libFuseRuntime.a -lgomp -lm -pthread"),
     ("%cc", f"{config.c_compiler} {config.sanitizer_flags}".strip()),
     ("%cmake", config.cmake),
+    ("%toolchain", shlex.join(config.toolchain)),
 ]
 if config.sanitizer_runtime:
     config.available_features.add("sanitizers")

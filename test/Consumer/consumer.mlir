@@ -38,7 +38,8 @@
 // RULE-NEXT:  fgraph.tanh %[[NORM]]
 
 // UNFUSED-COUNT-2: ftensor.kernel
-// RAN:  "kind": "layer_norm"
+// RAN:  0 layer_norm generated
+// RAN:  kernels: 1,
 // PDLL: fgraph.fma
 func.func @main(%x: tensor<?x20xf32>) -> tensor<?x20xf32> {
   toy.print %x : tensor<?x20xf32>

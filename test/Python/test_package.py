@@ -7,6 +7,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from cases.programs import BUILD, SANITIZED
@@ -31,8 +32,10 @@ def site(tmp_path):
 
 
 def run(site, *arguments):
-    kept = {k: v for k, v in os.environ.items() if k not in ("FUSE_LIBRARY", "PYTHONPATH")}
-    command = [sys.executable, *arguments]
+    kept = {k: v for k, v in os.environ.items() if k != "FUSE_LIBRARY"}
+    # Without `site`, where an editable install redirects imports to the checkout.
+    kept["PYTHONPATH"] = str(Path(np.__file__).parents[1])
+    command = [sys.executable, "-S", *arguments]
     return subprocess.run(command, cwd=site, env=kept, capture_output=True, text=True)
 
 
