@@ -118,6 +118,12 @@ private:
         })
         .Case([&](math::Log2Op) { return scaleLog(llvm::numbers::log2e); })
         .Case([&](math::Log10Op) { return scaleLog(llvm::numbers::log10e); })
+        .Case([&](math::ClampFOp) {
+          return graph.create<MaxOp>(graph.create<MinOp>(x, y), operands[1]);
+        })
+        .Case([&](math::Log1pOp) { return logOfOnePlus(); })
+        .Case([&](math::ExpM1Op) { return expMinusOne(); })
+        .Case([&](math::TanOp) { return tangent(); })
         .Case([&](math::TruncOp) { return truncate(); })
         .Case([&](math::RoundOp) { return roundHalfAway(); })
         .Default([&](Operation *) {
@@ -235,11 +241,41 @@ private:
                   graph.create<AddOp>(quotient, step), quotient);
   }
 
+  Value widen() { return graph.convert(x, Float64Type::get(op->getContext())); }
+
   /// In f64, so that the logarithm of an exact power rounds to a whole number.
   Value scaleLog(double factor) {
-    Value wide = graph.convert(x, Float64Type::get(op->getContext()));
-    Value log = graph.create<LogOp>(wide);
+    Value log = graph.create<LogOp>(widen());
     return graph.convert(graph.create<MulOp>(log, graph.like(log, factor)),
+                         element);
+  }
+
+  /// `rough * exact / rounded` undoes the error of a sum with 1, which made
+  /// `rounded` of `exact`. It is `exact` itself if the sum lost all of that.
+  Value restoreDigits(Value rough, Value exact, Value rounded) {
+    Value scale = graph.create<DivOp>(exact, rounded);
+    Value isSmall =
+        holds(graph.create<AbsOp>(exact), Predicate::lt, graph.like(exact, 1));
+    Value result = select(isSmall, graph.create<MulOp>(rough, scale), rough);
+    Value isLost = holds(rounded, Predicate::eq, graph.like(exact, 0));
+    return graph.convert(select(isLost, exact, result), element);
+  }
+
+  Value logOfOnePlus() {
+    Value wide = widen(), one = graph.like(wide, 1);
+    Value sum = graph.create<AddOp>(wide, one), log = graph.create<LogOp>(sum);
+    return restoreDigits(log, wide, graph.create<SubOp>(sum, one));
+  }
+
+  Value expMinusOne() {
+    Value wide = widen(), power = graph.create<ExpOp>(wide);
+    Value rough = graph.create<SubOp>(power, graph.like(wide, 1));
+    return restoreDigits(rough, wide, graph.create<LogOp>(power));
+  }
+
+  Value tangent() {
+    Value wide = widen(), sine = graph.create<SinOp>(wide);
+    return graph.convert(graph.create<DivOp>(sine, graph.create<CosOp>(wide)),
                          element);
   }
 

@@ -313,7 +313,22 @@ def test_float_arithmetic(linalg):
         expect_on_tensors(linalg, f"math.{name}", [x], apply(x))
     for name in ("log2", "log10"):
         expect_on_tensors(linalg, f"math.{name}", [abs(x)], getattr(np, name)(abs(x)))
+    value, low, high = map(linalg.input, (x, y - 1, y))
+    clamped = linalg.op(f"math.clampf {value} to [{low}, {high}] : $", value.type)
+    linalg.expect(clamped, np.clip(x, y - 1, y))
     linalg.check()
+
+
+@pytest.mark.parametrize("dtype", [F32, np.float64])
+def test_functions_keep_their_digits_near_zero(linalg, dtype):
+    x = np.array([0, 1e-30, -1e-12, 3e-8, -0.3, 0.99, -1, -2, 40, np.inf, -np.inf, np.nan], dtype)
+    names, value = ("log1p", "expm1", "tan"), linalg.input(x)
+    results = [linalg.op(f"math.{name} {value} : $", value.type) for name in names]
+    model = fuse_mlir.compile(linalg.text(results).encode())
+    for name, result in zip(names, model.run(linalg.feeds), strict=True):
+        with np.errstate(all="ignore"):
+            expected = getattr(np, name)(x.astype(np.float64))
+        np.testing.assert_allclose(result, expected, rtol=4 * np.finfo(dtype).eps)
 
 
 def test_integers_take_their_sign_from_the_op(linalg):
