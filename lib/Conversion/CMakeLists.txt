@@ -3,6 +3,7 @@ add_fuse_library(FuseConversion
   TensorToLinalg/Attention.cpp
   TensorToLinalg/Contraction.cpp
   TensorToLinalg/DotContraction.cpp
+  TensorToLinalg/ForeignLinalg.cpp
   TensorToLinalg/KernelFunction.cpp
   TensorToLinalg/KernelLowering.cpp
   TensorToLinalg/PackWeights.cpp

@@ -11,4 +11,5 @@ add_fuse_library(FuseFrontend
 
   LINK_LIBS
   FuseGraphDialect
+  FuseSupport
   )

@@ -2,6 +2,7 @@
 
 #include "Fuse/Frontend/Passes.h"
 #include "Converters.h"
+#include "Fuse/Support/LinalgLoops.h"
 #include "LoopNest.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -156,7 +157,7 @@ struct ExplainUnconverted
   }
 
   static std::string findReason(Operation *op) {
-    if (!isTosaOp(op) && !isLinalgOp(op))
+    if ((!isTosaOp(op) && !isLinalgOp(op)) || canRunAsLoops(op))
       return "";
     GraphEmitter graph(op);
     convert(graph, op);

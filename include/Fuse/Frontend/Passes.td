@@ -37,7 +37,7 @@ def ExplainUnconverted : ToGraphPass<"fuse-explain-unconverted"> {
   let description = [{
     Changes nothing. The pipeline runs it where the graph stages end, since no
     later pass can compile what `fuse-tosa-to-graph` and `fuse-linalg-to-graph`
-    have left.
+    have left, apart from linalg that plain loops can run.
   }];
 }
 

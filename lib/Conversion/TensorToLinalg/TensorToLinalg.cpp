@@ -1,8 +1,10 @@
 // Turns each entry into a list of calls, and records what they are.
 
+#include "ForeignLinalg.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Conversion/Passes.h"
 #include "Fuse/Partition/Attributes.h"
+#include "Fuse/Support/LinalgLoops.h"
 #include "Fuse/Support/Manifest.h"
 #include "Fuse/Support/Provenance.h"
 #include "Lowering.h"
@@ -105,16 +107,16 @@ static LogicalResult checkCompilable(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return function.emitError("Fuse cannot compile a function with branches");
   for (Operation &op : function.front()) {
-    if (belongsToBackend(&op))
+    if (belongsToBackend(&op) || canRunAsLoops(&op))
       continue;
     bool isScalar =
         llvm::none_of(op.getOperandTypes(), llvm::IsaPred<ShapedType>) &&
         llvm::none_of(op.getResultTypes(), llvm::IsaPred<ShapedType>);
-    if (isScalar
-            ? !isa<arith::ArithDialect>(op.getDialect()) &&
-                  !isa<cf::AssertOp, func::ReturnOp>(op)
-            : !isa<fgraph::GraphDialect, FTensorDialect>(op.getDialect()) &&
-                  !isa<tensor::DimOp, tensor::EmptyOp, func::ReturnOp>(op))
+    if (isScalar ? !isa_and_present<arith::ArithDialect>(op.getDialect()) &&
+                       !isa<cf::AssertOp, func::ReturnOp>(op)
+                 : !isa_and_present<fgraph::GraphDialect, FTensorDialect>(
+                       op.getDialect()) &&
+                       !isa<tensor::DimOp, tensor::EmptyOp, func::ReturnOp>(op))
       return op.emitError("Fuse cannot compile '") << op.getName() << "'";
   }
   return success();
@@ -239,8 +241,10 @@ static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
                           lowerToCall(start, rewriter, lowering, kernels));
 
   rewriter.setInsertionPoint(op);
-  func::CallOp call =
-      kernel ? lowerKernel(kernel, lowering) : lowerStandaloneOp(op, lowering);
+  func::CallOp call = kernel ? lowerKernel(kernel, lowering)
+                      : isa<linalg::LinalgOp>(op)
+                          ? lowerForeignLinalg(op, lowering)
+                          : lowerStandaloneOp(op, lowering);
   if (!call) {
     op->emitOpError("is no kernel yet: run fuse-graph-to-tensor first");
     return nullptr;
@@ -262,6 +266,7 @@ static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
   FailureOr<EntryInfo> entry = describeSignature(function);
   if (failed(entry) || failed(checkCompilable(function)))
     return failure();
+  exposeLinalgSizes(function);
   copySharedResults(function);
 
   IRRewriter rewriter(function.getContext());
@@ -270,8 +275,9 @@ static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
   for (Operation *op = &function.front().front(); op; op = op->getNextNode()) {
     if (isLibraryCall(op))
       kernels.add(op, op);
-    if (!isa<KernelOp>(op) && (!isa<fgraph::GraphDialect>(op->getDialect()) ||
-                               isa<fgraph::ConstantOp>(op)))
+    if (!isa<KernelOp, linalg::LinalgOp>(op) &&
+        (!isa<fgraph::GraphDialect>(op->getDialect()) ||
+         isa<fgraph::ConstantOp>(op)))
       continue;
     op = lowerToCall(op, rewriter, lowering, kernels);
     if (!op)
