@@ -2,26 +2,18 @@
 
 import math
 import re
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from cases.mlir_text import bind_weights, check_text
-from cases.programs import BUILD, SANITIZED, llvm_tool
+from cases.programs import SANITIZED, run_plugin
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PIPELINE = "fuse-transformer-pipeline{offload=none}"
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="mlir-opt has no sanitizer runtime")
-
-
-def mlir_opt(text, passes):
-    plugin = BUILD / "lib" / "FusePlugin.so"
-    command = [llvm_tool("mlir-opt"), f"--pass-pipeline=builtin.module({passes})"]
-    command += [f"--load-dialect-plugin={plugin}", f"--load-pass-plugin={plugin}"]
-    return subprocess.check_output(command, input=text, text=True)
 
 
 def random_arguments(text, rows=None):
@@ -55,7 +47,7 @@ def check_encoder_layer(passes, constant_weights):
     expected = encoder_layer(*(feed.astype(np.float64) for feed in feeds)).astype(np.float32)
     if constant_weights:
         text, feeds = bind_weights(text, feeds[:2], feeds[2:]), feeds[:2]
-    compiled = mlir_opt(text, passes)
+    compiled = run_plugin(text, passes)
     assert 'fuse.stage = "llvm"' in compiled
     return check_text(compiled, feeds, [expected])
 
@@ -82,7 +74,7 @@ def test_linalg_mlp(before, constant_weights):
     expected = (np.maximum(x @ w1 + b1, 0) @ w2.T + b2).astype(np.float32)
     if constant_weights:
         text, weights = bind_weights(text, [x], weights), []
-    compiled = mlir_opt(text, before + PIPELINE)
+    compiled = run_plugin(text, before + PIPELINE)
     assert 'fuse.stage = "llvm"' in compiled
     assert ("fuse_main_prepare_run" in compiled) == constant_weights
     for rows in (23, 1):
