@@ -120,10 +120,12 @@ def test_concurrent_calls():
         torch.testing.assert_close(list(pool.map(compiled, inputs)), list(map(model, inputs)))
 
 
-@pytest.mark.parametrize("imports", ["torch, fuse_mlir", "fuse_mlir, torch"])
-def test_one_openmp_and_one_libstdcxx(imports):
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_openmp_and_one_libstdcxx(order):
     """Two pools would spin against each other."""
-    program = f"import {imports}; print(open('/proc/self/maps').read())"
+    # With FUSE_LIBRARY set, the import alone opens nothing.
+    loads = ["import torch", "import fuse_mlir._library as f; f.library()"][::order]
+    program = "; ".join([*loads, "print(open('/proc/self/maps').read())"])
     maps = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert "libFuse" in maps
     for library in (r"lib[gi]?omp", r"libstdc\+\+"):
