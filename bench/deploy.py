@@ -18,6 +18,7 @@ from statistics import median
 import onnxruntime
 
 import fuse_mlir
+from _fuse_native import open_library
 from cases.deploy import build_program
 from cases.models import MODELS, SENTENCES
 
@@ -31,7 +32,8 @@ def seconds(function: Callable[..., object], *arguments: object) -> float:
 
 
 def seconds_in_new_process(function: Callable[..., object], path: Path) -> float:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    # Opening Fuse's library is part of its import, unless FUSE_LIBRARY puts that off.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), open_library) as pool:
         return pool.submit(seconds, function, str(path)).result()
 
 
