@@ -86,6 +86,31 @@ static LogicalResult transposeByShuffles(vector::TransposeOp op,
   return success();
 }
 
+/// Whether `map` walks two dimensions of memory, the inner one first.
+static bool isTransposed(AffineMap map) {
+  return map.getNumResults() == 2 && map.isProjectedPermutation() &&
+         map.getDimPosition(0) > map.getDimPosition(1);
+}
+
+/// Upstream separates a transposition only if no dimension lies between its
+/// two, as the heads do between attention's queries and their depth.
+static LogicalResult readThenTranspose(vector::TransferReadOp op,
+                                       PatternRewriter &rewriter) {
+  if (!isTransposed(op.getPermutationMap()) || op.getMask() ||
+      op.hasOutOfBoundsDim())
+    return failure();
+  VectorType type = op.getVectorType();
+  Value rows = vector::TransferReadOp::create(
+      rewriter, op.getLoc(),
+      VectorType::get({type.getDimSize(1), type.getDimSize(0)},
+                      type.getElementType()),
+      op.getBase(), op.getIndices(), op.getPermutationMap().getSubMap({1, 0}),
+      op.getPadding(), /*mask=*/nullptr, op.getInBounds());
+  rewriter.replaceOpWithNewOp<vector::TransposeOp>(op, rows,
+                                                   ArrayRef<int64_t>{1, 0});
+  return success();
+}
+
 /// The indices of each lane of a transfer that is one run of elements with
 /// gaps between them, or else none.
 static SmallVector<SmallVector<Value>>
@@ -154,6 +179,7 @@ struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
     });
     addStep([](RewritePatternSet &patterns) {
       vector::populateVectorTransferPermutationMapLoweringPatterns(patterns);
+      patterns.add(readThenTranspose);
       patterns.add(readByLanes, /*benefit=*/2).add(writeByLanes, /*benefit=*/2);
     });
     addStep([](RewritePatternSet &patterns) {
