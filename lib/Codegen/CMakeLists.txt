@@ -10,6 +10,9 @@ add_fuse_library(FuseCodegen
   LowerVectors.cpp
   OutlineTasks.cpp
   PlanMemory.cpp
+  PrefetchTiles.cpp
+  RepeatedCopies.cpp
+  RoundWords.cpp
   Scalarize.cpp
   Simplify.cpp
   TileAndFuse.cpp

@@ -31,8 +31,6 @@ constexpr int64_t kTypicalExtent = 128;
 /// A panel of weights is reused by this many rows at most. Fewer would stream
 /// the weights more often, and more would push the rows out of cache.
 constexpr int64_t kMaxBlockRows = 256;
-/// Columns per task when each task first copies its rows.
-constexpr int64_t kWideTaskColumns = 256;
 
 static int64_t getLanes(const Target &target, Type element) {
   return target.vectorBytes / ftensor::getStorageBytes(element);
@@ -343,33 +341,22 @@ private:
     return 20 * cost(height - 1) < 19 * cost(height) ? height - 1 : height;
   }
 
-  /// A task that first copies its rows takes several panels, so a small product
-  /// has few. Their number is made a power of two, which threads share evenly,
-  /// and then raised as far as the copies that this repeats stay cheap.
-  static void widenTasks(int64_t rows, int64_t columns, RegisterTile tile,
-                         int64_t &taskRows, int64_t &taskColumns) {
-    constexpr int64_t kMinTasks = 4, kMinRows = 64, kMinColumns = 128;
-    taskColumns = chooseBlock(columns, kWideTaskColumns, tile.columns);
-    if (ShapedType::isDynamic(columns))
-      return;
-    auto countBlocks = [](int64_t extent, int64_t block) {
-      return static_cast<int64_t>(
-          llvm::PowerOf2Ceil(llvm::divideCeilSigned(extent, block)));
-    };
-    int64_t down = 1, across = countBlocks(columns, taskColumns);
-    if (ShapedType::isStatic(rows)) {
-      down = countBlocks(rows, taskRows);
-      while (down * across < kMinTasks && rows / (2 * down) >= kMinRows)
-        down *= 2;
-      taskRows =
-          rows % down == 0
-              ? rows / down
-              : llvm::alignTo(llvm::divideCeilSigned(rows, down), tile.rows);
-    }
-    while (down * across < kMinTasks && columns / (2 * across) >= kMinColumns)
-      across *= 2;
-    taskColumns =
-        llvm::alignTo(llvm::divideCeilSigned(columns, across), tile.columns);
+  /// A thread that copies a block of rows keeps it for its next panels. So the
+  /// blocks are a power of two, which threads share without copying one twice,
+  /// and a narrow product has enough of them to be shared.
+  static int64_t chooseCopiedBlock(int64_t rows, int64_t columns,
+                                   RegisterTile tile) {
+    constexpr int64_t kMinTasks = 4, kMinRows = 64;
+    if (ShapedType::isDynamic(rows) || ShapedType::isDynamic(columns))
+      return chooseBlock(rows, kMaxBlockRows, tile.rows);
+    int64_t panels = llvm::divideCeilSigned(columns, tile.columns);
+    auto blocks = static_cast<int64_t>(
+        llvm::PowerOf2Ceil(llvm::divideCeilSigned(rows, kMaxBlockRows)));
+    while (blocks * panels < kMinTasks && rows / (2 * blocks) >= kMinRows)
+      blocks *= 2;
+    return rows % blocks == 0
+               ? rows / blocks
+               : llvm::alignTo(llvm::divideCeilSigned(rows, blocks), tile.rows);
   }
 
   /// A task takes a block of rows through one panel of columns, which stays in
@@ -388,14 +375,14 @@ private:
         dot && dot->addsSeparately() && target.vectorRegisters <= 16)
       --tile.rows;
     auto lhsCopy = product.getDpsInputs()[0].getDefiningOp<linalg::GenericOp>();
-    int64_t taskColumns = tile.columns;
-    int64_t taskRows = chooseBlock(extents[row], kMaxBlockRows, tile.rows);
-    if (lhsCopy)
-      widenTasks(extents[row], extents[column], tile, taskRows, taskColumns);
+    int64_t taskRows =
+        lhsCopy ? chooseCopiedBlock(extents[row], extents[column], tile)
+                : chooseBlock(extents[row], kMaxBlockRows, tile.rows);
     if (ShapedType::isStatic(extents[row]) && extents[row] <= taskRows)
       tile.rows = chooseHeight(extents[row], tile.rows);
-    schedule.add(Tiling::Tasks,
-                 makeSizes(count, 1, {{row, taskRows}, {column, taskColumns}}));
+    schedule.add(
+        Tiling::Tasks,
+        makeSizes(count, 1, {{row, taskRows}, {column, tile.columns}}));
     int64_t taskLevel = schedule.end();
     schedule.add(Tiling::Peeled, makeSizes(count, 0, {{column, tile.columns}}));
     int64_t panelLevel = schedule.end();
@@ -451,9 +438,8 @@ private:
         llvm::concat<const LinalgOp>(producers, ArrayRef(root)));
     for (LinalgOp op : ops)
       finishMap(Schedule(op, 0), lanes);
-    for (LinalgOp op : llvm::make_filter_range(ops, [](LinalgOp each) {
-           return isa<linalg::ContractOp>(each);
-         })) {
+    for (LinalgOp op : llvm::make_filter_range(
+             ops, [](LinalgOp each) { return isProduct(each); })) {
       auto zeros = op.getDpsInits()[0].getDefiningOp<linalg::FillOp>();
       Schedule schedule(zeros ? cast<LinalgOp>(*op->user_begin()) : op, 0);
       addRowLevels(schedule, 0, tile.rows);

@@ -70,11 +70,14 @@ Value Dot::emitWord(Emitter &b, ValueRange parts, Type part) const {
   Value word;
   for (auto [index, wide] : llvm::enumerate(parts)) {
     Value narrow = wide;
-    if (isa<FloatType>(part))
-      narrow = arith::BitcastOp::create(b, bits,
-                                        arith::TruncFOp::create(b, part, wide));
-    else if (wide.getType() != bits)
+    if (isa<FloatType>(part)) {
+      // A subnormal part may become 0, which the dot would take it for anyway.
+      auto rounded = arith::TruncFOp::create(b, part, wide);
+      rounded.setFastmath(arith::FastMathFlags::afn);
+      narrow = arith::BitcastOp::create(b, bits, rounded);
+    } else if (wide.getType() != bits) {
       narrow = arith::TruncIOp::create(b, bits, wide);
+    }
     Value low = arith::ExtUIOp::create(b, getWordType(part), narrow);
     word = word ? arith::OrIOp::create(
                       b, word,

@@ -4,6 +4,7 @@
 #include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
+#include "RoundWords.h"
 #include "Simplify.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -11,6 +12,7 @@
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -25,7 +27,6 @@ using namespace mlir;
 using namespace mlir::fuse;
 
 constexpr uint64_t kUnrollFactor = 4;
-constexpr int64_t kCacheLineBytes = 64;
 /// How many register tiles share the prefetching of one panel, at most.
 constexpr int64_t kTilesPerPrefetch = 16;
 
@@ -161,6 +162,16 @@ static scf::ForOp findRowLoop(const OuterProduct &product,
              : nullptr;
 }
 
+/// Folding a slice into its reader leaves invariant arithmetic in the loop.
+static bool variesIn(scf::ForOp loop, Value index) {
+  if (loop.isDefinedOutsideOfLoop(index))
+    return false;
+  Operation *op = index.getDefiningOp();
+  return !op || llvm::any_of(op->getOperands(), [&](Value operand) {
+    return variesIn(loop, operand);
+  });
+}
+
 /// Each tile on the way down a block of rows fetches its share of the next
 /// panel, so that the traffic spreads over the time that this one takes.
 /// Returns how many steps of the depth one round of prefetches is enough for.
@@ -186,7 +197,7 @@ static int64_t prefetchNextPanel(ImplicitLocOpBuilder &b,
   ArrayRef<int64_t> shape = read.getShapedType().getShape();
   SmallVector<Value> indices = read.getIndices();
   size_t first = indices.size() - 2;
-  while (first > 0 && !rowLoop.isDefinedOutsideOfLoop(indices[first - 1]))
+  while (first > 0 && variesIn(rowLoop, indices[first - 1]))
     --first;
 
   // A power of two of the tiles share the panel. If their number is dynamic,
@@ -255,6 +266,7 @@ struct LowerContractions
       return signalPassFailure();
     RewritePatternSet patterns(&getContext());
     memref::populateFoldMemRefAliasOpPatterns(patterns);
+    populateRoundWordsPatterns(patterns, *target);
     (void)applyPatternsGreedily(function, std::move(patterns));
 
     llvm::MapVector<scf::ForOp, int64_t> depthLoops;

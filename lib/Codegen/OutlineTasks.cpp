@@ -5,6 +5,7 @@
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Fuse/Runtime/Runtime.h"
+#include "RepeatedCopies.h"
 #include "Simplify.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -73,7 +74,7 @@ public:
     scratch =
         addArgument(MemRefType::get(ShapedType::kDynamic, top.getI8Type()));
     numTasks = arith::ConstantIndexOp::create(top, loc, 1);
-    scratchBytes = arith::ConstantIndexOp::create(top, loc, 0);
+    scratchBytes = firstOffset = arith::ConstantIndexOp::create(top, loc, 0);
 
     SmallVector<memref::AllocOp> allocations;
     function.walk([&](memref::AllocOp alloc) { allocations.push_back(alloc); });
@@ -172,6 +173,27 @@ private:
     return success();
   }
 
+  /// Makes a thread do `copies` only in its first task of each `group`. It
+  /// notes the group in the first word of its scratch, which a launch clears.
+  void skipIfKept(RewriterBase &rewriter, ArrayRef<Operation *> copies,
+                  Value group) {
+    firstOffset.setValueAttr(rewriter.getIndexAttr(FUSE_ALIGNMENT));
+    ImplicitLocOpBuilder b(loc, rewriter);
+    Value note = memref::ViewOp::create(
+        b, MemRefType::get({}, b.getIndexType()), scratch,
+        arith::ConstantIndexOp::create(b, 0), ValueRange());
+    Value mark =
+        arith::AddIOp::create(b, group, arith::ConstantIndexOp::create(b, 1));
+    Value isNew = arith::CmpIOp::create(b, arith::CmpIPredicate::ne, mark,
+                                        memref::LoadOp::create(b, note));
+    memref::StoreOp::create(b, mark, note);
+    for (Operation *copy : copies) {
+      b.setInsertionPoint(copy);
+      copy->moveBefore(
+          scf::IfOp::create(b, isNew, /*withElseRegion=*/false).thenYield());
+    }
+  }
+
   /// Replaces the loop by its iteration number `task`. What precedes it writes
   /// only temporaries, so each task repeats that for itself.
   LogicalResult selectTask(scf::ForallOp forall) {
@@ -190,6 +212,7 @@ private:
         return other.emitError("a kernel has work outside its parallel loop");
     }
 
+    SmallVector<Operation *> copies = findRepeatedCopies(forall, scratch);
     IRRewriter rewriter(forall);
     SmallVector<Value> starts = forall.getLowerBound(rewriter);
     SmallVector<Value> ends = forall.getUpperBound(rewriter);
@@ -205,6 +228,8 @@ private:
       Value index =
           i == 0 ? rest : arith::RemUIOp::create(rewriter, loc, rest, count);
       rest = arith::DivUIOp::create(rewriter, loc, rest, count);
+      if (i + 1 == indices.size() && !copies.empty())
+        skipIfKept(rewriter, copies, rest);
       indices[i] = arith::AddIOp::create(
           rewriter, loc, starts[i],
           arith::MulIOp::create(rewriter, loc, index, steps[i]));
@@ -221,6 +246,8 @@ private:
   OpBuilder top;
   IRMapping arguments;
   Value task, scratch, numTasks, scratchBytes;
+  /// Where the temporaries start in the scratch.
+  arith::ConstantOp firstOffset;
   /// For each former result, the argument that it is written to.
   SmallVector<unsigned> destinations;
 };

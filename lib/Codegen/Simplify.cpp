@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -41,6 +42,11 @@ Value fuse::getRootBuffer(Value memref) {
   while (auto view = memref.getDefiningOp<ViewLikeOpInterface>())
     memref = view.getViewSource();
   return memref;
+}
+
+bool fuse::holdsProduct(Operation *op) {
+  return op->walk([](vector::ContractionOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
 }
 
 Value fuse::alignSize(OpBuilder &builder, Location loc, Value bytes) {

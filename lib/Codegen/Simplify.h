@@ -9,6 +9,8 @@
 
 namespace mlir::fuse {
 
+inline constexpr int64_t kCacheLineBytes = 64;
+
 /// Canonicalization, and what makes the sizes of tiles static. It leaves out
 /// the patterns of linalg's ops, which would erase a deliberate copy.
 void populateSimplifications(RewritePatternSet &patterns);
@@ -22,6 +24,9 @@ void pinResults(func::FuncOp function);
 
 /// The buffer that `memref` is a view of.
 Value getRootBuffer(Value memref);
+
+/// Whether `op` is or contains a `vector.contract`.
+bool holdsProduct(Operation *op);
 
 /// Rounds `bytes` up to the alignment of the workspace.
 Value alignSize(OpBuilder &builder, Location loc, Value bytes);

@@ -171,6 +171,7 @@ static void addPartitionStage(OpPassManager &manager,
 static void addLLVMStage(OpPassManager &manager) {
   OpPassManager &kernels = manager.nest<func::FuncOp>();
   kernels.addPass(createConvertLinalgToLoopsPass());
+  kernels.addPass(createPrefetchTiles());
   kernels.addPass(createLowerContractions());
   kernels.addPass(createLowerVectors());
   kernels.addPass(createExpandMath());

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 #include <time.h>
 
 // libgomp's ABI, declared here so that any C compiler reaches the same pool.
@@ -91,10 +92,19 @@ static bool steal(Job *job, int thread) {
   return false;
 }
 
-static const char *runTasks(const Job *job, int thread, int64_t begin,
+/// The thread's scratch. Its first word tells a task what the thread's earlier
+/// tasks have left there, which is nothing yet.
+static char *openScratch(const Job *job, int thread) {
+  if (!job->scratch)
+    return NULL;
+  char *scratch = job->scratch + thread * job->scratchBytes;
+  if (job->scratchBytes >= (int64_t)sizeof(int64_t))
+    memset(scratch, 0, sizeof(int64_t));
+  return scratch;
+}
+
+static const char *runTasks(const Job *job, char *scratch, int64_t begin,
                             int64_t end) {
-  char *scratch =
-      job->scratch ? job->scratch + thread * job->scratchBytes : NULL;
   for (int64_t task = begin; task < end; ++task) {
     const char *failure = job->task(job->arguments, task, scratch);
     if (failure)
@@ -106,6 +116,7 @@ static const char *runTasks(const Job *job, int thread, int64_t begin,
 static void work(void *data) {
   Job *job = data;
   int thread = omp_get_thread_num();
+  char *scratch = openScratch(job, thread);
   do {
     for (uint32_t chunk; takeFirst(&job->queues[thread], &chunk);) {
       if (atomic_load_explicit(&job->failure, memory_order_relaxed))
@@ -113,7 +124,7 @@ static void work(void *data) {
       int64_t begin = chunk * job->tasksPerChunk;
       int64_t end = begin + job->tasksPerChunk;
       const char *failure =
-          runTasks(job, thread, begin, end < job->tasks ? end : job->tasks);
+          runTasks(job, scratch, begin, end < job->tasks ? end : job->tasks);
       if (failure)
         atomic_store(&job->failure, failure);
     }
@@ -235,8 +246,9 @@ int32_t fuseLaunch(FuseCall *call, int64_t kernel, FuseTask task,
   int64_t nanoseconds = flops / FlopsPerNanosecond + bytes / BytesPerNanosecond;
   bool parallel =
       job.threads > 1 && tasks > 1 && nanoseconds >= ParallelNanoseconds;
-  const char *failure =
-      parallel ? runInParallel(&job) : runTasks(&job, 0, 0, tasks);
+  const char *failure = parallel
+                            ? runInParallel(&job)
+                            : runTasks(&job, openScratch(&job, 0), 0, tasks);
 
   if (call->profile) {
     FuseKernelProfile *record = &call->profile[kernel];

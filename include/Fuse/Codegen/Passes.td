@@ -95,6 +95,9 @@ def OutlineTasks : Pass<"fuse-outline-tasks", "::mlir::ModuleOp"> {
   let description = [{
     A kernel's temporaries move to the stack if they are small and static, and
     else to its thread's scratch. No allocation is left, or the pass fails.
+
+    A copy of a product's rows stays there for the thread's next task, if that
+    differs only in its columns.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",
@@ -116,6 +119,19 @@ def PlanMemory : Pass<"fuse-plan-memory", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
 }
 
+def PrefetchTiles : Pass<"fuse-prefetch-tiles", "::mlir::func::FuncOp"> {
+  let summary = "Prefetches the tiles that are read or written beside a product";
+  let description = [{
+    A tile of a wide tensor is a few short runs, which the hardware does not
+    foresee, and whose misses an epilogue would wait for one by one. They are
+    requested together before the product, and arrive while it runs.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
 def LowerContractions : Pass<"fuse-lower-contractions", "::mlir::func::FuncOp"> {
   let summary = "Turns each register tile's `vector.contract` into multiply-adds";
   let description = [{
@@ -128,7 +144,8 @@ def LowerContractions : Pass<"fuse-lower-contractions", "::mlir::func::FuncOp"> 
   let dependentDialects = [
     "::mlir::affine::AffineDialect",
     "::mlir::LLVM::LLVMDialect",
-    "::mlir::memref::MemRefDialect"
+    "::mlir::memref::MemRefDialect",
+    "::mlir::ub::UBDialect"
   ];
 }
 

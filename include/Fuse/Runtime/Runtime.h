@@ -69,7 +69,8 @@ typedef const char *(*FuseTask)(const void *arguments, int64_t task,
                                 void *scratch);
 
 /// Runs the tasks `[0, tasks)` of the call's `kernel`th kernel. Thread `t` gets
-/// the scratch at `call->workspace + t * scratchBytes`. Returns a `FuseStatus`.
+/// the scratch at `call->workspace + t * scratchBytes`, whose first eight bytes
+/// start as zero. Returns a `FuseStatus`.
 int32_t fuseLaunch(FuseCall *call, int64_t kernel, FuseTask task,
                    const void *arguments, int64_t tasks, int64_t scratchBytes,
                    int64_t flops, int64_t bytes);
