@@ -135,7 +135,7 @@ static void unmaskArithmetic(RewriterBase &rewriter, func::FuncOp function) {
 /// Sums a deep product a few hundred terms at a time, each block from zero. One
 /// chain of thousands of additions would round three times as much.
 static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
-  constexpr int64_t kBlock = 192;
+  constexpr int64_t kBlock = 256;
   auto loop = dyn_cast<scf::ForOp>(product->getParentOp());
   std::optional<APInt> trips = loop ? loop.getStaticTripCount() : std::nullopt;
   if (!trips || trips->ule(kBlock * 3 / 2) ||
@@ -187,27 +187,28 @@ static void widenFactors(vector::ContractionOp op) {
     return;
   }
 
-  // The right factor ends in [depth, columns], and the depth is one word.
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  auto order = llvm::to_vector(llvm::seq(op.getRhsType().getRank()));
-  std::swap(order.back(), order[order.size() - 2]);
-  maps[1] =
-      AffineMap::getPermutationMap(order, op.getContext()).compose(maps[1]);
-  op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
-  auto turned =
-      VectorType::get(applyPermutation(op.getRhsType().getShape(), order),
-                      op.getRhsType().getElementType());
-  Value rhs = vector::ShapeCastOp::create(b, turned, op.getRhs());
-
-  auto split = [&](Value words, Type part) {
+  auto split = [&](OpOperand &factor, Type part) {
+    // The depth is one word, and the last dimension or the one before it.
+    Value words = factor.get();
+    AffineMap &map = maps[factor.getOperandNumber()];
     SmallVector<int64_t> shape(cast<VectorType>(words.getType()).getShape());
+    if (maps[2].isFunctionOfDim(map.getDimPosition(shape.size() - 1))) {
+      auto order = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
+      std::swap(order.back(), order[order.size() - 2]);
+      map = map.getSubMap(llvm::to_vector_of<unsigned>(order));
+      applyPermutationToVector(shape, order);
+      words = vector::ShapeCastOp::create(
+          b, VectorType::get(shape, getElementTypeOrSelf(words)), words);
+    }
     shape.back() = dot->count;
     auto type = VectorType::get(shape, ftensor::getStorageType(part));
-    return Dot::emitWidening(b, vector::BitCastOp::create(b, type, words),
-                             part);
+    factor.set(
+        Dot::emitWidening(b, vector::BitCastOp::create(b, type, words), part));
   };
-  op.getLhsMutable().assign(split(op.getLhs(), dot->lhs));
-  op.getRhsMutable().assign(split(rhs, dot->rhs));
+  split(op.getLhsMutable(), dot->lhs);
+  split(op.getRhsMutable(), dot->rhs);
+  op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
 }
 
 namespace {

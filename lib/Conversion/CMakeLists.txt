@@ -7,6 +7,7 @@ add_fuse_library(FuseConversion
   TensorToLinalg/KernelFunction.cpp
   TensorToLinalg/KernelLowering.cpp
   TensorToLinalg/PackWeights.cpp
+  TensorToLinalg/Pairs.cpp
   TensorToLinalg/Ranges.cpp
   TensorToLinalg/Scalars.cpp
   TensorToLinalg/Scores.cpp

@@ -7,6 +7,7 @@
 
 #include "Fuse/Codegen/Kernels.h"
 #include "Lowering.h"
+#include "Pairs.h"
 #include "Scalars.h"
 #include "Scores.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -71,6 +72,18 @@ static AttentionRoles assignRoles(Kernel &kernel, ValueRange factors) {
   return roles;
 }
 
+/// The queries of a task. The last task pays for all its lanes, and a tile of
+/// two registers' width is nearly as fast as a wider one.
+static int64_t chooseLanes(const Target &target, Type type, int64_t queries) {
+  int64_t widest = RegisterTile::choose(target, type, queries).columns;
+  int64_t narrow =
+      std::min(widest, 2 * target.vectorBytes / getStorageBytes(type));
+  return ShapedType::isStatic(queries) && llvm::alignTo(queries, widest) ==
+                                              llvm::alignTo(queries, narrow)
+             ? widest
+             : narrow;
+}
+
 namespace {
 class AttentionLowering {
 public:
@@ -82,9 +95,8 @@ public:
         function(getKernelKind(op), op.getLoc(), kernel.loops),
         b(function.getBuilder()) {
     if (lowering.packFor)
-      lanes = RegisterTile::choose(*lowering.packFor, type,
-                                   getExtent(roles.query).getStatic())
-                  .columns;
+      lanes = chooseLanes(*lowering.packFor, type,
+                          getExtent(roles.query).getStatic());
     for (const Access &source : kernel.sources)
       sources.push_back(function.addInput(source));
     for (const Access &extra : kernel.extras)
@@ -277,6 +289,21 @@ private:
     return compute(factor, allocate({roles.key, other}, type));
   }
 
+  /// One of the two products, in bf16 if that is allowed and repays rounding.
+  Operand contract(ArrayRef<unsigned> domain, const Operand &lhs,
+                   const Operand &rhs, const Operand &sums) {
+    constexpr int64_t kFewestTerms = 16;
+    const Extent &terms = getExtent(domain.back());
+    bool rounds = lowering.allowsBFloat16 && lowering.packFor &&
+                  Dot::hasFastBFloat16(*lowering.packFor) && type.isF32() &&
+                  (!terms.isStatic() || terms.getFactor() >= kFewestTerms);
+    // The scores go from one product straight to their mask.
+    if (rounds &&
+        (domain.back() == roles.key || (terms.isStatic() && terms.divideBy(2))))
+      return contractInPairs(function, domain, lhs, rhs, sums);
+    return function.contract(domain, lhs, rhs, sums);
+  }
+
   /// Moves the keys' factors that are the same for all keys to `queries`, where
   /// they are applied once. Returns what remains of the keys.
   Value moveScales(Values &queries) const {
@@ -314,8 +341,8 @@ private:
       if (!kernel.productType || argument != 0)
         return readScoreInput(argument);
       Operand lhs = readBlock(keys, roles.depth);
-      return function.contract({roles.key, roles.query, roles.depth}, lhs,
-                               queries, fill(block, 0));
+      return contract({roles.key, roles.query, roles.depth}, lhs, queries,
+                      fill(block, 0));
     });
     Operand scores = function.map(block, inputs, allocate(block, type),
                                   [&](Emitter &at, ValueRange values) {
@@ -378,9 +405,8 @@ private:
         [](Emitter &at, ValueRange values) {
           return Values{arith::MulFOp::create(at, values[0], values[1])};
         })[0];
-    sums = function.contract({roles.feature, roles.query, roles.key},
-                             readBlock(factors[kValue], roles.feature),
-                             powers[1], sums);
+    sums = contract({roles.feature, roles.query, roles.key},
+                    readBlock(factors[kValue], roles.feature), powers[1], sums);
     return {shifted[0], powers[0], sums};
   }
 

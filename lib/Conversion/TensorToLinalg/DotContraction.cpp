@@ -130,6 +130,7 @@ func::CallOp fuse::lowerToDots(KernelOp op, const Kernel &kernel,
     Operand zeros =
         function.fill(function.addTemporary(roles.getResult(), type),
                       emitConstant(function.getBuilder(), 0, type));
+    function.addFlops(2 * dot.count, roles.getAll());
     sums.push_back(function.dot(roles.getAll(), dot, lhs, rhs, zeros));
   }
 

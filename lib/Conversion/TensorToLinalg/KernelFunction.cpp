@@ -176,8 +176,8 @@ Operand KernelFunction::dot(ArrayRef<unsigned> domain, const Dot &dot,
                                 b, values[0], values[1], values[2])};
                           })[0];
   dot.attachTo(result.tensor.getDefiningOp());
-  // Taking the words apart costs nothing where there is an instruction.
-  flops.back() = countPoints(domain) * 2 * dot.count;
+  // As with `contract`, the caller knows the whole product's operations.
+  flops.pop_back();
   return result;
 }
 

@@ -14,7 +14,7 @@ struct Lowering {
   KernelLibrary &library;
   /// Null if the factors of a product stay in the layout that they have.
   const Target *packFor;
-  /// Whether dense layers may round f32 factors to bf16.
+  /// Whether products may round f32 factors to bf16.
   bool allowsBFloat16;
   /// The calls in this entry that pack weights, so that a layer shares them.
   SmallVector<func::CallOp> packs;

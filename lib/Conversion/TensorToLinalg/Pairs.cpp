@@ -1,0 +1,68 @@
+// A word holds a term from each half of the depth, so making words moves no
+// element across lanes, whichever way the block lies.
+
+#include "Pairs.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+using Emitter = ImplicitLocOpBuilder;
+
+static unsigned findDim(const Operand &block, unsigned loop) {
+  return llvm::find(block.loops, loop) - block.loops.begin();
+}
+
+static Operand slice(Emitter &b, Operand block, unsigned loop,
+                     OpFoldResult offset, OpFoldResult size) {
+  size_t rank = block.loops.size();
+  SmallVector<OpFoldResult> offsets(rank, b.getIndexAttr(0));
+  SmallVector<OpFoldResult> strides(rank, b.getIndexAttr(1));
+  auto sizes = tensor::getMixedSizes(b, b.getLoc(), block.tensor);
+  offsets[findDim(block, loop)] = offset;
+  sizes[findDim(block, loop)] = size;
+  block.tensor =
+      tensor::ExtractSliceOp::create(b, block.tensor, offsets, sizes, strides);
+  return block;
+}
+
+static Operand emitWords(KernelFunction &function, const Dot &dot,
+                         const Operand &block, unsigned depth,
+                         OpFoldResult half) {
+  Emitter &top = function.getBuilder();
+  Operand low = slice(top, block, depth, top.getIndexAttr(0), half);
+  Operand high = slice(top, block, depth, half, half);
+  Type word = dot.getWordType(dot.lhs);
+  Value words = tensor::EmptyOp::create(
+      top, tensor::getMixedSizes(top, top.getLoc(), low.tensor), word);
+  return function.map(
+      block.loops, {low, high}, Operand{words, block.loops, word},
+      [&](Emitter &b, ValueRange parts) {
+        return SmallVector<Value>{dot.emitWord(b, parts, dot.lhs)};
+      })[0];
+}
+
+Operand fuse::contractInPairs(KernelFunction &function,
+                              ArrayRef<unsigned> domain, const Operand &lhs,
+                              const Operand &rhs, Operand sums) {
+  Emitter &b = function.getBuilder();
+  unsigned depth = domain.back();
+  OpFoldResult size =
+      tensor::getMixedSize(b, b.getLoc(), rhs.tensor, findDim(rhs, depth));
+  auto ofSize = [&](AffineExpr expr) {
+    return affine::makeComposedFoldedAffineApply(b, b.getLoc(), expr, size);
+  };
+  AffineExpr count = b.getAffineSymbolExpr(0);
+  OpFoldResult half = ofSize(count.floorDiv(2));
+  Dot dot{b.getBF16Type(), b.getBF16Type(), 2};
+  Operand lhsWords = emitWords(function, dot, lhs, depth, half);
+  Operand rhsWords = emitWords(function, dot, rhs, depth, half);
+  sums = function.dot(domain, dot, lhsWords, rhsWords, sums);
+  if (function.getLoops()[depth].extent.divideBy(2))
+    return sums;
+
+  OpFoldResult paired = ofSize(count.floorDiv(2) * 2), odd = ofSize(count % 2);
+  Operand lhsRest = slice(b, lhs, depth, paired, odd);
+  return function.contract(domain, lhsRest, slice(b, rhs, depth, paired, odd),
+                           sums);
+}
