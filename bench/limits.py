@@ -60,7 +60,7 @@ def needed_bytes(graph: onnx.GraphProto, problem: Problem, facts: Mapping[str, A
 
 
 def find_limit(problem: Problem, options: Options, facts: Mapping[str, Any]) -> Limit:
-    """`facts` are Fuse's, which counts the work. Only dense layers run in int8 or bf16."""
+    """`facts` are Fuse's, which counts the work. Only dense layers run in int8."""
     rate = functools.partial(measure_rate, options.get("cpu", "native"), options["threads"])
     graph = onnx.load(problem.model, load_external_data=False).graph
     arithmetic = "bf16" if options.get("precision") == "bf16" else "f32"
@@ -70,9 +70,10 @@ def find_limit(problem: Problem, options: Options, facts: Mapping[str, Any]) -> 
     # Over as much memory as the row needs, so that a row that fits a cache is held to its speed.
     rates = {"memory": rate("memory", str(size))}
     rates |= {kind: rate(kind) for kind in sorted({"f32", arithmetic})}
-    dense, other = facts["dense_flops"], facts["flops"] - facts["dense_flops"]
+    narrow = facts["flops" if arithmetic == "bf16" else "dense_flops"]
+    other = facts["flops"] - narrow
     times = {
-        arithmetic: dense / max(rates[arithmetic], rates["f32"]) + other / rates["f32"],
+        arithmetic: narrow / max(rates[arithmetic], rates["f32"]) + other / rates["f32"],
         "memory": size / rates["memory"],
     }
     bound = max(times, key=times.__getitem__)

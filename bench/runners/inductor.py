@@ -23,7 +23,8 @@ def published_model(job: Job, loader: str, hub_name: str) -> Callable[..., list[
 
 
 def load(job: Job) -> tuple[Call, Facts]:
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(job.cache)
+    # One for all rows, so that probing the CPU and precompiling headers count only once.
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(job.cache.with_name("inductor"))
     torch.set_num_threads(job.options["threads"])
     torch.set_grad_enabled(False)
     torch._inductor.config.freezing = True

@@ -24,6 +24,8 @@ def flags(job: Job) -> list[str]:
         f"--iree-llvmcpu-target-cpu={'host' if cpu == 'native' else cpu}",
         "--iree-opt-level=O3",
         "--iree-opt-data-tiling",
+        # Its layer norm outgrows the default on AVX-512.
+        "--iree-llvmcpu-stack-allocation-limit=131072",
         *(
             [
                 "--iree-global-opt-demote-contraction-inputs-type=bf16",

@@ -22,7 +22,9 @@ def simplify(source: Path, target: Path) -> None:
     settings = onnxruntime.SessionOptions()
     settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     settings.optimized_model_filepath = str(target)
-    onnxruntime.InferenceSession(source, settings, disabled_optimizers=["ConstantSharing"])
+    # From a path, the result would refer to external data that is not beside it.
+    whole = onnx.load(source).SerializeToString()
+    onnxruntime.InferenceSession(whole, settings, disabled_optimizers=["ConstantSharing"])
 
 
 def load(job: Job) -> tuple[Call, Facts]:
