@@ -1,5 +1,7 @@
 """A kernel gathers the minimum and maximum of its result, whatever its kind and its values."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -90,3 +92,14 @@ def test_dynamic_quantization_takes_no_pass_for_its_range():
     g = Graph()
     y = g.Relu(g.input("x", g.normal(3, 11, 67), ("batch", "length", 67)))
     assert "reduce" not in kinds(check(g.returns(*g.DynamicQuantizeLinear(y, results=3))))
+
+
+def test_merged_heads_are_stored_once():
+    g = Graph(opset=17)
+    x = g.input("x", g.normal(2, 3, 19, 8))
+    heads = g.MatMul(g.Softmax(g.MatMul(x, g.Transpose(x, perm=[0, 1, 3, 2]))), x)
+    merged = g.Reshape(g.Transpose(heads, perm=[0, 2, 1, 3]), [2, 19, 24])
+    g.returns(g.Div(merged, g.ReduceMax(g.ReduceMax(merged, axes=[2]), keepdims=0)))
+    check(g)
+    ir = fuse_mlir.compile(g.model(), stop_after="fuse").ir
+    assert re.search(r"%\d+ = ftensor.kernel attention", ir)

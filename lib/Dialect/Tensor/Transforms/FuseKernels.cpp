@@ -167,8 +167,19 @@ static void bindNatives(PDLPatternModule &module) {
   });
   natives.find("SimplyInlinableMovement", [](KernelOp consumer) {
     return findProducer(consumer, [&](KernelOp producer) {
-      return producer.isMovement() &&
-             staysSimple(planPrologue(producer, consumer), consumer);
+      // If a reduction needs the moved tensor, it is better stored only so.
+      auto isAddressedBy = [&](KernelOp reader) {
+        return staysSimple(planPrologue(producer, reader), reader);
+      };
+      return producer.isMovement() && isAddressedBy(consumer) &&
+             llvm::all_of(getReaders(producer.getResult(0)),
+                          [&](Operation *op) {
+                            auto reader = dyn_cast<KernelOp>(op);
+                            return !reader ||
+                                   (reader.getAnchor() != Anchor::Min &&
+                                    reader.getAnchor() != Anchor::Max) ||
+                                   isAddressedBy(reader);
+                          });
     });
   });
   natives.join("JoinPrologue", planPrologue);
