@@ -27,7 +27,7 @@ def TensorToLinalg : Pass<"fuse-tensor-to-linalg", "::mlir::ModuleOp"> {
     Option<"pack", "pack", "bool", "true",
            "Lay out the right factor of a product in panels of register width">,
     Option<"bf16", "bf16", "bool", "false",
-           "Round the factors of f32 dense layers to bf16, if that is faster">
+           "Round the factors of f32 products to bf16, if that is faster">
   ];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",

@@ -59,7 +59,7 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
       llvm::cl::values(
           clEnumValN(Precision::Model, "model", "What the model says"),
           clEnumValN(Precision::BF16, "bf16",
-                     "bf16 factors in dense layers, where that is faster"))};
+                     "bf16 factors in products, where that is faster"))};
   Option<bool> fusion{*this, "fusion",
                       llvm::cl::desc("Without it, each op is a kernel"),
                       llvm::cl::init(true)};
