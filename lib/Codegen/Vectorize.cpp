@@ -132,15 +132,17 @@ static void unmaskArithmetic(RewriterBase &rewriter, func::FuncOp function) {
   });
 }
 
-/// Sums a deep product a few hundred terms at a time, each block from zero. One
-/// chain of thousands of additions would round three times as much.
+/// Sums a deep product in blocks, each from zero. One chain of thousands of
+/// additions would round three times as much. Blocks twice as long are 2%
+/// faster, and leave BERT a fifth further from float64. Beside the rounding of
+/// a dot's factors, none of this shows.
 static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
-  constexpr int64_t kBlock = 256;
+  constexpr int64_t kBlock = 128;
   auto loop = dyn_cast<scf::ForOp>(product->getParentOp());
   std::optional<APInt> trips = loop ? loop.getStaticTripCount() : std::nullopt;
   if (!trips || trips->ule(kBlock * 3 / 2) ||
       !llvm::equal(loop.getRegionIterArgs(), ValueRange(product.getAcc())) ||
-      loop.getYieldedValues()[0] != product ||
+      loop.getYieldedValues()[0] != product || Dot::lookup(product) ||
       getConstantIntValue(loop.getStep()) != 1 ||
       !isa<FloatType>(getElementTypeOrSelf(product.getType())))
     return;
