@@ -1,4 +1,4 @@
-"""Times the compilation of encoders that differ only in depth. `python -m bench.depth [LAYERS...]`"""
+"""Times the compilation of encoders that differ only in depth."""
 
 from __future__ import annotations
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import HfHubHTTPError
 
 import fuse_mlir
 from cases.architectures import find_unfused, memory_growth, threads_agree
@@ -19,7 +21,22 @@ SIZES = (
 MAX_GROWTH_BYTES = 4 << 20
 
 
+def is_withheld(hub_name: str) -> bool:
+    """Whether the hub answers, but refuses this model, as a mirror may."""
+    try:
+        hf_hub_download(hub_name, "config.json")
+    except OSError as error:
+        answer = error if isinstance(error, HfHubHTTPError) else error.__cause__
+        if isinstance(answer, HfHubHTTPError) and answer.response.status_code in (401, 403, 404):
+            return True
+        raise
+    return False
+
+
 def check_family(name: str) -> bool:
+    if is_withheld(hub_name := FAMILIES[name].hub_name):
+        print(f"{name:26} SKIPPED, since the hub does not serve {hub_name}", flush=True)
+        return True
     path = FAMILIES[name].path()
     model = fuse_mlir.compile(path)
     errors = []

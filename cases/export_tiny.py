@@ -94,7 +94,8 @@ def strip(model: onnx.ModelProto) -> None:
     """Drops the exporter's notes, which are most of the file and hold paths of its machine."""
     graph = model.graph
     del graph.value_info[:]
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         part.ClearField("doc_string")
         part.ClearField("metadata_props")
 

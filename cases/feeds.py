@@ -28,9 +28,9 @@ def random_feeds(ports: Sequence[fuse_mlir.Port], seed: int = 0, **sizes: int) -
         "attention_mask": mask.astype(np.int64),
         "token_type_ids": np.zeros_like(words),
     }
-    return {
-        port.name: tokens[port.name]
-        if port.name in tokens
-        else rng.standard_normal([sizes.get(str(size), size) for size in port.shape], np.float32)
-        for port in ports
-    }
+
+    def noise(port: fuse_mlir.Port) -> Array:
+        shape = [size if isinstance(size, int) else sizes[str(size)] for size in port.shape]
+        return rng.standard_normal(shape, np.float32)
+
+    return {port.name: tokens[port.name] if port.name in tokens else noise(port) for port in ports}

@@ -169,7 +169,7 @@ CLASSIFIERS = {
 }
 
 # A small published model of each architecture, from each exporter.
-FAMILIES = {
+FAMILIES: dict[str, Export | ImageClassifier] = {
     f"{name}.{exporter}": Export(f"{name}.{exporter}", kind, hub_name, exporter)
     for name, kind, hub_name in (
         ("bert", "text", "sentence-transformers/all-MiniLM-L6-v2"),
@@ -187,6 +187,8 @@ FAMILIES = {
     )
     for exporter in ("dynamo", "torchscript")
 }
+# These two are exported already.
+FAMILIES |= {"resnet.torchscript": CLASSIFIERS["resnet-50"], "vit.dynamo": CLASSIFIERS["vit-base"]}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or [*MODELS, *CLASSIFIERS]:

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fuse_mlir
@@ -45,12 +46,21 @@ def test_both_exporters_have_every_architecture():
         assert {f"{family}.{exporter}" for family in families} <= EXPORTS.keys()
 
 
+def expected(name, feeds):
+    if name != "llama-past.dynamo23":
+        return run_onnxruntime(EXPORTS[name], feeds)
+    # ONNX Runtime's RotaryEmbedding does not broadcast this export's angles over a batch.
+    rows = [{key: x[[i]] for key, x in feeds.items()} for i in range(len(feeds["input_ids"]))]
+    results = [run_onnxruntime(EXPORTS[name], row) for row in rows]
+    return [np.concatenate(parts) for parts in zip(*results, strict=True)]
+
+
 @pytest.mark.parametrize("name", EXPORTS)
 def test_agrees_with_onnxruntime(name):
     model = compiled(name)
     for sizes in SIZES:
         feeds = random_feeds(model.inputs, **sizes)
-        assert_close(model.run(feeds), run_onnxruntime(EXPORTS[name], feeds))
+        assert_close(model.run(feeds), expected(name, feeds))
 
 
 @pytest.mark.parametrize("name", EXPORTS)
