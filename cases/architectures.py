@@ -18,7 +18,7 @@ PRODUCTS = {"dense", "conv"}
 # The kinds of kernel in which a node of each operator counts as fused.
 HOMES = {
     **{operator: {"attention"} for operator in ("Softmax", "Attention")},
-    **{operator: PRODUCTS for operator in ("Gelu", "Erf", "Tanh", "Sigmoid", "Swish", "Relu")},
+    **dict.fromkeys(("Gelu", "Erf", "Tanh", "Sigmoid", "Swish", "Relu"), PRODUCTS),
     "LayerNormalization": {"layer_norm"},
     "RMSNormalization": {"rms_norm"},
 }
