@@ -8,6 +8,7 @@
 #include "Fuse/Runtime/Runtime.h"
 #include "Fuse/Support/Provenance.h"
 #include "Fuse/Support/Text.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
@@ -19,6 +20,9 @@ using namespace mlir::fuse;
 using llvm::createStringError;
 using llvm::Error;
 using llvm::Expected;
+
+/// The header of any binary format has a zero among this many bytes.
+constexpr size_t kSniffedBytes = 64;
 
 static Expected<std::shared_ptr<llvm::MemoryBuffer>> readFile(StringRef path) {
   auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path);
@@ -182,12 +186,18 @@ Expected<OwningOpRef<ModuleOp>> Compiler::load(const Source &source,
   if (!bytes)
     if (Error error = readFile(source.name).moveInto(bytes))
       return error;
-  // The tag of a ModelProto's first field, with which no MLIR starts.
-  if (bytes->getBuffer().starts_with("\x08"))
+  // No MLIR starts as a ModelProto does, or as a Git LFS pointer.
+  if (bytes->getBuffer().starts_with("\x08") ||
+      bytes->getBuffer().starts_with("version https://"))
     return loadONNX(source, options);
 
   if (std::unique_ptr<llvm::MemoryBuffer> text = decodeMarkedText(*bytes))
     bytes = std::move(text);
+  if (!isBytecode(*bytes) &&
+      bytes->getBuffer().take_front(kSniffedBytes).contains('\0'))
+    return createStringError("'" + source.name +
+                             "' is neither ONNX nor MLIR; a framework's "
+                             "checkpoint must be exported to ONNX first");
   // The lexer needs a terminator, and blobs in bytecode need alignment.
   auto manager = std::make_shared<llvm::SourceMgr>();
   manager->AddNewSourceBuffer(

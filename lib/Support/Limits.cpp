@@ -35,12 +35,26 @@ static LogicalResult checkTypes(TypeRange types, Location loc) {
   return success();
 }
 
+/// Names that did not line up with the axes would go unchecked at the call.
+static bool namesEachAxis(Attribute names, Type type) {
+  auto list = dyn_cast<ArrayAttr>(names);
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return list && llvm::all_of(list, llvm::IsaPred<StringAttr>) &&
+         (!tensor || tensor.getRank() == static_cast<int64_t>(list.size()));
+}
+
 static LogicalResult checkInputs(func::FuncOp function) {
   llvm::StringSet<> names;
   for (unsigned index : llvm::seq(function.getNumArguments())) {
     auto name = function.getArgAttrOfType<StringAttr>(index, kNameAttr);
     if (name && !names.insert(name).second)
       return emitError(function.getLoc()) << "two inputs are named " << name;
+    Type type = function.getArgumentTypes()[index];
+    if (Attribute dims = function.getArgAttr(index, kDimsAttr);
+        dims && !namesEachAxis(dims, type))
+      return emitError(function.getLoc())
+             << "'" << kDimsAttr << "' of argument " << index
+             << " must have a string for each axis of " << type;
   }
   return checkTypes(function.getArgumentTypes(), function.getLoc());
 }

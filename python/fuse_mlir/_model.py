@@ -109,6 +109,8 @@ def _dense(name: str, value: ArrayLike) -> Array:
         return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
     except (TypeError, ValueError) as error:
         raise Error(f"the input '{name}' is not an array: {error}") from None
+    except MemoryError as error:
+        raise Error(f"cannot allocate a contiguous copy of the input '{name}': {error}") from None
 
 
 def _address(array: Array) -> int:

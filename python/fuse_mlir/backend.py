@@ -31,6 +31,7 @@ class PreparedModel(base.BackendRep):
         self._options = options
         constants = {tensor.name for tensor in model.graph.initializer}
         self._inputs = [port.name for port in model.graph.input if port.name not in constants]
+        self._constants = [port.name for port in model.graph.input if port.name in constants]
         self._results = base.namedtupledict("Outputs", [port.name for port in model.graph.output])
         self._frozen: list[str] = []
         self._fixes_shapes = False
@@ -60,7 +61,10 @@ class PreparedModel(base.BackendRep):
             return inputs
         values = inputs if isinstance(inputs, list | tuple) else [inputs]
         if len(values) != len(self._inputs):
-            raise Error(f"got {len(values)} inputs, but the model takes {self._inputs}")
+            message = f"got {len(values)} inputs, but the model takes {self._inputs}"
+            if self._constants and len(values) > len(self._inputs):
+                message += f"; {self._constants} have initializers, so they cannot be fed"
+            raise Error(message)
         return dict(zip(self._inputs, values, strict=True))
 
     def _learn_from(self, error: Error) -> None:

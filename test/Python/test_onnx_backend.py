@@ -65,9 +65,11 @@ def test_inputs_by_position_and_by_name(compilations):
         np.testing.assert_array_equal(prepared.run(inputs)["y"], 2 * X, strict=True)
     np.testing.assert_array_equal(prepared.run([X[:1]])[0], 2 * X[:1], strict=True)
     assert [model.report()["threads"] for model in compilations] == [1]
-    with pytest.raises(fuse_mlir.Error, match=r"got 2 inputs, but the model takes \['x'\]"):
+    with pytest.raises(
+        fuse_mlir.Error, match=r"got 2 inputs, but the model takes \['x'\]; .*'c'.* fed"
+    ):
         prepared.run([X, X])
-    with pytest.raises(fuse_mlir.Error, match="'c'"):
+    with pytest.raises(fuse_mlir.Error, match="'c' has an initializer, so it was compiled as a"):
         prepared.run({"x": X, "c": X[0, :1]})
 
 

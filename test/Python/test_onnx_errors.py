@@ -178,6 +178,28 @@ def test_not_a_model(tmp_path, content, message):
         fuse_mlir.compile(tmp_path / "model.onnx")
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "Git LFS pointer"),
+        (b"PK\3\4\0\0archive/data.pkl", "neither ONNX nor MLIR"),
+        ((7).to_bytes(8, "little") + b'{"a":1}', "neither ONNX nor MLIR"),
+    ],
+)
+def test_not_a_model_without_a_name_to_go_by(content, message):
+    with refused(message):
+        fuse_mlir.compile(content)
+
+
+@pytest.mark.parametrize("dims", ['["n"]', '["n", "m", "k"]', '["n", 2]', '"n"'])
+def test_names_of_dimensions_that_miss_the_axes(dims):
+    source = f"""func.func @main(%x: tensor<?x?xf32> {{fuse.dims = {dims}}}) -> tensor<?x?xf32> {{
+      return %x : tensor<?x?xf32>
+    }}"""
+    with refused("'fuse.dims' of argument 0 must have a string for each axis"):
+        fuse_mlir.compile(source.encode())
+
+
 def test_truncated_anywhere(tmp_path, dense):
     whole = dense.model().SerializeToString()
     for length in [*range(1, len(whole), 101), *range(len(whole) - 8, len(whole))]:

@@ -100,6 +100,23 @@ def test_a_failed_allocation_is_an_error(reduces, what):
     np.testing.assert_allclose(model.run(g.feeds)[0], g.expected()[0], rtol=1e-6)
 
 
+@pytest.mark.parametrize("reduces", [False, True])
+def test_a_size_that_wraps_to_zero_is_an_error(reduces):
+    g = Graph()
+    x = g.input("x", g.normal(3), ["size"])
+    flat = g.Reshape(g.Neg(g.Expand(x, g.Concat(*[g.Shape(x)] * 4, axis=0))), [-1])
+    g.returns(g.ReduceMax(flat) if reduces else flat)
+    model = fuse_mlir.compile(g.model(), fusion=False)
+    with pytest.raises(fuse_mlir.Error, match=r"a size overflows \('x' is \[65536\]\)"):
+        model.run({"x": np.zeros(1 << 16, np.float32)})
+    np.testing.assert_array_equal(model.run(g.feeds)[0], g.expected()[0])
+
+
+def test_a_failed_copy_of_an_input_is_an_error(row_sums):
+    with pytest.raises(fuse_mlir.Error, match="cannot allocate a contiguous copy of the input 'x'"):
+        row_sums.run({"x": np.broadcast_to(np.float32(1), (1 << 24, 1 << 24))})
+
+
 class Stalled:
     """A compilation that lasts until `finish`, since its rules come through a pipe."""
 

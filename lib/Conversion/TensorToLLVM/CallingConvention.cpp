@@ -229,6 +229,8 @@ public:
             op->erase();
           })
           .Case([&](ftensor::OutputOp output) { declare(output); })
+          .Case([&](arith::AddIOp) { checkSize<LLVM::SAddWithOverflowOp>(op); })
+          .Case([&](arith::MulIOp) { checkSize<LLVM::SMulWithOverflowOp>(op); })
           .Default([](Operation *) {});
     }
     describeBuffers();
@@ -310,6 +312,28 @@ private:
     });
   }
 
+  /// The result of `Checked`, unless it overflows.
+  template <typename Checked>
+  Value computeSize(Value lhs, Value rhs) {
+    Value pair = Checked::create(b,
+                                 LLVM::LLVMStructType::getLiteral(
+                                     b.getContext(), {b.word, b.getI1Type()}),
+                                 lhs, rhs);
+    Value fits =
+        LLVM::XOrOp::create(b, LLVM::ExtractValueOp::create(b, pair, 1),
+                            LLVM::ConstantOp::create(b, b.getI1Type(), 1));
+    require(fits, "the tensors of this call are too large: a size overflows");
+    return LLVM::ExtractValueOp::create(b, pair, 0);
+  }
+
+  /// A size that wrapped would give a kernel less memory than it writes.
+  template <typename Checked>
+  void checkSize(Operation *op) {
+    if (!runs && op->getResult(0).getType().isIndex())
+      computeSize<Checked>(b.toWord(op->getOperand(0)),
+                           b.toWord(op->getOperand(1)));
+  }
+
   /// Checks one dimension, and returns it if it is dynamic.
   Value readDimension(int64_t position, int64_t expected, const Twine &what) {
     Value dims = b.load(b.pointer, call, offsetof(FuseCall, inputDims));
@@ -376,11 +400,11 @@ private:
   void lower(func::ReturnOp) { func::ReturnOp::create(b, getStatus(FUSE_OK)); }
 
   void lower(ftensor::WorkspaceOp op) {
-    Value scratch =
-        LLVM::MulOp::create(b, b.toWord(op.getScratchBytes()),
-                            b.load(b.word, call, offsetof(FuseCall, threads)));
+    Value scratch = computeSize<LLVM::SMulWithOverflowOp>(
+        b.toWord(op.getScratchBytes()),
+        b.load(b.word, call, offsetof(FuseCall, threads)));
     Value bytes = b.toWord(op.getBytes());
-    workspaceEnd = LLVM::AddOp::create(b, scratch, bytes);
+    workspaceEnd = computeSize<LLVM::SAddWithOverflowOp>(scratch, bytes);
     if (!runs)
       b.store(workspaceEnd, call, offsetof(FuseCall, workspaceBytes));
     op.replaceAllUsesWith(b.toMemRef(
