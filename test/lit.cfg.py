@@ -36,7 +36,8 @@ if config.sanitizer_runtime:
     config.available_features.add("sanitizers")
     # CMake reads this, so a project that links Fuse's libraries gets their runtime.
     config.environment["LDFLAGS"] = config.sanitizer_flags
-    preload = f"env LD_PRELOAD={config.sanitizer_runtime}"
+    # If libgomp were unloaded with the plugin, what it allocates at its start would be a leak.
+    preload = f"env LD_PRELOAD={config.sanitizer_runtime}:libgomp.so.1"
     config.substitutions.append((r"(?<![\w/-])mlir-opt ", f"{preload} mlir-opt "))
 if platform.machine() == "x86_64":
     config.available_features.add("x86")

@@ -22,13 +22,13 @@ int main(int argc, char **argv) {
                    .threads = fuseDefaultThreads(),
                    .outputDims = outputDims,
                    .inputs = inputs,
-                   .outputs = outputs,
-                   .state = fuseCreateState()};
+                   .outputs = outputs};
 
   const char *why =
       fuseMapWeights(argv[1], fuse_main_weights_id, &call.weights);
   if (why)
     return fail(why);
+  call.state = fuseCreateState();
   if (fuse_main_plan(&call) != FUSE_OK)
     return fail(call.message);
   call.workspace = fuseAllocate(call.workspaceBytes);
