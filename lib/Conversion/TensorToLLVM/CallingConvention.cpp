@@ -229,7 +229,11 @@ public:
             op->erase();
           })
           .Case([&](ftensor::OutputOp output) { declare(output); })
-          .Case([&](arith::AddIOp) { checkSize<LLVM::SAddWithOverflowOp>(op); })
+          .Case([&](arith::AddIOp sum) {
+            // Dividing 0 upwards computes (0 - 1) / n + 1, and drops it.
+            if (!sum.getLhs().getDefiningOp<arith::DivUIOp>())
+              checkSize<LLVM::SAddWithOverflowOp>(op);
+          })
           .Case([&](arith::MulIOp) { checkSize<LLVM::SMulWithOverflowOp>(op); })
           .Default([](Operation *) {});
     }
