@@ -160,10 +160,10 @@ def test_is_one_kernel(form, dynamic):
     report = fuse_mlir.compile(g.model(), shapes=shapes, stop_after="linalg").report()
     *others, last = (kernel["kind"] for kernel in report["kernels"])
     assert last == "attention"
-    # What the heads share is made once: a root, a mask and its empty rows, or the joined past.
+    # What the heads share is made once: a mask and its empty rows, or the joined past.
     if form == "operator-past":
         assert others == ["copy", "copy"]
-    elif form in ("scale-split-input", "mask-inverted", "3-d"):
+    elif form in ("mask-inverted", "3-d"):
         assert others == ["elementwise"]
     elif form in ("operator-boolean", "operator-additive-capped", "operator-causal"):
         assert set(others) <= {"other", "elementwise", "reduce"}
