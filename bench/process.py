@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import select
 import signal
 import subprocess
@@ -34,6 +35,11 @@ def summarize(log: str) -> str:
     first = next((index for index, line in enumerate(lines) if "error: " in line), len(lines))
     start = min(first, max(len(lines) - MESSAGE_LINES, 0))
     return "\n".join(lines[start : start + MESSAGE_LINES])
+
+
+def without_folders(log: str) -> str:
+    """Errors are published, and where the files lay says nothing."""
+    return re.sub(r"(?<![\w.:/])(/[\w.+@-]+)+/", "", log)
 
 
 def program(name: str) -> Path:
@@ -80,7 +86,7 @@ class Peer:
         line = self.process.stdout.readline()
         if not line:
             status = self.process.wait()
-            message = summarize(self.log.read_text(errors="replace"))
+            message = summarize(without_folders(self.log.read_text(errors="replace")))
             raise PeerError(message or f"it ended with status {status}")
         self.signal(signal.SIGSTOP)
         return json.loads(line)

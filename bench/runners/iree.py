@@ -14,6 +14,7 @@ from bench.runners import Call, Facts, Job, compile_once
 
 # The importer's oldest.
 OPSET = 17
+STACK_BYTES = 16 << 20
 
 
 def flags(job: Job) -> list[str]:
@@ -24,8 +25,9 @@ def flags(job: Job) -> list[str]:
         f"--iree-llvmcpu-target-cpu={'host' if cpu == 'native' else cpu}",
         "--iree-opt-level=O3",
         "--iree-opt-data-tiling",
-        # Its layer norm outgrows the default on AVX-512.
-        "--iree-llvmcpu-stack-allocation-limit=131072",
+        # Its norms and integer products outgrow the defaults on AVX-512.
+        f"--iree-llvmcpu-stack-allocation-limit={STACK_BYTES // 2}",
+        "--iree-llvmcpu-fail-on-large-vector=false",
         *(
             [
                 "--iree-global-opt-demote-contraction-inputs-type=bf16",
@@ -68,7 +70,10 @@ def load(job: Job) -> tuple[Call, Facts]:
                     raise SystemExit(f"{Path(str(command[0])).name} ended with status {status}")
 
     compile_once(job.cache, facts, build)
-    iree.runtime.flags.parse_flags(f"--task_topology_group_count={job.options['threads']}")
+    iree.runtime.flags.parse_flags(
+        f"--task_topology_group_count={job.options['threads']}",
+        f"--task_worker_stack_size={STACK_BYTES}",
+    )
     config = iree.runtime.Config("local-task")
     module = iree.runtime.load_vm_module(
         iree.runtime.VmModule.mmap(config.vm_instance, str(path)), config
