@@ -49,7 +49,7 @@ struct Sliding {
   Value absorbPadding(Value image, ArrayRef<int64_t> axes, bool isMaxPool);
 
   template <typename OpTy, typename Window>
-  Value create(GraphEmitter &graph, Value image, Window window) const {
+  Value create(GraphEmitter &graph, Value image, const Window &window) const {
     return graph.create<OpTy>(image, window, strides, dilations, pads,
                               channelsFirst);
   }

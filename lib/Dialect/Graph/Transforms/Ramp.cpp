@@ -111,9 +111,11 @@ static MaybeRamp scale(MaybeRamp ramp, Value factor) {
     extent = Extent(OpFoldResult(size.getSize()));
   if (!isStride(extent))
     return std::nullopt;
-  for (Ramp::Axis &axis : ramp->axes)
-    if (!isStride(axis.stride = axis.stride * extent))
+  for (Ramp::Axis &axis : ramp->axes) {
+    axis.stride = axis.stride * extent;
+    if (!isStride(axis.stride))
       return std::nullopt;
+  }
   return ramp;
 }
 
