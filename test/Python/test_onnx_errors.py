@@ -83,6 +83,15 @@ def test_bad_shape(shapes, message):
         fuse_mlir.compile(model, shapes=shapes)
 
 
+def test_symbolic_sizes_read_as_arithmetic():
+    model = parse("""(float[n, 2] x) => (float y) {
+        s = Shape<end = 1>(x) three = Constant<value_ints = [3]>() less = Sub(s, three)
+        shape = Concat<axis = 0>(less, three) z = ConstantOfShape(shape) y = Add(x, z)
+    }""")
+    with refused("[n - 3, 3]"):
+        fuse_mlir.compile(model)
+
+
 def test_unknown_rank_needs_a_shape():
     model = parse("(float[] x) => (float y) { y = Neg(x) }")
     with refused("input 'x': its rank is unknown"):

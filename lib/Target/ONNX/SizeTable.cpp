@@ -274,16 +274,21 @@ Value SizeTable::materializeValue(const Size &size) {
 std::string SizeTable::print(const Size &size) const {
   if (std::optional<int64_t> constant = size.getConstant())
     return std::to_string(*constant);
-  SmallVector<std::string> terms;
+  std::string text;
   for (const auto &[monomial, coefficient] : llvm::reverse(size.getTerms())) {
     SmallVector<std::string> factors;
-    if (coefficient != 1 || monomial.empty())
-      factors.push_back(std::to_string(coefficient));
+    if (uint64_t magnitude = llvm::AbsoluteValue(coefficient);
+        magnitude != 1 || monomial.empty())
+      factors.push_back(std::to_string(magnitude));
     for (unsigned atom : monomial)
       factors.push_back(atoms[atom].text);
-    terms.push_back(llvm::join(factors, "*"));
+    if (!text.empty())
+      text += coefficient < 0 ? " - " : " + ";
+    else if (coefficient < 0)
+      text = "-";
+    text += llvm::join(factors, "*");
   }
-  return size.isValid() ? llvm::join(terms, " + ") : "an overflowing size";
+  return size.isValid() ? text : "an overflowing size";
 }
 
 std::string SizeTable::print(ArrayRef<Size> shape) const {
