@@ -87,6 +87,28 @@ static bool staysSimple(const std::optional<Join> &join, KernelOp anchored) {
                      countIrregularities(Kernel(anchored));
 }
 
+static bool canAddress(KernelOp movement, KernelOp reader) {
+  return staysSimple(planPrologue(movement, reader), reader);
+}
+
+/// A range is gathered as its tensor is stored. If it needs the moved tensor,
+/// that is better stored only so, for every reader.
+static bool isStoredForRange(KernelOp movement) {
+  return llvm::any_of(getReaders(movement.getResult(0)), [&](Operation *op) {
+    auto reader = dyn_cast<KernelOp>(op);
+    return reader &&
+           llvm::is_contained({Anchor::Min, Anchor::Max}, reader.getAnchor()) &&
+           !canAddress(movement, reader);
+  });
+}
+
+static KernelOp findAddressableMovement(KernelOp consumer) {
+  return findProducer(consumer, [&](KernelOp producer) {
+    return producer.isMovement() && canAddress(producer, consumer) &&
+           !isStoredForRange(producer);
+  });
+}
+
 namespace {
 /// Registers natives that take and give kernels.
 class Natives {
@@ -165,23 +187,7 @@ static void bindNatives(PDLPatternModule &module) {
       return staysSimple(planPrologue(producer, consumer), consumer);
     });
   });
-  natives.find("SimplyInlinableMovement", [](KernelOp consumer) {
-    return findProducer(consumer, [&](KernelOp producer) {
-      // If a reduction needs the moved tensor, it is better stored only so.
-      auto isAddressedBy = [&](KernelOp reader) {
-        return staysSimple(planPrologue(producer, reader), reader);
-      };
-      return producer.isMovement() && isAddressedBy(consumer) &&
-             llvm::all_of(getReaders(producer.getResult(0)),
-                          [&](Operation *op) {
-                            auto reader = dyn_cast<KernelOp>(op);
-                            return !reader ||
-                                   (reader.getAnchor() != Anchor::Min &&
-                                    reader.getAnchor() != Anchor::Max) ||
-                                   isAddressedBy(reader);
-                          });
-    });
-  });
+  natives.find("SimplyInlinableMovement", findAddressableMovement);
   natives.join("JoinPrologue", planPrologue);
 
   natives.find("Sibling", findSibling);
