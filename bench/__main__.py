@@ -15,7 +15,7 @@ from pathlib import Path
 
 from bench import offload
 from bench.figures import Figures, format_ratio, format_share, format_time, remarks, speedup
-from bench.limits import cpu_features, cpu_name, measure_rate
+from bench.limits import best_rate, cpu_features, cpu_name
 from bench.peers import DEFAULT_RIVALS, REFERENCE, RIVALS
 from bench.process import ROOT
 from bench.publish import publish
@@ -126,7 +126,7 @@ def print_costs(name: str, fuse: Result) -> None:
 
 
 def open_figures(args: argparse.Namespace, options: Options) -> Figures:
-    peak = measure_rate(args.cpu, args.threads, "f32")
+    peak = best_rate(args.cpu, args.threads, "f32")
     machine = {"cpu": cpu_name(), "features": cpu_features(), "peak_flops": peak}
     print(f"{cpu_name()}, {args.threads} threads, f32 peak {peak / 1e9:.0f} GFLOP/s")
     if not (args.resume or args.merge) or not args.json.exists():

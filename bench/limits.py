@@ -37,6 +37,16 @@ def measure_rate(cpu: str, threads: int, *what: str) -> float:
     return float(subprocess.check_output([program(name), str(threads), *what]))
 
 
+_best_rates: dict[tuple[object, ...], float] = {}
+
+
+def best_rate(cpu: str, threads: int, *what: str) -> float:
+    """The highest so far. One taken while the host is slow would flatter the row before it."""
+    key = (cpu, threads, *what)
+    _best_rates[key] = max(measure_rate(cpu, threads, *what), _best_rates.get(key, 0))
+    return _best_rates[key]
+
+
 @dataclass(frozen=True)
 class Limit:
     seconds: float
@@ -61,7 +71,7 @@ def needed_bytes(graph: onnx.GraphProto, problem: Problem, facts: Mapping[str, A
 
 def find_limit(problem: Problem, options: Options, facts: Mapping[str, Any]) -> Limit:
     """`facts` are Fuse's, which counts the work. Only dense layers run in int8."""
-    rate = functools.partial(measure_rate, options.get("cpu", "native"), options["threads"])
+    rate = functools.partial(best_rate, options.get("cpu", "native"), options["threads"])
     graph = onnx.load(problem.model, load_external_data=False).graph
     arithmetic = "bf16" if options.get("precision") == "bf16" else "f32"
     if any(node.op_type in INTEGER_PRODUCTS for node in graph.node):

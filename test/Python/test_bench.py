@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from bench import peers
+from bench import limits, peers
 from bench.accuracy import Reference, WrongOutputError, compare
 from bench.figures import Figures
 from bench.offload import VARIANTS, format_regret
@@ -87,6 +87,13 @@ def test_a_peer_that_cannot_be_installed_says_why(monkeypatch):
     results = race(partial(dense_row, 1, 2, 3), OPTIONS, rounds=1, seconds=0, rivals=["iree"])
     assert results["iree"].error == "it cannot be installed: no such version"
     assert len(results["fuse"].seconds) == 1
+
+
+def test_a_slow_moment_does_not_lower_a_limit(monkeypatch):
+    measured = iter([5.0, 2.0, 1.0, 7.0])
+    monkeypatch.setattr(limits, "measure_rate", lambda *_: next(measured))
+    monkeypatch.setattr(limits, "_best_rates", {})
+    assert [limits.best_rate("native", threads, "f32") for threads in (2, 2, 1, 2)] == [5, 5, 1, 7]
 
 
 def test_a_compilation_is_kept_with_its_cost(tmp_path):
