@@ -198,6 +198,8 @@ Expected<OwningOpRef<ModuleOp>> Compiler::load(const Source &source,
     return createStringError("'" + source.name +
                              "' is neither ONNX nor MLIR; a framework's "
                              "checkpoint must be exported to ONNX first");
+  if (Error error = checkNesting({bytes->getBuffer(), source.name}))
+    return error;
   // The lexer needs a terminator, and blobs in bytecode need alignment.
   auto manager = std::make_shared<llvm::SourceMgr>();
   manager->AddNewSourceBuffer(

@@ -9,7 +9,7 @@
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/ToolOutputFile.h"
 
-/// What `MlirOptMain` does with two paths, but for byte-order marks.
+/// What `MlirOptMain` does with two paths, but for preparing the text.
 static mlir::LogicalResult optimize(llvm::StringRef inputPath,
                                     llvm::StringRef outputPath,
                                     mlir::DialectRegistry &registry,
@@ -23,6 +23,10 @@ static mlir::LogicalResult optimize(llvm::StringRef inputPath,
   }
   if (auto text = mlir::fuse::decodeMarkedText(*input))
     input = std::move(text);
+  if (llvm::Error nesting = mlir::fuse::checkNesting(*input)) {
+    llvm::errs() << "error: " << llvm::toString(std::move(nesting)) << '\n';
+    return mlir::failure();
+  }
   if (failed(MlirOptMain(output->os(), std::move(input), registry, config)))
     return mlir::failure();
   output->keep();

@@ -1,8 +1,9 @@
-// Source text as editors and shells on Windows save it.
+// What source text needs before MLIR's parser can take it.
 
 #ifndef FUSE_SUPPORT_TEXT_H
 #define FUSE_SUPPORT_TEXT_H
 
+#include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::fuse {
@@ -11,6 +12,10 @@ namespace mlir::fuse {
 /// UTF-8 without the mark. Null for any other file, and for invalid UTF-16.
 std::unique_ptr<llvm::MemoryBuffer>
 decodeMarkedText(llvm::MemoryBufferRef file);
+
+/// Fails if the brackets of a text nest so deeply that the parser could
+/// overflow its stack.
+llvm::Error checkNesting(llvm::MemoryBufferRef text);
 
 } // namespace mlir::fuse
 
