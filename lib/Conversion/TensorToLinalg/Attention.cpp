@@ -224,8 +224,9 @@ private:
                     function_ref<Operand(const Operand &)> compute) {
     if (getConstantIntValue(ranges[roles.query].size) == lanes)
       return compute(whole);
-    whole = function.fill(whole,
-                          emitConstant(b, 0, getRegisterType(whole.element)));
+    // A fill with +0 would be merged with that of the sums, and then copied.
+    whole = function.fill(
+        whole, emitConstant(b, -0.0, getRegisterType(whole.element)));
     tensor::ExtractSliceOp lanesInUse = getLanesInUse(whole);
     Operand part = compute({lanesInUse, whole.loops, whole.element});
     whole.tensor = tensor::InsertSliceOp::create(
