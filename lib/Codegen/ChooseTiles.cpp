@@ -359,6 +359,27 @@ private:
                : llvm::alignTo(llvm::divideCeilSigned(rows, blocks), tile.rows);
   }
 
+  /// Whether the right factor is read where the caller has it, in no panels.
+  static bool readsInPlace(LinalgOp op) {
+    return !isProduct(op) ||
+           !isa_and_present<linalg::UnPackOp, linalg::GenericOp>(
+               op.getDpsInputs()[1].getDefiningOp());
+  }
+
+  /// Such a factor arrives in runs as long as the tile is wide. So the
+  /// registers that a few rows leave over go to more columns.
+  int64_t widen(RegisterTile tile, int64_t rows, int64_t columns,
+                Type element) const {
+    constexpr int64_t kMinTasks = 4;
+    if (ShapedType::isDynamic(rows) || ShapedType::isDynamic(columns))
+      return tile.columns;
+    int64_t most = target.vectorRegisters / 2 * getLanes(target, element);
+    int64_t width = tile.columns;
+    while (2 * width * rows <= most && 2 * width * kMinTasks <= columns)
+      width *= 2;
+    return width;
+  }
+
   /// A task takes a block of rows through one panel of columns, which stays in
   /// cache while register tiles walk down the rows. The root's last two loops
   /// are the rows and the columns, and a product has the same loops before its
@@ -374,6 +395,8 @@ private:
     if (std::optional<Dot> dot = Dot::lookup(product);
         dot && dot->addsSeparately() && target.vectorRegisters <= 16)
       --tile.rows;
+    if (llvm::all_of(producers, readsInPlace))
+      tile.columns = widen(tile, extents[row], extents[column], element);
     auto lhsCopy = product.getDpsInputs()[0].getDefiningOp<linalg::GenericOp>();
     int64_t taskRows =
         lhsCopy ? chooseCopiedBlock(extents[row], extents[column], tile)
@@ -438,8 +461,7 @@ private:
         llvm::concat<const LinalgOp>(producers, ArrayRef(root)));
     for (LinalgOp op : ops)
       finishMap(Schedule(op, 0), lanes);
-    for (LinalgOp op : llvm::make_filter_range(
-             ops, [](LinalgOp each) { return isProduct(each); })) {
+    for (LinalgOp op : llvm::make_filter_range(ops, isProduct)) {
       auto zeros = op.getDpsInits()[0].getDefiningOp<linalg::FillOp>();
       Schedule schedule(zeros ? cast<LinalgOp>(*op->user_begin()) : op, 0);
       addRowLevels(schedule, 0, tile.rows);

@@ -85,7 +85,7 @@ private:
   /// The split's time includes its copies and the rest of its epilogue.
   Timing estimate(KernelOp kernel, const Split &split, const Backend &backend) {
     auto generate = [&](KernelOp op) {
-      return estimateSeconds(op, kGeneratedRates, target, threads);
+      return estimateSeconds(op, getGeneratedRates(op), target, threads);
     };
     Timing timing{generate(kernel), 0};
     for (KernelOp part : split.offloaded)

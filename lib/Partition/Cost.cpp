@@ -37,6 +37,30 @@ static double countOperations(Anchor anchor) {
   return anchor == Anchor::Softmax ? 24 : 8;
 }
 
+/// Whether a product has one row, and right factors whose columns are adjacent.
+static bool streamsFactors(KernelOp op) {
+  Kernel kernel(op);
+  if (!isContraction(kernel.anchor))
+    return false;
+  return llvm::all_of(llvm::drop_begin(kernel.sources), [&](const Access &rhs) {
+    auto isRows = [&](unsigned loop) { return !rhs.find(loop); };
+    std::optional<unsigned> last =
+        rhs.dims.empty() ? std::nullopt : rhs.dims.back().loop;
+    return last && kernel.isKept(*last) &&
+           llvm::none_of(llvm::seq<unsigned>(kernel.loops.size()), isRows);
+  });
+}
+
+Rates fuse::getGeneratedRates(KernelOp kernel) {
+  // Constant weights cost nothing extra: they are stored packed.
+  return {/*call=*/400,
+          /*multiplyAdd=*/0.5,
+          /*operation=*/0.4,
+          /*byte=*/0.06,
+          /*packedByte=*/streamsFactors(kernel) ? 0 : 0.08,
+          /*packedConstantByte=*/0};
+}
+
 double fuse::estimateSeconds(KernelOp op, const Rates &rates,
                              const Target &target, int64_t threads) {
   Kernel kernel(op);

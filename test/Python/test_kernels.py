@@ -58,7 +58,8 @@ def softmax(x):
 
 
 @pytest.mark.parametrize(
-    ("rows", "depth", "columns"), [(1, 53, 10), (29, 1, 71), (7, 1031, 48), (271, 37, 1)]
+    ("rows", "depth", "columns"),
+    [(1, 53, 10), (29, 1, 71), (7, 1031, 48), (271, 37, 1), (1, 263, 1109), (2, 41, 523)],
 )
 @pytest.mark.parametrize("weights", ["constant", "argument", "transposed argument"])
 def test_dense(run, rows, depth, columns, weights):

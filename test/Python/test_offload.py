@@ -183,6 +183,14 @@ def test_auto_explains_itself():
     assert "estimated at" in reasons(model)
 
 
+@pytest.mark.parametrize(("transposed", "backend"), [(False, "generated"), (True, "onednn")])
+def test_auto_offloads_one_row_only_if_it_would_copy_the_weights(transposed, backend):
+    g = Graph()
+    x, weights = g.input("x", g.normal(1, 1031)), g.input("w", g.normal(1031, 1031, scale=0.03))
+    g.returns(g.Gemm(x, weights, transB=int(transposed)))
+    assert backends(check(g, threads=2)) == [("dense", backend)]
+
+
 def test_tuning_keeps_its_times_and_follows_them(tmp_path):
     g = Graph()
     g.returns(g.Add(dense(g, "rows"), g.normal(N)))

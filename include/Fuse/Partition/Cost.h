@@ -26,10 +26,7 @@ struct Rates {
   double packedConstantByte;
 };
 
-/// Constant weights cost generated code nothing extra: they are stored packed.
-inline constexpr Rates kGeneratedRates = {
-    /*call=*/400,  /*multiplyAdd=*/0.5, /*operation=*/0.4,
-    /*byte=*/0.06, /*packedByte=*/0.08, /*packedConstantByte=*/0};
+Rates getGeneratedRates(ftensor::KernelOp kernel);
 
 /// Only the ratios of such estimates mean much.
 double estimateSeconds(ftensor::KernelOp kernel, const Rates &rates,
