@@ -38,6 +38,11 @@ class Job:
     def is_bf16(self) -> bool:
         return self.options.get("precision") == "bf16"
 
+    @property
+    def forgoes_avx512(self) -> bool:
+        cpu = Path("/proc/cpuinfo").read_text()
+        return self.options.get("cpu") == "x86-64-v3" and "avx512f" in cpu
+
 
 def peak_bytes() -> int:
     """Of this process or a compiler that it ran. Its own `getrusage` would count the parent's."""

@@ -28,5 +28,9 @@ def load(job: Job) -> tuple[Call, Facts]:
     facts["threads"] = compiled.get_property("INFERENCE_NUM_THREADS")
     if (chosen := compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()) != precision:
         facts["note"] = f"it runs {chosen} on this CPU"
+    if job.forgoes_avx512:
+        ops = compiled.get_runtime_model().get_ordered_ops()
+        if count := sum("mlas" in op.get_rt_info()["primitiveType"].astype(str) for op in ops):
+            facts["note"] = f"{count} of its products run in MLAS, which cannot be held to AVX2"
     request = compiled.create_infer_request()
     return lambda: request.infer(job.feeds, share_inputs=True, share_outputs=True).to_tuple(), facts

@@ -15,7 +15,7 @@ def describe(job: Job) -> Facts:
     facts = {"version": onnxruntime.__version__}
     if job.is_bf16:
         facts["note"] = "it has no bf16, and runs f32"
-    elif job.options.get("cpu") == "x86-64-v3" and "avx512f" in Path("/proc/cpuinfo").read_text():
+    elif job.forgoes_avx512:
         facts["note"] = "it cannot be held to AVX2"
     return facts
 
