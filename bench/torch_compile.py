@@ -13,6 +13,7 @@ from functools import partial
 import torch
 import transformers
 
+from bench.runners.inductor import enable_vectors
 from bench.worker import median_seconds
 from fuse_mlir.torch_backend import backend
 
@@ -55,7 +56,7 @@ def main() -> None:
     args = parser.parse_args()
     torch.manual_seed(0)
     model = transformers.AutoModel.from_pretrained(args.model)
-    print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads\n")
+    print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads, {enable_vectors()}\n")
     print("| Shape | Backend | ms | Over Fuse | First call s | Error |\n|---|---|--:|--:|--:|--:|")
     with torch.no_grad():
         for shape in args.shapes:

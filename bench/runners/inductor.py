@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
 import torch._inductor.config
+import torch._inductor.cpu_vec_isa
 import transformers
 
 from bench.runners import Call, Facts, Job, compile_once
 from bench.runners.onnx_in_torch import OnnxModule
+
+
+def enable_vectors() -> str:
+    """The instructions that Inductor will use. If its probe fails, it silently emits scalars."""
+    # conda-forge's PyTorch keeps SLEEF in a library that neither the probe nor a kernel links.
+    if (sleef := Path(sys.prefix, "lib/libsleef.so")).exists():
+        ctypes.CDLL(str(sleef), ctypes.RTLD_GLOBAL)
+        os.environ["LD_PRELOAD"] = str(sleef)
+    if not (instructions := torch._inductor.cpu_vec_isa.pick_vec_isa()):
+        raise SystemExit("Inductor cannot build vector code here")
+    return str(instructions)
 
 
 def published_model(job: Job, loader: str, hub_name: str) -> Callable[..., list[torch.Tensor]]:
@@ -25,6 +40,7 @@ def published_model(job: Job, loader: str, hub_name: str) -> Callable[..., list[
 def load(job: Job) -> tuple[Call, Facts]:
     # One for all rows, so that probing the CPU and precompiling headers count only once.
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(job.cache.with_name("inductor"))
+    facts: Facts = {"version": str(torch.__version__), "instructions": enable_vectors()}
     torch.set_num_threads(job.options["threads"])
     torch.set_grad_enabled(False)
     torch._inductor.config.freezing = True
@@ -37,7 +53,6 @@ def load(job: Job) -> tuple[Call, Facts]:
             outputs = compiled(**inputs)
         return [y.float() if y.dtype == torch.bfloat16 else y for y in outputs]
 
-    facts: Facts = {"version": str(torch.__version__)}
     compile_once(job.cache, facts, call)
     if job.unquantized:
         facts["note"] = "it quantizes the dense layers itself, and not the embeddings"
