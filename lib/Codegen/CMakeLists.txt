@@ -11,6 +11,7 @@ add_fuse_library(FuseCodegen
   OutlineTasks.cpp
   PlanMemory.cpp
   PrefetchTiles.cpp
+  PrefetchWeights.cpp
   RepeatedCopies.cpp
   RoundWords.cpp
   Scalarize.cpp

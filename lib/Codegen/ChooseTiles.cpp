@@ -31,6 +31,8 @@ constexpr int64_t kTypicalExtent = 128;
 /// A panel of weights is reused by this many rows at most. Fewer would stream
 /// the weights more often, and more would push the rows out of cache.
 constexpr int64_t kMaxBlockRows = 256;
+/// Up to this many rows use their weights about as fast as memory brings them.
+constexpr int64_t kFewRows = 64;
 
 static int64_t getLanes(const Target &target, Type element) {
   return target.vectorBytes / ftensor::getStorageBytes(element);
@@ -322,6 +324,29 @@ private:
     return llvm::alignTo(llvm::divideCeilSigned(extent, blocks), multiple);
   }
 
+  /// Rows that need several blocks get shorter ones, which leave the cache room
+  /// for weights, unless each has to copy those. Equal blocks make each loop's
+  /// length static.
+  static int64_t chooseRowBlock(int64_t rows, int64_t height, bool isPacked) {
+    if (!isPacked || ShapedType::isDynamic(rows) || rows <= kMaxBlockRows)
+      return chooseBlock(rows, kMaxBlockRows, height);
+    int64_t limit = kMaxBlockRows / 2;
+    int64_t block = chooseBlock(rows, limit, 1);
+    return rows % block == 0 ? block : chooseBlock(rows, limit, height);
+  }
+
+  /// The deepest block of weights, of which each step reads `stepBytes`.
+  int64_t limitDepth(int64_t stepBytes, bool waitsOnMemory) const {
+    // So short a block stays in the first cache, and hardly any of a kernel's
+    // weights come before its first prefetch.
+    constexpr int64_t kShortBlockBytes = 32 << 10;
+    // With the next block, that leaves half of the second cache to the rows.
+    int64_t bytes = target.l2Bytes / 4;
+    if (waitsOnMemory)
+      bytes = std::min(bytes, kShortBlockBytes);
+    return std::max<int64_t>(bytes / stepBytes, 1);
+  }
+
   /// A last tile of a row or two waits on its own sums, and takes nearly as
   /// long as a full one. One row less in each tile may avoid it: 49 = 9 * 5
   /// + 4.
@@ -398,9 +423,11 @@ private:
     if (llvm::all_of(producers, readsInPlace))
       tile.columns = widen(tile, extents[row], extents[column], element);
     auto lhsCopy = product.getDpsInputs()[0].getDefiningOp<linalg::GenericOp>();
+    bool isPacked = isa_and_present<linalg::UnPackOp>(
+        product.getDpsInputs()[1].getDefiningOp());
     int64_t taskRows =
         lhsCopy ? chooseCopiedBlock(extents[row], extents[column], tile)
-                : chooseBlock(extents[row], kMaxBlockRows, tile.rows);
+                : chooseRowBlock(extents[row], tile.rows, isPacked);
     if (ShapedType::isStatic(extents[row]) && extents[row] <= taskRows)
       tile.rows = chooseHeight(extents[row], tile.rows);
     schedule.add(
@@ -410,12 +437,15 @@ private:
     schedule.add(Tiling::Peeled, makeSizes(count, 0, {{column, tile.columns}}));
     int64_t panelLevel = schedule.end();
 
-    // A panel that outgrows the cache is taken in blocks of depth. Its sums
-    // then wait in memory for the epilogue, which so deep a product does not
-    // notice.
+    // A panel may be taken in blocks of depth. Its sums then wait in memory for
+    // the epilogue, which neither a deep product notices, nor a few tiles of
+    // rows that wait for their weights.
     int64_t weightBytes = ftensor::getStorageBytes(
         getElementTypeOrSelf(product.getDpsInputs()[1]));
-    int64_t maxDepth = target.l2Bytes / 2 / (tile.columns * weightBytes);
+    bool waitsOnMemory = isPacked && extents.size() == count + 1 &&
+                         ShapedType::isStatic(extents[row]) &&
+                         extents[row] > tile.rows && extents[row] <= kFewRows;
+    int64_t maxDepth = limitDepth(tile.columns * weightBytes, waitsOnMemory);
     bool blocksDepth = extents.back() > maxDepth;
     if (!blocksDepth)
       addRowLevels(schedule, row, tile.rows);

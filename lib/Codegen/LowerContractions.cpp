@@ -4,6 +4,7 @@
 #include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
+#include "PrefetchWeights.h"
 #include "RoundWords.h"
 #include "Simplify.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -16,7 +17,6 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "llvm/ADT/MapVector.h"
 
 namespace mlir::fuse {
 #define GEN_PASS_DEF_LOWERCONTRACTIONS
@@ -27,8 +27,6 @@ using namespace mlir;
 using namespace mlir::fuse;
 
 constexpr uint64_t kUnrollFactor = 4;
-/// How many register tiles share the prefetching of one panel, at most.
-constexpr int64_t kTilesPerPrefetch = 16;
 
 namespace {
 /// A contraction that adds one column times one row to a tile.
@@ -149,95 +147,6 @@ static Value emitMultiplyAdds(ImplicitLocOpBuilder &b,
   return sums;
 }
 
-/// The loop in which the tiles of `product` walk down one panel.
-static scf::ForOp findRowLoop(const OuterProduct &product,
-                              scf::ForOp depthLoop) {
-  auto loop = dyn_cast<scf::ForOp>(depthLoop->getParentOp());
-  // A deep product has a loop over blocks of its sums in between, and a
-  // convolution has loops over its taps.
-  while (loop && loop.getNumResults() > 0)
-    loop = dyn_cast<scf::ForOp>(loop->getParentOp());
-  return loop && getConstantIntValue(loop.getStep()) == product.getHeight()
-             ? loop
-             : nullptr;
-}
-
-/// Folding a slice into its reader leaves invariant arithmetic in the loop.
-static bool variesIn(scf::ForOp loop, Value index) {
-  if (loop.isDefinedOutsideOfLoop(index))
-    return false;
-  Operation *op = index.getDefiningOp();
-  return !op || llvm::any_of(op->getOperands(), [&](Value operand) {
-    return variesIn(loop, operand);
-  });
-}
-
-/// Each tile on the way down a block of rows fetches its share of the next
-/// panel, so that the traffic spreads over the time that this one takes.
-/// Returns how many steps of the depth one round of prefetches is enough for.
-static int64_t prefetchNextPanel(ImplicitLocOpBuilder &b,
-                                 const OuterProduct &product,
-                                 scf::ForOp depthLoop) {
-  auto read = getStored(product.rhs).getDefiningOp<vector::TransferReadOp>();
-  auto weights = read ? dyn_cast<BlockArgument>(read.getBase()) : nullptr;
-  scf::ForOp rowLoop = findRowLoop(product, depthLoop);
-  if (!weights || !rowLoop ||
-      !depthLoop->getParentOfType<func::FuncOp>().getArgAttr(
-          weights.getArgNumber(), kPackedAttr))
-    return 1;
-
-  auto constant = [&](int64_t value) {
-    return arith::ConstantIndexOp::create(b, value);
-  };
-  auto multiplyAdd = [&](Value index, Value factor, Value addend) {
-    return b.createOrFold<arith::AddIOp>(
-        b.createOrFold<arith::MulIOp>(index, factor), addend);
-  };
-  // The last dimensions are [panel, depth..., width].
-  ArrayRef<int64_t> shape = read.getShapedType().getShape();
-  SmallVector<Value> indices = read.getIndices();
-  size_t first = indices.size() - 2;
-  while (first > 0 && variesIn(rowLoop, indices[first - 1]))
-    --first;
-
-  // A power of two of the tiles share the panel. If their number is dynamic,
-  // there are as many prefetches as two would need.
-  std::optional<APInt> trips = rowLoop.getStaticTripCount();
-  int64_t fewest =
-      trips ? std::clamp<int64_t>(llvm::bit_floor(trips->getZExtValue()), 1,
-                                  kTilesPerPrefetch)
-            : 2;
-  int64_t largestShare = llvm::divideCeilSigned(shape.back(), fewest);
-  Value tiles = constant(fewest), share = constant(largestShare);
-  for (int64_t more = 2 * fewest; !trips && more <= kTilesPerPrefetch;
-       more *= 2) {
-    Value suffices = arith::CmpIOp::create(
-        b, arith::CmpIPredicate::uge, rowLoop.getUpperBound(),
-        constant(more * product.getHeight()));
-    tiles = arith::SelectOp::create(b, suffices, constant(more), tiles);
-    share = arith::SelectOp::create(
-        b, suffices, constant(llvm::divideCeilSigned(shape.back(), more)),
-        share);
-  }
-
-  Value step = arith::MinUIOp::create(
-      b,
-      arith::DivUIOp::create(b, rowLoop.getInductionVar(), rowLoop.getStep()),
-      b.createOrFold<arith::SubIOp>(tiles, constant(1)));
-  for (size_t dim : llvm::seq(first, indices.size() - 1))
-    step = multiplyAdd(step, constant(shape[dim]),
-                       std::exchange(indices[dim], constant(0)));
-  indices[first] = constant(shape[first]);
-  int64_t line =
-      kCacheLineBytes * 8 / read.getShapedType().getElementTypeBitWidth();
-  for (int64_t offset = 0; offset < largestShare; offset += line) {
-    indices.back() = multiplyAdd(step, share, constant(offset));
-    memref::PrefetchOp::create(b, weights, indices, /*isWrite=*/false,
-                               /*localityHint=*/2, /*isDataCache=*/true);
-  }
-  return std::max<int64_t>(line / largestShare, 1);
-}
-
 /// Unrolls by a fixed factor, and keeps the prefetches of every `period`th
 /// step.
 static void unroll(scf::ForOp loop, int64_t period) {
@@ -252,6 +161,27 @@ static void unroll(scf::ForOp loop, int64_t period) {
       });
   for (Operation *op : repeated)
     op->erase();
+}
+
+static void lower(const OuterProduct &product, const Target &target) {
+  vector::ContractionOp op = product.op;
+  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+  bool isDepthLoop =
+      loop && llvm::equal(loop.getRegionIterArgs(), ValueRange(op.getAcc()));
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  op.replaceAllUsesWith(emitMultiplyAdds(b, product, target));
+  op.erase();
+  // The short tiles at the end of a block are not worth the code, and come
+  // after those that prefetch.
+  int64_t height = product.getHeight();
+  if (!isDepthLoop || height <= 2)
+    return;
+  // LLVM would regroup the unrolled additions after `vpmaddwd`, and spill.
+  bool addsPairs = product.dot && product.dot->addsSeparately();
+  for (auto [version, period] :
+       prefetchWeights(loop, getStored(product.rhs), height))
+    if (!addsPairs)
+      unroll(version, period);
 }
 
 namespace {
@@ -269,29 +199,11 @@ struct LowerContractions
     populateRoundWordsPatterns(patterns, *target);
     (void)applyPatternsGreedily(function, std::move(patterns));
 
-    llvm::MapVector<scf::ForOp, int64_t> depthLoops;
-    function.walk([&](vector::ContractionOp op) {
-      std::optional<OuterProduct> product = OuterProduct::match(op);
-      if (!product)
-        return;
-      ImplicitLocOpBuilder b(op.getLoc(), op);
-      Value sums = emitMultiplyAdds(b, *product, *target);
-      auto carried = dyn_cast<BlockArgument>(op.getAcc());
-      if (auto loop =
-              carried ? dyn_cast<scf::ForOp>(op->getParentOp()) : nullptr) {
-        int64_t period = prefetchNextPanel(b, *product, loop);
-        // The short tiles at the end of a block are not worth the code.
-        // LLVM would regroup the unrolled additions after `vpmaddwd`, and
-        // spill.
-        bool addsPairs = product->dot && product->dot->addsSeparately();
-        if (product->getHeight() > 2 && !addsPairs)
-          depthLoops[loop] = period;
-      }
-      op.replaceAllUsesWith(sums);
-      op.erase();
-    });
-    for (auto [loop, period] : depthLoops)
-      unroll(loop, period);
+    SmallVector<vector::ContractionOp> ops;
+    function.walk([&](vector::ContractionOp op) { ops.push_back(op); });
+    for (vector::ContractionOp op : ops)
+      if (std::optional<OuterProduct> product = OuterProduct::match(op))
+        lower(*product, *target);
   }
 };
 } // namespace

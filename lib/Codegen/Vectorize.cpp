@@ -132,6 +132,23 @@ static void unmaskArithmetic(RewriterBase &rewriter, func::FuncOp function) {
   });
 }
 
+/// Makes a loop that goes on with sums from memory start from zero, and adds
+/// them afterwards.
+static void addEarlierSumsLast(scf::ForOp loop) {
+  auto earlier = loop.getInitArgs()[0].getDefiningOp<vector::TransferReadOp>();
+  if (!earlier || !earlier->hasOneUse() ||
+      earlier->getBlock() != loop->getBlock() ||
+      !earlier.hasPureTensorSemantics())
+    return;
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  loop.getInitArgsMutable().assign(
+      arith::ConstantOp::create(b, b.getZeroAttr(earlier.getType())));
+  earlier->moveAfter(loop);
+  b.setInsertionPointAfter(earlier);
+  auto sums = arith::AddFOp::create(b, earlier, loop.getResult(0));
+  loop.getResult(0).replaceAllUsesExcept(sums, sums);
+}
+
 /// Sums a deep product in blocks, each from zero. One chain of thousands of
 /// additions would round three times as much. Blocks twice as long are 2%
 /// faster, and leave BERT a fifth further from float64. Beside the rounding of
@@ -139,16 +156,22 @@ static void unmaskArithmetic(RewriterBase &rewriter, func::FuncOp function) {
 static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
   constexpr int64_t kBlock = 128;
   auto loop = dyn_cast<scf::ForOp>(product->getParentOp());
-  std::optional<APInt> trips = loop ? loop.getStaticTripCount() : std::nullopt;
-  if (!trips || trips->ule(kBlock * 3 / 2) ||
+  if (!loop ||
       !llvm::equal(loop.getRegionIterArgs(), ValueRange(product.getAcc())) ||
       loop.getYieldedValues()[0] != product || Dot::lookup(product) ||
+      getConstantIntValue(loop.getLowerBound()) != 0 ||
       getConstantIntValue(loop.getStep()) != 1 ||
       !isa<FloatType>(getElementTypeOrSelf(product.getType())))
     return;
+  // The last of several blocks of depth may be shorter than the others.
+  FailureOr<int64_t> depth = ValueBoundsConstraintSet::computeConstantBound(
+      presburger::BoundType::UB, loop.getUpperBound(), nullptr,
+      /*closedUB=*/true);
+  if (failed(depth) || *depth <= kBlock * 3 / 2)
+    return addEarlierSumsLast(loop);
   // A block that divides the depth needs no remainder.
-  int64_t depth = trips->getSExtValue(), block = kBlock;
-  while (block > kBlock / 2 && depth % block != 0)
+  int64_t block = kBlock;
+  while (block > kBlock / 2 && *depth % block != 0)
     block -= 4;
 
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
@@ -161,7 +184,7 @@ static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
   rewriter.replaceAllOpUsesWith(loop, outer);
   b.setInsertionPointToEnd(outer.getBody());
   Value start = outer.getInductionVar(), size = index(block);
-  if (depth % block != 0)
+  if (!loop.getStaticTripCount() || *depth % block != 0)
     size = arith::MinSIOp::create(
         b, size, arith::SubIOp::create(b, loop.getUpperBound(), start));
   loop.setLowerBound(index(0));

@@ -59,7 +59,16 @@ def softmax(x):
 
 @pytest.mark.parametrize(
     ("rows", "depth", "columns"),
-    [(1, 53, 10), (29, 1, 71), (7, 1031, 48), (271, 37, 1), (1, 263, 1109), (2, 41, 523)],
+    [
+        (1, 53, 10),
+        (29, 1, 71),
+        (7, 1031, 48),
+        (271, 37, 1),
+        (1, 263, 1109),
+        (2, 41, 523),
+        (67, 1303, 71),
+        (381, 37, 71),
+    ],
 )
 @pytest.mark.parametrize("weights", ["constant", "argument", "transposed argument"])
 def test_dense(run, rows, depth, columns, weights):
@@ -76,20 +85,35 @@ def test_dense(run, rows, depth, columns, weights):
     run(g.returns(g.Relu(g.Add(product, bias))), np.maximum(x @ w + bias, 0), kernels=["dense"])
 
 
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+@pytest.mark.parametrize("rows", [17, 67])
+@pytest.mark.parametrize("depth", [4096, 4099])
+def test_deep_sums_round_less_than_one_chain(target, rows, depth):
+    g = Graph()
+    x, w = g.normal(rows, depth), g.normal(depth, 71)
+    g.returns(g.MatMul(g.input("x", x), w))
+    [y] = fuse_mlir.compile(describe_target(g, *target)).run(g.feeds)
+    chain = np.cumsum(x[:, :, None] * w, axis=1, dtype=np.float32)[:, -1]
+    exact = x.astype(np.float64) @ w
+    assert np.linalg.norm(y - exact) < np.linalg.norm(chain - exact) / 3
+
+
 def test_dense_with_any_number_of_rows(run):
     g = Graph()
     w, bias = g.normal(19, 70), g.normal(70)
     g.returns(g.Add(g.MatMul(g.input("x", g.normal(5, 19), ["rows", 19]), w), bias))
     model = run(g, next(wide(g, "x")) @ w + bias, kernels=["dense"])
-    for rows in [*range(15), 257, 259, 531]:
+    for rows in [*range(15), 95, 97, 257, 259, 531]:
         x = g.normal(rows, 19)
         assert_close(model.run({"x": x}), [(x.astype(np.float64) @ w + bias).astype(np.float32)])
 
 
 @pytest.mark.parametrize("split", [False, True])
-def test_gate_and_up_run_as_one(run, split):
+@pytest.mark.parametrize("depth", [23, 541])
+def test_gate_and_up_run_as_one(run, split, depth):
     g = Graph()
-    x, w, bias = g.input("x", g.normal(2, 13, 23)), g.normal(23, 74), g.normal(74)
+    x, bias = g.input("x", g.normal(2, 13, depth)), g.normal(74)
+    w = g.normal(depth, 74, scale=(23 / depth) ** 0.5)
     if split:
         gate, up = g.Split(g.Add(g.MatMul(x, w), bias), [37, 37], axis=-1, results=2)
     else:

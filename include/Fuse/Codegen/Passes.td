@@ -135,7 +135,7 @@ def PrefetchTiles : Pass<"fuse-prefetch-tiles", "::mlir::func::FuncOp"> {
 def LowerContractions : Pass<"fuse-lower-contractions", "::mlir::func::FuncOp"> {
   let summary = "Turns each register tile's `vector.contract` into multiply-adds";
   let description = [{
-    Also unrolls the loop around it, and prefetches the next panel of packed
+    Also unrolls the loop around it, and prefetches the next block of packed
     weights, which would otherwise arrive from memory while the tile waits.
 
     A `fuse.dot` becomes `vpdpbusd`, `vpmaddwd` or `vdpbf16ps`. On a target
