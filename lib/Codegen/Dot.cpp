@@ -44,9 +44,8 @@ bool Dot::hasByteInstruction(const Target &target) {
 }
 
 bool Dot::hasFastBFloat16(const Target &target) {
-  // Intel's cores issue it at half the rate of a multiply-add or less. Only
-  // AMD's have SSE4a.
-  return target.hasFeature("avx512bf16") && target.hasFeature("sse4a");
+  // Intel's cores issue it at half the rate of a multiply-add or less.
+  return target.hasFeature("avx512bf16") && target.isAmd();
 }
 
 Type Dot::getWordType(Type part) const {

@@ -179,7 +179,7 @@ static void lower(const OuterProduct &product, const Target &target) {
   // LLVM would regroup the unrolled additions after `vpmaddwd`, and spill.
   bool addsPairs = product.dot && product.dot->addsSeparately();
   for (auto [version, period] :
-       prefetchWeights(loop, getStored(product.rhs), height))
+       prefetchWeights(loop, getStored(product.rhs), height, target))
     if (!addsPairs)
       unroll(version, period);
 }

@@ -18,8 +18,11 @@ using namespace mlir::fuse;
 constexpr int64_t kMaxTiles = 16;
 /// A dynamic number of tiles fetches the whole block if it is at least this.
 constexpr int64_t kMinDynamicTiles = 2;
-/// A core draws more from memory in several sequences than in one.
-constexpr int64_t kStreams = 4;
+
+/// How many sequences of addresses draw the most from memory into one core.
+static int64_t countStreams(const Target &target) {
+  return target.isAmd() ? 1 : 4;
+}
 
 /// The loop in which tiles of `height` walk down the rows.
 static scf::ForOp findRowLoop(scf::ForOp depthLoop, int64_t height) {
@@ -124,7 +127,8 @@ static Shares divide(ImplicitLocOpBuilder &b, int64_t width, scf::ForOp rowLoop,
 /// Emits as many prefetches as `fewest` tiles would need.
 static DepthLoop prefetchNext(const WeightBlock &block,
                               vector::TransferReadOp read, scf::ForOp rowLoop,
-                              int64_t fewest, int64_t most) {
+                              int64_t fewest, int64_t most,
+                              const Target &target) {
   auto depthLoop = read->getParentOfType<scf::ForOp>();
   ImplicitLocOpBuilder b(read.getLoc(), depthLoop.getBody()->getTerminator());
   auto multiplyAdd = [&](Value index, Value factor, Value addend) {
@@ -150,7 +154,8 @@ static DepthLoop prefetchNext(const WeightBlock &block,
       b.createOrFold<arith::AddIOp>(start, makeIndex(b, block.shape.front()));
 
   // If each step fetches whole lines, steps take turns on the block's parts.
-  int64_t streams = shares.mostElements >= block.line ? kStreams : 1;
+  int64_t streams =
+      shares.mostElements >= block.line ? countStreams(target) : 1;
   Value stream = b.createOrFold<arith::RemUIOp>(depthLoop.getInductionVar(),
                                                 makeIndex(b, streams));
   Value position = multiplyAdd(
@@ -182,7 +187,8 @@ static IRMapping addVersion(scf::ForOp loop, Value condition) {
 }
 
 SmallVector<DepthLoop> fuse::prefetchWeights(scf::ForOp loop, Value factor,
-                                             int64_t height) {
+                                             int64_t height,
+                                             const Target &target) {
   auto read = factor.getDefiningOp<vector::TransferReadOp>();
   auto weights = read ? dyn_cast<BlockArgument>(read.getBase()) : nullptr;
   scf::ForOp rowLoop = findRowLoop(loop, height);
@@ -195,15 +201,17 @@ SmallVector<DepthLoop> fuse::prefetchWeights(scf::ForOp loop, Value factor,
   if (std::optional<APInt> trips = rowLoop.getStaticTripCount()) {
     auto tiles = std::clamp<int64_t>(llvm::bit_floor(trips->getZExtValue()), 1,
                                      kMaxTiles);
-    return {prefetchNext(block, read, rowLoop, tiles, tiles)};
+    return {prefetchNext(block, read, rowLoop, tiles, tiles, target)};
   }
   // Many tiles would ask for each line of a wide panel again and again, which
   // slows their loads.
   if (block.getWidth() < kMinDynamicTiles * block.line)
-    return {prefetchNext(block, read, rowLoop, kMinDynamicTiles, kMaxTiles)};
+    return {prefetchNext(block, read, rowLoop, kMinDynamicTiles, kMaxTiles,
+                         target)};
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
   IRMapping copies = addVersion(loop, hasTiles(b, rowLoop, kMaxTiles));
   auto copy = cast<vector::TransferReadOp>(copies.lookup(read.getOperation()));
-  return {prefetchNext(block, copy, rowLoop, kMaxTiles, kMaxTiles),
-          prefetchNext(block, read, rowLoop, kMinDynamicTiles, kMaxTiles / 2)};
+  return {prefetchNext(block, copy, rowLoop, kMaxTiles, kMaxTiles, target),
+          prefetchNext(block, read, rowLoop, kMinDynamicTiles, kMaxTiles / 2,
+                       target)};
 }

@@ -1,6 +1,7 @@
 // RUN: fuse-opt %s --fuse-transformer-pipeline='stop-after=bufferize cpu=x86-64-v4 offload=none' -o %t
 // RUN: fuse-opt %t --fuse-prefetch-tiles --cse | FileCheck %s --check-prefix=TILES
 // RUN: fuse-opt %t --fuse-lower-contractions --canonicalize --cse | FileCheck %s --check-prefix=PANEL
+// RUN: fuse-opt %s --fuse-transformer-pipeline='stop-after=bufferize cpu=znver4 offload=none' | fuse-opt --fuse-lower-contractions --canonicalize --cse | FileCheck %s --check-prefix=ZEN
 // REQUIRES: x86
 
 // The residual and the result are asked for before the product, four lines to a row.
@@ -31,6 +32,10 @@ func.func @main(%x: tensor<96x200xf32>, %residual: tensor<96x192xf32>) -> tensor
 // PANEL-DAG:    %[[NEXT:.*]] = arith.addi %[[START]], %c128
 // PANEL-COUNT-4: memref.prefetch %arg1[%{{[0-9]+}}, %[[NEXT]], %{{.*}}], read
 // PANEL-NOT:    memref.prefetch
+// On AMD's cores they are one stream.
+// ZEN-LABEL:  func private @dense_1(
+// ZEN-NOT:      arith.remui
+// ZEN-COUNT-4:  memref.prefetch
 func.func @few(%x: tensor<16x512xf32>) -> tensor<16x128xf32> {
   %w = fgraph.constant dense_resource<deep> : tensor<512x128xf32>
   %y = fgraph.dense %x, %w : (tensor<16x512xf32>, tensor<512x128xf32>) -> tensor<16x128xf32>

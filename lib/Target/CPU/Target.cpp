@@ -34,6 +34,9 @@ bool Target::hasFeature(StringRef name) const {
   });
 }
 
+// No other maker's cores have SSE4a.
+bool Target::isAmd() const { return hasFeature("sse4a"); }
+
 bool Target::hasFma() const {
   // It is an extension on x86, and part of the base of every other 64-bit CPU.
   return !llvm::Triple(triple).isX86() || hasFeature("fma") ||

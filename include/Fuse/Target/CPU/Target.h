@@ -26,6 +26,7 @@ struct Target {
 
   bool hasFeature(StringRef name) const;
   bool hasFma() const;
+  bool isAmd() const;
 
   /// Fails, naming what is missing, unless this machine can run its code.
   llvm::Error checkRunsOnHost() const;
