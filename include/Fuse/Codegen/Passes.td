@@ -40,6 +40,7 @@ def TileAndFuse : Pass<"fuse-tile-and-fuse", "::mlir::func::FuncOp"> {
     "::mlir::affine::AffineDialect",
     "::mlir::ftensor::FTensorDialect",
     "::mlir::linalg::LinalgDialect",
+    "::mlir::math::MathDialect",
     "::mlir::scf::SCFDialect"
   ];
 }
@@ -161,13 +162,14 @@ def LowerVectors : Pass<"fuse-lower-vectors", "::mlir::func::FuncOp"> {
 }
 
 def ExpandMath : Pass<"fuse-expand-math", "::mlir::func::FuncOp"> {
-  let summary = "Approximates `exp`, `erf` and `tanh` on f32 by polynomials";
+  let summary = "Turns the C library's functions on f32 into arithmetic";
   let description = [{
-    docs/numerics.md states the bounds. Other functions, and all on f64, go to
-    the C library.
+    docs/numerics.md lists the functions and their bounds. Other functions, and
+    all on f64, go to the C library.
   }];
   let dependentDialects = [
     "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect",
     "::mlir::vector::VectorDialect"
   ];
 }

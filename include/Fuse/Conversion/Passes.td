@@ -35,6 +35,7 @@ def TensorToLinalg : Pass<"fuse-tensor-to-linalg", "::mlir::ModuleOp"> {
     "::mlir::ftensor::FTensorDialect",
     "::mlir::linalg::LinalgDialect",
     "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect",
     "::mlir::scf::SCFDialect"
   ];
 }

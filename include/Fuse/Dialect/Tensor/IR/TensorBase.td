@@ -52,7 +52,8 @@ def FTensor_Tiling : I32EnumAttr<"Tiling", "how a level is tiled", [
     I32EnumAttrCase<"Loops", 1, "loops">,
     I32EnumAttrCase<"Peeled", 2, "peeled">,
     I32EnumAttrCase<"Tail", 3, "tail">,
-    I32EnumAttrCase<"Partial", 4, "partial">]> {
+    I32EnumAttrCase<"Partial", 4, "partial">,
+    I32EnumAttrCase<"Compensated", 5, "compensated">]> {
   let cppNamespace = "::mlir::ftensor";
 }
 
@@ -69,6 +70,7 @@ def FTensor_LevelAttr : AttrDef<FTensor_Dialect, "Level"> {
     | `peeled` | the same, with partial tiles moved out so that full ones are static |
     | `tail` | `peeled`, but only of loops whose extent is not static |
     | `partial` | `peeled`, with one partial result per lane of a reduction |
+    | `compensated` | `loops` of a float sum, whose tiles are summed apart and joined by Kahan's method |
 
     ```mlir
     #ftensor.level<peeled [6, 0, 0]>
