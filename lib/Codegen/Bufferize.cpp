@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
+#include "mlir/Dialect/Bufferization/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Threading.h"
@@ -38,6 +39,42 @@ static void allocateDestinations(func::FuncOp function) {
   });
 }
 
+/// Whether `function` is an entry that needs no copy: a kernel's destinations
+/// are its own, and any other op writes only to a new allocation.
+static bool isInPlace(func::FuncOp function,
+                      const bufferization::AnalysisState &state) {
+  auto writesToOld = [&](OpOperand &operand) {
+    return isa<TensorType>(operand.get().getType()) &&
+           state.bufferizesToMemoryWrite(operand) &&
+           !(operand.get().getDefiningOp<bufferization::AllocTensorOp>() &&
+             operand.get().hasOneUse());
+  };
+  return isEntry(function) &&
+         llvm::all_of(function.getOps(), [&](Operation &op) {
+           return isa<func::CallOp>(op) ||
+                  (op.getNumRegions() == 0 &&
+                   llvm::none_of(op.getOpOperands(), writesToOld));
+         });
+}
+
+/// One-shot analysis, less the entries that need none. It would take cubic time
+/// in the calls that fill one tensor.
+static LogicalResult
+insertCopies(ModuleOp module,
+             const bufferization::OneShotBufferizationOptions &options,
+             const bufferization::BufferizationState &state) {
+  bufferization::AnalysisState local(options);
+  DenseSet<Operation *> inPlace;
+  for (auto function : module.getOps<func::FuncOp>())
+    if (isInPlace(function, local))
+      inPlace.insert(function);
+  bufferization::OneShotBufferizationOptions others = options;
+  others.opFilter.denyOperation([&](Operation *op) {
+    return inPlace.contains(op) || inPlace.contains(op->getParentOp());
+  });
+  return bufferization::insertTensorCopies(module, others, state);
+}
+
 namespace {
 struct Bufferize : fuse::impl::BufferizeBase<Bufferize> {
   void runOnOperation() override {
@@ -50,8 +87,8 @@ struct Bufferize : fuse::impl::BufferizeBase<Bufferize> {
     options.setFunctionBoundaryTypeConversion(
         bufferization::LayoutMapOption::IdentityLayoutMap);
     bufferization::BufferizationState state;
-    if (failed(
-            bufferization::runOneShotModuleBufferize(module, options, state)))
+    if (failed(insertCopies(module, options, state)) ||
+        failed(bufferization::bufferizeModuleOp(module, options, state)))
       return signalPassFailure();
 
     RewritePatternSet patterns(&getContext());

@@ -1,6 +1,7 @@
 add_fuse_library(FuseConversion
   GraphToTensor/GraphToTensor.cpp
   TensorToLinalg/Attention.cpp
+  TensorToLinalg/Concat.cpp
   TensorToLinalg/Contraction.cpp
   TensorToLinalg/DotContraction.cpp
   TensorToLinalg/ForeignLinalg.cpp

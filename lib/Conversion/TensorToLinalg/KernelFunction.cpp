@@ -67,6 +67,16 @@ Value KernelFunction::getSizeValue(const Extent &extent) {
                                          getSize(extent));
 }
 
+Value KernelFunction::addOffset(const Extent &offset) {
+  if (!offset.isStatic())
+    return getSizeValue(offset);
+  unsigned position = symbols.size() + offsets.size();
+  offsets.push_back(offset.getStatic());
+  (void)function->insertArgument(position, builder.getIndexType(), {},
+                                 builder.getLoc());
+  return function->getArgument(position);
+}
+
 Extent KernelFunction::countPoints(ArrayRef<unsigned> domain) const {
   Extent count;
   for (unsigned loop : domain)
@@ -105,15 +115,29 @@ Value KernelFunction::addBuffer(const Access &access, StringRef attribute) {
                                                sizes);
 }
 
+Value KernelFunction::addDestination(const Access &access) {
+  Value tensor = addBuffer({nullptr, access.elementType, access.dims});
+  buffers.back().buffer = access.buffer;
+  // The call that first wrote to it has counted all its bytes.
+  if (access.buffer)
+    bytes.pop_back();
+  return tensor;
+}
+
 Operand KernelFunction::addInput(const Access &access) {
   Operand operand{addBuffer(access), {}, access.elementType};
-  SmallVector<OpFoldResult> offsets, sizes;
+  SmallVector<OpFoldResult> starts, sizes;
   SmallVector<int64_t> shape;
   bool isWhole = true;
+  // Such readers are mostly the steps of an unrolled loop.
+  bool isOneOfMany = access.buffer && ftensor::hasManyReaders(access.buffer);
   for (const Dim &dim : access.dims) {
     Extent span = dim.loop ? loops[*dim.loop].extent : Extent(1);
     isWhole &= dim.loop && span == dim.extent;
-    offsets.push_back(builder.getIndexAttr(dim.offset));
+    if (isOneOfMany && span != dim.extent)
+      starts.push_back(addOffset(dim.offset));
+    else
+      starts.push_back(builder.getIndexAttr(dim.offset));
     sizes.push_back(getSize(span));
     if (dim.loop) {
       operand.loops.push_back(*dim.loop);
@@ -123,7 +147,7 @@ Operand KernelFunction::addInput(const Access &access) {
   if (!isWhole)
     operand.tensor = tensor::ExtractSliceOp::create(
         builder, RankedTensorType::get(shape, getStorageType(operand.element)),
-        operand.tensor, offsets, sizes,
+        operand.tensor, starts, sizes,
         SmallVector<OpFoldResult>(sizes.size(), builder.getIndexAttr(1)));
   return operand;
 }
@@ -267,6 +291,8 @@ func::CallOp KernelFunction::finish(ValueRange results, KernelLibrary &library,
 
   Location glue = caller.getUnknownLoc();
   SmallVector<Value> operands = symbols;
+  for (int64_t offset : offsets)
+    operands.push_back(arith::ConstantIndexOp::create(caller, glue, offset));
   for (const Access &access : buffers) {
     Type storage = getStorageType(access.elementType);
     operands.push_back(

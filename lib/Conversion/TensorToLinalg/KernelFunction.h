@@ -51,9 +51,14 @@ public:
   /// A size of the caller's, inside the function.
   OpFoldResult getSize(const Extent &extent);
   Value getSizeValue(const Extent &extent);
+  /// Passes even a constant position as an argument, so that kernels which
+  /// differ only in it share a function.
+  Value addOffset(const Extent &offset);
 
   /// Passes a whole buffer, in the shape of the access's dimensions.
   Value addBuffer(const ftensor::Access &access, StringRef attribute = {});
+  /// The same for one that the function writes to. Nothing else may use it.
+  Value addDestination(const ftensor::Access &access);
   /// Passes a buffer, and slices it down to the elements that the loops reach.
   Operand addInput(const ftensor::Access &access);
   /// Passes a new tensor for the function's next result.
@@ -92,6 +97,8 @@ private:
   ImplicitLocOpBuilder builder;
   /// The caller's run-time sizes, which are the first arguments.
   SmallVector<Value> symbols;
+  /// The arguments after those.
+  SmallVector<int64_t> offsets;
   /// The other arguments. An output has no buffer.
   SmallVector<ftensor::Access, 4> buffers;
   Extents flops, bytes;

@@ -35,6 +35,9 @@ ftensor::Kernel readWithTaps(ftensor::KernelOp op);
 Operand copyWindows(KernelFunction &function, const ftensor::Access &windows,
                     ArrayRef<unsigned> dims);
 
+/// Each call fills in a part of the result, and the last one returns it.
+SmallVector<func::CallOp> lowerConcat(fgraph::ConcatOp op, Lowering &lowering);
+
 /// Null unless `op` is one of the graph ops that stay outside of kernels.
 func::CallOp lowerStandaloneOp(Operation *op, Lowering &lowering);
 

@@ -236,48 +236,6 @@ static func::CallOp lower(fgraph::CumsumOp op, Lowering &lowering) {
       forEachLine(kernel.function, shape, kernel.addOutput().tensor, line));
 }
 
-static func::CallOp lower(fgraph::ConcatOp op, Lowering &lowering) {
-  // Each input is a block of columns in a matrix.
-  Location loc = lowering.caller.getUnknownLoc();
-  SmallVector<Extents, 2> blocks;
-  Value length = arith::ConstantIndexOp::create(lowering.caller, loc, 0);
-  Extents shape;
-  for (Value input : op.getInputs()) {
-    Extents own = aroundAxis(input, op.getAxis());
-    if (shape.empty())
-      shape = own;
-    blocks.push_back({shape[0], own[1] * shape[2]});
-    length = lowering.caller.createOrFold<arith::AddIOp>(
-        loc, length,
-        getValueOrCreateConstantIndexOp(
-            lowering.caller, loc, own[1].materialize(lowering.caller, loc)));
-  }
-
-  Standalone kernel(op, {shape[0], Extent(OpFoldResult(length)) * shape[2]},
-                    lowering);
-  Emitter &b = kernel.function.getBuilder();
-  Value result = kernel.addOutput().tensor;
-  Value start = arith::ConstantIndexOp::create(b, 0);
-  for (auto [input, block] : llvm::zip(op.getInputs(), blocks)) {
-    SmallVector<OpFoldResult> offsets{b.getIndexAttr(0),
-                                      getAsOpFoldResult(start)};
-    SmallVector<OpFoldResult> sizes{kernel.function.getSize(block[0]),
-                                    kernel.function.getSize(block[1])};
-    SmallVector<OpFoldResult> steps(2, b.getIndexAttr(1));
-    if (block[0] == 0 || block[1] == 0)
-      continue;
-    Value part =
-        tensor::ExtractSliceOp::create(b, result, offsets, sizes, steps);
-    part = linalg::CopyOp::create(b, kernel.addInput(input, block), part)
-               .getResult(0);
-    result =
-        tensor::InsertSliceOp::create(b, part, result, offsets, sizes, steps);
-    start = b.createOrFold<arith::AddIOp>(
-        start, kernel.function.getSizeValue(block[1]));
-  }
-  return kernel.finish(result);
-}
-
 static func::CallOp lower(fgraph::SliceOp op, Lowering &lowering) {
   Standalone kernel(op, Extent::from(op.getMixedSizes()), lowering);
   Value input = kernel.addInput(op.getInput(), *getKnownExtents(op.getInput()));
@@ -315,7 +273,7 @@ func::CallOp fuse::lowerStandaloneOp(Operation *op, Lowering &lowering) {
   return TypeSwitch<Operation *, func::CallOp>(op)
       .Case<ArgMaxOp, ArgMinOp>(
           [&](auto typed) { return lowerArgReduce(typed, lowering); })
-      .Case<ConcatOp, CumsumOp, FromSizeOp, IotaOp, SliceOp, TopKOp>(
+      .Case<CumsumOp, FromSizeOp, IotaOp, SliceOp, TopKOp>(
           [&](auto typed) { return lower(typed, lowering); })
       .Default(func::CallOp());
 }

@@ -231,6 +231,17 @@ static void replaceWithCall(IRRewriter &rewriter, Operation *op,
   rewriter.eraseOp(op);
 }
 
+/// The last one gives the results of `op`, and is null if it has no lowering.
+static SmallVector<func::CallOp> emitCalls(Operation *op, Lowering &lowering) {
+  if (auto kernel = dyn_cast<KernelOp>(op))
+    return {lowerKernel(kernel, lowering)};
+  if (auto concat = dyn_cast<fgraph::ConcatOp>(op))
+    return lowerConcat(concat, lowering);
+  if (isa<linalg::LinalgOp>(op))
+    return {lowerForeignLinalg(op, lowering)};
+  return {lowerStandaloneOp(op, lowering)};
+}
+
 /// Returns the call that has replaced `op`, or null after an error.
 static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
                                 Lowering &lowering, KernelList &kernels) {
@@ -242,20 +253,20 @@ static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
                           lowerToCall(start, rewriter, lowering, kernels));
 
   rewriter.setInsertionPoint(op);
-  func::CallOp call = kernel ? lowerKernel(kernel, lowering)
-                      : isa<linalg::LinalgOp>(op)
-                          ? lowerForeignLinalg(op, lowering)
-                          : lowerStandaloneOp(op, lowering);
+  SmallVector<func::CallOp> calls = emitCalls(op, lowering);
+  func::CallOp &call = calls.back();
   if (!call) {
     op->emitOpError("is no kernel yet: run fuse-graph-to-tensor first");
     return nullptr;
   }
   for (auto [result, start] : ranges)
     call = addRange(call, result, start.getResults(), lowering.library);
-  if (op->hasAttr(kConstantAttr))
-    call->setAttr(kConstantAttr, rewriter.getUnitAttr());
-  else
-    kernels.add(op, call);
+  for (func::CallOp each : calls) {
+    if (op->hasAttr(kConstantAttr))
+      each->setAttr(kConstantAttr, rewriter.getUnitAttr());
+    else
+      kernels.add(op, each);
+  }
   replaceWithCall(rewriter, op, call);
   return call;
 }

@@ -218,6 +218,20 @@ SmallVector<Operation *> ftensor::getReaders(Value value) {
   return SmallVector<Operation *>(readers.getArrayRef());
 }
 
+bool ftensor::hasManyReaders(Value value) {
+  constexpr unsigned kFewUses = 32;
+  unsigned uses = 0;
+  for (SmallVector<Value> pending{value}; !pending.empty();) {
+    for (Operation *user : pending.pop_back_val().getUsers()) {
+      if (++uses > kFewUses)
+        return true;
+      if (isa<ViewOp>(user))
+        pending.push_back(user->getResult(0));
+    }
+  }
+  return false;
+}
+
 void ftensor::eraseWithViews(RewriterBase &rewriter, Operation *op) {
   while (!op->use_empty())
     eraseWithViews(rewriter, *op->user_begin());

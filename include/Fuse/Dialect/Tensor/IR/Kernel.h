@@ -131,6 +131,9 @@ void replaceWithView(RewriterBase &rewriter, Value result, Value replacement);
 
 /// The ops that read `value`, directly or through views.
 SmallVector<Operation *> getReaders(Value value);
+/// Whether they are so many that none of them should look at all the others.
+/// Takes constant time.
+bool hasManyReaders(Value value);
 
 /// The sizes of `tensor`. One that has turned out constant is still a value if
 /// the type has it dynamic.
