@@ -82,6 +82,21 @@ Operation *GraphDialect::materializeConstant(OpBuilder &builder,
   return ConstantOp::create(builder, loc, typed);
 }
 
+bool fgraph::detail::canFail(Operation *op) {
+  if (isa<GatherOp, GatherElementsOp, GatherNdOp>(op))
+    return true;
+  // These take one operand of any size.
+  if ((op->hasTrait<ElementwiseOpTrait>() && op->getNumOperands() == 1) ||
+      isa<FromSizeOp, TransposeOp, SumOp, MeanOp, ReduceMaxOp, ReduceMinOp,
+          CumsumOp, SoftmaxOp>(op))
+    return false;
+  // The verifier has checked all that is static.
+  return llvm::any_of(op->getOperandTypes(), [](Type type) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    return tensor ? !tensor.hasStaticShape() : type.isIndex();
+  });
+}
+
 LogicalResult FileAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                Type type, StringRef path, uint64_t, uint64_t) {
   auto tensor = dyn_cast<RankedTensorType>(type);

@@ -66,6 +66,27 @@ bool ftensor::isConstant(Value value) {
          (op->hasTrait<OpTrait::ConstantLike>() || op->hasAttr(kConstantAttr));
 }
 
+/// The verifier has checked all sizes that are static.
+static Speculation::Speculatability speculateIfStatic(Operation *op) {
+  bool isStatic = llvm::all_of(op->getOperandTypes(), [](Type type) {
+    auto shaped = dyn_cast<ShapedType>(type);
+    return shaped && shaped.hasStaticShape();
+  });
+  return isStatic ? Speculation::Speculatable : Speculation::NotSpeculatable;
+}
+
+Speculation::Speculatability KernelOp::getSpeculatability() {
+  return getTable() ? Speculation::NotSpeculatable : speculateIfStatic(*this);
+}
+
+Speculation::Speculatability ViewOp::getSpeculatability() {
+  return speculateIfStatic(*this);
+}
+
+Speculation::Speculatability WindowsOp::getSpeculatability() {
+  return speculateIfStatic(*this);
+}
+
 void ViewOp::build(OpBuilder &builder, OperationState &state, Value source,
                    ArrayRef<OpFoldResult> sizes, Type elementType) {
   auto [shape, dynamicSizes] = decomposeMixedValues(sizes);

@@ -15,8 +15,8 @@ def Graph_Dialect : Dialect {
   let cppNamespace = "::mlir::fgraph";
   let summary = "Neural-network graphs, one framework operation per op";
   let description = [{
-    Pure operations on ranked tensors: the primitives that front ends emit, and
-    the composites that rules recover from them.
+    Operations on ranked tensors, free of side effects: the primitives that front
+    ends emit, and the composites that rules recover from them.
 
     - Signedness is in the type. `i1` is a boolean, `i8` to `i64` are signed,
       and `ui8` to `ui64` are unsigned. Integer arithmetic wraps around.
@@ -24,6 +24,8 @@ def Graph_Dialect : Dialect {
       stretches: it must equal its partner, which is checked at the call.
     - Dynamic sizes are `index` values, made by `tensor.dim` and `arith` ops.
     - Axes count from 0 and are never negative.
+    - An op that can fail at run time, on an index or on a dynamic size, is not
+      speculatable.
 
     A verifier's message ends with the number of the constraint that it found
     broken.
@@ -135,8 +137,14 @@ def Graph_InferType : TraitList<[
   }]>
 ]>;
 
+def Graph_SpeculatableUnlessChecked
+    : NativeOpTrait<"SpeculatableUnlessChecked"> {
+  let cppNamespace = "::mlir::fgraph";
+}
+
 class Graph_Op<string mnemonic, list<Trait> traits = []>
-    : Op<Graph_Dialect, mnemonic, traits # [Pure,
+    : Op<Graph_Dialect, mnemonic, traits # [
+        NoMemoryEffect, ConditionallySpeculatable, Graph_SpeculatableUnlessChecked,
         DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                                   ["reifyResultShapes"]>]>;
 

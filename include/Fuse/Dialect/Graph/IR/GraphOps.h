@@ -28,7 +28,18 @@ FailureOr<SmallVector<int64_t>> broadcastShapes(ArrayRef<int64_t> lhs,
 
 namespace detail {
 OpFoldResult evaluateElementwise(Operation *op, ArrayRef<Attribute> operands);
+/// Whether `op` has an index or a size that can only be checked at run time.
+bool canFail(Operation *op);
 } // namespace detail
+
+template <typename ConcreteOp>
+struct SpeculatableUnlessChecked
+    : OpTrait::TraitBase<ConcreteOp, SpeculatableUnlessChecked> {
+  Speculation::Speculatability getSpeculatability() {
+    return detail::canFail(this->getOperation()) ? Speculation::NotSpeculatable
+                                                 : Speculation::Speculatable;
+  }
+};
 
 /// An op with one result, each element of which depends only on the matching
 /// elements of the broadcast operands. The same op on scalars computes one.

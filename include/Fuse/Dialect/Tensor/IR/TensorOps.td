@@ -13,9 +13,14 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 defvar FTensor_ReifiesShapes = DeclareOpInterfaceMethods<
     ReifyRankedShapedTypeOpInterface, ["reifyResultShapes"]>;
 
+// An op that a bad index fails, or whose dynamic sizes hold only behind the
+// checks that precede it, must not be speculated.
+def FTensor_MayFail : TraitList<[
+    NoMemoryEffect, DeclareOpInterfaceMethods<ConditionallySpeculatable>]>;
+
 def FTensor_KernelOp : FTensor_Op<"kernel", [
     AttrSizedOperandSegments, DestinationStyleOpInterface,
-    FTensor_ReifiesShapes, IsolatedFromAbove, Pure]> {
+    FTensor_MayFail, FTensor_ReifiesShapes, IsolatedFromAbove]> {
   let summary = "An anchor with elementwise work before and after it";
   let description = [{
     At each point of its `loops`, a kernel reads an element of each source and
@@ -115,7 +120,8 @@ def FTensor_YieldOp
   let assemblyFormat = "attr-dict $values `:` type($values)";
 }
 
-def FTensor_ViewOp : FTensor_Op<"view", [FTensor_ReifiesShapes, Pure]> {
+def FTensor_ViewOp
+    : FTensor_Op<"view", [FTensor_MayFail, FTensor_ReifiesShapes]> {
   let summary = "The same bytes under another shape";
   let description = [{
     `result[i] = source[i]`, with `i` counting in row-major order. The element
@@ -146,7 +152,8 @@ def FTensor_ViewOp : FTensor_Op<"view", [FTensor_ReifiesShapes, Pure]> {
   }];
 }
 
-def FTensor_WindowsOp : FTensor_Op<"windows", [FTensor_ReifiesShapes, Pure]> {
+def FTensor_WindowsOp
+    : FTensor_Op<"windows", [FTensor_MayFail, FTensor_ReifiesShapes]> {
   let summary = "Each window of a convolution or pooling, without a copy";
   let description = [{
     `result[n, p..., t..., c] = input[n, p * stride + t * dilation - pad..., c]`,
