@@ -87,23 +87,32 @@ def compare(name: str, path: Path, runs: list[Run], tolerance: float) -> bool:
 
 def check_quantized(name: str) -> bool:
     """One rounding that falls the other way spreads, so both are compared with the f32 model."""
-    model = MODELS[name.removesuffix("-int8")]
-    compiled = fuse_mlir.compile(path := model.quantized_path())
-    ours, theirs = [], []
+    base, _, variant = name.partition("-int8")
+    model = MODELS[base]
+    path = model.quantized_path(attention=variant == "-attention")
     # Each call has its own ranges, and so is another sample of the error.
-    for sentences in (SENTENCES, *([sentence] for sentence in SENTENCES)):
-        feeds = model.tokenize(sentences)
-        want, is_token = run_onnxruntime(model.path(), feeds)[0], feeds["attention_mask"] != 0
-        ours.append((compiled.run(feeds)[0] - want)[is_token])
-        theirs.append((run_onnxruntime(path, feeds)[0] - want)[is_token])
-    error, rival = (np.sqrt(np.mean(np.concatenate(errors) ** 2)) for errors in (ours, theirs))
-    is_close = bool(error <= QUANTIZED_MARGIN * rival)
-    print(
-        f"{name:22} {'Python, dynamic':23}  RMS error {error:.4f}, ONNX Runtime's {rival:.4f}  "
-        f"{'ok' if is_close else 'FAILED'}",
-        flush=True,
+    batches = (SENTENCES, *([sentence] for sentence in SENTENCES))
+    fixed = fuse_mlir.compile(
+        path, shapes={key: ids.shape for key, ids in model.tokenize(SENTENCES[:4], 24).items()}
     )
-    return is_close
+    verdicts = []
+    for way, compiled, calls in (
+        ("Python, dynamic", fuse_mlir.compile(path), [model.tokenize(each) for each in batches]),
+        ("Python", fixed, [model.tokenize(SENTENCES[i : i + 4], 24) for i in range(5)]),
+    ):
+        ours, theirs = [], []
+        for feeds in calls:
+            want, is_token = run_onnxruntime(model.path(), feeds)[0], feeds["attention_mask"] != 0
+            ours.append((compiled.run(feeds)[0] - want)[is_token])
+            theirs.append((run_onnxruntime(path, feeds)[0] - want)[is_token])
+        error, rival = (np.sqrt(np.mean(np.concatenate(each) ** 2)) for each in (ours, theirs))
+        verdicts.append(error <= QUANTIZED_MARGIN * rival)
+        print(
+            f"{name:22} {way:23}  RMS error {error:.4f}, ONNX Runtime's {rival:.4f}  "
+            f"{'ok' if verdicts[-1] else 'FAILED'}",
+            flush=True,
+        )
+    return all(verdicts)
 
 
 def check_c_example(name: str) -> bool:
@@ -116,6 +125,7 @@ def check_c_example(name: str) -> bool:
 def main() -> int:
     checks = dict.fromkeys(MODELS, check_encoder) | dict.fromkeys(CLASSIFIERS, check_classifier)
     checks |= {f"{name}-int8": check_quantized for name in ("minilm", "bert-base")}
+    checks["minilm-int8-attention"] = check_quantized
     checks |= dict.fromkeys(FAMILIES, check_family)
     checks["minilm-service"] = check_service
     checks["minilm-c"] = check_c_example

@@ -92,16 +92,21 @@ class TextEncoder:
             return Path(hf_hub_download(self.hub_name, "onnx/model.onnx"))
         return export(self.name, self.kind, self.hub_name, self.exporter)
 
-    def quantized_path(self) -> Path:
-        """The same with int8 weights, as ONNX Runtime's dynamic quantizer leaves it."""
-        path = cache_folder() / "models" / f"{self.name}-int8.onnx"
+    def quantized_path(self, *, attention: bool = False) -> Path:
+        """The same with int8 weights, as ONNX Runtime's dynamic quantizer leaves it.
+
+        With `attention`, products of two activations are quantized too, as by optimum's presets.
+        """
+        suffix = "int8-attention" if attention else "int8"
+        path = cache_folder() / "models" / f"{self.name}-{suffix}.onnx"
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=path.parent) as temporary:
                 model = onnx.load(self.path())
                 # The quantizer rejects some of the shapes that exporters record.
                 del model.graph.value_info[:]
-                quantize_dynamic(model, staged := Path(temporary) / path.name)
+                staged = Path(temporary) / path.name
+                quantize_dynamic(model, staged, extra_options={"MatMulConstBOnly": not attention})
                 staged.rename(path)
         return path
 

@@ -141,6 +141,12 @@ static LogicalResult gather(linalg::GenericOp range, const Target &target) {
   for (auto forall : range->getBlock()->getOps<scf::ForallOp>())
     task = forall.getBody();
   Value buffer = getRootBuffer(range.getInputs().front());
+  // An input has no stores here, and a temporary may have those of partial
+  // sums.
+  Operation *exit = range->getBlock()->getTerminator();
+  if (!llvm::is_contained(llvm::map_range(exit->getOperands(), getRootBuffer),
+                          buffer))
+    return range.emitOpError("is the range of no result of its kernel");
   llvm::for_each(findWriters(*task, buffer), expandToStores);
 
   auto b = Emitter::atBlockBegin(range.getLoc(), task);

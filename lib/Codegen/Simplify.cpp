@@ -103,11 +103,16 @@ Value fuse::alignSize(OpBuilder &builder, Location loc, Value bytes) {
 void fuse::pinResults(func::FuncOp function) {
   Operation *exit = function.front().getTerminator();
   OpBuilder builder(exit);
-  for (OpOperand &result : exit->getOpOperands())
-    if (auto op = result.get().getDefiningOp<DestinationStyleOpInterface>();
-        isa_and_present<linalg::LinalgOp>(op.getOperation()))
-      result.set(bufferization::MaterializeInDestinationOp::create(
-                     builder, op.getLoc(), result.get(),
-                     op.getTiedOpOperand(cast<OpResult>(result.get()))->get())
-                     .getResult());
+  for (OpOperand &result : exit->getOpOperands()) {
+    Value value = result.get();
+    auto op = value.getDefiningOp<DestinationStyleOpInterface>();
+    if (!isa_and_present<linalg::LinalgOp>(op.getOperation()))
+      continue;
+    builder.setInsertionPointAfter(op);
+    auto pinned = bufferization::MaterializeInDestinationOp::create(
+        builder, op.getLoc(), value,
+        op.getTiedOpOperand(cast<OpResult>(value))->get());
+    // A range is gathered from the stores to the buffer that it reads.
+    value.replaceAllUsesExcept(pinned.getResult(), pinned);
+  }
 }

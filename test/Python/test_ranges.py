@@ -103,3 +103,30 @@ def test_merged_heads_are_stored_once():
     check(g)
     ir = fuse_mlir.compile(g.model(), stop_after="fuse").ir
     assert re.search(r"%\d+ = ftensor.kernel attention", ir)
+
+
+@pytest.mark.parametrize("shape", [(1,), (2, 4), (3, 67), (300, 67)])
+@pytest.mark.parametrize(
+    "produce",
+    [
+        lambda g, x, size: g.Max(x, x),
+        lambda g, x, size: g.Where(g.IsNaN(x), g.Min(x, x), x),
+        lambda g, x, size: g.MatMul(x, np.abs(g.normal(size, 8))),
+        lambda g, x, size: g.ReduceSum(g.Unsqueeze(g.Concat(x, x, axis=0), [0]), [1]),
+    ],
+    ids=["does nothing", "chooses the same", "bare product", "bare sum"],
+)
+def test_producer_that_only_copies(produce, shape):
+    """All values are positive, so the zeros that a sum starts from would show."""
+    g = Graph(opset=18)
+    y = produce(g, g.input("x", np.abs(g.normal(*shape)) + 1), shape[-1])
+    check(g.returns(y, g.ReduceMin(y), g.ReduceMax(y)), offload="none")
+
+
+@pytest.mark.parametrize("dims", [None, ("batch", "length", 67)], ids=["fixed", "dynamic"])
+def test_ranges_of_several_results(dims):
+    g = Graph(opset=18)
+    x = g.input("x", g.normal(3, 11, 67), dims)
+    siblings = [g.MatMul(x, g.normal(67, 40)) for _ in range(3)]
+    extremes = [reduce(y) for y in siblings for reduce in (g.ReduceMin, g.ReduceMax)]
+    assert "reduce" not in kinds(check(g.returns(*extremes), offload="none"))

@@ -151,6 +151,8 @@ func::CallOp fuse::addRange(func::CallOp call, unsigned result,
   for (auto [start, range] :
        llvm::zip(scalars, extended.getResults().take_back(2)))
     start.replaceAllUsesExcept(range, extended);
+  // Those of an earlier range have their readers already.
+  call.replaceAllUsesWith(extended.getResults().drop_back(2));
   call.erase();
   return extended;
 }

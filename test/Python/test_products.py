@@ -1,0 +1,88 @@
+"""Factors that are slices or empty, whose addressing has dimensions of size 1 and 0."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+
+from cases.check import assert_close, check
+from cases.graph import Graph
+
+every_lowering = pytest.mark.parametrize(
+    "options", [{"offload": "none"}, {"offload": "all"}, {"vectorize": False}], ids=str
+)
+
+
+def sliced(g, name, shape, dims, axis):
+    return g.Slice(g.input(name, g.normal(*shape), dims), [1], [2], [axis])
+
+
+@every_lowering
+def test_one_row_as_the_left_factor(options):
+    g = Graph()
+    row = sliced(g, "a", (3, 4, 7), ["batch", 4, "depth"], 1)
+    right = g.input("b", g.normal(3, 7, 19), ["batch", "depth", 19])
+    check(g.returns(g.MatMul(row, right)), **options)
+
+
+@every_lowering
+def test_one_matrix_of_each_factor(options):
+    g = Graph()
+    row = sliced(g, "a", (3, 4, 1, 7), ["batch", 4, 1, "depth"], 1)
+    column = sliced(g, "b", (3, 2, 7, 1), ["batch", 2, "depth", 1], 1)
+    check(g.returns(g.MatMul(row, column)), **options)
+
+
+@every_lowering
+def test_attention_of_one_sliced_query(options):
+    g = Graph()
+    q = sliced(g, "q", (3, 4, 7), ["batch", 4, "depth"], 1)
+    k = g.input("k", g.normal(3, 7, 5), ["batch", "depth", "keys"])
+    v = g.input("v", g.normal(3, 5, 9), ["batch", "keys", "features"])
+    check(g.returns(g.MatMul(g.Softmax(g.MatMul(q, k)), v)), **options)
+
+
+EMPTY = [(0, 8, 5), (3, 0, 5), (3, 8, 0), (0, 0, 0)]
+
+
+def quantized_product(form, m, k, n, dims):
+    """With its exact result: no term or no element, so only zeros."""
+    g = Graph(opset=21)
+    x = g.input("x", g.normal(2, m, k), dims and ["batch", "m", "k"])
+    a, scale, zero = g.DynamicQuantizeLinear(x, results=3)
+    if form == "activations":
+        y = g.input("y", g.normal(2, k, n), dims and ["batch", "k", "n"])
+        b, _, b_zero = g.DynamicQuantizeLinear(g.Relu(y), results=3)
+        return g.returns(g.MatMulInteger(a, b, zero, b_zero), known=[np.zeros((2, m, n), np.int32)])
+    weights, scales, zeros = g.bytes(k, n, dtype=np.int8), g.normal(n), g.bytes(n, dtype=np.int8)
+    if form == "integer":
+        product, dtype = g.MatMulInteger(a, weights, zero, zeros), np.int32
+    elif form == "linear":
+        product = g.QLinearMatMul(a, scale, zero, weights, scales, zeros, 0.5, np.uint8(0))
+        dtype = np.uint8
+    else:
+        real = g.DequantizeLinear(a, scale, zero), g.DequantizeLinear(weights, scales, zeros)
+        product, dtype = g.MatMul(*real), np.float32
+    return g.returns(product, known=[np.zeros((2, m, n), dtype)])
+
+
+@pytest.mark.parametrize("form", ["activations", "integer", "linear", "dequantized"])
+@pytest.mark.parametrize("sizes", EMPTY, ids=str)
+@pytest.mark.parametrize(("dims", "offload"), [(None, "none"), (True, "all")])
+def test_quantized_product_with_an_empty_dimension(form, sizes, dims, offload):
+    check(quantized_product(form, *sizes, dims), offload=offload)
+
+
+@pytest.mark.parametrize("dims", [None, ["batch", "length", 48]], ids=["fixed", "dynamic"])
+def test_quantized_scores_of_sibling_projections(dims):
+    g = Graph()
+    x, scale, zero = g.DynamicQuantizeLinear(g.input("x", g.normal(2, 9, 48), dims), results=3)
+    factors = []
+    for order in ([0, 2, 1, 3], [0, 2, 3, 1]):
+        sums = g.MatMulInteger(x, g.bytes(48, 48, dtype=np.uint8), zero, np.uint8(128))
+        projected = g.Mul(g.Cast(sums, to=TensorProto.FLOAT), g.Mul(scale, 0.01))
+        heads = g.Transpose(g.Reshape(projected, [0, 0, 3, 16]), perm=order)
+        factors.append(g.DynamicQuantizeLinear(heads, results=3))
+    (q, _, q_zero), (k, _, k_zero) = factors
+    model = check(g.returns(g.MatMulInteger(q, k, q_zero, k_zero)))
+    if dims:
+        assert_close(model.run({"x": g.normal(2, 0, 48)}), [np.zeros((2, 3, 0, 0), np.int32)])
