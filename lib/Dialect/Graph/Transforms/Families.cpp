@@ -6,8 +6,25 @@
 #include "Regroup.h"
 #include "mlir/Parser/Parser.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace mlir::fgraph;
+
+/// `position`, or 0 in each row of `scores` that has a NaN or +inf. All of its
+/// probabilities are NaN, and of those the first counts as the largest.
+static Value selectFirstIfNan(OpBuilder &builder, Location loc, Value position,
+                              Value scores, int64_t axis) {
+  ImplicitLocOpBuilder b(loc, builder);
+  bool keepDims = cast<ShapedType>(position.getType()).getRank() ==
+                  cast<ShapedType>(scores.getType()).getRank();
+  Value largest = ReduceMaxOp::create(b, scores, ArrayRef(axis), keepDims);
+  Value hasNumbers = CompareOp::create(b, Predicate::lt, largest,
+                                       createScalar(b, loc, INFINITY, largest));
+  Value first = ConstantOp::create(
+      b, b.getZeroAttr(RankedTensorType::get({}, b.getI64Type())));
+  return SelectOp::create(b, hasNumbers, position, first);
+}
 
 // Each generated file defines a function of the same name.
 namespace {
@@ -92,7 +109,7 @@ static Verdict explainSoftmaxOrder(Operation *op) {
   if (!isa<SoftmaxOp>(op) ||
       llvm::none_of(op->getUsers(), llvm::IsaPred<ArgMaxOp, ArgMinOp, TopKOp>))
     return std::nullopt;
-  return checkOnlyOrderIsUsed(op->getResult(0));
+  return checkOnlyLargestIsFound(op->getResult(0));
 }
 
 static const Family kFamilies[] = {

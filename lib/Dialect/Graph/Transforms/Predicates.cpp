@@ -188,7 +188,7 @@ Verdict fgraph::checkGeluArgument(Operation *call, Value x) {
   return std::nullopt;
 }
 
-Verdict fgraph::checkOnlyOrderIsUsed(Value softmax) {
+Verdict fgraph::checkOnlyLargestIsFound(Value softmax) {
   auto op = cast<SoftmaxOp>(softmax.getDefiningOp());
   for (Operation *user : softmax.getUsers()) {
     auto top = dyn_cast<TopKOp>(user);
@@ -204,7 +204,17 @@ Verdict fgraph::checkOnlyOrderIsUsed(Value softmax) {
     if (*axis != op.getAxis())
       return object(user, "{0} is along axis {1}, but softmax along axis {2}",
                     nameOf(user), *axis, op.getAxis());
+    auto largest = dyn_cast<ArgMaxOp>(user);
+    if (largest && largest.getLast())
+      return object(user, "arg_max takes the last of equal probabilities");
+    if (!largest && !(top && top.getK() == 1 && !top.getSmallest()))
+      return object(user,
+                    "{0} orders probabilities that may underflow, and so tie",
+                    nameOf(user));
   }
+  if (op.getType().getElementTypeBitWidth() < 32)
+    return object(op, "probabilities in {0} tie where the scores do not",
+                  op.getType().getElementType());
   return std::nullopt;
 }
 

@@ -44,8 +44,8 @@ Verdict checkSquare(Operation *power);
 Verdict checkEpsilon(AddOp add);
 /// `call`, an erf or a tanh, has the argument that it has in `gelu(x)`.
 Verdict checkGeluArgument(Operation *call, Value x);
-/// Nothing depends on the values of `softmax`, only on their order.
-Verdict checkOnlyOrderIsUsed(Value softmax);
+/// The users of `softmax` only ask where its first largest entry is.
+Verdict checkOnlyLargestIsFound(Value softmax);
 
 /// A function that PDL rules can call, as Constraints.pdll declares it.
 struct NativeFunction {

@@ -1,23 +1,25 @@
-// Softmax keeps the order along its axis, so it goes if nothing else is used.
+// Softmax keeps the place of the largest entry along its axis, so it goes if
+// nothing else is used. It does not keep the order of the others, whose
+// probabilities may all underflow to 0.
 
 include "Constraints.td"
 
-def OnlyOrderIsUsed : Constraint<CPred<"!checkOnlyOrderIsUsed($0)">,
-                                 "is used only for its order">;
+def OnlyLargestIsFound : Constraint<CPred<"!checkOnlyLargestIsFound($0)">,
+                                    "is used only to find its largest entry">;
 
-class PositionRule<Op position> : Pat<
-  (position (Graph_SoftmaxOp:$p $x, $_), $axis, $keepDims, $last),
-  (position $x, $axis, $keepDims, $last),
-  [(OnlyOrderIsUsed $p)]>;
+// `$0` in the rows of `$1` along axis `$2` whose probabilities are numbers.
+def OrFirstIfNan
+    : NativeCodeCall<"selectFirstIfNan($_builder, $_loc, $0, $1, $2.getInt())">;
 
-// arg_max(softmax(x)) = arg_max(x)
-def ArgMaxOfSoftmax : PositionRule<Graph_ArgMaxOp>;
+// arg_max(softmax(x)) = max(x) < inf ? arg_max(x) : 0
+def ArgMaxOfSoftmax : Pat<
+  (Graph_ArgMaxOp (Graph_SoftmaxOp:$p $x, $_), $axis, $keepDims, $last),
+  (OrFirstIfNan (Graph_ArgMaxOp $x, $axis, $keepDims, $last), $x, $axis),
+  [(OnlyLargestIsFound $p)]>;
 
-// arg_min(softmax(x)) = arg_min(x)
-def ArgMinOfSoftmax : PositionRule<Graph_ArgMinOp>;
-
-// top_k(softmax(x)).indices = top_k(x).indices
-def TopKOfSoftmax : Pat<
+// top_k(softmax(x), 1).indices = max(x) < inf ? top_k(x, 1).indices : 0
+def TopKOfSoftmax : Pattern<
   (Graph_TopKOp (Graph_SoftmaxOp:$p $x, $_), $axis, $k, $smallest),
-  (Graph_TopKOp $x, $axis, $k, $smallest),
-  [(OnlyOrderIsUsed $p)]>;
+  [(Graph_TopKOp:$top__0 $x, $axis, $k, $smallest),
+   (OrFirstIfNan $top__1, $x, $axis)],
+  [(OnlyLargestIsFound $p)]>;
