@@ -56,8 +56,6 @@ class Builder:
         self.has_special_values = self.chance(0.2)
         self.inputs: list[Value] = []
         self.values: list[Value] = []
-        # The names of inputs that docs/numerics.md lets a rule take to be no infinity.
-        self.never_infinite: set[str] = set()
         self._mutation_rate = 0.0
 
     def chance(self, probability: float) -> bool:
@@ -196,7 +194,5 @@ class Builder:
                 for _ in range(self.pick((1, 1, 2, 3))):
                     special = self.pick((np.nan, np.inf, -np.inf, 0.0, 100.0, -100.0))
                     array.flat[self.rng.integers(array.size)] = special
-            if value.name in self.never_infinite:
-                array = np.array(array.clip(-100, 100))
             feeds[value.name] = array.astype(value.dtype)
         return feeds

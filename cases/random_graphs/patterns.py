@@ -67,7 +67,6 @@ def norm(b: Builder, x: Value) -> Value:
     elif mean and b.chance(0.2):
         # Keras folds the scale and shift into one multiply-add of the input.
         inverse, scale = inverse_root(b, b.map("Add", variance, epsilon)), affine(wide.dtype)
-        b.never_infinite.add(scale.name)
         gain = b.map("Mul", inverse, scale)
         offset = b.map(b.usually("Sub", "Add"), affine(wide.dtype), b.map("Mul", mean, gain))
         return b.cast(b.map("Add", b.map("Mul", wide, gain), offset), x.dtype)

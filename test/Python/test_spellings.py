@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-import fuse_mlir
 from cases.check import check
 from cases.graph import Graph
 
@@ -158,18 +157,51 @@ def test_softmax(spell, axis):
     run(g, spell(g, e, g.ReduceSum(e, [axis])), exact / exact.sum(axis, keepdims=True), "softmax")
 
 
-@spellings(
-    {
-        "arg_max": lambda g, p: g.ArgMax(p, axis=-1),
-        "top_k": lambda g, p: g.TopK(p, [30], results=2)[1],
-    }
-)
-def test_softmax_order_allows_either_order_of_ties(spell):
+@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan])
+def test_keras_norm_with_a_scale_that_is_not_finite(value):
     g = Graph()
-    x = g.normal(*SHAPE, scale=100)
-    model = fuse_mlir.compile(g.returns(spell(g, g.Softmax(g.input("x", x)))).model())
-    assert "softmax" not in [kernel["kind"] for kernel in model.report()["kernels"]]
-    (indices,) = model.run(g.feeds)
-    weights = np.exp(x - x.max(-1, keepdims=True))
-    best = np.sort(weights)[..., ::-1][..., : indices.shape[-1]]
-    np.testing.assert_array_equal(np.take_along_axis(weights, indices, -1), best)
+    # A scale this long is not folded.
+    x, scale = g.normal(6, 1100) + np.float32(0.3), g.normal(1100)
+    scale[::7] = value
+    check(g.returns(keras(g, g.input("x", x), g.operand(scale), g.normal(1100))))
+
+
+@pytest.mark.parametrize(("channels", "variance"), [(8, 0), (1100, 0), (1100, 1)])
+def test_batch_norm_is_folded_only_if_its_scale_is_finite(channels, variance):
+    g = Graph()
+    x, weights = g.normal(1, 3, 2, 2), g.normal(channels, 3, 1, 1)
+    scale, shift, variances = g.normal(channels), g.normal(channels), np.ones(channels, np.float32)
+    variances[5] = variance
+    conv = g.Conv(g.input("x", x), weights)
+    y = g.BatchNormalization(conv, scale, shift, 0 * shift, variances, epsilon=0.0)
+    with np.errstate(divide="ignore"):
+        exact = np.einsum("nchw,oc->nhwo", x, weights[..., 0, 0]) * (scale / variances) + shift
+    model = check(g.returns(y, known=[exact.transpose(0, 3, 1, 2)]), offload="none")
+    assert ("ScaleWeights" in model.report()["kernels"][0]["rules"]) == (variance > 0)
+
+
+def first(order, count):
+    return np.argsort(order, axis=-1, kind="stable")[:, :count]
+
+
+@pytest.mark.parametrize(
+    ("spell", "exact", "is_removed"),
+    [
+        (lambda g, p: g.ArgMax(p, axis=-1), lambda p: first(-p, 1), True),
+        (lambda g, p: g.ArgMax(p, axis=-1, keepdims=0), lambda p: p.argmax(-1), True),
+        (lambda g, p: g.TopK(p, [1], results=2)[1], lambda p: first(-p, 1), True),
+        (lambda g, p: g.TopK(p, [3], results=2)[1], lambda p: first(-p, 3), False),
+        (lambda g, p: g.TopK(p, [1], largest=0, results=2)[1], lambda p: first(p, 1), False),
+        (lambda g, p: g.ArgMin(p, axis=-1), lambda p: first(p, 1), False),
+    ],
+)
+@pytest.mark.parametrize("dims", [None, ["rows", "classes"]])
+def test_order_of_probabilities(spell, exact, is_removed, dims):
+    g = Graph()
+    rows = [[-200, -400, 0, -300], [1, 3, 2, 3], [1, np.inf, 2, 0], [1, 2, np.nan, 0]]
+    x = np.float32([*rows, [-np.inf] * 4, [-np.inf, -5, -np.inf, -1]])
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(x - x.max(-1, keepdims=True))
+    known = [exact(powers / powers.sum(-1, keepdims=True))]
+    model = check(g.returns(spell(g, g.Softmax(g.input("x", x, dims))), known=known))
+    assert ("softmax" not in [kernel["kind"] for kernel in model.report()["kernels"]]) == is_removed

@@ -107,9 +107,11 @@ func.func @scale_over_deviation(%x: tensor<4x8xf32>, %g: tensor<8xf32>, %b: tens
 }
 
 // CHECK-LABEL: @keras(
-// CHECK-NEXT: fgraph.layer_norm %arg0 scale %arg1 shift %arg2 axis 1 epsilon 2.500000e-01
+// CHECK-NEXT: %[[G:.*]] = fgraph.constant
+// CHECK-NEXT: fgraph.layer_norm %arg0 scale %[[G]] shift %arg1 axis 1 epsilon 2.500000e-01
 // CHECK-NEXT: return
-func.func @keras(%x: tensor<4x8xf32>, %g: tensor<8xf32>, %b: tensor<8xf32>) -> tensor<4x8xf32> {
+func.func @keras(%x: tensor<4x8xf32>, %b: tensor<8xf32>) -> tensor<4x8xf32> {
+  %g = fgraph.constant dense<[1.0, -2.0, 0.0, 4.0, 5.0, 6.0, 7.0, 8.0]> : tensor<8xf32>
   %m = fgraph.mean %x axes [1] keep_dims : tensor<4x8xf32> -> tensor<4x1xf32>
   %d = fgraph.sub %x, %m : (tensor<4x8xf32>, tensor<4x1xf32>) -> tensor<4x8xf32>
   %s = fgraph.square %d : tensor<4x8xf32>
@@ -126,9 +128,11 @@ func.func @keras(%x: tensor<4x8xf32>, %g: tensor<8xf32>, %b: tensor<8xf32>) -> t
 }
 
 // CHECK-LABEL: @keras_negated_mean(
-// CHECK-NEXT: fgraph.layer_norm %arg0 scale %arg1 shift %arg2 axis 1 epsilon 2.500000e-01
+// CHECK-NEXT: %[[G:.*]] = fgraph.constant
+// CHECK-NEXT: fgraph.layer_norm %arg0 scale %[[G]] shift %arg1 axis 1 epsilon 2.500000e-01
 // CHECK-NEXT: return
-func.func @keras_negated_mean(%x: tensor<4x8xf32>, %g: tensor<8xf32>, %b: tensor<8xf32>) -> tensor<4x8xf32> {
+func.func @keras_negated_mean(%x: tensor<4x8xf32>, %b: tensor<8xf32>) -> tensor<4x8xf32> {
+  %g = fgraph.constant dense<[1.0, -2.0, 0.0, 4.0, 5.0, 6.0, 7.0, 8.0]> : tensor<8xf32>
   %m = fgraph.mean %x axes [1] keep_dims : tensor<4x8xf32> -> tensor<4x1xf32>
   %d = fgraph.sub %x, %m : (tensor<4x8xf32>, tensor<4x1xf32>) -> tensor<4x8xf32>
   %s = fgraph.square %d : tensor<4x8xf32>
@@ -482,6 +486,26 @@ func.func @epsilon_outside_root(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
   %e = fgraph.add %r, %c0_25 : (tensor<4x1xf32>, tensor<f32>) -> tensor<4x1xf32> loc("e")
   %n = fgraph.div %d, %e : (tensor<4x8xf32>, tensor<4x1xf32>) -> tensor<4x8xf32>
   return %n : tensor<4x8xf32>
+}
+
+// CHECK-LABEL: @keras_scale_may_be_infinite(
+// CHECK-NOT: _norm
+// CHECK: return
+// MISSED: [Missed] layer_norm {{.*}}"the input and its mean are scaled apart, and the scale is no finite constant"
+func.func @keras_scale_may_be_infinite(%x: tensor<4x8xf32>, %g: tensor<8xf32>, %b: tensor<8xf32>) -> tensor<4x8xf32> {
+  %m = fgraph.mean %x axes [1] keep_dims : tensor<4x8xf32> -> tensor<4x1xf32>
+  %d = fgraph.sub %x, %m : (tensor<4x8xf32>, tensor<4x1xf32>) -> tensor<4x8xf32>
+  %s = fgraph.square %d : tensor<4x8xf32>
+  %v = fgraph.mean %s axes [1] keep_dims : tensor<4x8xf32> -> tensor<4x1xf32>
+  %c0_25 = fgraph.constant dense<0.25> : tensor<f32>
+  %e = fgraph.add %v, %c0_25 : (tensor<4x1xf32>, tensor<f32>) -> tensor<4x1xf32>
+  %r = fgraph.rsqrt %e : tensor<4x1xf32>
+  %a = fgraph.mul %r, %g : (tensor<4x1xf32>, tensor<8xf32>) -> tensor<4x8xf32>
+  %xa = fgraph.mul %x, %a : tensor<4x8xf32>
+  %ma = fgraph.mul %m, %a : (tensor<4x1xf32>, tensor<4x8xf32>) -> tensor<4x8xf32>
+  %rest = fgraph.sub %b, %ma : (tensor<8xf32>, tensor<4x8xf32>) -> tensor<4x8xf32>
+  %y = fgraph.add %xa, %rest : tensor<4x8xf32>
+  return %y : tensor<4x8xf32>
 }
 
 // CHECK-LABEL: @keras_with_another_factor(

@@ -1,5 +1,6 @@
 // Keeps channels last between convolutions, and moves scales into weights.
 
+#include "Bounds.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Dialect/Graph/IR/Sizes.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
@@ -197,7 +198,7 @@ static std::pair<Operation *, Value> getAffineUser(Value value, ConvOp conv) {
 }
 
 /// (conv(x, w) + b - m) * s + t = conv(x, w * s) + ((b - m) * s + t), for
-/// constant w, b, m and s, and any number of addends.
+/// constant w, b and m, a finite constant s, and any number of addends.
 static LogicalResult scaleWeights(ConvOp conv, PatternRewriter &rewriter) {
   SmallVector<std::pair<Operation *, Value>> chain{getAffineUser(conv, conv)};
   while (isa_and_present<AddOp, SubOp>(chain.back().first))
@@ -205,7 +206,7 @@ static LogicalResult scaleWeights(ConvOp conv, PatternRewriter &rewriter) {
   auto [product, scale] = chain.pop_back_val();
   // Weights of 16 bits would lose more than the graph does.
   if (!product || conv.getType().getElementTypeBitWidth() < 32 ||
-      !isConstantExpression(conv.getWeights()))
+      !isConstantExpression(conv.getWeights()) || !isKnownFinite(scale))
     return failure();
 
   rewriter.setInsertionPoint(product);

@@ -1,6 +1,7 @@
 // Finds a norm among the factors of a product and between casts, and writes it
 // as `d * rsqrt(mean(square(d)) + epsilon)` in one element type.
 
+#include "Bounds.h"
 #include "Regroup.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -34,6 +35,24 @@ struct Norm {
 
   Deviation deviation;
   Product rest;
+};
+
+struct Term {
+  Value value;
+  bool isSubtracted;
+};
+
+/// `x * factor - mean(x) * factor + rest...`, where the factor holds the
+/// inverse deviation of x. This is how Keras writes a layer norm.
+struct FoldedNorm {
+  static std::optional<FoldedNorm> find(Operation *root);
+
+  Verdict check() const;
+
+  Operation *root;
+  Deviation deviation;
+  Product factor;
+  SmallVector<Term> rest;
 };
 } // namespace
 
@@ -142,7 +161,84 @@ std::optional<Norm> Norm::find(Value root) {
   return std::nullopt;
 }
 
+static void collectTerms(Term term, unsigned depth,
+                         SmallVectorImpl<Term> &terms) {
+  Operation *op = term.value.getDefiningOp();
+  if (!isa_and_present<AddOp, SubOp>(op) || depth == 2 ||
+      (depth > 0 && !op->hasOneUse()))
+    return terms.push_back(term);
+  collectTerms({op->getOperand(0), term.isSubtracted}, depth + 1, terms);
+  collectTerms({op->getOperand(1), term.isSubtracted != isa<SubOp>(op)},
+               depth + 1, terms);
+}
+
+static Product toProduct(Term term) {
+  Product product = Product::of(term.value);
+  if (term.isSubtracted)
+    product.coefficient = -product.coefficient;
+  return product;
+}
+
+/// The factors and divisors one level further in, since two terms share them.
+static Product expandFactors(const Product &product) {
+  Product expanded{1, {}, product.divisors};
+  for (Value factor : product.factors) {
+    Product inner = Product::of(factor);
+    expanded.factors.append(inner.factors);
+    expanded.divisors.append(inner.divisors);
+  }
+  return expanded;
+}
+
+static std::optional<Deviation> findDeviation(const Product &product) {
+  Product parts = expandFactors(product);
+  for (Value candidate : llvm::concat<Value>(parts.divisors, parts.factors)) {
+    std::optional<Deviation> deviation = Deviation::trace(candidate);
+    if (deviation && deviation->mean && !deviation->check())
+      return deviation;
+  }
+  return std::nullopt;
+}
+
+std::optional<FoldedNorm> FoldedNorm::find(Operation *root) {
+  if (!isa<AddOp, SubOp>(root))
+    return std::nullopt;
+  SmallVector<Term> terms;
+  collectTerms({root->getResult(0), false}, /*depth=*/0, terms);
+  for (const Term &first : terms) {
+    Product factor = toProduct(first);
+    std::optional<Deviation> deviation = findDeviation(factor);
+    if (!deviation || !factor.takeFactor(deviation->centred.getLhs()))
+      continue;
+    for (const Term &second : terms) {
+      Product same = toProduct(second);
+      if (!same.takeFactor(deviation->mean) ||
+          factor.coefficient != -same.coefficient ||
+          factor.factors != same.factors || factor.divisors != same.divisors)
+        continue;
+      return FoldedNorm{root, *deviation, factor,
+                        llvm::filter_to_vector(terms, [&](const Term &other) {
+                          return &other != &first && &other != &second;
+                        })};
+    }
+  }
+  return std::nullopt;
+}
+
+Verdict FoldedNorm::check() const {
+  Product scale = expandFactors(factor);
+  llvm::erase(scale.factors, deviation.value);
+  llvm::erase(scale.divisors, deviation.value);
+  if (llvm::all_of(scale.factors, isKnownFinite) &&
+      llvm::all_of(scale.divisors, hasFiniteInverse))
+    return std::nullopt;
+  return Objection{root, "the input and its mean are scaled apart, and the "
+                         "scale is no finite constant"};
+}
+
 Verdict fgraph::explainNorm(Operation *op, NormKind kind) {
+  if (std::optional<FoldedNorm> folded = FoldedNorm::find(op))
+    return kind == NormKind::Layer ? folded->check() : std::nullopt;
   std::optional<Norm> norm =
       isa<MulOp, DivOp>(op) ? Norm::find(op->getResult(0)) : std::nullopt;
   if (!norm || norm->deviation.getKind() != kind)
@@ -226,90 +322,27 @@ struct RegroupNorm : OpTraitRewritePattern<ElementwiseOpTrait> {
   NormKind kind;
 };
 
-struct Term {
-  Value value;
-  bool isSubtracted;
-};
-
-/// x * a + (b - mean(x) * a) = (x - mean(x)) * a + b, where a holds the inverse
-/// deviation of x. This is how Keras writes a layer norm.
+/// x * a + (b - mean(x) * a) = (x - mean(x)) * a + b
 struct UnfoldLayerNorm : OpTraitRewritePattern<ElementwiseOpTrait> {
   using OpTraitRewritePattern::OpTraitRewritePattern;
 
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
-    if (!isa<AddOp, SubOp>(op))
+    std::optional<FoldedNorm> norm = FoldedNorm::find(op);
+    if (!norm || norm->check())
       return failure();
-    SmallVector<Term> terms;
-    collectTerms({op->getResult(0), false}, /*depth=*/0, terms);
-    for (const Term &first : terms) {
-      for (const Term &second : terms) {
-        Product factor = toProduct(first);
-        Value centred = factorOut(factor, toProduct(second));
-        if (!centred)
-          continue;
-        Location loc = op->getLoc();
-        Type type = op->getResult(0).getType();
-        Value sum = factor.multiply(
-            rewriter, loc,
-            castTo(rewriter, loc, centred, getElementTypeOrSelf(type)));
-        for (const Term &other : terms)
-          if (&other != &first && &other != &second)
-            sum =
-                other.isSubtracted
-                    ? SubOp::create(rewriter, loc, sum, other.value).getResult()
-                    : AddOp::create(rewriter, loc, sum, other.value);
-        rewriter.replaceOp(op, fitTo(rewriter, loc, sum, type));
-        return success();
-      }
-    }
-    return failure();
-  }
-
-  static void collectTerms(Term term, unsigned depth,
-                           SmallVectorImpl<Term> &terms) {
-    Operation *op = term.value.getDefiningOp();
-    if (!isa_and_present<AddOp, SubOp>(op) || depth == 2 ||
-        (depth > 0 && !op->hasOneUse()))
-      return terms.push_back(term);
-    collectTerms({op->getOperand(0), term.isSubtracted}, depth + 1, terms);
-    collectTerms({op->getOperand(1), term.isSubtracted != isa<SubOp>(op)},
-                 depth + 1, terms);
-  }
-
-  static Product toProduct(Term term) {
-    Product product = Product::of(term.value);
-    if (term.isSubtracted)
-      product.coefficient = -product.coefficient;
-    return product;
-  }
-
-  /// If the products are `x * a` and `-mean(x) * a`, leaves `a` in `first` and
-  /// returns `x - mean(x)`.
-  static Value factorOut(Product &first, Product second) {
-    std::optional<Deviation> deviation = findDeviation(first);
-    if (!deviation || !first.takeFactor(deviation->centred.getLhs()) ||
-        !second.takeFactor(deviation->mean) ||
-        first.coefficient != -second.coefficient ||
-        first.factors != second.factors || first.divisors != second.divisors)
-      return {};
-    return deviation->base;
-  }
-
-  /// Looks one level into the factors, since both terms use `a`.
-  static std::optional<Deviation> findDeviation(const Product &product) {
-    SmallVector<Value> candidates(product.divisors);
-    for (Value factor : product.factors) {
-      Product inner = Product::of(factor);
-      llvm::append_range(candidates,
-                         llvm::concat<Value>(inner.factors, inner.divisors));
-    }
-    for (Value candidate : candidates) {
-      std::optional<Deviation> deviation = Deviation::trace(candidate);
-      if (deviation && deviation->mean && !deviation->check())
-        return deviation;
-    }
-    return std::nullopt;
+    Location loc = op->getLoc();
+    Type type = op->getResult(0).getType();
+    Value sum =
+        norm->factor.multiply(rewriter, loc,
+                              castTo(rewriter, loc, norm->deviation.base,
+                                     getElementTypeOrSelf(type)));
+    for (const Term &other : norm->rest)
+      sum = other.isSubtracted
+                ? SubOp::create(rewriter, loc, sum, other.value).getResult()
+                : AddOp::create(rewriter, loc, sum, other.value);
+    rewriter.replaceOp(op, fitTo(rewriter, loc, sum, type));
+    return success();
   }
 };
 } // namespace
