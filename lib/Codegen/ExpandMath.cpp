@@ -81,13 +81,26 @@ private:
 
 /// exp(x) = 2^(n-1) * 2 exp(r), where x = n ln 2 + r. The exponent n - 1 gives
 /// exactly 0 at the lower limit, and lets the product overflow at the upper.
+/// Without `afn`, a small result is scaled down last, so that it underflows
+/// gradually.
 static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
   if (!getElementTypeOrSelf(op.getType()).isF32())
     return failure();
   Approximation b(op, rewriter);
-  Value x = b.atMost(b.atLeast(op.getOperand(), -87.4F), 89.0F);
+  bool flushes =
+      arith::bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn);
+  Value x =
+      b.atMost(b.atLeast(op.getOperand(), flushes ? -87.4F : -131.7F), 89.0F);
   // Adding this rounds to an integer, and leaves n + 126 in the low bits.
   Value magic = b.constant(0x1.8p23F + 126);
+  Value scale = b.constant(1);
+  if (!flushes) {
+    Value isSmall =
+        arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x, b.constant(-64));
+    magic =
+        arith::SelectOp::create(b, isSmall, b.constant(0x1.8p23F + 190), magic);
+    scale = arith::SelectOp::create(b, isSmall, b.constant(0x1p-64F), scale);
+  }
   Value biased = b.fma(x, b.constant(llvm::numbers::log2ef), magic);
   Value n = arith::SubFOp::create(b, biased, magic);
   // The first part of ln 2 is short enough that its product with n is exact.
@@ -95,7 +108,7 @@ static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
                   b.fma(n, b.constant(-0.693359375F), x));
   Value twice = b.polynomial(r, {2.0F, 1.999999404F, 0.999983012F, 0.333352744F,
                                  0.083795935F, 0.01658061706F});
-  rewriter.replaceOp(op, b.mul(twice, b.shiftToExponent(biased)));
+  rewriter.replaceOp(op, b.mul(b.mul(twice, b.shiftToExponent(biased)), scale));
   return success();
 }
 

@@ -21,6 +21,12 @@ using ftensor::KernelOp;
 /// estimate errs by more than a measurement, and a tie is not worth a library.
 constexpr double kEstimatedShare = 0.9, kMeasuredShare = 0.97;
 
+static bool hasBFloat16Source(KernelOp kernel) {
+  return llvm::any_of(kernel.getSources(), [](Value source) {
+    return cast<ShapedType>(source.getType()).getElementType().isBF16();
+  });
+}
+
 namespace {
 struct Verdict {
   bool offloads;
@@ -51,6 +57,11 @@ public:
       if (!takesAll && !tuning && ftensor::isContraction(kernel.getAnchor()) &&
           isa<IntegerType>(kernel.getAnchorValues().front().getType())) {
         refusals = {"only offload=all or tuning offers integers"};
+        break;
+      }
+      // The instructions for bf16 take subnormal factors as 0.
+      if (!takesAll && !tuning && hasBFloat16Source(kernel)) {
+        refusals = {"only offload=all or tuning offers bf16"};
         break;
       }
       llvm::Expected<Split> split = Split::create(kernel, *backend);

@@ -243,3 +243,10 @@ def test_approximation_keeps_its_stated_bound(op, exact, limit, bound):
     np.testing.assert_allclose(got[: x.size], [exact(value) for value in x.tolist()], rtol=bound)
     low, zero, high = (0, 1, np.inf) if op == "Exp" else (-1, 0, 1)
     np.testing.assert_allclose(got[x.size :], [zero, high, low, np.nan, high, low], rtol=1e-7)
+
+
+def test_exp_underflows_gradually():
+    g = Graph()
+    x = np.linspace(-140, -60, 4001, dtype=np.float32)
+    [got] = fuse_mlir.compile(g.returns(g.Exp(g.input("x", x))).model()).run(g.feeds)
+    np.testing.assert_allclose(got, np.exp(x.astype(np.float64)), rtol=3e-7, atol=2.0**-150)

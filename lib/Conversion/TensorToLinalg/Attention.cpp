@@ -11,7 +11,6 @@
 #include "Scalars.h"
 #include "Scores.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -388,8 +387,8 @@ private:
                                     emitConstant(at, -INFINITY, type));
           Value shift = arith::SelectOp::create(
               at, isMasked, emitConstant(at, 0, type), best);
-          Value decay = math::ExpOp::create(
-              at, arith::SubFOp::create(at, values[1], shift));
+          Value decay =
+              emitExpOfTerm(at, arith::SubFOp::create(at, values[1], shift));
           return Values{best, arith::MulFOp::create(at, values[2], decay),
                         shift, guard(at, decay)};
         });
@@ -397,7 +396,7 @@ private:
     SmallVector<Operand> powers = function.update(
         scores[1].loops, shifted[2], {shifted[1], scores[1]},
         [&](Emitter &at, ValueRange values) {
-          Value power = math::ExpOp::create(
+          Value power = emitExpOfTerm(
               at, arith::SubFOp::create(at, values[2], values[0]));
           return Values{emitAdd(at, values[1], power), guard(at, power)};
         });

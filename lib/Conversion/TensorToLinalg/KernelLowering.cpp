@@ -210,7 +210,7 @@ private:
     Operand powers =
         function.map(all, {input, max}, function.addTemporary(all, type),
                      [](Emitter &b, ValueRange values) {
-                       return Values{math::ExpOp::create(
+                       return Values{emitExpOfTerm(
                            b, arith::SubFOp::create(b, values[0], values[1]))};
                      })[0];
     Operand scale = perRow(sum(powers), [&](Emitter &b, Value total) {

@@ -211,9 +211,13 @@ Value fuse::emitFromIndex(Emitter &b, Value index, Type element) {
                               getRegisterType(element), false);
 }
 
+Value fuse::emitExpOfTerm(Emitter &b, Value x) {
+  return math::ExpOp::create(b, x, arith::FastMathFlags::afn);
+}
+
 /// `x / (1 + exp(-gate))`
 static Value emitGated(Emitter &b, Value x, Value gate) {
-  Value decay = math::ExpOp::create(b, emitNeg(b, gate));
+  Value decay = emitExpOfTerm(b, emitNeg(b, gate));
   return arith::DivFOp::create(b, x, emitAdd(b, decay, like(b, x, 1)));
 }
 

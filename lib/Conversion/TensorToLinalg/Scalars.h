@@ -24,6 +24,9 @@ Value emitAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
 Value emitDiv(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
 Value emitMax(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
 Value emitMin(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
+/// For a term of a sum that is at least 1, where a subnormal result is as good
+/// as 0.
+Value emitExpOfTerm(ImplicitLocOpBuilder &b, Value x);
 Value emitLess(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
 
 /// Emits what `wanted`, values of a kernel's region, need. `getArgument` is
