@@ -143,6 +143,8 @@ static void addNormalizeStage(OpPassManager &manager,
 static void addFuseStage(OpPassManager &manager,
                          const PipelineOptions &options) {
   addForGraphFunctions(manager, [&](OpPassManager &functions) {
+    if (options.fusion)
+      functions.addPass(fgraph::createDropExcessPrecision());
     functions.addPass(createGraphToTensor());
     functions.addPass(createCSEPass());
     if (options.fusion)

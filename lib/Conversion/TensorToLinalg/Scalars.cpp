@@ -190,6 +190,27 @@ static Value emitFloatToInteger(Emitter &b, Value x, Type to) {
   return select(b, isNan, emitConstant(b, 0, type), bounded);
 }
 
+static Value emitRoundToType(Emitter &b, Value value, Type element) {
+  return toRegister(b, toStorage(b, value, element), element);
+}
+
+/// An f64 as the f32 next to it whose last bit is set, unless one equals it.
+/// That rounds to a narrower type as the f64 itself does.
+static Value emitRoundToOdd(Emitter &b, Value x) {
+  Type bitsType = b.getI32Type();
+  Value nearest = arith::TruncFOp::create(b, b.getF32Type(), x);
+  Value back = arith::ExtFOp::create(b, x.getType(), nearest);
+  Value grew = emitLess(b, math::AbsFOp::create(b, x),
+                        math::AbsFOp::create(b, back), x.getType());
+  Value isInexact = arith::CmpFOp::create(b, FloatPredicate::ONE, x, back);
+  Value truncated = emitSub(b, arith::BitcastOp::create(b, bitsType, nearest),
+                            arith::ExtUIOp::create(b, bitsType, grew));
+  return arith::BitcastOp::create(
+      b, b.getF32Type(),
+      arith::OrIOp::create(b, truncated,
+                           arith::ExtUIOp::create(b, bitsType, isInexact)));
+}
+
 Value fuse::emitCast(Emitter &b, Value value, Type from, Type to) {
   if (from == to)
     return value;
@@ -198,10 +219,11 @@ Value fuse::emitCast(Emitter &b, Value value, Type from, Type to) {
                        from);
   if (isa<FloatType>(from) && isa<IntegerType>(to))
     return emitFloatToInteger(b, value, to);
-  value = convertScalarToDtype(b, b.getLoc(), value, getRegisterType(to),
-                               isUnsigned(from));
-  // A cast is the one place where the graph asks for rounding.
-  return isNarrowFloat(to) ? toRegister(b, toStorage(b, value, to), to) : value;
+  value = from.isF64() && isNarrowFloat(to)
+              ? emitRoundToOdd(b, value)
+              : convertScalarToDtype(b, b.getLoc(), value, getRegisterType(to),
+                                     isUnsigned(from));
+  return isNarrowFloat(to) ? emitRoundToType(b, value, to) : value;
 }
 
 Value fuse::emitFromIndex(Emitter &b, Value index, Type element) {
@@ -268,6 +290,7 @@ static Value emitOp(Emitter &b, Operation *op, ArrayRef<Value> operands) {
       .Case([&](FloorOp) { return math::FloorOp::create(b, x); })
       .Case([&](CeilOp) { return math::CeilOp::create(b, x); })
       .Case([&](RoundOp) { return math::RoundEvenOp::create(b, x); })
+      .Case([&](RoundToTypeOp) { return emitRoundToType(b, x, type); })
       .Case([&](FmaOp) { return math::FmaOp::create(b, x, operands[1], y); })
       .Case([&](ReciprocalOp) { return emitDiv(b, like(b, x, 1), x, type); })
       .Case([&](SigmoidOp) { return emitGated(b, like(b, x, 1), x); })

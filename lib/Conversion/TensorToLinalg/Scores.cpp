@@ -52,8 +52,8 @@ bool fuse::isDecidedByMask(Value score) {
   if (!op || !usesProduct(score))
     return true;
   auto varying = llvm::filter_to_vector(op->getOperands(), usesProduct);
-  return isa<fgraph::AddOp, fgraph::SubOp, fgraph::MaxOp, fgraph::SelectOp>(
-             op) &&
+  return isa<fgraph::AddOp, fgraph::SubOp, fgraph::MaxOp, fgraph::SelectOp,
+             fgraph::RoundToTypeOp>(op) &&
          varying.size() == 1 && isDecidedByMask(varying.front());
 }
 

@@ -119,7 +119,7 @@ static Results importQuantizeLinear(Node &node, GraphBuilder &b) {
   Tensor scale = spread(node, b, readScale(node, b, 1));
   Type precision = node.intAttr("precision", 0) != 0
                        ? node.typeAttr("precision")
-                       : scale.getElementType();
+                       : node.input(1).getElementType();
   if (!isa<FloatType>(precision))
     return b.fail("the precision must be floating-point, not {0}", precision);
   auto round = [&](const Tensor &x) { return b.widen(b.cast(x, precision)); };

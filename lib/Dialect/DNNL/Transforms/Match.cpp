@@ -125,7 +125,11 @@ private:
     SmallVector<PostOp, 2> unary = getUnaryPostOps(user);
     for (PostOp kind : unary)
       steps.push_back({kind});
-    if (!unary.empty())
+    // The store rounds all the same.
+    bool roundsResult =
+        isa<fgraph::RoundToTypeOp>(user) &&
+        llvm::all_of(user->getUsers(), llvm::IsaPred<ftensor::YieldOp>);
+    if (!unary.empty() || roundsResult)
       return Error::success();
 
     StringRef name = user->getName().stripDialect();

@@ -57,6 +57,7 @@ static std::optional<double> evaluateFloat(Operation *op, ArrayRef<double> in) {
       .Case([&](FloorOp) { return std::floor(x); })
       .Case([&](CeilOp) { return std::ceil(x); })
       .Case([&](RoundOp) { return std::nearbyint(x); })
+      .Case([&](RoundToTypeOp) { return x; })
       .Default(std::nullopt);
 }
 

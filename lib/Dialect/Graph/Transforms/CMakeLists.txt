@@ -27,6 +27,8 @@ configure_file(PdllSetup.h.in PdllSetup.h @ONLY)
 add_fuse_library(FuseGraphTransforms
   Algebra.cpp
   ArrangeConvolutions.cpp
+  Bounds.cpp
+  DropExcessPrecision.cpp
   Families.cpp
   Indexing.cpp
   Normalize.cpp

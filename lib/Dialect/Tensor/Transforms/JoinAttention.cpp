@@ -14,11 +14,12 @@ static ValueRange getYielded(Region &body) {
 
 /// Looks through changes of precision, which attention does not repeat.
 static Value stripFloatCasts(Value value) {
-  while (auto cast = value.getDefiningOp<fgraph::CastOp>()) {
-    if (!isa<FloatType>(cast.getInput().getType()) ||
-        !isa<FloatType>(cast.getType()))
+  while (isa_and_present<fgraph::CastOp, fgraph::RoundToTypeOp>(
+      value.getDefiningOp())) {
+    Value input = value.getDefiningOp()->getOperand(0);
+    if (!isa<FloatType>(input.getType()) || !isa<FloatType>(value.getType()))
       break;
-    value = cast.getInput();
+    value = input;
   }
   return value;
 }

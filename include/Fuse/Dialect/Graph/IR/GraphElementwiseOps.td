@@ -122,6 +122,22 @@ def Graph_GeluOp
   let assemblyFormat = "(`tanh` $tanh^)? $input attr-dict `:` type($input)";
 }
 
+def Graph_RoundToTypeOp
+    : Graph_ElementwiseOp<"round_to_type", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "A value without excess precision";
+  let description = [{
+    `result = input`, as its type holds it. A kernel computes f16 and bf16 in
+    f32, and rounds only here, at a cast and where it stores.
+
+    ```mlir
+    %y = fgraph.round_to_type %x : tensor<4x8xf16>
+    ```
+  }];
+  let arguments = (ins Graph_TensorOrScalarOf<Graph_Float>:$input);
+  let results = (outs Graph_TensorOrScalarOf<Graph_Float>:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+}
+
 class Graph_ClassifyOp<string mnemonic, string title, string formula>
     : Graph_BroadcastingOp<mnemonic, [], "operands",
                            "::mlir::IntegerType::get(context, 1)"> {

@@ -65,4 +65,16 @@ def ArrangeConvolutions
   let dependentDialects = ["::mlir::fgraph::GraphDialect"];
 }
 
+def DropExcessPrecision
+    : Pass<"fgraph-drop-excess-precision", "::mlir::func::FuncOp"> {
+  let summary = "Rounds f16 and bf16 values wherever fusion could show otherwise";
+  let description = [{
+    A kernel keeps 16-bit floats in f32 between its ops. This pass adds an
+    `fgraph.round_to_type` after each op whose result has several users, so that
+    they all see one value, and after each step of the elementwise work that
+    leads to a discontinuous op, such as a comparison, a cast or an `arg_max`.
+  }];
+  let dependentDialects = ["::mlir::fgraph::GraphDialect"];
+}
+
 #endif // FUSE_DIALECT_GRAPH_TRANSFORMS_PASSES_TD
