@@ -89,6 +89,16 @@ class Graph:
         self.outputs, self.kernels, self.known = outputs, kernels, known
         return self
 
+    def drop_unused(self) -> set[str]:
+        """Removes the nodes and initializers that no output needs. Returns the names in use."""
+        needed = set(self.outputs)
+        for node in reversed(self.nodes):
+            if needed.intersection(node.output):
+                needed.update(node.input)
+        self.nodes = [node for node in self.nodes if needed.intersection(node.output)]
+        self.initializers = [tensor for tensor in self.initializers if tensor.name in needed]
+        return needed
+
     def model(self) -> onnx.ModelProto:
         inputs = [
             helper.make_tensor_value_info(

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from onnx import TensorProto
 
-from cases.graph import Graph
+from cases.graph import Graph, run_onnxruntime
 
 N = 48
 TRAPS: dict[str, Callable[[], Graph]] = {}
@@ -266,3 +266,9 @@ def qdq_scale_along_reduction(g: Graph) -> Graph:
     scales, zeros = np.linspace(0.01, 0.1, N, dtype=np.float32), np.zeros(N, np.int8)
     weights = g.DequantizeLinear(g.bytes(N, N, dtype=np.int8), scales, zeros, axis=0)
     return g.returns(g.MatMul(x, weights))
+
+
+def onnxruntime_saturates() -> bool:
+    """Without VNNI, its products of bytes saturate at 16 bits."""
+    trap = TRAPS["int8_extremes_do_not_saturate"]()
+    return not np.array_equal(run_onnxruntime(trap.model(), trap.feeds)[0], trap.expected()[0])

@@ -1,11 +1,13 @@
-"""Float64 arithmetic that carries a bound on the error of computing in a narrower type.
+"""Interval arithmetic that bounds each element of what a correct compiler may compute.
 
-Each operation spreads its operands' errors and adds its own rounding. The bound is around the exact
-result, so it also holds for code that rounds less often, or that adds in another order.
+An interval of floats holds both the exact result and the rounded one, so it admits code that rounds
+less often than the graph says, or that adds in another order. Integers and booleans are exact until
+they depend on a float whose interval spans a jump.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,127 +18,310 @@ import numpy as np
 
 from cases.graph import Array
 
-# Sums and elementary functions are computed in f32, even for narrower types.
-F32_ULP = 2.0**-23
+DType = np.dtype[Any]
+BOOL: DType = np.dtype(np.bool_)
+UINT8: DType = np.dtype(np.uint8)
+INT32: DType = np.dtype(np.int32)
+INT64: DType = np.dtype(np.int64)
+F16: DType = np.dtype(np.float16)
+F32: DType = np.dtype(np.float32)
+F64: DType = np.dtype(np.float64)
+# Up to here, float64 holds every integer.
+EXACT_INTEGERS = 2.0**53
 
 
-@dataclass(frozen=True)
+class UndefinedError(Exception):
+    """ONNX gives the node no meaning for these operands, or rounding decides whether it has one."""
+
+
+def require(condition: object, what: str) -> None:
+    if not condition:
+        raise UndefinedError(what)
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype.kind not in "biu"
+
+
+def arithmetic_type(dtype: DType) -> DType:
+    """Narrower floats are computed in f32."""
+    return F64 if dtype == F64 else F32
+
+
+def float_info(dtype: DType) -> Any:
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+
+
+@functools.cache
+def limits(dtype: DType) -> tuple[Any, Any]:
+    if is_float(dtype):
+        return -np.inf, np.inf
+    if dtype == BOOL:
+        return False, True
+    return dtype.type(np.iinfo(dtype).min), dtype.type(np.iinfo(dtype).max)
+
+
+def _nearest(array: Array, dtype: DType) -> Array:
+    return array.astype(dtype).astype(F64)
+
+
+@dataclass
 class Bounded:
-    """A correct result lies within `error` of `exact`. Where `error` is infinite, any will do."""
+    """Each element of a correct result lies from `low` to `high`, which are float64 for floats.
 
-    exact: Array
-    error: Array
-    dtype: np.dtype[Any]
+    An element whose bounds are NaN is NaN. One from -inf to inf is *open*: it may be NaN too.
+    """
+
+    low: Array
+    high: Array
+    dtype: DType
+
+    def __post_init__(self) -> None:
+        self.low, self.high = np.asarray(self.low), np.asarray(self.high)
 
     @staticmethod
     def of(array: Array) -> Bounded:
-        return Bounded(array.astype(np.float64), np.zeros(array.shape), array.dtype)
+        exact = array.astype(F64) if is_float(array.dtype) else array
+        return Bounded(exact, exact, array.dtype)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.low.shape
+
+    @property
+    def rank(self) -> int:
+        return self.low.ndim
 
     @property
     def is_float(self) -> bool:
-        return "float" in self.dtype.name
+        return is_float(self.dtype)
+
+    @property
+    def is_known(self) -> Array:
+        return np.asarray((self.low == self.high) | (self.low != self.low))
+
+    @property
+    def is_open(self) -> Array:
+        least, most = limits(self.dtype)
+        return np.asarray((self.low == least) & (self.high == most))
+
+    @property
+    def magnitude(self) -> Array:
+        return np.asarray(np.maximum(np.abs(self.low), np.abs(self.high)))
 
     @property
     def may_be_zero(self) -> Array:
-        return np.asarray((np.abs(self.exact) <= self.error) & (self.error > 0))
+        """Unless it is known to be, and with which sign."""
+        is_signed = self.is_known & (np.signbit(self.low) == np.signbit(self.high))
+        return np.asarray((self.low <= 0) & (self.high >= 0) & ~is_signed)
 
     def move(self, rearrange: Callable[[Array], Array]) -> Bounded:
-        return Bounded(rearrange(self.exact), rearrange(self.error), self.dtype)
+        low = rearrange(self.low)
+        return Bounded(low, low if self.high is self.low else rearrange(self.high), self.dtype)
+
+    def typed(self, dtype: DType) -> Bounded:
+        return Bounded(self.low, self.high, dtype)
+
+    def open_where(self, condition: Array | np.bool_) -> Bounded:
+        if not np.any(condition):
+            return self
+        least, most = limits(self.dtype)
+        low, high = np.where(condition, least, self.low), np.where(condition, most, self.high)
+        return Bounded(low, high, self.dtype)
 
     def widened(self, relative: Array | float = 0, absolute: Array | float = 0) -> Bounded:
-        """Infinities and NaNs stay exact."""
-        extra = relative * (np.abs(self.exact) + self.error) + absolute
-        error = np.where(np.isfinite(self.exact) & np.isfinite(self.error), extra, 0) + self.error
-        return Bounded(self.exact, error, self.dtype)
+        """Infinities and NaNs stay."""
 
-    def unknown_where(self, condition: Array) -> Bounded:
-        return Bounded(self.exact, np.where(condition, np.inf, self.error), self.dtype)
+        def slack(end: Array) -> Array:
+            return np.where(np.isfinite(end), relative * np.abs(end) + absolute, 0)
 
-    def rounded(self, dtype: np.dtype[Any] | None = None) -> Bounded:
-        """Allows one unit in the last place, underflow, and anything on overflow."""
-        result = Bounded(self.exact, self.error, dtype or self.dtype)
-        if not result.is_float:
-            return result
-        info = ml_dtypes.finfo(result.dtype)  # type: ignore[no-untyped-call]
-        underflow = max(float(info.smallest_subnormal), float(np.finfo(np.float32).tiny))
-        result = result.widened(float(info.eps), underflow)
-        largest = np.abs(result.exact) + result.error
-        return result.unknown_where(np.isfinite(result.exact) & (largest > float(info.max)))
+        return Bounded(self.low - slack(self.low), self.high + slack(self.high), self.dtype)
+
+    def approximated(self, relative: Array | float = 0, absolute: Array | float = 0) -> Bounded:
+        """As `widened`, but an error changes no sign, and a result may underflow to 0."""
+        tiny = 2 * float(float_info(arithmetic_type(self.dtype)).tiny)
+        wide = self.widened(relative, absolute + tiny)
+        low = np.where((self.low >= 0) & (wide.low <= 0), -0.0, wide.low)
+        high = np.where((self.high <= 0) & (wide.high >= 0), 0.0, wide.high)
+        return Bounded(low, high, self.dtype)
+
+    def rounded(self, dtype: DType | None = None) -> Bounded:
+        """Admits the value in `dtype` too.
+
+        A known number is rounded correctly. Any other may stray by one unit in the last place of
+        the arithmetic's type, which leaves room for rules that reassociate.
+        """
+        dtype = dtype or self.dtype
+        if not is_float(dtype):
+            return self
+        arithmetic = arithmetic_type(dtype)
+        wide = self.typed(dtype).approximated(float(float_info(arithmetic).eps))
+        is_tight = self.is_known & (np.abs(self.low) >= float_info(F32).tiny)
+        if dtype == F64:  # Here the reference itself has rounded, unless the number is short.
+            is_tight &= _nearest(self.low, F32) == self.low
+        low, high = np.where(is_tight, self.low, wide.low), np.where(is_tight, self.high, wide.high)
+        for each in dict.fromkeys((arithmetic, dtype)):
+            low, high = np.minimum(low, _nearest(low, each)), np.maximum(high, _nearest(high, each))
+        return Bounded(low, high, dtype)
+
+    def held(self) -> Bounded:
+        """What a tensor of this type would hold, which is what an operator that jumps must see."""
+        return self.move(lambda array: _nearest(array, self.dtype)) if self.is_float else self
+
+    def real(self) -> Bounded:
+        """The same numbers as float64."""
+        if self.is_float:
+            return self.typed(F64)
+        real = self.move(lambda array: array.astype(F64)).typed(F64)
+        is_long = real.magnitude >= EXACT_INTEGERS
+        return real.widened(is_long * 2.0**-52) if is_long.any() else real
 
     def rejects(self, got: Array) -> Array:
-        got = got.astype(np.float64)
-        is_same = (got == self.exact) | (np.isnan(got) & np.isnan(self.exact))
-        is_near = np.abs(got - self.exact) <= self.error
-        return np.asarray(~(is_same | is_near | np.isinf(self.error)))
+        if self.is_float:
+            got = got.astype(F64)
+        is_inside = (self.low <= got) & (got <= self.high)
+        is_due_nan = (got != got) & ((self.low != self.low) | self.is_open)
+        return np.asarray(~(is_inside | is_due_nan))
+
+
+def number(value: float, like: Bounded) -> Bounded:
+    exact = np.array(value).astype(F64 if like.is_float else like.dtype)
+    return Bounded(exact, exact, like.dtype)
+
+
+def integers(x: Any) -> list[int]:
+    """The elements of an operand, or of the attribute that it was in earlier opsets."""
+    if isinstance(x, Bounded):
+        require(x.is_known.all(), "rounding decides a size")
+        x = x.low
+    return [int(value) for value in np.ravel(x)]
+
+
+def between(low: Array, high: Array, dtype: DType) -> Bounded:
+    """Where just one end is NaN, the element is open."""
+    return Bounded(low, high, dtype).open_where((low != low) != (high != high))
 
 
 def apply(function: Callable[..., Array], *operands: Bounded) -> Bounded:
     """For a function that strays furthest at the ends of its operands' ranges. Does not round."""
-    exact = np.asarray(function(*(x.exact for x in operands)), np.float64)
-    error = np.zeros(exact.shape)
-    for corner in itertools.product(*((x.exact - x.error, x.exact + x.error) for x in operands)):
-        moved = np.asarray(function(*corner), np.float64)
-        is_same = (moved == exact) | (np.isnan(moved) & np.isnan(exact))
-        distance = np.nan_to_num(np.abs(moved - exact), nan=np.inf, posinf=np.inf)
-        error = np.maximum(error, np.where(is_same, 0, distance))
-    result = Bounded(exact, error, operands[-1].dtype)
+    ends = ((x.low,) if x.low is x.high else (x.low, x.high) for x in operands)
+    corners = [np.asarray(function(*corner)) for corner in itertools.product(*ends)]
+    low = functools.reduce(np.minimum, corners)
+    if is_float(low.dtype):
+        high = functools.reduce(np.fmax, corners)
+        # The sign of a computed zero is not checked.
+        low, high = np.where(low == 0, -0.0, low), np.where(high == 0, 0.0, high)
+        result = between(low, high, operands[0].dtype)
+    else:
+        result = Bounded(low, functools.reduce(np.maximum, corners), low.dtype)
     for operand in operands:
-        result = result.unknown_where(np.isinf(operand.error))
+        if operand.is_float:
+            result = result.open_where(operand.is_open)
     return result
+
+
+def combine(function: Callable[..., Array], *operands: Bounded) -> Bounded:
+    """For a function that only moves the elements of several tensors."""
+    low, high = function(*(x.low for x in operands)), function(*(x.high for x in operands))
+    return Bounded(low, high, operands[0].dtype)
+
+
+def whole(real: Bounded, dtype: DType) -> Bounded:
+    """The integers within the bounds. Any will do where they do not fit the type."""
+    low, high = np.ceil(real.low), np.floor(real.high)
+    least, most = limits(dtype)
+    fits = (low >= least) & (high <= most) & (real.magnitude < EXACT_INTEGERS)
+    low, high = (np.where(fits, end, 0).astype(dtype) for end in (low, high))
+    return Bounded(low, high, dtype).open_where(~fits)
+
+
+def wrapping(exact: Callable[..., Array], bound: Callable[..., Bounded], *xs: Bounded) -> Bounded:
+    """An operation on integers: `exact` if they are all known, and else its `bound` on reals."""
+    if all(x.is_known.all() for x in xs):
+        return Bounded.of(np.asarray(exact(*(x.low for x in xs))).astype(xs[0].dtype))
+    return whole(bound(*(x.real() for x in xs)), xs[0].dtype)
 
 
 def _finite(array: Array) -> Array:
     return np.where(np.isfinite(array), array, 0)
 
 
-def total(x: Bounded, axes: tuple[int, ...], keepdims: bool) -> Bounded:
-    """A sum in any order, not yet rounded to its type."""
-
-    def add(array: Array) -> Array:
-        return np.asarray(array.sum(axes, keepdims=keepdims))
-
-    terms = int(np.prod([x.exact.shape[axis] for axis in axes]))
-    magnitude = add(np.abs(_finite(x.exact)) + x.error)
-    return Bounded(add(x.exact), add(x.error), x.dtype).widened(0, terms * F32_ULP / 2 * magnitude)
+def _summation_error(terms: int, dtype: DType) -> float:
+    """Relative to the sum of the magnitudes. In float64, the reference errs as much."""
+    return terms * (2.0**-52 if dtype == F64 else 2.0**-24)
 
 
-def matmul(a: Bounded, b: Bounded) -> Bounded:
-    def meet(left: Array, right: Array) -> Array:
-        return np.asarray(left.astype(np.float64) @ right.astype(np.float64) > 0)
-
-    size_a, size_b = np.abs(_finite(a.exact)), np.abs(_finite(b.exact))
-    error_a, error_b = _finite(a.error), _finite(b.error)
-    spread = error_a @ (size_b + error_b) + size_a @ error_b
-    rounding = (a.exact.shape[-1] + 1) * F32_ULP / 2 * (size_a @ size_b + spread)
-    exact = np.asarray(a.exact @ b.exact)
-    # The sign of an infinity times a number near zero is open.
-    unknown = (
-        meet(np.isinf(a.error), np.ones(b.exact.shape))
-        | meet(np.ones(a.exact.shape), np.isinf(b.error))
-        | meet(np.isinf(a.exact), b.may_be_zero)
-        | meet(a.may_be_zero, np.isinf(b.exact))
-    )
-    product = Bounded(exact, np.zeros(exact.shape), a.dtype).widened(0, spread + rounding)
-    return product.unknown_where(unknown).rounded()
+def summed(x: Bounded, add: Callable[[Array], Array], terms: int) -> Bounded:
+    """Sums of at most `terms` elements each, in any order, and not yet rounded to their type."""
+    if not x.is_float:
+        return wrapping(add, lambda real: summed(real, add, terms), x)
+    magnitude = add(np.maximum(np.abs(_finite(x.low)), np.abs(_finite(x.high))))
+    # Small multiples of 1/16 add up exactly.
+    is_inexact = (add(1.0 * ((x.low != x.high) | (x.low % 0.0625 != 0))) > 0) | (magnitude > 2**19)
+    error = is_inexact * _summation_error(terms, x.dtype) * magnitude
+    result = between(add(x.low), add(x.high), x.dtype).widened(0, error)
+    return result.open_where(magnitude > float_info(arithmetic_type(x.dtype)).max)
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """Indices of the largest `values` along the last axis, largest first, as far as is certain."""
+def contracted(contract: Callable[..., Array], terms: int, *factors: Bounded) -> Bounded:
+    """Sums of `terms` products each, in any order, and not yet rounded to their type."""
+    dtype = factors[0].dtype
+    if not is_float(dtype):
+        return wrapping(contract, functools.partial(contracted, contract, terms), *factors)
+    middles = [np.where(x.is_known, x.low, _finite(x.low / 2 + x.high / 2)) for x in factors]
+    outer = contract(*(_finite(x.magnitude) for x in factors))
+    spread = outer - contract(*(np.abs(_finite(middle)) for middle in middles))
+    info = float_info(arithmetic_type(dtype))
+    rounding = _summation_error(terms + 2 * len(factors), dtype) * outer
+    underflow = (outer > 0) * terms * float(info.tiny)
+    middle = np.asarray(contract(*middles))
+    result = Bounded(middle, middle, dtype).widened(0, np.abs(spread) + rounding + underflow)
 
-    values: Bounded
-    count: int
-    exact: Array
-    dtype = np.dtype(np.int64)
+    def meet(marks: dict[int, Array]) -> Array:
+        ones = (1.0 * marks.get(i, np.ones(x.shape)) for i, x in enumerate(factors))
+        return np.asarray(contract(*ones) > 0)
+
+    for i, x in enumerate(factors):
+        if (is_infinite := np.isinf(x.magnitude)).any():
+            result = result.open_where(meet({i: is_infinite & ~x.is_known}))
+            # The sign of an infinity times a number near zero is open.
+            for j, other in enumerate(factors):
+                if j != i:
+                    is_near_zero = other.may_be_zero & ~other.is_known
+                    result = result.open_where(meet({i: is_infinite, j: is_near_zero}))
+    return result.open_where(outer > info.max)
+
+
+@dataclass
+class Ranking(Bounded):
+    """Positions along `axis`. `is_possible[..., r, i]` says whether position i may have rank r."""
+
+    is_possible: Array
+    axis: int
+
+    @staticmethod
+    def of_largest(x: Bounded, axis: int, count: int, last_wins: bool = False) -> Ranking:
+        x = x.held().move(lambda array: np.moveaxis(array, axis, -1))
+        size = x.shape[-1]
+        require(0 <= count <= size, "too few elements to rank")
+        positions = np.arange(size)
+        wins_tie = (np.greater if last_wins else np.less)(positions[:, None], positions)
+        low, high = x.low[..., :, None], x.high[..., None, :]
+        beats = (low > high) | ((low == high) & wins_tie)
+        if x.is_float:  # ONNX does not order NaN.
+            beats &= ~(np.isnan(low) | x.is_open[..., None]).any(-2, keepdims=True)
+        best, worst = beats.sum(-2), size - 1 - beats.sum(-1)
+        ranks = np.arange(count)[:, None]
+        is_possible = (best[..., None, :] <= ranks) & (ranks <= worst[..., None, :])
+        first = np.where(is_possible, positions, size).min(-1, initial=size)
+        last = np.where(is_possible, positions, 0).max(-1, initial=0)
+        first, last = np.moveaxis(first, -1, axis), np.moveaxis(last, -1, axis)
+        return Ranking(first, last, INT64, is_possible, axis)
 
     def rejects(self, got: Array) -> Array:
-        exact, error = self.values.exact, self.values.error
-        chosen = got.reshape(*exact.shape[:-1], self.count)
-        if ((chosen < 0) | (chosen >= exact.shape[-1])).any():
-            return np.ones(got.shape, bool)
-        # The element at rank r may be no less than r + 1 others are sure to be.
-        floors = -np.sort(error - exact)[..., : self.count]
-        is_low = np.take_along_axis(exact + error, chosen, -1) < floors
-        is_open = (np.isnan(exact) | np.isinf(error)).any(-1, keepdims=True)
+        if (is_outside := super().rejects(got)).any() or not got.size:
+            return is_outside
+        chosen = np.moveaxis(got, self.axis, -1)
+        is_possible = np.take_along_axis(self.is_possible, chosen[..., None], -1)[..., 0]
         repeats = (np.diff(np.sort(chosen)) == 0).any(-1, keepdims=True)
-        return np.asarray((is_low & ~is_open) | repeats).reshape(got.shape)
+        return np.asarray(np.moveaxis(~is_possible | repeats, -1, self.axis))

@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -14,8 +14,8 @@ from numpy.typing import DTypeLike
 from onnx import helper
 
 from cases.graph import Array, Graph
+from cases.random_graphs.choices import Choices, T
 
-T = TypeVar("T")
 # A name is a dynamic dimension, and names joined by "*" are the product of several.
 Dims = tuple[int | str, ...]
 
@@ -48,21 +48,15 @@ def broadcast(*shapes: Dims) -> Dims:
     return tuple(reversed([next((size for size in sizes if size != 1), 1) for sizes in columns]))
 
 
-class Builder:
+class Builder(Choices):
     def __init__(self, seed: int) -> None:
-        self.rng = np.random.default_rng(seed)
+        super().__init__(seed)
         self.dtype = np.dtype(self.pick([np.float32] * 6 + [np.float16, ml_dtypes.bfloat16]))
         self.graph = Graph(f"seed{seed}", opset=23, dtype=self.dtype)
         self.has_special_values = self.chance(0.2)
         self.inputs: list[Value] = []
         self.values: list[Value] = []
         self._mutation_rate = 0.0
-
-    def chance(self, probability: float) -> bool:
-        return bool(self.rng.random() < probability)
-
-    def pick(self, choices: Sequence[T]) -> T:
-        return choices[int(self.rng.integers(len(choices)))]
 
     def size(self, others: Dims = ()) -> int:
         """A size for a new axis. Equal sizes are likely, since they let a wrong axis hide."""

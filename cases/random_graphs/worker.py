@@ -4,18 +4,26 @@ from __future__ import annotations
 
 import faulthandler
 import multiprocessing
+import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from typing import Any
 
-from cases.random_graphs.generate import Offload, find_fault, generate
+from cases.random_graphs.case import Fault
 
 HANG_SECONDS = 120
+CRASH, HANG = Fault("crashed"), Fault(f"took more than {HANG_SECONDS} s")
+
+# After a crash, a new process starts from one that has the imports behind it.
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload([__name__])
 
 
-def _check(seed: int, patterns: int, offload: Offload) -> str | None:
+def _watched(check: Callable[..., Fault | None], *arguments: Any) -> Fault | None:
     faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
     try:
-        return find_fault(generate(seed, patterns), offload)
+        return check(*arguments)
     finally:
         faulthandler.cancel_dump_traceback_later()
 
@@ -23,14 +31,16 @@ def _check(seed: int, patterns: int, offload: Offload) -> str | None:
 class Worker:
     """Checks graphs in another process, so that a crash is one more failure."""
 
-    def __init__(self, offload: Offload) -> None:
-        self._offload = offload
-        self._pool: ProcessPoolExecutor | None = None
+    def __init__(self) -> None:
+        self._pool = ProcessPoolExecutor(1, _CONTEXT)
 
-    def check(self, seed: int, patterns: int) -> str | None:
-        self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    def run(self, check: Callable[..., Fault | None], *arguments: Any) -> Fault | None:
+        start = time.monotonic()
         try:
-            return self._pool.submit(_check, seed, patterns, self._offload).result()
+            return self._pool.submit(_watched, check, *arguments).result()
         except BrokenProcessPool:
-            self._pool = None
-            return "crashed or hung"
+            self._pool = ProcessPoolExecutor(1, _CONTEXT)
+            return CRASH if time.monotonic() - start < HANG_SECONDS else HANG
+
+    def close(self) -> None:
+        self._pool.shutdown()

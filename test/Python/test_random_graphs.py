@@ -1,11 +1,13 @@
-"""A quick run of the random graphs, and checks on the reference that judges them."""
+"""A quick run of the random chains, and checks on the reference that judges them."""
 
 import numpy as np
 import pytest
 
 from cases.graph import run_onnxruntime
-from cases.random_graphs.generate import find_fault, find_mismatch, generate
-from cases.traps import TRAPS
+from cases.random_graphs.case import find_mismatch
+from cases.random_graphs.generate import generate
+from cases.random_graphs.runner import Generator
+from cases.traps import onnxruntime_saturates
 
 
 # At these sizes `auto` hardly differs from `none`, so the two share the seeds.
@@ -14,21 +16,15 @@ from cases.traps import TRAPS
     [(seed, offload) for seed in range(150) for offload in ("all", ("auto", "none")[seed % 2])],
 )
 def test_graph(seed, offload):
-    fault = find_fault(generate(seed), offload)
-    command = f"python -m cases.random_graphs --seed={seed} --offload={offload} --save=build/graphs"
-    assert not fault, f"{fault}\n{command}"
+    generator = Generator(generate, offload)
+    fault = generator.check(seed)
+    assert not fault, f"{fault}\n{generator.command(seed)}"
 
 
 @pytest.fixture(scope="module")
 def f32_results():
     graphs = [case.graph for case in map(generate, range(200)) if case.graph.dtype == np.float32]
     return [(graph, run_onnxruntime(graph.model(), graph.feeds)) for graph in graphs]
-
-
-def onnxruntime_saturates():
-    """Without VNNI, its products of bytes saturate at 16 bits."""
-    trap = TRAPS["int8_extremes_do_not_saturate"]()
-    return not np.array_equal(run_onnxruntime(trap.model(), trap.feeds)[0], trap.expected()[0])
 
 
 def test_bounds_admit_onnxruntime(f32_results):

@@ -1,0 +1,1 @@
+"""Arbitrary graphs of every supported operator, made from a seed."""

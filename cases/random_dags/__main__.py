@@ -1,0 +1,9 @@
+"""Checks arbitrary random graphs against the reference."""
+
+import sys
+
+from cases.random_dags.generate import generate
+from cases.random_graphs.runner import main
+
+if __name__ == "__main__":
+    sys.exit(main(generate, __doc__))
