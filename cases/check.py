@@ -29,13 +29,17 @@ def assert_close(outputs: Sequence[Array], expected: Sequence[Array]) -> None:
 
 
 def check(graph: Graph, **options: Any) -> fuse_mlir.Model:
-    """Raises `AssertionError` on a wrong result, a changed input or unexpected kernels."""
+    """Raises `AssertionError` on a wrong result, a changed input, or other kernels or memory."""
     model = fuse_mlir.compile(graph.model(), **options)
     feeds = {name: value.copy() for name, value in graph.feeds.items()}
     assert_close(model.run(feeds), graph.expected())
     for name, original in graph.feeds.items():
         assert feeds[name].tobytes() == original.tobytes(), f"the input {name} was overwritten"
-    kernels = model.report()["kernels"]
+    report = model.report()
+    if graph.megabytes is not None:
+        taken = (report["weights_bytes"] + report["workspace_bytes"]) / 2**20
+        assert taken <= graph.megabytes, f"takes {taken:.1f} MB, and may take {graph.megabytes}"
+    kernels = report["kernels"]
     # A library call may need its own kernels around it, so only generated code is counted.
     is_counted = options.get("fusion", True) and all(k["backend"] == "generated" for k in kernels)
     if graph.kernels is not None and is_counted:

@@ -39,6 +39,7 @@ class Graph:
         self.outputs: Sequence[str] = ()
         self.kernels: Sequence[str] | None = None
         self.known: Sequence[Array] | None = None
+        self.megabytes: int | None = None
 
     def normal(self, *shape: int, scale: float = 1.0) -> Array:
         return np.asarray(self.rng.standard_normal(shape) * scale).astype(self.dtype)
@@ -79,14 +80,25 @@ class Graph:
 
         return append
 
+    def subgraph(self, build: Callable[[], Sequence[str]]) -> onnx.GraphProto:
+        """A graph attribute of the nodes that `build` appends, and of the values it returns."""
+        first = len(self.nodes)
+        outputs = [helper.make_empty_tensor_value_info(name) for name in build()]
+        self.nodes, inner = self.nodes[:first], self.nodes[first:]
+        return helper.make_graph(inner, f"{inner[0].name}_graph", [], outputs)
+
     def returns(
         self,
         *outputs: str,
         kernels: Sequence[str] | None = None,
         known: Sequence[Array] | None = None,
+        megabytes: int | None = None,
     ) -> Graph:
-        """`kernels`: the kinds it must compile to. `known`: results where ONNX Runtime errs."""
-        self.outputs, self.kernels, self.known = outputs, kernels, known
+        """`kernels`: the kinds it must compile to. `known`: results where ONNX Runtime errs.
+
+        `megabytes`: the most that its weights and workspace may take.
+        """
+        self.outputs, self.kernels, self.known, self.megabytes = outputs, kernels, known, megabytes
         return self
 
     def drop_unused(self) -> set[str]:
@@ -108,7 +120,8 @@ class Graph:
         ]
         outputs = [helper.make_empty_tensor_value_info(name) for name in self.outputs]
         graph = helper.make_graph(self.nodes, self.name, inputs, outputs, self.initializers)
-        opsets = [helper.make_opsetid("", self.opset)]
+        versions = {node.domain: 1 for node in self.nodes} | {"": self.opset}
+        opsets = [helper.make_opsetid(*version) for version in versions.items()]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
         # This gives the outputs their types. The rest is left for the importer to work out.
         model = onnx.shape_inference.infer_shapes(model)
@@ -125,3 +138,15 @@ class Graph:
         for name, value in self.feeds.items():
             np.save(folder / f"{name}.npy", value)
         return folder / "model.onnx"
+
+
+class Catalog(dict[str, Callable[[], Graph]]):
+    """Graphs by the names of the functions that build them."""
+
+    def add(
+        self, opset: int = 17, dtype: DTypeLike = np.float32
+    ) -> Callable[[Callable[[Graph], Graph]], None]:
+        def register(build: Callable[[Graph], Graph]) -> None:
+            self[build.__name__] = lambda: build(Graph(build.__name__, opset, dtype))
+
+        return register

@@ -5,22 +5,14 @@ Dimensions are often equal on purpose, so that a wrong axis cannot hide behind a
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 from onnx import TensorProto
 
-from cases.graph import Graph, run_onnxruntime
+from cases.graph import Catalog, Graph, run_onnxruntime
 
 N = 48
-TRAPS: dict[str, Callable[[], Graph]] = {}
-
-
-def trap(opset: int = 17) -> Callable[[Callable[[Graph], Graph]], None]:
-    def register(build: Callable[[Graph], Graph]) -> None:
-        TRAPS[build.__name__] = lambda: build(Graph(build.__name__, opset))
-
-    return register
+TRAPS = Catalog()
+trap = TRAPS.add
 
 
 def normalize(g: Graph, x: str, power: float = 2.0, eps: object = 1e-5, **mean: object) -> str:
