@@ -224,6 +224,16 @@ def test_weights_that_disagree_with_their_shape(dense):
         fuse_mlir.compile(model)
 
 
+@pytest.mark.parametrize("imports", [[("", 11), ("", 13)], [("ai.onnx", 13), ("", 11)]])
+def test_the_highest_import_of_a_domain_binds(imports):
+    """Before opset 13, Softmax took all axes from the second on together."""
+    model = parse("(float[1, 2, 4] x) => (float[1, 2, 4] y) { y = Softmax(x) }")
+    del model.opset_import[:]
+    model.opset_import.extend(helper.make_opsetid(*pair) for pair in imports)
+    (y,) = fuse_mlir.compile(model).run({"x": np.zeros((1, 2, 4), np.float32)})
+    np.testing.assert_allclose(y, 1 / 4)
+
+
 def save_external(graph, path, **fields):
     """Saves the graph with its weights said to be elsewhere, and returns their bytes."""
     model = graph.model()

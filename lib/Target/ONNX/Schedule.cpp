@@ -65,11 +65,13 @@ static std::string normalizeDomain(const std::string &domain) {
   return domain == "ai.onnx" ? "" : domain;
 }
 
+/// Of several imports of one domain, the highest binds.
 static int64_t findOpset(const Opsets &opsets, const std::string &domain) {
+  int64_t version = 0;
   for (const onnx::OperatorSetIdProto &opset : opsets)
     if (normalizeDomain(opset.domain()) == domain)
-      return opset.version();
-  return 0;
+      version = std::max<int64_t>(version, opset.version());
+  return version;
 }
 
 Call::Call(const onnx::NodeProto &node, const onnx::FunctionProto &function,
