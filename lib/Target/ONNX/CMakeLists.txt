@@ -6,6 +6,7 @@ add_fuse_library(FuseONNXImport
   AttentionOperators.cpp
   ContractionOperators.cpp
   ElementwiseOperators.cpp
+  ExternalData.cpp
   GraphBuilder.cpp
   Import.cpp
   IndexingOperators.cpp

@@ -3,12 +3,13 @@
 #include "Limits.h"
 #include "ModelFile.h"
 
+#include "Fuse/Dialect/Graph/IR/ConstantData.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
+#include "Fuse/Target/ONNX/ExternalData.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
 #include "llvm/Support/xxhash.h"
 
 namespace mlir::fuse::onnx_import {
@@ -126,38 +127,6 @@ static std::string getRealPath(const Twine &path) {
   return llvm::sys::fs::real_path(path, real) ? "" : std::string(real);
 }
 
-/// The absolute path of external data, which must lie in the model's folder.
-/// Caches of model hubs make both files links, so the folder that the model
-/// really is in counts too.
-static llvm::Expected<std::string> findDataFile(StringRef location,
-                                                StringRef modelPath) {
-  namespace path = llvm::sys::path;
-  if (modelPath.empty())
-    return makeError("its data is in the file '{0}', which cannot be found "
-                     "without the model's path",
-                     location);
-  auto outside = [&] {
-    return makeError("its data file '{0}' is outside the model's folder",
-                     location);
-  };
-  SmallString<256> relative(location);
-  path::remove_dots(relative, /*remove_dot_dot=*/true);
-  if (path::is_absolute(relative) || *path::begin(relative) == "..")
-    return outside();
-
-  StringRef folder = path::parent_path(modelPath);
-  std::string real = getRealPath(folder + "/" + relative);
-  if (!llvm::sys::fs::is_regular_file(real))
-    return makeError("its data file '{0}/{1}' is missing", folder, relative);
-  auto isWithin = [&](StringRef root) {
-    return StringRef(real).starts_with(root.rtrim('/').str() + "/");
-  };
-  if (!isWithin(getRealPath(folder)) &&
-      !isWithin(path::parent_path(getRealPath(modelPath))))
-    return outside();
-  return real;
-}
-
 static llvm::Expected<TypedAttr> convertExternal(RankedTensorType type,
                                                  const TensorProto &tensor,
                                                  const ModelFile &model) {
@@ -175,10 +144,14 @@ static llvm::Expected<TypedAttr> convertExternal(RankedTensorType type,
     return error;
   if (location.empty() && model.path.empty())
     return convertBytes(type, model.bytes.substr(offset, length));
+  if (model.path.empty())
+    return makeError("its data is in the file '{0}', which cannot be found "
+                     "without the model's path",
+                     location);
 
-  llvm::Expected<std::string> path = location.empty()
-                                         ? getRealPath(model.path)
-                                         : findDataFile(location, model.path);
+  llvm::Expected<std::string> path =
+      location.empty() ? getRealPath(model.path)
+                       : findExternalData(location, model.path);
   if (!path)
     return path.takeError();
   uint64_t size = 0;
@@ -188,8 +161,8 @@ static llvm::Expected<TypedAttr> convertExternal(RankedTensorType type,
     return makeError("its {0} bytes at offset {1} pass the end of '{2}', which "
                      "has {3}; the file is truncated or is a Git LFS pointer",
                      length, offset, *path, size);
-  // Mapping one tensor at a time keeps no more than that in memory.
-  auto slice = llvm::MemoryBuffer::getFileSlice(*path, length, offset);
+  // Reading one tensor at a time keeps no more than that in memory.
+  auto slice = fgraph::readFileSlice(*path, offset, length);
   if (!slice)
     return makeError("cannot read '{0}': {1}", *path,
                      slice.getError().message());

@@ -8,6 +8,8 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/xxhash.h"
 
+#include <fstream>
+
 using namespace mlir;
 using namespace mlir::fgraph;
 
@@ -25,7 +27,20 @@ static std::optional<int64_t> getTotalBytes(ShapedType type) {
   return bytes;
 }
 
-static FailureOr<Buffer> mapFile(FileAttr file, uint64_t bytes, Location loc) {
+llvm::ErrorOr<Buffer> fgraph::readFileSlice(StringRef path, uint64_t offset,
+                                            uint64_t bytes) {
+  auto buffer = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(bytes);
+  if (!buffer)
+    return std::make_error_code(std::errc::not_enough_memory);
+  std::ifstream file(path.str(), std::ios::binary);
+  if (!file)
+    return llvm::errnoAsErrorCode();
+  if (!file.seekg(offset).read(buffer->getBufferStart(), bytes))
+    return std::make_error_code(std::errc::io_error);
+  return Buffer(std::move(buffer));
+}
+
+static FailureOr<Buffer> readFile(FileAttr file, uint64_t bytes, Location loc) {
   auto fail = [&] {
     return emitError(loc) << "cannot read weights from '" << file.getPath()
                           << "': ";
@@ -40,7 +55,7 @@ static FailureOr<Buffer> mapFile(FileAttr file, uint64_t bytes, Location loc) {
                   << bytes << " at offset " << file.getOffset();
 
   llvm::ErrorOr<Buffer> buffer =
-      llvm::MemoryBuffer::getFileSlice(file.getPath(), bytes, file.getOffset());
+      readFileSlice(file.getPath(), file.getOffset(), bytes);
   if (!buffer)
     return fail() << buffer.getError().message();
   if (llvm::xxh3_64bits((*buffer)->getBuffer()) != file.getHash())
@@ -81,7 +96,7 @@ FailureOr<ConstantData> ConstantData::load(TypedAttr value, Location loc) {
     return ConstantData(std::move(*buffer));
   };
   if (auto file = dyn_cast<FileAttr>(value))
-    return own(mapFile(file, *bytes, loc));
+    return own(readFile(file, *bytes, loc));
 
   if (auto values = dyn_cast<DenseElementsAttr>(value)) {
     if (values.isSplat() || type.getElementType().isInteger(1))

@@ -11,10 +11,15 @@
 
 namespace mlir::fgraph {
 
+/// Copies a part of a file. A mapping would change with the file, even after
+/// its hash was checked, and would end the process if the file shrank.
+llvm::ErrorOr<std::unique_ptr<llvm::MemoryBuffer>>
+readFileSlice(StringRef path, uint64_t offset, uint64_t bytes);
+
 class ConstantData {
 public:
-  /// Reads the value of an `fgraph.constant`. A file is mapped and checked
-  /// against its hash, and is unmapped with this object. Errors go to `loc`.
+  /// Reads the value of an `fgraph.constant`. A file's bytes are copied and
+  /// checked against their hash. Errors go to `loc`.
   static FailureOr<ConstantData> load(TypedAttr value, Location loc);
 
   /// Every element in row-major order, with one byte for each boolean. They
