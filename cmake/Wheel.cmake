@@ -36,6 +36,7 @@ endif()
 if(NOT Protobuf_ROOT)
   require(libprotobuf-dev google/protobuf/message.h)
 endif()
+require(libxxhash-dev xxhash.h HINTS ${FUSE_XXHASH_INCLUDE_DIR} ENV CMAKE_INCLUDE_PATH)
 
 if(missing)
   list(JOIN missing " " missing)

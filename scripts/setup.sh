@@ -6,8 +6,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 python=$root/.venv/bin/python
 
 build_packages=(
-  clang-22 cmake g++ libdnnl-dev libmlir-22-dev libonnx-dev libprotobuf-dev lld-22 llvm-22-dev
-  llvm-22-tools mlir-22-tools ninja-build protobuf-compiler python3-venv
+  clang-22 cmake g++ libdnnl-dev libmlir-22-dev libonnx-dev libprotobuf-dev libxxhash-dev lld-22
+  llvm-22-dev llvm-22-tools mlir-22-tools ninja-build protobuf-compiler python3-venv
 )
 
 step() { printf '\n== %s\n' "$*"; }

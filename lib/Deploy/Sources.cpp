@@ -108,22 +108,23 @@ LibrarySources LibrarySources::render(const Program &program, StringRef name,
   auto [plan, run] = getEntrySymbols(program.entry);
   // Numbers are text, because Mustache would print them as floats.
   std::string threads = std::to_string(program.threads);
-  json::Value values =
-      json::Object{{"mark", kHeaderMark},
-                   {"name", name},
-                   {"sides", std::move(sides)},
-                   {"portsHash", llvm::utohexstr(llvm::xxh3_64bits(layout))},
-                   {"planSymbol", escape(plan)},
-                   {"runSymbol", escape(run)},
-                   {"cpu", escape(program.target.cpu)},
-                   {"features", escape(program.target.features)},
-                   {"threads", threads},
-                   {"defaultThreads", program.threads ? threads : "every core"},
-                   {"suitsTeam", program.suitsTeam() ? "true" : "false"},
-                   {"weightsId", llvm::utohexstr(weightsId)},
-                   {"imageSection", kImageSection},
-                   {"imageBytes", std::to_string(image.size())},
-                   {"image", escape(image)}};
+  json::Value values = json::Object{
+      {"mark", kHeaderMark},
+      {"name", name},
+      {"sides", std::move(sides)},
+      {"portsHash", llvm::utohexstr(llvm::xxh3_64bits(layout))},
+      {"planSymbol", escape(plan)},
+      {"runSymbol", escape(run)},
+      {"cpu", escape(program.target.cpu)},
+      {"features", escape(program.target.features)},
+      {"threads", threads},
+      {"defaultThreads",
+       program.threads ? threads : "OMP_NUM_THREADS, or every core"},
+      {"suitsTeam", program.suitsTeam() ? "true" : "false"},
+      {"weightsId", llvm::utohexstr(weightsId)},
+      {"imageSection", kImageSection},
+      {"imageBytes", std::to_string(image.size())},
+      {"image", escape(image)}};
   return {fill(fuseHeaderTemplate, values), fill(fuseSourceTemplate, values),
           fill(fuseExportsTemplate, values)};
 }

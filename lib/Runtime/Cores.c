@@ -3,6 +3,7 @@
 
 #include "Cores.h"
 #include "Fuse/Runtime/Runtime.h"
+#include "OpenMP.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -73,11 +74,27 @@ int64_t fuseQuotaCores(const char *membership, const char *root) {
   return cores;
 }
 
-int64_t fuseDefaultThreads(void) {
+static int64_t countAllowedCores(void) {
+  // OpenMP has then narrowed this thread's affinity to the first place.
+  if (omp_get_proc_bind() != OmpProcBindFalse && omp_get_num_places() > 0) {
+    int64_t cores = 0;
+    for (int place = 0; place < omp_get_num_places(); ++place)
+      cores += omp_get_place_num_procs(place);
+    return min(cores, omp_get_num_procs());
+  }
   cpu_set_t allowed;
-  int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                      ? CPU_COUNT(&allowed)
-                      : sysconf(_SC_NPROCESSORS_ONLN);
-  cores = min(cores, fuseQuotaCores("/proc/self/cgroup", "/sys/fs/cgroup"));
-  return cores < 1 ? 1 : min(cores, FUSE_MAX_THREADS);
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0
+             ? CPU_COUNT(&allowed)
+             : sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+int64_t fuseDefaultThreads(void) {
+  // It may be a list, whose first number is for the outermost regions.
+  const char *asked = getenv("OMP_NUM_THREADS");
+  int64_t threads = asked ? strtoll(asked, NULL, 10) : 0;
+  if (threads < 1)
+    threads = min(countAllowedCores(),
+                  fuseQuotaCores("/proc/self/cgroup", "/sys/fs/cgroup"));
+  threads = min(threads, omp_get_thread_limit());
+  return threads < 1 ? 1 : min(threads, FUSE_MAX_THREADS);
 }

@@ -14,6 +14,7 @@
 struct FuseDeployed {
   const FuseDeployedCode *code;
   const void *weights;
+  void (*freeWeights)(const void *);
   FuseState *state;
   int64_t threads;
 };
@@ -36,8 +37,8 @@ static void pinThreadPool(void) {
 }
 
 const char *fuseDeployedLoad(const FuseDeployedCode *code,
-                             const char *weightsPath, int64_t threads,
-                             FuseDeployed **model) {
+                             const char *weightsPath, bool mapWeights,
+                             int64_t threads, FuseDeployed **model) {
   if (model)
     *model = NULL;
   if (!model || !weightsPath)
@@ -49,9 +50,12 @@ const char *fuseDeployedLoad(const FuseDeployedCode *code,
   if (why)
     return why;
   const void *weights = NULL;
-  why = fuseMapWeights(weightsPath, code->weightsId, &weights);
+  why = (mapWeights ? fuseMapWeights
+                    : fuseReadWeights)(weightsPath, code->weightsId, &weights);
   if (why)
     return fail("cannot load '%s': %s", weightsPath, why);
+  void (*freeWeights)(const void *) =
+      mapWeights ? fuseUnmapWeights : fuseReleaseWeights;
 
   if (!threads)
     threads = code->threads ? code->threads : fuseDefaultThreads();
@@ -59,10 +63,10 @@ const char *fuseDeployedLoad(const FuseDeployedCode *code,
   *model = state ? malloc(sizeof **model) : NULL;
   if (!*model) {
     fuseDestroyState(state);
-    fuseUnmapWeights(weights);
+    freeWeights(weights);
     return "cannot allocate the model's state";
   }
-  **model = (FuseDeployed){code, weights, state, threads};
+  **model = (FuseDeployed){code, weights, freeWeights, state, threads};
   pinThreadPool();
   return NULL;
 }
@@ -71,7 +75,7 @@ void fuseDeployedUnload(FuseDeployed *model) {
   if (!model)
     return;
   fuseDestroyState(model->state);
-  fuseUnmapWeights(model->weights);
+  model->freeWeights(model->weights);
   free(model);
 }
 

@@ -3,33 +3,20 @@
 // half of what another has left.
 
 #include "Fuse/Runtime/Runtime.h"
+#include "OpenMP.h"
+#include "Pool.h"
 
-#include <pthread.h>
+#include <fenv.h>
 #include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
-#include <time.h>
-
-// libgomp's ABI, declared here so that any C compiler reaches the same pool.
-// NOLINTBEGIN(readability-identifier-naming)
-void GOMP_parallel(void (*body)(void *), void *data, unsigned threads,
-                   unsigned flags);
-int omp_get_thread_num(void);
-int omp_pause_resource_all(int kind);
-// NOLINTEND(readability-identifier-naming)
 
 enum {
-  OmpPauseHard = 2,
   /// Tasks are claimed in chunks, at most this many for each thread.
   ChunksPerThread = 1024,
-  /// Roughly what a core does in a nanosecond, and how many of them a kernel
-  /// must take to repay waking the pool.
-  FlopsPerNanosecond = 64,
-  BytesPerNanosecond = 16,
-  ParallelNanoseconds = 4000,
   /// A few microseconds.
   TurnsBeforeYielding = 256,
 };
@@ -48,7 +35,9 @@ typedef struct Queue {
 typedef struct Job {
   FuseTask task;
   const void *arguments;
-  int64_t tasks, tasksPerChunk;
+  int64_t tasks, tasksPerChunk, chunks;
+  /// The estimate for one thread, in nanoseconds.
+  int64_t work;
   char *scratch;
   int64_t scratchBytes;
   Queue *queues;
@@ -113,14 +102,15 @@ static const char *runTasks(const Job *job, char *scratch, int64_t begin,
   return NULL;
 }
 
-static void work(void *data) {
-  Job *job = data;
+/// Returns how many chunks this thread ran.
+static int64_t runChunks(Job *job) {
   int thread = omp_get_thread_num();
   char *scratch = openScratch(job, thread);
+  int64_t count = 0;
   do {
-    for (uint32_t chunk; takeFirst(&job->queues[thread], &chunk);) {
+    for (uint32_t chunk; takeFirst(&job->queues[thread], &chunk); ++count) {
       if (atomic_load_explicit(&job->failure, memory_order_relaxed))
-        return;
+        return count;
       int64_t begin = chunk * job->tasksPerChunk;
       int64_t end = begin + job->tasksPerChunk;
       const char *failure =
@@ -129,14 +119,21 @@ static void work(void *data) {
         atomic_store(&job->failure, failure);
     }
   } while (steal(job, thread));
+  return count;
 }
 
-/// The threads of one `fuseRunWithTeam`. The caller never waits for a thread
-/// that has taken no task, so one that the system has set aside delays nothing.
+/// The threads of one parallel region. Until its end, the leader never waits
+/// for a thread that has taken no task, so one that the system has set aside
+/// delays nothing.
 typedef struct Team {
+  /// The whole call that it serves, or null if it serves only `job`.
   FuseEntryPoint run;
   FuseCall *call;
   int32_t status;
+  /// The leader's rounding and flushing to zero.
+  femode_t mode;
+  /// In nanoseconds: the leader's time, and the work that the others took.
+  int64_t led, saved;
   /// Counts the jobs so far, and is -1 at the end.
   alignas(128) atomic_llong jobs;
   _Atomic(Job *) job;
@@ -144,7 +141,7 @@ typedef struct Team {
   alignas(128) atomic_int visitors;
 } Team;
 
-/// The team that this thread leads, if any.
+/// The team that this thread leads through a call, if any.
 static _Thread_local Team *team;
 
 /// One turn of a wait. It soon offers the core to whoever else needs it.
@@ -156,34 +153,69 @@ static void relax(unsigned turn) {
 #endif
 }
 
-static void serve(void *data) {
-  Team *own = data;
-  if (omp_get_thread_num() == 0) {
+/// The leader's part of the job that `own` has been given.
+static void finishJob(Team *own) {
+  Job *job = own->job;
+  int64_t chunks = runChunks(job);
+  own->job = NULL;
+  for (unsigned turn = 0; own->visitors != 0; ++turn)
+    relax(turn);
+  own->saved += job->work / job->chunks * (job->chunks - chunks);
+}
+
+static void lead(Team *own) {
+  int64_t start = fuseNow();
+  if (own->run) {
     team = own;
     own->status = own->run(own->call);
     team = NULL;
     own->jobs = -1;
+  } else {
+    finishJob(own);
+  }
+  own->led = fuseNow() - start;
+}
+
+static void visitJob(Team *own) {
+  ++own->visitors;
+  Job *job = own->job;
+  if (job)
+    runChunks(job);
+  --own->visitors;
+}
+
+static void follow(Team *own) {
+  if (!own->run) {
+    visitJob(own);
     return;
   }
   for (long long seen = 0; seen >= 0;) {
     for (unsigned turn = 0; own->jobs == seen; ++turn)
       relax(turn);
     seen = own->jobs;
-    ++own->visitors;
-    Job *job = own->job;
-    if (job)
-      work(job);
-    --own->visitors;
+    visitJob(own);
   }
 }
 
-static void shareWithTeam(Job *job) {
-  team->job = job;
-  ++team->jobs;
-  work(job);
-  team->job = NULL;
-  for (unsigned turn = 0; team->visitors != 0; ++turn)
-    relax(turn);
+static void serve(void *data) {
+  Team *own = data;
+  if (omp_get_thread_num() == 0) {
+    lead(own);
+    return;
+  }
+  // Other libraries use the same threads, and expect their modes back.
+  femode_t mode;
+  fegetmode(&mode);
+  fesetmode(&own->mode);
+  follow(own);
+  fesetmode(&mode);
+}
+
+static void runTeam(Team *own, int threads) {
+  fegetmode(&own->mode);
+  int64_t start = fuseNow();
+  GOMP_parallel(serve, own, threads, 0);
+  fuseRecordRegion(own->saved, fuseNow() - start - own->led);
 }
 
 static int countThreads(const FuseCall *call) {
@@ -192,67 +224,59 @@ static int countThreads(const FuseCall *call) {
 }
 
 int32_t fuseRunWithTeam(FuseEntryPoint run, FuseCall *call) {
+  if (fuseShouldAvoidPool(0))
+    return run(call);
   Team own = {.run = run, .call = call};
-  GOMP_parallel(serve, &own, countThreads(call), 0);
+  runTeam(&own, countThreads(call));
   return own.status;
-}
-
-/// A child of `fork` would wait for ever on threads that it does not have. So
-/// the forking thread gives up its pool, and both sides start a new one.
-static void stopPool(void) { omp_pause_resource_all(OmpPauseHard); }
-
-__attribute__((constructor)) static void watchForks(void) {
-  pthread_atfork(stopPool, NULL, NULL);
 }
 
 static const char *runInParallel(Job *job) {
   int64_t threads = job->threads;
   job->tasksPerChunk = (job->tasks - 1) / (threads * ChunksPerThread) + 1;
-  int64_t chunks = (job->tasks - 1) / job->tasksPerChunk + 1;
+  job->chunks = (job->tasks - 1) / job->tasksPerChunk + 1;
 
   Queue queues[threads];
   for (int64_t thread = 0; thread < threads; ++thread) {
-    Range range = {(uint32_t)(chunks * thread / threads),
-                   (uint32_t)(chunks * (thread + 1) / threads)};
+    Range range = {(uint32_t)(job->chunks * thread / threads),
+                   (uint32_t)(job->chunks * (thread + 1) / threads)};
     atomic_init(&queues[thread].range, range);
   }
   job->queues = queues;
   // The whole team, even for few tasks: libgomp ends the threads that a region
   // leaves out. If it grants fewer, the missing threads' ranges are stolen.
-  if (team)
-    shareWithTeam(job);
-  else
-    GOMP_parallel(work, job, job->threads, 0);
+  if (team) {
+    team->job = job;
+    ++team->jobs;
+    finishJob(team);
+  } else {
+    runTeam(&(Team){.job = job}, job->threads);
+  }
   job->queues = NULL;
   return atomic_load(&job->failure);
-}
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
 int32_t fuseLaunch(FuseCall *call, int64_t kernel, FuseTask task,
                    const void *arguments, int64_t tasks, int64_t scratchBytes,
                    int64_t flops, int64_t bytes) {
-  double start = call->profile ? now() : 0;
+  int64_t start = call->profile ? fuseNow() : 0;
   Job job = {.task = task,
              .arguments = arguments,
              .tasks = tasks,
+             .work = fuseEstimateWork(flops, bytes),
              .scratch = call->workspace,
              .scratchBytes = scratchBytes,
              .threads = countThreads(call)};
-  int64_t nanoseconds = flops / FlopsPerNanosecond + bytes / BytesPerNanosecond;
-  bool parallel =
-      job.threads > 1 && tasks > 1 && nanoseconds >= ParallelNanoseconds;
+  bool parallel = job.threads > 1 && tasks > 1 &&
+                  job.work >= FuseLeastParallelWork &&
+                  (team || !fuseShouldAvoidPool(job.work));
   const char *failure = parallel
                             ? runInParallel(&job)
                             : runTasks(&job, openScratch(&job, 0), 0, tasks);
 
   if (call->profile) {
     FuseKernelProfile *record = &call->profile[kernel];
-    record->seconds += now() - start;
+    record->seconds += 1e-9 * (double)(fuseNow() - start);
     record->flops += flops;
     record->bytes += bytes;
   }

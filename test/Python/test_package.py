@@ -85,4 +85,4 @@ def test_building_names_the_missing_packages(tmp_path):
     command = [shutil.which("cmake"), f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", *hidden, "-P", script]
     done = subprocess.run(command, env={}, capture_output=True, text=True)
     wanted = "clang-22 lld-22 libmlir-22-dev llvm-22-dev mlir-22-tools libonnx-dev libprotobuf-dev"
-    assert done.returncode == 1 and f"apt-get install {wanted}\n" in done.stderr
+    assert done.returncode == 1 and f"apt-get install {wanted} libxxhash-dev\n" in done.stderr

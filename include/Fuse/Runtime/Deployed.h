@@ -39,10 +39,14 @@ typedef struct FuseDeployedCode {
 
 typedef struct FuseDeployed FuseDeployed;
 
+/// Makes the library that holds `code` independent of its file. It must come
+/// before any other use of the library.
+void fuseDeployedDetach(const FuseDeployedCode *code);
+
 // These return null, or a message that lasts until the thread's next call.
 const char *fuseDeployedLoad(const FuseDeployedCode *code,
-                             const char *weightsPath, int64_t threads,
-                             FuseDeployed **model);
+                             const char *weightsPath, bool mapWeights,
+                             int64_t threads, FuseDeployed **model);
 const char *fuseDeployedPlan(const FuseDeployed *model, const void *inputs,
                              void *outputs);
 const char *fuseDeployedRun(const FuseDeployed *model, const void *inputs,

@@ -76,9 +76,8 @@ int32_t fuseLaunch(FuseCall *call, int64_t kernel, FuseTask task,
                    int64_t flops, int64_t bytes);
 
 /// Returns `run(call)`, with the pool's threads held for all of its kernels
-/// rather than woken for each. That is faster, by far on a busy machine. A
-/// library's kernels would get one thread, so it suits models that are all
-/// generated.
+/// rather than woken for each, which is faster. A library's kernels would get
+/// one thread, so it suits models that are all generated.
 int32_t fuseRunWithTeam(FuseEntryPoint run, FuseCall *call);
 
 /// Returns an empty state, or null if there is no memory.
@@ -104,7 +103,8 @@ typedef int32_t (*FuseLibraryPlan)(FuseCall *call, const int64_t *arguments,
 typedef int32_t (*FuseLibraryRun)(FuseCall *call, const int64_t *arguments,
                                   int64_t scratchOffset, int64_t kernel);
 
-/// The cores that this thread's affinity and its cgroups' quotas allow.
+/// `OMP_NUM_THREADS`, or else the cores that this thread's affinity and its
+/// cgroups' quotas allow. At most `OMP_THREAD_LIMIT`.
 int64_t fuseDefaultThreads(void);
 
 /// Returns zeroed memory that suits weights and workspaces, on huge pages where
@@ -120,15 +120,21 @@ void fuseRelease(void *memory, int64_t bytes);
 typedef struct FuseWeightsHeader {
   char magic[8];
   uint64_t version;
-  /// Equals `fuse_<entry>_weights_id` in the object that the file belongs to.
+  /// The data's XXH3, and `fuse_<entry>_weights_id` in the file's object.
   uint64_t id;
   int64_t bytes;
   /// Zeros, which align the data.
   char padding[FUSE_ALIGNMENT - 32];
 } FuseWeightsHeader;
 
-/// Maps a weights file and points `*weights` at its data. Returns null, or why
+/// Reads a weights file and points `*weights` at the data. Returns null, or why
 /// the file cannot be used with the object whose identifier is `id`.
+const char *fuseReadWeights(const char *path, uint64_t id,
+                            const void **weights);
+void fuseReleaseWeights(const void *weights);
+
+/// The same, but maps the file, so that processes share one copy. Nothing may
+/// then write to the file until it is unmapped.
 const char *fuseMapWeights(const char *path, uint64_t id, const void **weights);
 void fuseUnmapWeights(const void *weights);
 

@@ -1,11 +1,12 @@
 # Apart from FuseRuntime, so that a model that offloads nothing needs no oneDNN.
 if(TARGET FuseOneDNN)
-  add_library(FuseRuntimeDNNL STATIC Cache.c Calls.c Generate.c Primitive.c)
+  add_library(FuseRuntimeDNNL STATIC Cache.c Calls.c Generate.c Primitive.c Threads.c)
   target_link_libraries(FuseRuntimeDNNL PRIVATE FuseOneDNN)
 else()
   add_library(FuseRuntimeDNNL STATIC Absent.c)
 endif()
 set_target_properties(FuseRuntimeDNNL PROPERTIES C_STANDARD 11)
+target_compile_definitions(FuseRuntimeDNNL PRIVATE _GNU_SOURCE)
 target_compile_options(FuseRuntimeDNNL PRIVATE -Wall -Wextra -Wno-unused-parameter)
 target_link_libraries(FuseRuntimeDNNL PUBLIC FuseRuntime)
 install_fuse_target(FuseRuntimeDNNL Runtime)

@@ -1,16 +1,12 @@
 // The functions that generated code and the compiler call.
 
+#include "../OpenMP.h"
+#include "../Pool.h"
 #include "Cache.h"
+#include "Threads.h"
 
 #include <math.h>
 #include <string.h>
-#include <time.h>
-
-// libgomp's ABI. oneDNN takes its number of threads from the calling thread.
-// NOLINTBEGIN(readability-identifier-naming)
-int omp_get_max_threads(void);
-void omp_set_num_threads(int threads);
-// NOLINTEND(readability-identifier-naming)
 
 static const char kMalformed[] =
     "oneDNN was called in a form that this runtime does not know";
@@ -65,26 +61,8 @@ static void spreadNaNs(float *data, const Operand *dst, int64_t axis) {
   }
 }
 
-/// What `plan` or `run` does with the primitive. Returns null, or why it
-/// failed.
-typedef const char *(*Action)(FuseCall *call, Cache *cache,
-                              const Request *request,
-                              const Primitive *primitive,
-                              int64_t scratchOffset);
-
-static const char *reserveScratch(FuseCall *call, Cache *cache,
-                                  const Request *request,
-                                  const Primitive *primitive,
-                                  int64_t scratchOffset) {
-  if (call->workspaceBytes < scratchOffset + primitive->scratchBytes)
-    call->workspaceBytes = scratchOffset + primitive->scratchBytes;
-  return NULL;
-}
-
-static const char *execute(FuseCall *call, Cache *cache, const Request *request,
-                           const Primitive *primitive, int64_t scratchOffset) {
-  if (call->workspaceBytes < scratchOffset + primitive->scratchBytes)
-    return "oneDNN needs the workspaceBytes that `plan` set";
+static dnnl_status_t execute(Cache *cache, const Request *request,
+                             const Primitive *primitive, void *scratch) {
   Argument arguments[MaxOperands + 1];
   int count = 0;
   float *dst = NULL;
@@ -101,64 +79,19 @@ static const char *execute(FuseCall *call, Cache *cache, const Request *request,
     if (i == FUSE_DNNL_WEIGHTS && primitive->givenWeights) {
       dnnl_status_t status = fuseDnnlReorder(cache, primitive, &address);
       if (status)
-        return explain(status);
+        return status;
     }
     arguments[count++] =
         (Argument){operand->role, primitive->layouts[i], address};
   }
   if (primitive->scratchBytes)
-    arguments[count++] = (Argument){DNNL_ARG_SCRATCHPAD, primitive->scratch,
-                                    (char *)call->workspace + scratchOffset};
+    arguments[count++] =
+        (Argument){DNNL_ARG_SCRATCHPAD, primitive->scratch, scratch};
   dnnl_status_t status = fuseDnnlExecute(
       primitive->code, fuseDnnlGetEngine(cache), arguments, count);
   if (!status && dst && request->kind == FUSE_DNNL_SOFTMAX)
     spreadNaNs(dst, &request->operands[FUSE_DNNL_DST], request->parameter);
-  return explain(status);
-}
-
-static const char *withPrimitive(FuseCall *call, const Request *request,
-                                 int64_t scratchOffset, Action action) {
-  if (countElements(&request->operands[FUSE_DNNL_DST]) == 0)
-    return NULL;
-  if (!call->state)
-    return "the model uses oneDNN, so a call needs a state";
-  Cache *cache = fuseDnnlGetCache(call->state);
-  if (!cache)
-    return explain(dnnl_out_of_memory);
-
-  int callersThreads = omp_get_max_threads();
-  omp_set_num_threads((int)call->threads);
-  Primitive *primitive = NULL;
-  const char *failure =
-      explain(fuseDnnlAcquire(cache, request, call->threads, &primitive));
-  if (!failure)
-    failure =
-        action(call, cache, request, primitive, alignOffset(scratchOffset));
-  fuseDnnlRelease(primitive);
-  omp_set_num_threads(callersThreads);
-  return failure;
-}
-
-static int32_t conclude(FuseCall *call, const char *failure) {
-  if (!failure)
-    return FUSE_OK;
-  call->message = failure;
-  return FUSE_LIBRARY_ERROR;
-}
-
-int32_t fuseDnnlPlan(FuseCall *call, const int64_t *arguments,
-                     int64_t scratchOffset) {
-  Request request;
-  if (!fuseDnnlReadRequest(&request, arguments))
-    return conclude(call, kMalformed);
-  return conclude(call,
-                  withPrimitive(call, &request, scratchOffset, reserveScratch));
-}
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+  return status;
 }
 
 /// For each element of the result.
@@ -176,24 +109,108 @@ static int64_t countFlops(const Request *request) {
   return 2 * depth + request->numPostOps;
 }
 
-static void addWork(FuseKernelProfile *record, const Request *request) {
-  record->flops +=
-      countFlops(request) * countElements(&request->operands[FUSE_DNNL_DST]);
+static FuseKernelProfile countWork(const Request *request) {
+  FuseKernelProfile work = {
+      .flops = countFlops(request) *
+               countElements(&request->operands[FUSE_DNNL_DST])};
   for (int i = 0; i < request->numOperands; ++i)
-    record->bytes += fuseDnnlGetElementBytes(&request->operands[i]) *
-                     countElements(&request->operands[i]);
+    work.bytes += fuseDnnlGetElementBytes(&request->operands[i]) *
+                  countElements(&request->operands[i]);
+  return work;
+}
+
+static int64_t estimateWork(const Request *request) {
+  FuseKernelProfile work = countWork(request);
+  return fuseEstimateWork(work.flops, work.bytes);
+}
+
+/// What `plan` or `run` does with a request that is not empty. Returns null, or
+/// why it failed.
+typedef const char *(*Action)(FuseCall *call, Cache *cache,
+                              const Request *request, Threads *threads,
+                              int64_t scratchOffset);
+
+static const char *plan(FuseCall *call, Cache *cache, const Request *request,
+                        Threads *threads, int64_t scratchOffset) {
+  Primitive *primitive = NULL;
+  dnnl_status_t status =
+      fuseDnnlAcquire(cache, request, threads->count, &primitive);
+  if (!status && call->workspaceBytes < scratchOffset + primitive->scratchBytes)
+    call->workspaceBytes = scratchOffset + primitive->scratchBytes;
+  fuseDnnlRelease(primitive);
+  return explain(status);
+}
+
+static const char *run(FuseCall *call, Cache *cache, const Request *request,
+                       Threads *threads, int64_t scratchOffset) {
+  if (call->workspaceBytes < scratchOffset)
+    return "oneDNN needs the workspaceBytes that `plan` set";
+  fuseDnnlGatherThreads(threads, estimateWork(request));
+  Primitive *primitive = NULL;
+  dnnl_status_t status =
+      fuseDnnlAcquire(cache, request, threads->count, &primitive);
+  if (status)
+    return explain(status);
+  // With another number of threads than `plan` had, it may need more scratch.
+  int64_t bytes = primitive->scratchBytes;
+  if (bytes <= call->workspaceBytes - scratchOffset) {
+    status = execute(cache, request, primitive,
+                     (char *)call->workspace + scratchOffset);
+  } else {
+    void *scratch = fuseAllocate(bytes);
+    status = scratch ? execute(cache, request, primitive, scratch)
+                     : dnnl_out_of_memory;
+    fuseRelease(scratch, bytes);
+  }
+  fuseDnnlRelease(primitive);
+  return explain(status);
+}
+
+static const char *withThreads(FuseCall *call, const Request *request,
+                               int64_t scratchOffset, Action action) {
+  if (countElements(&request->operands[FUSE_DNNL_DST]) == 0)
+    return NULL;
+  if (!call->state)
+    return "the model uses oneDNN, so a call needs a state";
+  Cache *cache = fuseDnnlGetCache(call->state);
+  if (!cache)
+    return explain(dnnl_out_of_memory);
+
+  Threads threads = fuseDnnlExpectThreads(
+      fuseDnnlCountThreads(call->threads, estimateWork(request)));
+  const char *failure =
+      action(call, cache, request, &threads, alignOffset(scratchOffset));
+  fuseDnnlRestoreThreads(&threads);
+  return failure;
+}
+
+static int32_t conclude(FuseCall *call, const char *failure) {
+  if (!failure)
+    return FUSE_OK;
+  call->message = failure;
+  return FUSE_LIBRARY_ERROR;
+}
+
+int32_t fuseDnnlPlan(FuseCall *call, const int64_t *arguments,
+                     int64_t scratchOffset) {
+  Request request;
+  if (!fuseDnnlReadRequest(&request, arguments))
+    return conclude(call, kMalformed);
+  return conclude(call, withThreads(call, &request, scratchOffset, plan));
 }
 
 int32_t fuseDnnlRun(FuseCall *call, const int64_t *arguments,
                     int64_t scratchOffset, int64_t kernel) {
-  double start = call->profile ? now() : 0;
+  int64_t start = call->profile ? fuseNow() : 0;
   Request request;
   if (!fuseDnnlReadRequest(&request, arguments))
     return conclude(call, kMalformed);
-  const char *failure = withPrimitive(call, &request, scratchOffset, execute);
+  const char *failure = withThreads(call, &request, scratchOffset, run);
   if (call->profile) {
-    call->profile[kernel].seconds += now() - start;
-    addWork(&call->profile[kernel], &request);
+    FuseKernelProfile work = countWork(&request);
+    call->profile[kernel].seconds += 1e-9 * (double)(fuseNow() - start);
+    call->profile[kernel].flops += work.flops;
+    call->profile[kernel].bytes += work.bytes;
   }
   return conclude(call, failure);
 }
@@ -205,6 +222,8 @@ const char *fuseDnnlCheck(const int64_t *arguments) {
   dnnl_engine_t engine = NULL;
   Primitive primitive = {0};
   const char *name = "";
+  Threads threads = fuseDnnlExpectThreads(
+      fuseDnnlCountThreads(omp_get_max_threads(), estimateWork(&request)));
   dnnl_status_t status = dnnl_engine_create(&engine, dnnl_cpu, 0);
   if (!status)
     status = fuseDnnlChoose(&primitive, engine, &request);
@@ -218,6 +237,7 @@ const char *fuseDnnlCheck(const int64_t *arguments) {
     status = fuseDnnlGenerate(&primitive, engine, &request);
   fuseDnnlDestroy(&primitive);
   dnnl_engine_destroy(engine);
+  fuseDnnlRestoreThreads(&threads);
   return isReference ? "oneDNN has only a reference implementation for it"
                      : explain(status);
 }

@@ -2,11 +2,14 @@
 
 #include "Fuse/Runtime/Runtime.h"
 #include "../../../lib/Runtime/Cores.h"
+#include "../../../lib/Runtime/OpenMP.h"
+#include "../../../lib/Runtime/Pool.h"
 #include "Fuse/Runtime/BFloat16.h"
 
 #include <math.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -109,6 +112,55 @@ static void checkFork(void) {
   REQUIRE(child == 0 || (waitpid(child, &status, 0) == child && status == 0));
 }
 
+static pthread_t worker;
+static atomic_int isAway;
+
+static void findWorker(void *unused) {
+  if (omp_get_thread_num() == 1)
+    worker = pthread_self();
+}
+
+/// Stands for the scheduler, which gives the worker's core to another process.
+static void stayAway(int signal) {
+  isAway = 1;
+  usleep(300000);
+}
+
+static const char *noteRegion(const void *regions, int64_t task, void *unused) {
+  *(atomic_int *)regions += omp_in_parallel();
+  return NULL;
+}
+
+static int32_t usesPool(FuseCall *call) {
+  atomic_int regions = 0;
+  fuseLaunch(call, 0, noteRegion, &regions, 8, 0, /*flops=*/1 << 20, 0);
+  return regions > 0;
+}
+
+static void checkBusy(void) {
+  FuseCall call = {.threads = 2};
+  GOMP_parallel(findWorker, NULL, 2, 0);
+  signal(SIGUSR1, stayAway);
+  pthread_kill(worker, SIGUSR1);
+  while (!isAway)
+    sched_yield();
+  // A stall keeps short kernels and whole calls off the pool, but not long ones.
+  REQUIRE(usesPool(&call));
+  REQUIRE(!usesPool(&call) && !fuseRunWithTeam(usesPool, &call));
+  checkStealing();
+  while (!usesPool(&call))
+    usleep(1000);
+
+  // Neither waking threads nor a stall that the pool has earned is held against it.
+  while (fuseShouldAvoidPool(0))
+    usleep(1000);
+  for (int region = 0; region < 1000; ++region)
+    fuseRecordRegion(/*saved=*/0, /*waited=*/50000);
+  fuseRecordRegion(/*saved=*/10000000, /*waited=*/0);
+  fuseRecordRegion(/*saved=*/0, /*waited=*/5000000);
+  REQUIRE(!fuseShouldAvoidPool(0));
+}
+
 static void checkMemory(void) {
   static const int64_t sizes[] = {0, 1, 4097, 1 << 20, (4 << 20) + 1};
   for (size_t index = 0; index < sizeof sizes / sizeof *sizes; ++index) {
@@ -152,6 +204,8 @@ int main(int argc, char **argv) {
     checkLaunch();
   } else if (strcmp(argv[1], "fork") == 0) {
     checkFork();
+  } else if (strcmp(argv[1], "busy") == 0) {
+    checkBusy();
   } else if (strcmp(argv[1], "quota") == 0) {
     printf("%lld\n", (long long)fuseQuotaCores(argv[2], argv[3]));
   } else {

@@ -25,7 +25,7 @@ int main(int argc, char **argv) {
                    .outputs = outputs};
 
   const char *why =
-      fuseMapWeights(argv[1], fuse_main_weights_id, &call.weights);
+      fuseReadWeights(argv[1], fuse_main_weights_id, &call.weights);
   if (why)
     return fail(why);
   call.state = fuseCreateState();
@@ -41,6 +41,6 @@ int main(int argc, char **argv) {
 
   fuseRelease(call.workspace, call.workspaceBytes);
   fuseDestroyState(call.state);
-  fuseUnmapWeights(call.weights);
+  fuseReleaseWeights(call.weights);
   return 0;
 }
