@@ -22,7 +22,8 @@ public:
     add("stop-after", "stage", "Print the IR after this stage, and stop");
     add("cpu", "name", "native (default), or an LLVM CPU name");
     add("threads", "count",
-        "How many threads run it; 0 (default) is all cores");
+        "How many threads run it; 0 (default) is OMP_NUM_THREADS, or all "
+        "cores");
     add("offload", "auto|none|all", "Which kernels go to a library");
     add("tune", "true|false", "Choose that by timing, not by estimates");
     add("tune-file", "file", "Where those times are kept");
@@ -55,6 +56,15 @@ public:
           return error;
     }
     return options;
+  }
+
+  /// The names of the flags on the command line.
+  SmallVector<StringRef> getGiven() const {
+    SmallVector<StringRef> names;
+    for (const llvm::cl::list<std::string> &flag : flags)
+      if (!flag.empty())
+        names.push_back(flag.ArgStr);
+    return names;
   }
 
 private:

@@ -6,6 +6,7 @@
 
 #include "Fuse/Runtime/Runtime.h"
 
+#include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -43,11 +44,15 @@ FuseError *fuseModelCompileBuffer(const void *data, size_t bytes,
                                   size_t optionCount, FuseModel **model);
 void fuseModelDestroy(FuseModel *model);
 
+/// Has this thread's compilations fail soon after `*flag` becomes non-zero,
+/// which a signal handler or another thread may do. Null ends the watch.
+void fuseWatchInterrupt(const volatile sig_atomic_t *flag);
+
 /// Writes the files that fuse-compile would. A null `name` is "model".
 FuseError *fuseModelSave(const FuseModel *model, const char *folder,
                          const char *name);
 /// Loads those files. A null `name` is the folder's only model, or "model". The
-/// options are "threads" and "perf-map".
+/// options are "threads", "perf-map" and "map-weights".
 FuseError *fuseModelLoad(const char *folder, const char *name,
                          const FuseOption *options, size_t optionCount,
                          FuseModel **model);

@@ -3,6 +3,8 @@
 #include "Fuse-c/Model.h"
 
 #include "Fuse/Deploy/Folder.h"
+#include "Fuse/Execution/CrashReport.h"
+#include "Fuse/Execution/Interrupt.h"
 #include "Fuse/Execution/Report.h"
 #include "Fuse/Execution/Weights.h"
 #include "llvm/Support/MemAlloc.h"
@@ -73,6 +75,14 @@ static auto compile(const Source &source, const CompileOptions &options) {
   return Model::compile(source, options);
 }
 
+static std::string describeCrash(StringRef model,
+                                 ArrayRef<FuseOption> options) {
+  SmallVector<std::string> command = {"fuse-run", model.str()};
+  for (const FuseOption &option : options)
+    command.push_back((Twine("--") + option.name + "=" + option.value).str());
+  return describeCrash(command);
+}
+
 static llvm::Expected<Program> restore(const FuseSnapshot &snapshot) {
   auto refuse = [](const Twine &why) {
     return llvm::createStringError("cannot restore the model: " + why);
@@ -104,12 +114,15 @@ void fuseErrorDestroy(FuseError *error) { delete error; }
 
 FuseError *fuseModelCompileFile(const char *path, const FuseOption *options,
                                 size_t optionCount, FuseModel **model) {
+  CrashReport report(describeCrash(path, {options, optionCount}));
   return create(Source::open(path), compile, {options, optionCount}, model);
 }
 
 FuseError *fuseModelCompileBuffer(const void *data, size_t bytes,
                                   const char *name, const FuseOption *options,
                                   size_t optionCount, FuseModel **model) {
+  CrashReport report(
+      describeCrash("THE_MODEL_AS_A_FILE", {options, optionCount}));
   Source source{name, llvm::MemoryBuffer::getMemBuffer(
                           {static_cast<const char *>(data), bytes}, name,
                           /*RequiresNullTerminator=*/false)};
@@ -117,6 +130,10 @@ FuseError *fuseModelCompileBuffer(const void *data, size_t bytes,
 }
 
 void fuseModelDestroy(FuseModel *model) { delete model; }
+
+void fuseWatchInterrupt(const volatile sig_atomic_t *flag) {
+  Interrupt::watch(flag);
+}
 
 FuseError *fuseModelSave(const FuseModel *model, const char *folder,
                          const char *name) {
@@ -130,11 +147,23 @@ FuseError *fuseModelLoad(const char *folder, const char *name,
                          const FuseOption *options, size_t optionCount,
                          FuseModel **model) {
   *model = nullptr;
-  for (const FuseOption &option : ArrayRef(options, optionCount))
-    if (!llvm::is_contained<StringRef>({"threads", "perf-map"}, option.name))
+  bool mapWeights = false;
+  SmallVector<FuseOption> rest;
+  for (const FuseOption &option : ArrayRef(options, optionCount)) {
+    StringRef key = option.name, value = option.value;
+    if (key == "threads" || key == "perf-map")
+      rest.push_back(option);
+    else if (key != "map-weights")
+      return toC(llvm::createStringError("a compiled model has no option '" +
+                                         key + "'"));
+    else if (value == "true" || value == "false")
+      mapWeights = value == "true";
+    else
       return toC(llvm::createStringError(
-          Twine("a compiled model has no option '") + option.name + "'"));
-  return create(loadProgram(folder, name), Model::load, {options, optionCount},
+          "the option 'map-weights' must be true or false, not '" + value +
+          "'"));
+  }
+  return create(loadProgram(folder, name, mapWeights), Model::load, rest,
                 model);
 }
 

@@ -4,8 +4,8 @@
 
 #include "Fuse/Deploy/Folder.h"
 
-#include "Fuse/Execution/OutputFiles.h"
 #include "Fuse/Execution/Weights.h"
+#include "Fuse/Support/OutputFiles.h"
 #include "Library.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -62,12 +62,15 @@ private:
 };
 } // namespace
 
-static Expected<std::unique_ptr<llvm::MemoryBuffer>> mapFile(StringRef file) {
+/// A file that is not mapped cannot change or shrink while it is in use.
+static Expected<std::unique_ptr<llvm::MemoryBuffer>> openFile(StringRef file,
+                                                              bool map) {
   // Opening a pipe would wait for ever.
   if (fs::exists(file) && !fs::is_regular_file(file))
     return createStringError("it is not a regular file");
   return llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(
-      file, /*IsText=*/false, /*RequiresNullTerminator=*/false));
+      file, /*IsText=*/false, /*RequiresNullTerminator=*/!map,
+      /*IsVolatile=*/!map));
 }
 
 /// The image in `library`, or nothing if that is not a whole library of Fuse's.
@@ -81,6 +84,12 @@ static StringRef findImage(llvm::MemoryBufferRef library) {
   return "";
 }
 
+std::vector<std::string> fuse::listModelFiles(StringRef folder,
+                                              StringRef name) {
+  Paths paths(folder, name);
+  return {paths.library, paths.header, paths.weights};
+}
+
 Error fuse::checkCanSave(StringRef folder, StringRef name) {
   if (name.empty() || !llvm::isAlpha(name.front()) ||
       !llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; }))
@@ -92,10 +101,10 @@ Error fuse::checkCanSave(StringRef folder, StringRef name) {
     return createStringError("'" + folder + "' is not a folder");
 
   Paths paths(folder, name);
-  for (const std::string &file : {paths.library, paths.header, paths.weights}) {
+  for (const std::string &file : listModelFiles(folder, name)) {
     if (!fs::exists(file) && !fs::is_symlink_file(file))
       continue;
-    auto old = llvm::expectedToOptional(mapFile(file));
+    auto old = llvm::expectedToOptional(openFile(file, /*map=*/true));
     StringRef mark = file == paths.header ? kHeaderMark : FUSE_WEIGHTS_MAGIC;
     if (!old ||
         (file == paths.library ? findImage(**old).empty()
@@ -168,7 +177,8 @@ static Expected<std::string> findModel(StringRef folder) {
 }
 
 static Expected<Program> readLibrary(StringRef file, uint64_t &weightsId) {
-  Expected<std::unique_ptr<llvm::MemoryBuffer>> library = mapFile(file);
+  Expected<std::unique_ptr<llvm::MemoryBuffer>> library =
+      openFile(file, /*map=*/false);
   if (!library)
     return library.takeError();
   StringRef image = findImage(**library);
@@ -177,7 +187,8 @@ static Expected<Program> readLibrary(StringRef file, uint64_t &weightsId) {
   return Program::deserialize(image, weightsId);
 }
 
-Expected<Program> fuse::loadProgram(StringRef folder, StringRef name) {
+Expected<Program> fuse::loadProgram(StringRef folder, StringRef name,
+                                    bool mapWeights) {
   FolderLock lock(folder, LOCK_SH);
   Expected<std::string> chosen = name.empty() ? findModel(folder) : name.str();
   if (!chosen)
@@ -190,11 +201,13 @@ Expected<Program> fuse::loadProgram(StringRef folder, StringRef name) {
                              "': " + llvm::toString(program.takeError()));
 
   const void *data = nullptr;
-  if (const char *why = fuseMapWeights(paths.weights.c_str(), id, &data))
+  if (const char *why = (mapWeights ? fuseMapWeights : fuseReadWeights)(
+          paths.weights.c_str(), id, &data))
     return createStringError("cannot load '" + paths.weights + "': " + why);
   program->weights =
       StringRef(static_cast<const char *>(data),
                 static_cast<const FuseWeightsHeader *>(data)[-1].bytes);
-  program->weightsOwner.reset(data, fuseUnmapWeights);
+  program->weightsOwner.reset(data, mapWeights ? fuseUnmapWeights
+                                               : fuseReleaseWeights);
   return program;
 }

@@ -1,8 +1,8 @@
 // Has the system's C compiler make a model's shared library.
 
 #include "Embedded.h"
-#include "Fuse/Execution/OutputFiles.h"
 #include "Fuse/Runtime/DNNL.h"
+#include "Fuse/Support/OutputFiles.h"
 #include "Library.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"

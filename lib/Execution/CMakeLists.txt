@@ -1,9 +1,11 @@
 add_fuse_library(FuseExecution
   Compiler.cpp
+  CrashReport.cpp
+  InputFiles.cpp
+  Interrupt.cpp
   KernelTimer.cpp
   LoadedCode.cpp
   Model.cpp
-  OutputFiles.cpp
   Program.cpp
   Progress.cpp
   Report.cpp

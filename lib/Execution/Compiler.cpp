@@ -2,6 +2,8 @@
 
 #include "Fuse/Execution/Compiler.h"
 
+#include "Fuse/Execution/CrashReport.h"
+#include "Fuse/Execution/Interrupt.h"
 #include "Fuse/Execution/KernelTimer.h"
 #include "Fuse/Pipelines/Pipelines.h"
 #include "Fuse/Registration.h"
@@ -33,7 +35,7 @@ static Expected<std::shared_ptr<llvm::MemoryBuffer>> readFile(StringRef path) {
 }
 
 Expected<Source> Source::open(StringRef path) {
-  Source source{path == "-" ? "<stdin>" : path.str(), nullptr};
+  Source source{path == "-" ? kStandardInput.str() : path.str(), nullptr};
   // A pipe can be read only once.
   if (path == "-" || !llvm::sys::fs::is_regular_file(path))
     if (Error error = readFile(path).moveInto(source.bytes))
@@ -215,6 +217,13 @@ Expected<OwningOpRef<ModuleOp>> Compiler::load(const Source &source,
   return module;
 }
 
+/// Whether `module` is past the stages that may refuse a model.
+static bool isAccepted(ModuleOp module) {
+  auto stage = module->getAttrOfType<StringAttr>(kStageAttr);
+  return stage && stage != "normalize" && stage != "fuse" &&
+         stage != "partition";
+}
+
 Error Compiler::lower(ModuleOp module, const CompileOptions &options) {
   PipelineOptions pipeline;
   for (const auto &[name, value] : options.pipeline)
@@ -225,7 +234,18 @@ Error Compiler::lower(ModuleOp module, const CompileOptions &options) {
   if (options.progress)
     progress.enable();
   progress.follow(manager);
-  return failed(manager.run(module)) ? takeError() : Error::success();
+  CrashReport::follow(manager);
+  Interrupt interrupt = Interrupt::get();
+  interrupt.follow(manager);
+  bool wasAccepted = isAccepted(module);
+  if (succeeded(manager.run(module)))
+    return Error::success();
+  if (interrupt.isSet())
+    return interrupt.check();
+  if (!wasAccepted && isAccepted(module))
+    errors += "This is a bug in Fuse, which had accepted the model: please "
+              "report it there, with the model and the options.";
+  return takeError();
 }
 
 static Expected<size_t> selectEntry(ArrayRef<StringRef> names,

@@ -2,6 +2,7 @@
 
 #include "Fuse/Execution/Model.h"
 
+#include "Fuse/Execution/InputFiles.h"
 #include "Fuse/Runtime/Features.h"
 #include "Fuse/Runtime/Workspaces.h"
 #include "llvm/ADT/StringExtras.h"
@@ -110,6 +111,10 @@ Expected<std::unique_ptr<Model>> Model::compile(const Source &source,
     Expected<OwningOpRef<ModuleOp>> module = compiler.load(source, options);
     if (!module)
       return module.takeError();
+    if (!options.dumpObject.empty())
+      if (Error error = InputFiles(source, options, **module)
+                            .checkOutputs({options.dumpObject}))
+        return error;
     return compile(compiler, **module, options);
   }();
 #ifdef __GLIBC__

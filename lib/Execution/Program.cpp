@@ -3,8 +3,8 @@
 #include "Fuse/Execution/Program.h"
 
 #include "Fuse/Execution/LoadedCode.h"
-#include "Fuse/Execution/OutputFiles.h"
 #include "Fuse/Execution/Weights.h"
+#include "Fuse/Support/OutputFiles.h"
 #include "Fuse/Target/CPU/Object.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/Diagnostics.h"

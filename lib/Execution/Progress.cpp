@@ -2,6 +2,7 @@
 
 #include "Fuse/Execution/Progress.h"
 
+#include "Fuse/Execution/Interrupt.h"
 #include "mlir/IR/Operation.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassInstrumentation.h"
@@ -52,7 +53,8 @@ private:
     if (!step.empty() && seconds > 0)
       line =
           ("Fuse is compiling: " + step + ", " + Twine(seconds) + " s").str();
-    if (line == drawn)
+    // After an interrupt, the terminal is the caller's again.
+    if (line == drawn || interrupt.isSet())
       return;
     drawn = line;
     // Not llvm::errs(), which ends the process if the terminal has gone.
@@ -61,6 +63,7 @@ private:
   }
 
   Clock::time_point start = Clock::now();
+  Interrupt interrupt = Interrupt::get();
   std::mutex mutex;
   std::condition_variable wake;
   std::string step, drawn;

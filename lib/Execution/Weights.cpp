@@ -4,6 +4,7 @@
 #include "Fuse/Execution/Weights.h"
 
 #include "Fuse/Dialect/Graph/IR/ConstantData.h"
+#include "Fuse/Execution/Interrupt.h"
 #include "Fuse/Execution/LoadedCode.h"
 #include "Fuse/Target/CPU/Object.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -26,7 +27,7 @@ struct Sources {
 
   std::vector<const void *> pointers;
   std::vector<int64_t> dims;
-  std::vector<ConstantData> mapped;
+  std::vector<ConstantData> loaded;
   std::vector<Buffer> copied;
 };
 } // namespace
@@ -42,7 +43,7 @@ Error Sources::add(Compiler &compiler, TypedAttr value, Location loc) {
   const ElementType *type = ElementType::get(getElementTypeOrSelf(value));
   if (type && llvm::isAddrAligned(llvm::Align(type->bytes), bytes.data())) {
     pointers.push_back(bytes.data());
-    mapped.push_back(std::move(*data));
+    loaded.push_back(std::move(*data));
     return Error::success();
   }
   if (Error error =
@@ -111,6 +112,8 @@ static Error prepare(Compiler &compiler, ModuleOp module,
 Expected<Buffer> fuse::buildWeights(Compiler &compiler, ModuleOp module,
                                     const EntryInfo &entry) {
   auto step = compiler.getProgress().step("weights");
+  if (Error error = Interrupt::get().check())
+    return error;
   Expected<Buffer> weights =
       Buffer::allocate(entry.weights.bytes, "the weights");
   if (!weights)

@@ -4,6 +4,7 @@
 #include "Tuning.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "Fuse/Support/Manifest.h"
+#include "Fuse/Support/OutputFiles.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
@@ -158,11 +159,10 @@ Error Tuning::save() {
   for (const auto &[key, timing] : timings)
     kernels[key] = json::Object{{"generated_seconds", timing.generatedSeconds},
                                 {"offloaded_seconds", timing.offloadedSeconds}};
-  return llvm::writeToOutput(path, [&](raw_ostream &os) {
+  return writeFile(path, [&](raw_ostream &os) {
     json::OStream(os, /*IndentSize=*/2)
         .value(json::Object{{"version", kVersion},
                             {"kernels", std::move(kernels)}});
     os << '\n';
-    return Error::success();
   });
 }

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Literal, Protocol, runtime_checkable
 
+from fuse_mlir._interrupt import interruptibly
 from fuse_mlir._library import Error, FuseOption, check, encode, encode_path, library, take_message
 from fuse_mlir._model import Model
 
@@ -84,8 +85,13 @@ def compile(
     }
     flags = [("shape", _spell_shape(*item)) for item in (shapes or {}).items()]
     flags += _spell_options(given)
-    options = _pack_options(flags + _spell_options({"progress": progress}))
+    return interruptibly(lambda: _compile(model, flags, progress))
 
+
+def _compile(
+    model: str | os.PathLike[str] | bytes | OnnxModel, flags: list[tuple[str, str]], progress: bool
+) -> Model:
+    options = _pack_options(flags + _spell_options({"progress": progress}))
     handle = ctypes.c_void_p()
     rest = (options, len(options), ctypes.byref(handle))
     if isinstance(model, str | os.PathLike):
@@ -112,13 +118,16 @@ def load(
     name: str | None = None,
     threads: int | None = None,
     perf_map: bool | None = None,
+    map_weights: bool | None = None,
 ) -> Model:
-    """Loads what `Model.save` or `fuse-compile` wrote, and maps its weights.
+    """Loads what `Model.save` or `fuse-compile` wrote.
 
-    `name` picks one of several models in the folder. The files hold machine code, so load only
-    those that you trust.
+    `name` picks one of several models in the folder. With `map_weights`, processes share the
+    weights' file, and nothing may write to it. The files hold machine code, so load only those
+    that you trust.
     """
-    options = _pack_options(_spell_options({"threads": threads, "perf-map": perf_map}))
+    given = {"threads": threads, "perf-map": perf_map, "map-weights": map_weights}
+    options = _pack_options(_spell_options(given))
     chosen, handle = None if name is None else encode(name), ctypes.c_void_p()
     check(library().fuseModelLoad(encode_path(folder), chosen, options, len(options), handle))
     return Model(handle)

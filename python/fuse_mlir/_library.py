@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
 from typing import Any
 
 from _fuse_native import library_path as library_path
@@ -56,6 +56,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "fuseModelCompileFile": (c_void_p, c_char_p, *_COMPILE),
     "fuseModelCompileBuffer": (c_void_p, c_char_p, c_size_t, c_char_p, *_COMPILE),
     "fuseModelDestroy": (None, c_void_p),
+    "fuseWatchInterrupt": (None, POINTER(c_int)),
     "fuseModelSave": (c_void_p, c_void_p, c_char_p, c_char_p),
     "fuseModelLoad": (c_void_p, c_char_p, c_char_p, *_COMPILE),
     "fuseModelGetSnapshot": (c_void_p, c_void_p, POINTER(FuseSnapshot)),

@@ -140,7 +140,7 @@ def test_is_the_same_model(compiled, saved, way):
 
 
 def test_maps_the_weights_until_it_goes(saved):
-    model = fuse_mlir.load(saved, threads=1)
+    model = fuse_mlir.load(saved, threads=1, map_weights=True)
     assert model.report()["threads"] == 1
     assert str(saved / "model.weights") in Path("/proc/self/maps").read_text()
     del model
@@ -148,7 +148,7 @@ def test_maps_the_weights_until_it_goes(saved):
 
 
 def test_replacing_a_model_leaves_the_loaded_one(other, saved):
-    old = fuse_mlir.load(saved)
+    old = fuse_mlir.load(saved, map_weights=True)
     other.save(saved)
     check(fuse_mlir.load(saved), encoder(seed=1)[0])
     check(old)

@@ -1,10 +1,9 @@
 // Compiles a model to a shared library, a C header and a weights file.
 
 #include "../CompileFlags.h"
+#include "../InitTool.h"
 #include "Fuse/Deploy/Folder.h"
-#include "llvm/Support/InitLLVM.h"
-
-#include <csignal>
+#include "Fuse/Execution/InputFiles.h"
 
 using namespace mlir;
 using namespace mlir::fuse;
@@ -43,6 +42,9 @@ static Error compile(const Flags &flags) {
   Expected<OwningOpRef<ModuleOp>> module = compiler.load(*source, *options);
   if (!module)
     return module.takeError();
+  if (Error error = InputFiles(*source, *options, **module)
+                        .checkOutputs(listModelFiles(flags.folder, flags.name)))
+    return error;
   if (Error error = compiler.lower(**module, *options))
     return error;
   if (!isFullyLowered(**module))
@@ -65,9 +67,7 @@ static Error compile(const Flags &flags) {
 }
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
-  // A limit on the size of files is then an error, and not a crash.
-  std::signal(SIGXFSZ, SIG_IGN);
+  InitTool init(argc, argv);
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles a model for deployment\n");

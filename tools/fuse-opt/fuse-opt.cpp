@@ -1,50 +1,103 @@
 // Runs Fuse's passes and pipeline on MLIR files.
 
+#include "../InitTool.h"
+#include "Fuse/Execution/InputFiles.h"
 #include "Fuse/Execution/KernelTimer.h"
 #include "Fuse/Registration.h"
+#include "Fuse/Support/OutputFiles.h"
 #include "Fuse/Support/Text.h"
+#include "mlir/Parser/Parser.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
-#include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/ToolOutputFile.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Regex.h"
 
-/// What `MlirOptMain` does with two paths, but for preparing the text.
-static mlir::LogicalResult optimize(llvm::StringRef inputPath,
-                                    llvm::StringRef outputPath,
-                                    mlir::DialectRegistry &registry,
-                                    const mlir::MlirOptMainConfig &config) {
+using namespace mlir;
+using namespace mlir::fuse;
+
+/// Adds the files that the options of passes name, in whichever pipeline.
+static void addOptionFiles(InputFiles &files, ArrayRef<char *> arguments) {
+  llvm::Regex option(R"((rules|tune-file)=("[^"]*"|'[^']*'|\{[^}]*\}|[^ }]*))");
+  for (StringRef rest : arguments) {
+    for (SmallVector<StringRef> groups; option.match(rest, &groups);
+         rest = rest.substr(groups[0].end() - rest.begin())) {
+      StringRef path = groups[2].trim("\"'{}");
+      if (groups[1] == "rules")
+        files.addRules(path);
+      else
+        files.add(path);
+    }
+  }
+}
+
+/// `MlirOptMain` keeps its module to itself, and reports what does not parse.
+static void addWeightFiles(InputFiles &files, StringRef source,
+                           const DialectRegistry &registry) {
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.allowUnregisteredDialects();
+  ScopedDiagnosticHandler ignore(&context, [](Diagnostic &) {});
+  if (auto root = parseSourceString(
+          source, ParserConfig(&context, /*verifyAfterParse=*/false)))
+    files.addWeights(*root);
+}
+
+static LogicalResult report(llvm::Error error) {
+  if (!error)
+    return success();
+  llvm::errs() << "error: " << llvm::toString(std::move(error)) << '\n';
+  return failure();
+}
+
+/// What `MlirOptMain` does with two paths, but for preparing the text and
+/// sparing the files that were there.
+static LogicalResult optimize(StringRef inputPath,
+                              const std::string &outputPath,
+                              ArrayRef<char *> arguments,
+                              DialectRegistry &registry,
+                              const MlirOptMainConfig &config) {
   std::string error;
-  auto input = mlir::openInputFile(inputPath, &error);
-  auto output = input ? mlir::openOutputFile(outputPath, &error) : nullptr;
-  if (!output) {
+  auto input = openInputFile(inputPath, &error);
+  if (!input) {
     llvm::errs() << error << '\n';
-    return mlir::failure();
+    return failure();
   }
-  if (auto text = mlir::fuse::decodeMarkedText(*input))
+  if (auto text = decodeMarkedText(*input))
     input = std::move(text);
-  if (llvm::Error nesting = mlir::fuse::checkNesting(*input)) {
-    llvm::errs() << "error: " << llvm::toString(std::move(nesting)) << '\n';
-    return mlir::failure();
+  if (failed(report(checkNesting(*input))))
+    return failure();
+
+  if (llvm::sys::fs::is_regular_file(outputPath)) {
+    InputFiles inputs;
+    inputs.add(inputPath);
+    addOptionFiles(inputs, arguments);
+    addWeightFiles(inputs, input->getBuffer(), registry);
+    if (failed(report(inputs.checkOutputs(outputPath))))
+      return failure();
   }
-  if (failed(MlirOptMain(output->os(), std::move(input), registry, config)))
-    return mlir::failure();
-  output->keep();
-  return mlir::success();
+
+  OutputFiles files;
+  LogicalResult result = success();
+  llvm::Error written = files.add(outputPath, [&](raw_ostream &os) {
+    result = MlirOptMain(os, std::move(input), registry, config);
+  });
+  if (failed(report(std::move(written))) || failed(result))
+    return failure();
+  return report(files.commit());
 }
 
 int main(int argc, char **argv) {
-  mlir::DialectRegistry registry;
-  mlir::fuse::registerDialects(registry);
-  mlir::fuse::registerKernelTimer(registry);
-  mlir::fuse::registerPasses();
-  mlir::registerTransformsPasses();
-  auto [input, output] = mlir::registerAndParseCLIOptions(
+  DialectRegistry registry;
+  registerDialects(registry);
+  registerKernelTimer(registry);
+  registerPasses();
+  registerTransformsPasses();
+  auto [input, output] = registerAndParseCLIOptions(
       argc, argv, "Fuse optimizer driver\n", registry);
-  auto config = mlir::MlirOptMainConfig::createFromCLOptions();
+  auto config = MlirOptMainConfig::createFromCLOptions();
   if (config.shouldShowDialects() || config.shouldListPasses())
-    return mlir::asMainReturnCode(
-        mlir::MlirOptMain(argc, argv, input, output, registry));
-  llvm::InitLLVM init(argc, argv);
-  return mlir::asMainReturnCode(optimize(input, output, registry, config));
+    return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+  InitTool init(argc, argv);
+  return asMainReturnCode(
+      optimize(input, output, ArrayRef(argv, argc), registry, config));
 }

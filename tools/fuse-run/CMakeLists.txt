@@ -1,1 +1,1 @@
-add_fuse_tool(fuse-run fuse-run.cpp Inputs.cpp LINK_LIBS FuseExecution)
+add_fuse_tool(fuse-run fuse-run.cpp Inputs.cpp LINK_LIBS FuseDeploy)

@@ -1,15 +1,17 @@
 // Compiles a model, runs it, and reports on, checks and times it.
 
 #include "../CompileFlags.h"
-#include "Fuse/Execution/OutputFiles.h"
+#include "../InitTool.h"
+#include "Fuse/Deploy/Folder.h"
+#include "Fuse/Execution/InputFiles.h"
 #include "Fuse/Execution/Report.h"
 #include "Fuse/Execution/Verify.h"
+#include "Fuse/Support/OutputFiles.h"
 #include "Inputs.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/InitLLVM.h"
 
 #include <chrono>
 
@@ -29,8 +31,9 @@ struct Flags {
 
   cl::OptionCategory category{"fuse-run options"};
   cl::cat ours{category};
-  cl::opt<std::string> model{cl::Positional, cl::desc("<model.onnx | in.mlir>"),
-                             cl::init("-"), ours};
+  cl::opt<std::string> model{
+      cl::Positional, cl::desc("<model.onnx | in.mlir | compiled folder>"),
+      cl::init("-"), ours};
   cl::list<std::string> inputs{
       "input", cl::value_desc("NAME=x.npy"), ours,
       cl::desc("An input; without any, all are random")};
@@ -62,6 +65,9 @@ struct Flags {
                           cl::desc("How long --bench and --profile measure")};
   cl::opt<bool> perfMap{"perf-map", ours,
                         cl::desc("Tell perf the names of the kernels")};
+  cl::opt<bool> mapWeights{
+      "map-weights", ours,
+      cl::desc("Share a compiled folder's weights with other processes")};
   CompileFlags compile{category};
 };
 
@@ -116,7 +122,7 @@ static void printOutputs(raw_ostream &os, ArrayRef<Port> ports,
 }
 
 static Error writeOutputs(StringRef folder, ArrayRef<Port> ports,
-                          ArrayRef<Tensor> tensors) {
+                          ArrayRef<Tensor> tensors, const InputFiles &inputs) {
   if (std::error_code code = llvm::sys::fs::create_directories(folder))
     return llvm::createFileError(folder, code);
   OutputFiles files;
@@ -129,9 +135,11 @@ static Error writeOutputs(StringRef folder, ArrayRef<Port> ports,
         '_');
     while (!used.insert(name).second)
       name += '_';
-    if (Error error =
-            files.add((folder + "/" + name + ".npy").str(),
-                      [&](raw_ostream &os) { tensors[index].writeNpy(os); }))
+    std::string path = (folder + "/" + name + ".npy").str();
+    if (Error error = inputs.checkOutputs(path))
+      return error;
+    if (Error error = files.add(
+            path, [&](raw_ostream &os) { tensors[index].writeNpy(os); }))
       return error;
   }
   return files.commit();
@@ -177,6 +185,42 @@ static Error measure(raw_ostream &os, const Session &session,
   return Error::success();
 }
 
+static Expected<InputFiles> findInputFiles(const Flags &flags,
+                                           const Source &source,
+                                           const CompileOptions &options) {
+  InputFiles files;
+  // Only the module knows its weights, and only an existing file can be lost.
+  if (!llvm::sys::fs::is_directory(flags.model) &&
+      llvm::sys::fs::exists(flags.output)) {
+    Compiler compiler;
+    Expected<OwningOpRef<ModuleOp>> module = compiler.load(source, options);
+    if (!module)
+      return module.takeError();
+    files = InputFiles(source, options, **module);
+  }
+  for (StringRef input : flags.inputs)
+    files.add(input.split('=').second);
+  return files;
+}
+
+static Expected<std::unique_ptr<Model>>
+loadFolder(const Flags &flags, const CompileOptions &options) {
+  if (flags.verify || flags.report == ReportFormat::Dot)
+    return llvm::createStringError("--verify and --report=dot take a model's "
+                                   "source, not a compiled folder");
+  for (StringRef name : flags.compile.getGiven())
+    if (name != "threads" && name != "progress" &&
+        !(name == "shape" && flags.dynamic))
+      return llvm::createStringError(
+          "'" + flags.model +
+          "' is a folder, and a compiled model has no option '" + name + "'");
+  Expected<Program> program = loadProgram(flags.model, "", flags.mapWeights);
+  if (!program)
+    return llvm::createStringError("a folder must hold a compiled model: " +
+                                   llvm::toString(program.takeError()));
+  return Model::load(std::move(*program), options);
+}
+
 static Error run(const Flags &flags) {
   Expected<CompileOptions> options = flags.compile.get();
   if (!options)
@@ -185,12 +229,25 @@ static Error run(const Flags &flags) {
   ImportOptions shapes = options->import;
   if (flags.dynamic)
     options->import = {};
-  Expected<Source> source = Source::open(flags.model);
+  bool isFolder =
+      flags.model != "-" && llvm::sys::fs::is_directory(flags.model);
+  if (flags.mapWeights && !isFolder)
+    return llvm::createStringError(
+        "--map-weights takes a folder that fuse-compile wrote");
+  Expected<Source> source =
+      isFolder ? Source{flags.model, nullptr} : Source::open(flags.model);
   if (!source)
     return source.takeError();
+  Expected<InputFiles> inputFiles = findInputFiles(flags, *source, *options);
+  if (!inputFiles)
+    return inputFiles.takeError();
+  if (Error error = inputFiles->checkOutputs(options->dumpObject))
+    return error;
 
   Stopwatch compiling;
-  Expected<std::unique_ptr<Model>> compiled = Model::compile(*source, *options);
+  Expected<std::unique_ptr<Model>> compiled =
+      isFolder ? loadFolder(flags, *options)
+               : Model::compile(*source, *options);
   if (!compiled)
     return compiled.takeError();
   double compileSeconds = compiling.seconds();
@@ -233,13 +290,14 @@ static Error run(const Flags &flags) {
                   *error);
   }
   if (!flags.output.empty())
-    if (Error error = writeOutputs(flags.output, model.getOutputs(), *outputs))
+    if (Error error = writeOutputs(flags.output, model.getOutputs(), *outputs,
+                                   *inputFiles))
       return error;
   return measure(os, session, flags, compileSeconds);
 }
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  InitTool init(argc, argv);
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles a model and runs it\n");

@@ -2,14 +2,16 @@
 // C.
 
 #include "../CompileFlags.h"
+#include "../InitTool.h"
+#include "Fuse/Execution/InputFiles.h"
 #include "Fuse/Execution/LoadedCode.h"
-#include "Fuse/Execution/OutputFiles.h"
 #include "Fuse/Execution/Weights.h"
 #include "Fuse/Pipelines/Pipelines.h"
+#include "Fuse/Support/OutputFiles.h"
 #include "Fuse/Target/C/Export.h"
 #include "Fuse/Target/CPU/Object.h"
 #include "mlir/IR/AsmState.h"
-#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -52,18 +54,36 @@ static Error printModule(ModuleOp module, const Flags &flags) {
   });
 }
 
+/// Where --emit-object writes the weights.
+static Expected<std::string> chooseWeightsPath(const Flags &flags) {
+  if (!flags.weights.empty())
+    return flags.weights.getValue();
+  if (flags.output == "-")
+    return llvm::createStringError("--emit-object needs -o or --weights");
+  SmallString<128> path(flags.output);
+  llvm::sys::path::replace_extension(path, "weights");
+  // Nobody has named this file, so it may be another model's external data.
+  if (llvm::sys::fs::is_regular_file(path)) {
+    StringRef magic = FUSE_WEIGHTS_MAGIC;
+    auto start = llvm::MemoryBuffer::getFileSlice(path, magic.size(), 0);
+    if (!start || (*start)->getBuffer() != magic)
+      return llvm::createStringError(
+          "will not replace '" + path +
+          "', which Fuse did not write; name another file with --weights");
+  }
+  return std::string(path);
+}
+
 static Error writeObject(Compiler &compiler, ModuleOp module,
                          const Target &target, const CompileOptions &options,
-                         const Flags &flags) {
-  SmallString<128> weightsPath(flags.weights);
-  if (weightsPath.empty()) {
-    if (flags.output == "-")
-      return llvm::createStringError("--emit-object needs -o or --weights");
-    weightsPath = flags.output;
-    llvm::sys::path::replace_extension(weightsPath, "weights");
-  }
-  if (weightsPath == flags.output)
+                         const Flags &flags, const InputFiles &inputs) {
+  Expected<std::string> weightsPath = chooseWeightsPath(flags);
+  if (!weightsPath)
+    return weightsPath.takeError();
+  if (*weightsPath == flags.output)
     return llvm::createStringError("the object and the weights need two files");
+  if (Error error = inputs.checkOutputs(*weightsPath))
+    return error;
 
   Expected<EntryInfo> entry = compiler.getEntry(module, options);
   if (!entry)
@@ -82,7 +102,7 @@ static Error writeObject(Compiler &compiler, ModuleOp module,
     return compiler.takeError();
 
   OutputFiles files;
-  if (Error error = files.add(weightsPath, [&](raw_ostream &os) {
+  if (Error error = files.add(*weightsPath, [&](raw_ostream &os) {
         writeWeightsFile(os, *weights, id.value);
       }))
     return error;
@@ -148,6 +168,9 @@ static Error translate(const Flags &flags) {
   if (!loaded)
     return loaded.takeError();
   ModuleOp module = **loaded;
+  InputFiles inputs(*source, *options, module);
+  if (Error error = inputs.checkOutputs(flags.output.getValue()))
+    return error;
   if (flags.translation == Translation::C)
     return writeC(compiler, module, *options, flags);
   if (!importing)
@@ -160,7 +183,7 @@ static Error translate(const Flags &flags) {
   if (failed(target))
     return compiler.takeError();
   if (flags.translation == Translation::Object)
-    return writeObject(compiler, module, *target, *options, flags);
+    return writeObject(compiler, module, *target, *options, flags, inputs);
   std::string text;
   llvm::raw_string_ostream stream(text);
   if (failed(printLLVMIR(module, *target, stream)))
@@ -169,7 +192,7 @@ static Error translate(const Flags &flags) {
 }
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  InitTool init(argc, argv);
   Flags flags;
   registerAsmPrinterCLOptions();
   cl::HideUnrelatedOptions(flags.category);

@@ -10,6 +10,9 @@ namespace mlir::fuse {
 
 inline constexpr llvm::StringLiteral kDefaultModelName = "model";
 
+/// The paths of a model's three files.
+std::vector<std::string> listModelFiles(StringRef folder, StringRef name);
+
 /// Fails if `name` is no C identifier, or if saving would replace a file that
 /// Fuse did not write.
 llvm::Error checkCanSave(StringRef folder, StringRef name);
@@ -19,9 +22,11 @@ llvm::Error checkCanSave(StringRef folder, StringRef name);
 llvm::Error saveProgram(const Program &program, StringRef folder,
                         StringRef name = kDefaultModelName);
 
-/// Reads the program back, and maps its weights. An empty `name` is the
-/// folder's only model, or else the default.
-llvm::Expected<Program> loadProgram(StringRef folder, StringRef name = "");
+/// Reads the program back. An empty `name` is the folder's only model, or else
+/// the default. With `mapWeights` the weights stay in their file, which
+/// processes then share and nothing may write to.
+llvm::Expected<Program> loadProgram(StringRef folder, StringRef name = "",
+                                    bool mapWeights = false);
 
 } // namespace mlir::fuse
 

@@ -17,6 +17,8 @@ namespace mlir::fuse {
 
 /// An ONNX model, or MLIR text or bytecode from any stage.
 struct Source {
+  static constexpr llvm::StringLiteral kStandardInput = "<stdin>";
+
   /// The path, or what messages call `bytes`.
   std::string name;
   /// Null for a file, whose weights can stay on disk.

@@ -1,13 +1,19 @@
 // Writes beside the destination, then renames. Unlike llvm::writeToOutput, it
 // keeps nothing after a full disk, and handles files that belong together.
 
-#include "Fuse/Execution/OutputFiles.h"
+#include "Fuse/Support/OutputFiles.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/raw_ostream.h"
 
+#include <filesystem>
+#include <functional>
+
 #include <fcntl.h>
+#include <linux/limits.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 using namespace mlir;
@@ -35,6 +41,33 @@ static int openUnnamed(StringRef path) {
               O_TMPFILE | O_WRONLY | O_CLOEXEC, fs::all_read | fs::all_write);
 }
 
+/// Gives `file` the owner, group and permissions of `old`, if that exists. Only
+/// root may give a file away, and some file systems have no permissions.
+static void inheritAccess(int file, const std::string &old) {
+  struct stat status;
+  if (stat(old.c_str(), &status) != 0)
+    return;
+  if (fchown(file, status.st_uid, status.st_gid) != 0)
+    std::ignore = fchown(file, -1, status.st_gid);
+  static constexpr const char *kAccessList = "system.posix_acl_access";
+  std::vector<char> list(XATTR_SIZE_MAX);
+  ssize_t bytes = getxattr(old.c_str(), kAccessList, list.data(), list.size());
+  if (bytes > 0)
+    fsetxattr(file, kAccessList, list.data(), bytes, 0);
+  else
+    fremovexattr(file, kAccessList);
+  fchmod(file, status.st_mode & ACCESSPERMS);
+}
+
+static llvm::Error fill(llvm::raw_fd_ostream &os, StringRef path,
+                        OutputFiles::Writer write) {
+  write(os);
+  os.flush();
+  std::error_code code = os.error();
+  os.clear_error();
+  return check(path, code);
+}
+
 void OutputFiles::discard() {
   for (const Pending &file : pending) {
     if (file.unnamed >= 0)
@@ -47,29 +80,33 @@ void OutputFiles::discard() {
 llvm::Error OutputFiles::add(StringRef path, Writer write) {
   if (fs::is_directory(path))
     return check(path, std::make_error_code(std::errc::is_a_directory));
-  std::string destination(path);
-  if (path != "-" && (!fs::exists(path) || fs::is_regular_file(path))) {
-    // Renaming onto a link would replace the link, and not its file.
-    SmallString<128> real;
-    if (fs::real_path(path, real))
-      real = path;
-    SmallString<32> suffix;
-    fs::createUniquePath(".%%%%%%%%.tmp", suffix, /*MakeAbsolute=*/false);
-    int unnamed = pending.size() < kMaxUnnamedFiles ? openUnnamed(real) : -1;
-    pending.push_back({(real + suffix).str(), real.str().str(), unnamed});
-    destination = unnamed < 0 ? pending.back().temporary
-                              : (kDescriptors + Twine(unnamed)).str();
+  std::error_code code;
+  if (path == "-" || (fs::exists(path) && !fs::is_regular_file(path))) {
+    llvm::raw_fd_ostream os(path, code);
+    return code ? check(path, code) : fill(os, path, write);
   }
 
-  std::error_code code;
-  llvm::raw_fd_ostream os(destination, code);
+  // Renaming onto a link would replace the link, and not its file.
+  std::filesystem::path absolute = std::filesystem::absolute(path.str(), code);
+  std::string real = weakly_canonical(absolute, code);
   if (code)
     return check(path, code);
-  write(os);
-  os.flush();
-  code = os.error();
-  os.clear_error();
-  return check(path, code);
+  if (llvm::is_contained(llvm::map_range(pending, std::mem_fn(&Pending::path)),
+                         real))
+    return llvm::createStringError("two outputs are the same file, '" + path +
+                                   "'");
+  SmallString<32> suffix;
+  fs::createUniquePath(".%%%%%%%%.tmp", suffix, /*MakeAbsolute=*/false);
+  int unnamed = pending.size() < kMaxUnnamedFiles ? openUnnamed(real) : -1;
+  pending.push_back({(real + suffix).str(), real, unnamed});
+  int file = unnamed;
+  if (unnamed < 0)
+    code = fs::openFileForWrite(pending.back().temporary, file);
+  if (code)
+    return check(path, code);
+  inheritAccess(file, real);
+  llvm::raw_fd_ostream os(file, /*shouldClose=*/unnamed < 0);
+  return fill(os, path, write);
 }
 
 llvm::Error OutputFiles::commit() {

@@ -1,7 +1,7 @@
 // Writes files that appear whole or not at all.
 
-#ifndef FUSE_EXECUTION_OUTPUTFILES_H
-#define FUSE_EXECUTION_OUTPUTFILES_H
+#ifndef FUSE_SUPPORT_OUTPUTFILES_H
+#define FUSE_SUPPORT_OUTPUTFILES_H
 
 #include "mlir/Support/LLVM.h"
 #include "llvm/Support/Error.h"
@@ -22,6 +22,7 @@ public:
   ~OutputFiles() { discard(); }
 
   /// "-" is the standard output. It, devices and pipes are written at once.
+  /// A file that is replaced keeps its permissions, and a link stays a link.
   llvm::Error add(StringRef path, Writer write);
   llvm::Error commit();
 
@@ -42,4 +43,4 @@ llvm::Error writeFile(StringRef path, OutputFiles::Writer write);
 
 } // namespace mlir::fuse
 
-#endif // FUSE_EXECUTION_OUTPUTFILES_H
+#endif // FUSE_SUPPORT_OUTPUTFILES_H
