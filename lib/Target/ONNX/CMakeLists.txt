@@ -5,6 +5,7 @@ find_package(ONNX REQUIRED CONFIG)
 add_fuse_library(FuseONNXImport
   AttentionOperators.cpp
   ContractionOperators.cpp
+  ContractionOrder.cpp
   ElementwiseOperators.cpp
   ExternalData.cpp
   GraphBuilder.cpp

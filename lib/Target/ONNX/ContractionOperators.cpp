@@ -1,5 +1,6 @@
 // Matrix products, and Einsum as a sequence of them.
 
+#include "ContractionOrder.h"
 #include "Node.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -170,6 +171,21 @@ static Labelled contract(GraphBuilder &b, Labelled lhs, Labelled rhs,
   return {b.reshape(b.matmul(left, right), shape), batch + rows + columns};
 }
 
+static SmallVector<Product> chooseOrder(ArrayRef<Labelled> operands,
+                                        StringRef output) {
+  // What a dynamic size is taken to be. A wrong guess costs only time.
+  constexpr int64_t kTypicalSize = 128;
+  SmallVector<std::string> terms;
+  std::map<char, double> sizes;
+  for (const auto &[tensor, labels] : operands) {
+    terms.push_back(labels);
+    for (auto [label, size] : llvm::zip_equal(labels, tensor.shape))
+      sizes[label] = std::max<double>(
+          sizes[label], size.getConstant().value_or(kTypicalSize));
+  }
+  return orderProducts(terms, output, sizes);
+}
+
 static Results importEinsum(Node &node, GraphBuilder &b) {
   std::string equation = node.stringAttr("equation", "").str();
   llvm::erase(equation, ' ');
@@ -204,14 +220,13 @@ static Results importEinsum(Node &node, GraphBuilder &b) {
     if (!uses.count(label) || llvm::count(output, label) > 1)
       return b.fail("the output '{0}' repeats or invents a subscript", right);
 
-  Labelled result = operands.front();
-  for (size_t next = 1; next < operands.size() && !b.hasFailed(); ++next) {
-    std::string needed = output;
-    for (const Labelled &later : llvm::drop_begin(operands, next + 1))
-      needed += later.labels;
-    result = contract(b, result, operands[next], needed);
-  }
-  return arrange(b, sumOthers(b, result, output), output);
+  if (b.hasFailed())
+    return operands.front().tensor;
+  for (const Product &step : chooseOrder(operands, output))
+    if (!b.hasFailed())
+      operands.push_back(
+          contract(b, operands[step.lhs], operands[step.rhs], step.needed));
+  return arrange(b, sumOthers(b, operands.back(), output), output);
 }
 
 ArrayRef<Operator> getContractionOperators() {
