@@ -40,6 +40,7 @@ add_fuse_library(FuseGraphTransforms
   RegroupNorm.cpp
   ResolveShapes.cpp
   RuleTracker.cpp
+  Selections.cpp
   SizeResolver.cpp
   UserRules.cpp
 

@@ -5,6 +5,7 @@
 #include "Indexing.h"
 #include "Predicates.h"
 #include "RuleTracker.h"
+#include "Selections.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
@@ -148,6 +149,7 @@ struct Normalize : fgraph::impl::NormalizeBase<Normalize> {
 void fgraph::populateNormalizationRules(RewritePatternSet &patterns) {
   populateWithGenerated(patterns);
   populateIndexingRules(patterns);
+  populateSelectionRules(patterns);
   patterns.add<ImplicitBroadcast, KeepDims<SumOp>, KeepDims<MeanOp>,
                KeepDims<ReduceMaxOp>, KeepDims<ReduceMinOp>>(
       patterns.getContext());
