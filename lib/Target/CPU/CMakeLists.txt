@@ -3,6 +3,7 @@ add_fuse_library(FuseTargetCPU
   )
 
 add_fuse_library(FuseTargetCPUObject
+  LongEntries.cpp
   Object.cpp
 
   LINK_LIBS

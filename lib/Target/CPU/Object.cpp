@@ -2,12 +2,14 @@
 
 #include "Fuse/Target/CPU/Object.h"
 
+#include "LongEntries.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/IPO/GlobalDCE.h"
@@ -65,7 +67,11 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine, tuning);
+  // Without this, passes ignore that an entry is `optnone`.
+  llvm::PassInstrumentationCallbacks callbacks;
+  llvm::OptNoneInstrumentation skipping(/*DebugLogging=*/false);
+  skipping.registerCallbacks(callbacks);
+  llvm::PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
   builder.registerLoopAnalyses(loops);
   builder.registerFunctionAnalyses(functions);
   builder.registerCGSCCAnalyses(components);
@@ -77,6 +83,12 @@ static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   passes.addPass(
       builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2));
   passes.run(module, modules);
+
+  auto entries = llvm::filter_to_vector(
+      llvm::make_pointer_range(module),
+      [](llvm::Function *function) { return function->hasOptNone(); });
+  for (llvm::Function *entry : entries)
+    splitLongEntry(*entry, functions);
 }
 
 LogicalResult fuse::printLLVMIR(ModuleOp module, const Target &target,
