@@ -152,6 +152,9 @@ static void addFuseStage(OpPassManager &manager,
           {getDisabled(options, /*ofKernels=*/true)}));
     functions.addPass(createCSEPass());
   });
+  if (options.fusion)
+    manager.addPass(ftensor::createExplainLimits(
+        {getDisabled(options, /*ofKernels=*/true)}));
 }
 
 static void addPartitionStage(OpPassManager &manager,
@@ -190,7 +193,12 @@ static void addLLVMStage(OpPassManager &manager) {
   functions.addPass(createConvertVectorToLLVMPass(vectors));
   functions.addPass(createSCFToControlFlowPass());
   manager.addPass(createTensorToLLVM());
-  manager.addPass(createCanonicalizerPass());
+  // LLVM simplifies the control flow of kernels, and an entry's is as it must
+  // be.
+  manager.addPass(createCanonicalizerPass(
+      GreedyRewriteConfig()
+          .setUseTopDownTraversal()
+          .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)));
 }
 
 static void addStage(Stage stage, OpPassManager &manager,

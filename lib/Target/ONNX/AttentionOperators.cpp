@@ -1,5 +1,6 @@
 // Attention and rotary position embedding, written out in primitives.
 
+#include "Limits.h"
 #include "Node.h"
 
 #include <cmath>
@@ -83,14 +84,22 @@ static std::optional<Tensor> getBias(Node &node, GraphBuilder &b, Type type,
   Tensor query =
       b.binary<AddOp>(b.reshape(b.iota(queries, i64), {queries, 1}), offset);
   auto limitDistance = [&](const Tensor &from, const Tensor &to, int64_t most) {
-    if (most >= 0)
-      add(toBias(b.compare(Predicate::le, b.binary<SubOp>(to, from),
-                           b.fromSize(most))));
+    if (most < 0)
+      return;
+    Tensor last =
+        b.binary<AddOp>(from, b.fromSize(std::min(most, kMaxElements)));
+    add(toBias(b.compare(Predicate::le, to, last)));
   };
   int64_t ahead = node.intAttr("right_window_size", -1);
   limitDistance(query, key, node.flag("is_causal") ? 0 : ahead);
   limitDistance(key, query, node.intAttr("left_window_size", -1));
   return bias;
+}
+
+/// A causal mask alone leaves each query the first key.
+static bool mayMaskAllKeys(Node &node) {
+  return node.optionalInput(3) || node.optionalInput(6) ||
+         node.intAttr("left_window_size", -1) >= 0;
 }
 
 static Results importAttention(Node &node, GraphBuilder &b) {
@@ -116,6 +125,10 @@ static Results importAttention(Node &node, GraphBuilder &b) {
   double root =
       std::sqrt(node.hasAttr("scale") ? node.floatAttr("scale", 1)
                                       : 1 / std::sqrt(depth.value_or(1)));
+  // Before the scores, since a sum joins the last kernel that it reads.
+  std::optional<Tensor> bias =
+      getBias(node, b, type, query.getDim(2), key.getDim(2),
+              pastKey ? pastKey->getDim(2) : 0);
   Size heads = query.getDim(1);
   Tensor columns = b.transpose(repeatHeads(b, key, heads), {0, 1, 3, 2});
   // The values that the fourth output can show, in the order of its modes.
@@ -127,9 +140,6 @@ static Results importAttention(Node &node, GraphBuilder &b) {
     scores =
         b.binary<MulOp>(b.unary<TanhOp>(b.binary<DivOp>(scores, cap)), cap);
   stages.push_back(scores);
-  std::optional<Tensor> bias =
-      getBias(node, b, type, query.getDim(2), key.getDim(2),
-              pastKey ? pastKey->getDim(2) : 0);
   if (bias)
     scores = b.binary<AddOp>(scores, *bias);
   stages.push_back(scores);
@@ -138,7 +148,7 @@ static Results importAttention(Node &node, GraphBuilder &b) {
     scores = b.cast(scores, node.typeAttr("softmax_precision"));
   Tensor weights =
       b.cast(b.create<SoftmaxOp>(scores.shape, scores.value, 3), type);
-  if (bias && bias->getRank() > 0) {
+  if (bias && bias->getRank() > 0 && mayMaskAllKeys(node)) {
     Tensor best = b.reduce<ReduceMaxOp>(*bias, bias->getRank() - 1, true);
     weights = b.select(b.compare(Predicate::eq, best, kMasked),
                        b.scalar(0, type), weights);

@@ -5,6 +5,7 @@ add_fuse_library(FuseTensorTransforms
   Join.cpp
   JoinAttention.cpp
   JoinEpilogue.cpp
+  JoinLimits.cpp
   JoinPrologue.cpp
 
   LINK_LIBS

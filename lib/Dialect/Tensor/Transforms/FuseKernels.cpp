@@ -7,7 +7,6 @@
 #include "mlir/Dialect/PDLInterp/IR/PDLInterp.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace mlir::ftensor {
 #define GEN_PASS_DEF_FUSEKERNELS
@@ -32,11 +31,7 @@ static KernelOp findBefore(Operation *op, function_ref<bool(KernelOp)> accepts,
 /// The last of the kernels that `consumer` reads and that `accepts`.
 static KernelOp findProducer(KernelOp consumer,
                              function_ref<bool(KernelOp)> accepts) {
-  llvm::SmallSetVector<KernelOp, 4> producers;
-  for (Value tensor : consumer.getTensors())
-    if (auto producer = stripViews(tensor).getDefiningOp<KernelOp>();
-        producer && producer->getBlock() == consumer->getBlock())
-      producers.insert(producer);
+  llvm::SmallSetVector<KernelOp, 4> producers = getProducers(consumer);
   producers.remove_if([&](KernelOp producer) { return !accepts(producer); });
   if (producers.size() <= 1)
     return producers.empty() ? nullptr : producers.front();
@@ -44,7 +39,18 @@ static KernelOp findProducer(KernelOp consumer,
                     [&](KernelOp other) { return producers.contains(other); });
 }
 
-template <std::optional<Join> (*plan)(KernelOp, KernelOp)>
+template <Planner plan>
+static std::optional<Join> withinLimits(KernelOp first, KernelOp second) {
+  std::optional<Join> join = plan(first, second);
+  if (join && join->findExcess())
+    return std::nullopt;
+  return join;
+}
+
+constexpr Planner planSmallEpilogue = withinLimits<planEpilogue>;
+constexpr Planner planSmallPrologue = withinLimits<planPrologue>;
+
+template <Planner plan>
 static KernelOp findJoinable(KernelOp consumer) {
   return findProducer(consumer, [&](KernelOp producer) {
     return plan(producer, consumer).has_value();
@@ -67,7 +73,6 @@ static KernelOp findSibling(KernelOp second) {
   if (second.getAnchor() != Anchor::Dense || second.getSources().empty())
     return nullptr;
   // Every layer of a decoder may read the encoder's result.
-  constexpr unsigned kMaxKernelsBetween = 256;
   Value input = stripViews(second.getSources()[0]);
   unsigned distance = 0;
   KernelOp found = findBefore(
@@ -94,6 +99,8 @@ static bool canAddress(KernelOp movement, KernelOp reader) {
 /// A range is gathered as its tensor is stored. If it needs the moved tensor,
 /// that is better stored only so, for every reader.
 static bool isStoredForRange(KernelOp movement) {
+  if (hasManyReaders(movement.getResult(0)))
+    return false;
   return llvm::any_of(getReaders(movement.getResult(0)), [&](Operation *op) {
     auto reader = dyn_cast<KernelOp>(op);
     return reader &&
@@ -106,6 +113,15 @@ static KernelOp findAddressableMovement(KernelOp consumer) {
   return findProducer(consumer, [&](KernelOp producer) {
     return producer.isMovement() && canAddress(producer, consumer) &&
            !isStoredForRange(producer);
+  });
+}
+
+static KernelOp findOuterMap(KernelOp consumer) {
+  return findProducer(consumer, [&](KernelOp producer) {
+    // A broadcast that is no part of a mask waits for its best use.
+    return (!producer.isMovement() || consumer.getAnchor() == Anchor::Map) &&
+           isOuterMap(producer) &&
+           staysSimple(planSmallPrologue(producer, consumer), consumer);
   });
 }
 
@@ -140,7 +156,7 @@ public:
     });
   }
 
-  void join(StringRef name, std::optional<Join> (*plan)(KernelOp, KernelOp)) {
+  void join(StringRef name, Planner plan) {
     module.registerRewriteFunction(name, [=](PatternRewriter &rewriter,
                                              PDLResultList &,
                                              ArrayRef<PDLValue> args) {
@@ -171,23 +187,24 @@ static void bindNatives(PDLPatternModule &module) {
 
   natives.find("LastProducer", findLastProducer);
   natives.check("FitsEpilogue", [](KernelOp producer, KernelOp consumer) {
-    return planEpilogue(producer, consumer).has_value();
+    return planSmallEpilogue(producer, consumer).has_value();
   });
   natives.check("FitsEpilogueSimply", [](KernelOp producer, KernelOp consumer) {
-    return staysSimple(planEpilogue(producer, consumer), producer);
+    return staysSimple(planSmallEpilogue(producer, consumer), producer);
   });
   natives.join("JoinEpilogue", planEpilogue);
 
   natives.find("SlicedProducer", findJoinable<planSlice>);
   natives.join("ComputeSlice", planSlice);
 
-  natives.find("InlinableProducer", findJoinable<planPrologue>);
+  natives.find("InlinableProducer", findJoinable<planSmallPrologue>);
   natives.find("SimplyInlinableProducer", [](KernelOp consumer) {
     return findProducer(consumer, [&](KernelOp producer) {
-      return staysSimple(planPrologue(producer, consumer), consumer);
+      return staysSimple(planSmallPrologue(producer, consumer), consumer);
     });
   });
   natives.find("SimplyInlinableMovement", findAddressableMovement);
+  natives.find("InlinableOuterMap", findOuterMap);
   natives.join("JoinPrologue", planPrologue);
 
   natives.find("Sibling", findSibling);
@@ -205,7 +222,7 @@ static constexpr StringRef getFamily() {
     return "siblings";
   if (llvm::is_one_of<Rule, Attend, AbsorbScores>::value)
     return "attention";
-  return llvm::is_one_of<Rule, AddressOperand, AbsorbProducer,
+  return llvm::is_one_of<Rule, RecomputeMask, AddressOperand, AbsorbProducer,
                          AbsorbAnyProducer>::value
              ? "prologue"
              : "epilogue";
@@ -226,8 +243,8 @@ LogicalResult ftensor::populateRuleFamily(RewritePatternSet &patterns,
   if (!llvm::is_contained(kRuleFamilies, family))
     return failure();
   addRules<AbsorbElementwise, AbsorbTranspose, AbsorbAnyConsumer, NarrowToSlice,
-           AddressOperand, AbsorbProducer, AbsorbAnyProducer, MergeSiblings,
-           Attend, AbsorbScores>(
+           RecomputeMask, AddressOperand, AbsorbProducer, AbsorbAnyProducer,
+           MergeSiblings, Attend, AbsorbScores>(
       patterns, [&](StringRef name) { return name == family; });
   return success();
 }
@@ -242,6 +259,8 @@ struct FuseKernels : ftensor::impl::FuseKernelsBase<FuseKernels> {
         return emitError(UnknownLoc::get(context), "no family of rules is '")
                << family << "'";
 
+    // A mask would otherwise absorb its readers, and be stored for them.
+    addPhase<RecomputeMask>(context);
     // The best use of each transpose comes first: in an operand's addressing,
     // then in a result's, and only then at the price of split loops.
     addPhase<AbsorbElementwise, NarrowToSlice>(context);

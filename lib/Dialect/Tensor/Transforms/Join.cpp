@@ -3,7 +3,6 @@
 
 #include "Join.h"
 #include "Fuse/Support/Provenance.h"
-#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace mlir::ftensor;
@@ -12,6 +11,15 @@ Join::Body ftensor::copyOf(Region &body) {
   return [&body](OpBuilder &builder, ValueRange arguments) {
     return inlineBody(builder, body, arguments);
   };
+}
+
+llvm::SmallSetVector<KernelOp, 4> ftensor::getProducers(KernelOp consumer) {
+  llvm::SmallSetVector<KernelOp, 4> producers;
+  for (Value tensor : consumer.getTensors())
+    if (auto producer = stripViews(tensor).getDefiningOp<KernelOp>();
+        producer && producer->getBlock() == consumer->getBlock())
+      producers.insert(producer);
+  return producers;
 }
 
 bool ftensor::isReadBesides(Value value, KernelOp kernel) {
@@ -49,6 +57,18 @@ bool ftensor::hasPathAround(KernelOp first, KernelOp second) {
   return llvm::any_of(second->getOperands(), [&](Value operand) {
     return dependents.contains(stripViews(operand).getDefiningOp());
   });
+}
+
+bool Join::checkPaths() {
+  if (llvm::none_of(first->getResults(), [&](Value result) {
+        return isReadBesides(result, second);
+      }))
+    return true;
+  unsigned distance = 0;
+  for (Operation *op = first; op != second && !isDistant;
+       op = op->getNextNode())
+    isDistant = isa<KernelOp>(op) && distance++ > kMaxKernelsBetween;
+  return isDistant || !hasPathAround(first, second);
 }
 
 Access ftensor::substituteLoops(Access access, ArrayRef<Dim> indices) {

@@ -6,6 +6,7 @@
 
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "mlir/IR/PatternMatch.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <functional>
 
@@ -22,9 +23,24 @@ struct Join {
   Kernel kernel;
   SmallVector<Type> anchorTypes;
   Body prologue, epilogue;
+  /// How often the kernel computes the body of `first`.
+  int64_t copies = 1;
+  /// Whether the two are too far apart to look for a path around them.
+  bool isDistant = false;
 
+  /// Whether no path leads around the two, unless it finds them distant.
+  bool checkPaths();
+  /// Why the kernel would be too large, if it would.
+  std::optional<std::string> findExcess() const;
   void apply(PatternRewriter &rewriter) const;
 };
+
+using Planner = std::optional<Join> (*)(KernelOp, KernelOp);
+
+/// So many simple operations cost about as much as a store and a load.
+inline constexpr int64_t kMaxRepeatedOps = 16;
+/// No search among the kernels between two others passes more than these.
+inline constexpr unsigned kMaxKernelsBetween = 256;
 
 /// `consumer`, a map, continues the epilogue of `producer`.
 std::optional<Join> planEpilogue(KernelOp producer, KernelOp consumer);
@@ -37,6 +53,11 @@ std::optional<Join> planSiblings(KernelOp first, KernelOp second);
 
 /// `consumer` computes each element of `producer`, a map, where it reads it.
 std::optional<Join> planPrologue(KernelOp producer, KernelOp consumer);
+
+/// Whether a map makes a large matrix from its rows' and columns' values in a
+/// few simple operations, as a comparison of positions does. It is cheaper to
+/// compute in each reader than to store.
+bool isOuterMap(KernelOp op);
 
 /// `product`, which multiplies the result of `softmax` by values, becomes
 /// attention.
@@ -51,6 +72,12 @@ Join::Body copyOf(Region &body);
 /// Counts what slows a kernel's loops: several of them in one role, and results
 /// that are not contiguous along the vectors.
 int64_t countIrregularities(const Kernel &kernel);
+
+/// Of both regions, without constants.
+int64_t countScalarOps(KernelOp kernel);
+
+/// The kernels in its block that `consumer` reads.
+llvm::SmallSetVector<KernelOp, 4> getProducers(KernelOp consumer);
 
 /// Whether an op besides `kernel` reads `value`.
 bool isReadBesides(Value value, KernelOp kernel);

@@ -85,8 +85,7 @@ static void respellRows(Kernel &kernel, const Access &read,
 
 std::optional<Join> ftensor::planEpilogue(KernelOp producer,
                                           KernelOp consumer) {
-  if (consumer.getAnchor() != Anchor::Map || !runTogether(producer, consumer) ||
-      hasPathAround(producer, consumer))
+  if (consumer.getAnchor() != Anchor::Map || !runTogether(producer, consumer))
     return std::nullopt;
   Join join{producer,   consumer,
             "epilogue", Kernel(producer),
@@ -105,7 +104,7 @@ std::optional<Join> ftensor::planEpilogue(KernelOp producer,
     if (failed(align(join.kernel, written, next, extra)))
       return std::nullopt;
   }
-  if (!link)
+  if (!link || !join.checkPaths())
     return std::nullopt;
   SmallVector<Dim> indices = matchLoops(
       next.loops.size(), *link, join.kernel.outputs[getResultNumber(*link)]);
@@ -157,6 +156,8 @@ std::optional<Join> ftensor::planSiblings(KernelOp first, KernelOp second) {
 
 /// Whether slices are all that read `result`, and no more of it than there is.
 static bool isOnlySliced(Value result) {
+  if (hasManyReaders(result))
+    return false;
   fuse::Extent whole = fuse::Extent::product(*getKnownExtents(result));
   int64_t total = 0;
   for (Operation *reader : getReaders(result)) {

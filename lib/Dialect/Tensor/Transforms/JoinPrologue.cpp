@@ -87,6 +87,34 @@ static bool isNegligible(KernelOp producer) {
                                     fgraph::CastOp, fgraph::ConstantOp>);
 }
 
+bool ftensor::isOuterMap(KernelOp op) {
+  using namespace fgraph;
+  // A matrix with shorter sides stays in cache.
+  constexpr int64_t kLongSide = 256;
+  auto sides = llvm::filter_to_vector(
+      llvm::seq<unsigned>(op.getStaticSizes().size()), [&](unsigned loop) {
+        int64_t size = op.getStaticSizes()[loop];
+        return ShapedType::isDynamic(size) || size >= kLongSide;
+      });
+  if (op.getAnchor() != Anchor::Map || sides.size() < 2 ||
+      countScalarOps(op) > kMaxRepeatedOps ||
+      !llvm::all_of(op.getEpilogue().front().without_terminator(),
+                    llvm::IsaPred<AbsOp, AddOp, AndOp, CastOp, CompareOp,
+                                  ConstantOp, FmaOp, MaxOp, MinOp, MulOp, NegOp,
+                                  NotOp, OrOp, SelectOp, SubOp, XorOp>))
+    return false;
+  Kernel kernel(op);
+  for (unsigned row : sides)
+    for (unsigned column : sides)
+      if (row < column && llvm::none_of(
+                              kernel.extras,
+                              [&](const Access &in) {
+                                return in.find(row) && in.find(column);
+                              }))
+        return true;
+  return false;
+}
+
 /// Whether a map reads each element of `access` twice, as one does that joins
 /// two halves. That costs less than storing them.
 static bool isReadTwice(const Kernel &kernel, const Access &access) {
@@ -149,10 +177,18 @@ std::optional<Join> ftensor::planPrologue(KernelOp producer,
       llvm::any_of(kernel.sources, isLink))
     return std::nullopt;
 
+  join.copies = llvm::count_if(kernel.sources, isLink) +
+                llvm::count_if(kernel.extras, isLink);
+  // The tasks of a product would each repeat the work on a factor.
+  bool isFactor = (isContraction(kernel.anchor) || isWindowed(kernel.anchor)) &&
+                  llvm::any_of(kernel.sources, isLink);
+  bool isFree = producer.isMovement() || producer.getExtras().empty() ||
+                (!isFactor && isOuterMap(producer));
+
   // A normalization visits every element, so it can store what others need of
   // its producer: the residual sum that the next block reads too.
   bool stores = false;
-  if (!producer.isMovement() && !producer.getExtras().empty()) {
+  if (!isFree) {
     stores = llvm::any_of(producer.getResults(), [&](Value result) {
       return isReadBesides(result, consumer);
     });
@@ -162,7 +198,7 @@ std::optional<Join> ftensor::planPrologue(KernelOp producer,
   if (stores) {
     const Access *link = llvm::find_if(kernel.sources, isLink);
     if (!isNormalization(kernel.anchor) || link == kernel.sources.end() ||
-        !kernel.isWhole(*link) || hasPathAround(producer, consumer))
+        !kernel.isWhole(*link) || !join.checkPaths())
       return std::nullopt;
   }
 

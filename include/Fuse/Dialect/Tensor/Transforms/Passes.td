@@ -13,13 +13,15 @@ def FuseKernels : Pass<"ftensor-fuse-kernels", "::mlir::func::FuncOp"> {
     - `epilogue`: a kernel absorbs an elementwise consumer, a transpose or the
       slices of its result. A result with other users stays a result.
     - `prologue`: a kernel absorbs a transpose, broadcast or slice of an operand
-      as addressing, and elementwise work that only it uses.
+      as addressing, and elementwise work that only it uses. Each reader of a
+      mask that compares positions computes it anew.
     - `siblings`: dense layers of one width that share an input run as one.
     - `attention`: a softmax joins the product that reads it, and then the
       product that made its scores.
 
     Rules that keep every loop nest simple run first, so that a transpose lands
-    on the side where it costs nothing.
+    on the side where it costs nothing. A kernel stops growing at a limit on its
+    operations, on its tensors, and on the work that it would repeat.
   }];
   let options = [
     ListOption<"disable", "disable", "std::string", "Families to switch off">
@@ -28,6 +30,18 @@ def FuseKernels : Pass<"ftensor-fuse-kernels", "::mlir::func::FuncOp"> {
     "::mlir::ftensor::FTensorDialect",
     "::mlir::pdl::PDLDialect",
     "::mlir::pdl_interp::PDLInterpDialect"
+  ];
+}
+
+def ExplainLimits : Pass<"ftensor-explain-limits", "::mlir::ModuleOp"> {
+  let summary = "Reports the kernels that stayed apart only for their size";
+  let description = [{
+    Lists each kernel that `ftensor-fuse-kernels` would have merged with one
+    that it reads, but for a limit, in the module's `fuse.missed` and as a
+    missed remark of the category `fuse`.
+  }];
+  let options = [
+    ListOption<"disable", "disable", "std::string", "Families that were off">
   ];
 }
 
