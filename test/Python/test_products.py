@@ -72,6 +72,20 @@ def test_quantized_product_with_an_empty_dimension(form, sizes, dims, offload):
     check(quantized_product(form, *sizes, dims), offload=offload)
 
 
+@every_lowering
+def test_no_rows_meet_several_panels_of_weights(options):
+    g = Graph()
+    x, image = g.input("x", g.normal(0, 8)), g.input("image", g.normal(0, 8, 5))
+    steps = g.input("steps", g.bytes(0, 8, dtype=np.uint8))
+    products = (
+        g.MatMul(x, g.normal(8, 65)),
+        g.Conv(image, g.normal(65, 8, 3)),
+        g.MatMulInteger(steps, g.bytes(8, 65, dtype=np.int8)),
+        g.MatMulInteger(steps, g.input("other", g.bytes(8, 65, dtype=np.int8))),
+    )
+    check(g.returns(*products), **options)
+
+
 @pytest.mark.parametrize("dims", [None, ["batch", "length", 48]], ids=["fixed", "dynamic"])
 def test_quantized_scores_of_sibling_projections(dims):
     g = Graph()

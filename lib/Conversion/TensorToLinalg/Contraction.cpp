@@ -73,8 +73,13 @@ func::CallOp fuse::lowerContraction(KernelOp op, Lowering &lowering) {
   Kernel kernel = readWithTaps(op);
   ValueRange factors = op.getPrologue().front().back().getOperands();
   Roles roles = assignRoles(kernel, factors);
+  // Panels and words are for tiles, and an empty product has none.
+  bool isTiled =
+      lowering.packFor && llvm::none_of(kernel.loops, [](const Loop &loop) {
+        return loop.extent == 0;
+      });
   // What runs once, on the host, must not use the target's instructions.
-  if (lowering.packFor && !readsWindows(kernel) && !op->hasAttr(kConstantAttr))
+  if (isTiled && !readsWindows(kernel) && !op->hasAttr(kConstantAttr))
     if (func::CallOp call = lowerToDots(op, kernel, roles, lowering))
       return call;
   Type type = getRegisterType(factors.front().getType());
@@ -95,7 +100,7 @@ func::CallOp fuse::lowerContraction(KernelOp op, Lowering &lowering) {
   };
   auto readRhs = [&](Value factor) {
     LoopList dims = roles.getRhs();
-    if (!lowering.packFor)
+    if (!isTiled)
       return readOrCopy(factor, dims);
     std::optional<Access> plain = getPlainFactor(kernel, factor, dims);
     if (!plain)
