@@ -119,6 +119,7 @@ class Builder(Choices):
         self.graph = Graph(f"dag{seed}", self.opset)
         self.has_special_values = self.chance(0.12)
         self.max_elements = self.pick((300, 1000, 1000, 3000, 3000, 20_000))
+        self._empty_rate = self.pick((0.005,) * 9 + (0.15,))
         self.calls = 4 if self.chance(0.6) else 1
         self.symbols = self._choose_symbols() if self.calls > 1 else []
         self.feeds: dict[str, list[Array]] = {}
@@ -174,7 +175,7 @@ class Builder(Choices):
             size = self.pick(self.symbols)
         elif others and self.chance(0.2):
             size = self.pick(others)
-        elif self.chance(0.015):
+        elif self.chance(self._empty_rate):
             size = self.fixed(0)
         else:
             size = self.fixed(self.pick(LARGE_SIZES if self.chance(0.25) else SMALL_SIZES))

@@ -84,7 +84,7 @@ def find_mismatch(graph: Graph, feeds: Feeds, outputs: Sequence[Array]) -> Fault
 def _refusal(error: fuse_mlir.Error) -> Fault:
     """Its kind is the message without names, shapes and numbers."""
     message = str(error).strip()
-    words = re.sub(r"'[^']*'|\[.*\]|<.*>|\(.*\)|-?\d+", "_", message.partition("\n")[0])
+    words = re.sub(r"'[^']*'|\[[^]]*\]|\([^()]*\)|-?\d+", "_", message.partition("\n")[0])
     return Fault(f"refused: {words.removeprefix('model.onnx: ')}", f"refused: {message[:600]}")
 
 

@@ -76,7 +76,9 @@ def einsum(*factors: Bounded, equation: str) -> Bounded:
     outer = contract(*(x.magnitude for x in factors))
     reach = contract(*(np.maximum(x.magnitude, 1) for x in factors))
     error = steps * (float(info.eps) / 2 * outer + float(info.smallest_subnormal) * reach)
-    return result.widened(0, error).open_where(~(reach < float(info.max))).rounded()
+    # An empty sum may be multiplied by an infinity.
+    is_unbounded = not terms and not all(np.isfinite(x.magnitude).all() for x in factors)
+    return result.widened(0, error).open_where(~(reach < float(info.max)) | is_unbounded).rounded()
 
 
 def _heads_first(x: Bounded, heads: int | None) -> Bounded:
