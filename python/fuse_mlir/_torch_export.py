@@ -19,7 +19,10 @@ from torch.fx import GraphModule, Interpreter, Node
 from fuse_mlir._compile import compile
 from fuse_mlir._library import Error
 from fuse_mlir._model import Array, Model
+from fuse_mlir._torch_call import Call
+from fuse_mlir._torch_operators import refusal, replacement
 from fuse_mlir._torch_signature import Signature
+from fuse_mlir._torch_source import calling_line
 
 _OPSET = 20
 _MAX_SHAPES = 256
@@ -40,6 +43,9 @@ class _Replay(Interpreter):  # type: ignore[misc]
         if node.target is torch._C._autograd._get_data_attr:
             # The export cannot follow `.data`.
             return self.env[node.args[0]].detach()
+        if node.target is torch._C._set_grad_enabled:
+            # No result requires gradients, and the export would make a subgraph of each region.
+            return None
         return super().run_node(node)
 
 
@@ -52,16 +58,17 @@ class _DenseFunction(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         graph, signature, numbers = self._parts
-        arguments = {
-            position: torch.tensor(n, dtype=torch.float64) if isinstance(n, float) else n
-            for position, n in numbers.items()
-        }
+        arguments = dict(numbers)
+        for position, number in numbers.items():
+            users = signature.arguments[position].users
+            if isinstance(number, float) and any(user.target != "item" for user in users):
+                arguments[position] = torch.tensor(number, dtype=torch.float64)
         for input, tensor in zip(signature.inputs, tensors, strict=True):
             arguments[input.position] = _permute(tensor, np.argsort(input.order).tolist())
         for position, (tensor, axis) in signature.sizes.items():
             arguments[position] = arguments[tensor].size(axis)
-        replay = _Replay(graph, {signature.placeholders[p]: n for p, n in numbers.items()})
-        replay.run(*(arguments[position] for position in sorted(arguments)))
+        replay = _Replay(graph, {signature.arguments[p]: n for p, n in numbers.items()})
+        replay.run(initial_env={signature.arguments[p]: value for p, value in arguments.items()})
         return tuple(_permute(replay.env[r.node], r.order) for r in signature.results)
 
 
@@ -90,6 +97,69 @@ def _first_cause(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
+def _admit(graph: GraphModule) -> None:
+    """Refuses a call that is not proved, and decomposes those that the exporter gets wrong."""
+    for node in graph.graph.nodes:
+        if node.op != "call_function":
+            continue
+        args, kwargs = torch.fx.map_arg((node.args, node.kwargs), lambda n: n.meta.get("val"))
+        call = Call(node.target, args, kwargs, node.meta.get("val"))
+        if reason := refusal(call):
+            line = calling_line(node)
+            raise Error(f"{reason} ({line})" if line else reason)
+        # The exporter traces the graph once more, and so goes through a Python function.
+        node.target = replacement(call)
+    graph.recompile()
+
+
+def to_onnx(
+    module: torch.nn.Module,
+    tensors: Mapping[str, torch.Tensor],
+    dynamic_axes: Sequence[Sequence[int]],
+) -> tuple[Any, Any]:
+    """The `ExportedProgram` and the `ModelProto` of a module that takes tensors like these."""
+    try:
+        from onnxscript import optimizer
+    except ImportError:
+        raise Error("PyTorch's ONNX export needs `pip install onnx onnxscript`") from None
+    axes = tuple(dict.fromkeys(each, torch.export.Dim.AUTO) for each in dynamic_axes)
+    try:
+        with _quiet(), torch.inference_mode(False), torch.no_grad():
+            # Never read or written, so they take no memory.
+            examples = tuple(torch.empty(t.shape, dtype=t.dtype) for t in tensors.values())
+            # So that a refusal can name the user's line.
+            with torch.fx.traceback.preserve_node_meta():
+                program = torch.export.export(
+                    module, examples, dynamic_shapes=(axes,) if any(axes) else None, strict=False
+                )
+            _admit(program.graph_module)
+            exported = torch.onnx.export(
+                program,
+                input_names=list(tensors),
+                opset_version=_OPSET,
+                dynamo=True,
+                # Its rewrites are approximate: they drop the addition of 1e-9.
+                optimize=False,
+                verbose=False,
+            )
+            optimizer.inline(exported.model)
+            optimizer.fold_constants(exported.model, onnx_shape_inference=True)
+            optimizer.remove_unused_nodes(exported.model)
+            model = exported.model_proto
+    except Error:
+        raise
+    except Exception as error:  # The exporter's errors have no common base.
+        raise Error(f"PyTorch cannot export it to ONNX: {_first_cause(error)}") from error
+    specs = exported.exported_program.graph_signature.output_specs
+    if any(spec.kind != OutputKind.USER_OUTPUT for spec in specs):
+        raise Error("it changes an input, a parameter or a buffer in place")
+    # The exporter itself adds these operators, which are not on the list.
+    calls = (node for node in exported.exported_program.graph.nodes if node.op == "call_function")
+    if any("scatter" in str(call.target) for call in calls):
+        raise Error("it changes a part of a tensor in place")
+    return program, model
+
+
 class Export:
     """The graph in ONNX, for the given values of its numbers. Its weights are still inputs."""
 
@@ -101,46 +171,12 @@ class Export:
         arguments: Sequence[Any],
         dynamic: bool,
     ) -> None:
-        try:
-            from onnxscript import optimizer
-        except ImportError:
-            raise Error("PyTorch's ONNX export needs `pip install onnx onnxscript`") from None
         # As text, in which -0.0 is not 0.0, and NaN is itself.
         self._numbers = repr(numbers)
-        tensors = [arguments[input.position].permute(input.order) for input in signature.inputs]
-        axes = tuple(
-            dict.fromkeys(input.dynamic_axes if dynamic else (), torch.export.Dim.AUTO)
-            for input in signature.inputs
-        )
-        try:
-            with _quiet(), torch.inference_mode(False), torch.no_grad():
-                # Never read or written, so they take no memory.
-                examples = tuple(torch.empty(t.shape, dtype=t.dtype) for t in tensors)
-                program = torch.export.export(
-                    _DenseFunction(graph, signature, numbers),
-                    examples,
-                    dynamic_shapes=(axes,) if any(axes) else None,
-                    strict=False,
-                )
-                exported = torch.onnx.export(
-                    program,
-                    input_names=[input.name for input in signature.inputs],
-                    opset_version=_OPSET,
-                    dynamo=True,
-                    # Its rewrites are approximate: they drop the addition of 1e-9.
-                    optimize=False,
-                    verbose=False,
-                )
-                optimizer.inline(exported.model)
-                optimizer.fold_constants(exported.model, onnx_shape_inference=True)
-                optimizer.remove_unused_nodes(exported.model)
-                self._onnx = exported.model_proto
-        except Exception as error:  # The exporter's errors have no common base.
-            raise Error(f"PyTorch cannot export it to ONNX: {_first_cause(error)}") from error
-        specs = exported.exported_program.graph_signature.output_specs
-        if any(spec.kind != OutputKind.USER_OUTPUT for spec in specs):
-            raise Error("it changes an input, a parameter or a buffer in place")
-        self._accepts = _shape_guard(program, signature, [tuple(t.shape) for t in tensors])
+        tensors = {i.name: arguments[i.position].permute(i.order) for i in signature.inputs}
+        axes = [input.dynamic_axes if dynamic else () for input in signature.inputs]
+        program, self._onnx = to_onnx(_DenseFunction(graph, signature, numbers), tensors, axes)
+        self._accepts = _shape_guard(program, signature, [tuple(t.shape) for t in tensors.values()])
 
     def is_for(self, numbers: Sequence[Any], shapes: _Shapes) -> bool:
         """`shapes` are those of the inputs that have dynamic axes."""

@@ -7,22 +7,22 @@ a tensor crosses with its axes in the order of memory, and outputs are rebuilt a
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch._dynamo.utils import get_static_address_type
 from torch.fx import GraphModule, Node
 
 from fuse_mlir._library import Error
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _MAX_LAYOUTS = 256
+_Type = tuple[torch.dtype, list[int]]
 # The export would drop or misread these.
 _REFUSED = {
     "_assert_async": "it asserts on a tensor's values",
-    "as_strided": "it calls as_strided",
     "_enter_autocast": "it uses autocast",
     "_enter_inference_mode": "it enters inference mode",
 }
@@ -45,7 +45,16 @@ def _is_wrapped_float(node: Node) -> bool:
     """Dynamo passes a Python float that may change as a tensor."""
     value = example(node)
     is_double = value.ndim == 0 and value.dtype == torch.float64
-    return bool(is_double and node.meta["grapharg"].pass_arg_as_tensor)
+    return bool(is_double and node.op == "placeholder" and node.meta["grapharg"].pass_arg_as_tensor)
+
+
+def _is_weight(graph: GraphModule, node: Node, tensor: torch.Tensor) -> bool:
+    """A parameter or a module's buffer, and not a cache that only has a static address."""
+    if node.op == "placeholder":
+        source = node.meta["grapharg"].source
+    else:
+        source = graph._param_name_to_source.get(node.target)
+    return isinstance(tensor, torch.nn.Parameter) or bool(source and "._buffers[" in source.name)
 
 
 def _memory_order(tensor: torch.Tensor) -> tuple[int, ...]:
@@ -76,8 +85,9 @@ def _check(graph: GraphModule, arguments: Sequence[Any]) -> None:
         raise Error("autocast is on; see the option 'precision'")
     if torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0:
         raise Error("a function transform or forward differentiation is active")
-    if [*graph.parameters(), *graph.buffers()]:
-        raise Error("Dynamo keeps tensors inside the graph, where a change would go unnoticed")
+    for node in graph.graph.find_nodes(op="call_module"):
+        if graph.get_submodule(node.target).state_dict():
+            raise Error("Dynamo keeps a module inside the graph, where a change would go unnoticed")
     grad_enabled = torch.is_grad_enabled()
     for node in graph.graph.nodes:
         name = getattr(node.target, "__name__", node.target)
@@ -117,8 +127,13 @@ class Signature:
     """Raises `Error` for a graph that cannot be such a function."""
 
     def __init__(self, graph: GraphModule, arguments: Sequence[Any]) -> None:
+        # Under Inductor's freezing flag, Dynamo keeps weights in the graph. They count as further
+        # arguments.
+        kept = [n for n in graph.graph.find_nodes(op="get_attr") if torch.is_tensor(example(n))]
+        self.attributes = [operator.attrgetter(node.target)(graph) for node in kept]
+        self.arguments: list[Node] = [*graph.graph.find_nodes(op="placeholder"), *kept]
+        arguments = [*arguments, *self.attributes]
         _check(graph, arguments)
-        self.placeholders: list[Node] = list(graph.graph.find_nodes(op="placeholder"))
         self.inputs: list[Input] = []
         self.results: list[Result] = []
         # The positions of integers that are a tensor's size, with that tensor's position and axis.
@@ -126,18 +141,22 @@ class Signature:
         # The positions of the other numbers, whose values an export depends on.
         self.numbers: list[int] = []
         self._symbols: dict[int, Any] = {}
-        self._read_arguments(arguments)
+        self._read_arguments(graph, arguments)
 
         self._owners: dict[torch.UntypedStorage, Node] = {}
         for node in graph.graph.nodes:
             if isinstance(example(node), torch.Tensor):
                 self._owners.setdefault(example(node).untyped_storage(), node)
         self._outputs = [self._read_output(node) for node in graph.graph.output_node().args[0]]
+        self._result_shapes = [
+            [self._formula(example(result.node).size(axis)) for axis in result.order]
+            for result in self.results
+        ]
         self._layouts = functools.lru_cache(_MAX_LAYOUTS)(self._evaluate_layouts)
 
-    def _read_arguments(self, arguments: Sequence[Any]) -> None:
+    def _read_arguments(self, graph: GraphModule, arguments: Sequence[Any]) -> None:
         axes: dict[Any, tuple[int, int]] = {}
-        for position, (node, argument) in enumerate(zip(self.placeholders, arguments, strict=True)):
+        for position, (node, argument) in enumerate(zip(self.arguments, arguments, strict=True)):
             value = example(node)
             if not isinstance(argument, torch.Tensor):
                 self._symbols[position] = value.node._expr
@@ -146,16 +165,12 @@ class Signature:
             else:
                 order = _memory_order(value)
                 dynamic = tuple(i for i, axis in enumerate(order) if _is_symbolic(value.size(axis)))
-                is_state = isinstance(argument, torch.nn.Parameter) or bool(
-                    get_static_address_type(argument)
-                )
-                self.inputs.append(
-                    Input(position, node.name, order, dynamic, is_state and not dynamic)
-                )
+                is_weight = _is_weight(graph, node, argument) and not dynamic
+                self.inputs.append(Input(position, node.name, order, dynamic, is_weight))
                 for axis, size in enumerate(value.shape):
                     axes.setdefault(_expression(size), (position, axis))
         for position in self._symbols:
-            if found := axes.get(_expression(example(self.placeholders[position]))):
+            if found := axes.get(_expression(example(self.arguments[position]))):
                 self.sizes[position] = found
             else:
                 self.numbers.append(position)
@@ -167,29 +182,27 @@ class Signature:
             return None, self._formula(value)
         if not isinstance(value, torch.Tensor):
             raise Error(f"it returns a {type(value).__name__}")
-        owner = node if node.op == "placeholder" else self._owners[value.untyped_storage()]
-        base = example(owner)
-        if value.requires_grad and (owner.op != "placeholder" or value is not base):
+        owner = node if node in self.arguments else self._owners[value.untyped_storage()]
+        base, is_argument = example(owner), owner in self.arguments
+        if value.requires_grad and (not is_argument or value is not base):
             raise Error("gradients are required; call it under torch.no_grad()")
         if value.dtype != base.dtype:
             raise Error("it returns a view with another element type")
-        if owner.op == "placeholder":
-            position = self.placeholders.index(owner)
+        if is_argument:
+            position = self.arguments.index(owner)
             if value is base:
                 return position, None
-            inputs = [example(self.placeholders[input.position]) for input in self.inputs]
+            inputs = [example(self.arguments[input.position]) for input in self.inputs]
             if sum(x.untyped_storage() is base.untyped_storage() for x in inputs) > 1:
                 # In a later call they may not, and nothing says whose view this is.
                 raise Error("it returns a view of inputs that share memory")
         else:
-            if base.dtype == torch.float64:
-                raise Error("it returns float64, and the export rounds numbers to float32")
             result = Result(owner, _memory_order(base))
             if base.storage_offset() != 0 or not base.permute(result.order).is_contiguous():
                 raise Error("it returns a tensor with gaps")
             if result not in self.results:
                 self.results.append(result)
-            position = len(self.placeholders) + self.results.index(result)
+            position = len(self.arguments) + self.results.index(result)
         offset = value.storage_offset() - base.storage_offset()
         layout = [self._formula(part) for part in (*value.shape, *value.stride(), offset)]
         return position, layout
@@ -204,9 +217,14 @@ class Signature:
             )
         return lambda bindings: kind(expression.subs(bindings))
 
-    def _evaluate_layouts(self, *integers: int) -> list[Any]:
+    def _evaluate_layouts(self, *integers: int) -> tuple[list[_Type], list[Any]]:
+        """The types of the results, and the layouts of the outputs."""
         bindings = dict(zip(self._symbols.values(), integers, strict=True))
-        return [
+        types = [
+            (example(result.node).dtype, [size(bindings) for size in shape])
+            for result, shape in zip(self.results, self._result_shapes, strict=True)
+        ]
+        return types, [
             layout(bindings) if base is None else layout and [part(bindings) for part in layout]
             for base, layout in self._outputs
         ]
@@ -214,7 +232,13 @@ class Signature:
     def outputs(self, arguments: Sequence[Any], results: Sequence[torch.Tensor]) -> list[Any]:
         """What the graph returns, with the strides and the sharing of memory that eager gives."""
         bases = [*arguments, *results]
-        layouts = self._layouts(*[arguments[position] for position in self._symbols])
+        types, layouts = self._layouts(*[arguments[position] for position in self._symbols])
+        for result, (dtype, shape) in zip(results, types, strict=True):
+            if (result.dtype, [*result.shape]) != (dtype, shape):
+                raise Error(
+                    f"its export returns {result.dtype} of shape {[*result.shape]}, "
+                    f"where eager returns {dtype} of shape {shape}"
+                )
         outputs = []
         for (position, _), layout in zip(self._outputs, layouts, strict=True):
             if position is None or layout is None:

@@ -10,29 +10,31 @@ import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from types import CodeType
 from typing import Any
 
 import torch
+import torch._inductor.config
 from torch.fx import GraphModule
 
 from fuse_mlir._compile import compile
 from fuse_mlir._library import Error
 from fuse_mlir._model import Model
 from fuse_mlir._torch_export import Export
-from fuse_mlir._torch_memory import as_array, as_tensor, fingerprint
+from fuse_mlir._torch_memory import as_array, as_tensor
 from fuse_mlir._torch_signature import Input, Signature
+from fuse_mlir._torch_source import traced_function
 
 __all__ = ["EagerFallbackWarning", "backend"]
 
 _log = logging.getLogger(__name__)
-_OPTIONS = inspect.signature(compile).parameters.keys() - {"model", "shapes", "stop_after", "entry"}
+_KEYWORDS = inspect.signature(compile).parameters.keys()
+_OPTIONS = _KEYWORDS - {"model", "shapes", "stop_after", "entry"} | {"freeze"}
 _MAX_EXPORTS = 8
-# Packing weights is a compilation. Once that has been wasted this often, it waits until they have
-# stayed the same for a number of calls.
-_MAX_WASTED_PACKINGS = 3
-_CALLS_BEFORE_REPACKING = 100
-# PyTorch's export is not thread-safe, and neither is watching a tensor.
+# Freezing is a compilation. It stops once this many sets of weights went after a single call.
+_MAX_WASTED_FREEZES = 3
+# PyTorch's export is not thread-safe.
 _lock = threading.RLock()
 
 
@@ -42,13 +44,12 @@ class EagerFallbackWarning(UserWarning):
 
 @dataclass
 class _Instance:
-    """One set of weights. Dynamo gives all instances of a module class the same graph."""
+    """A model for one set of frozen weights. All instances of a module's class share a graph."""
 
-    fingerprints: list[object]
+    model: Model
     # They tell when a weight is gone, before another tensor can take its id.
     references: list[weakref.ref[torch.Tensor]]
     calls: int = 0
-    model: Model | None = None
 
 
 class _Models:
@@ -57,33 +58,24 @@ class _Models:
     def __init__(self, export: Export, options: Mapping[str, Any]) -> None:
         self.export, self._options = export, options
         self._instances: dict[tuple[int, ...], _Instance] = {}
-        self._unpacked: Model | None = None
         self._wasted = 0
 
-    def select(self, weights: Sequence[Input], arguments: Sequence[Any]) -> Model:
-        """A model whose constants are the present values of the weights."""
-        tensors = [arguments[weight.position] for weight in weights]
-        key = tuple(map(id, tensors))
-        fingerprints: list[object] = [fingerprint(tensor) for tensor in tensors]
-        instance = self._instances.get(key)
-        if instance is None or instance.fingerprints != fingerprints:
-            self._discard(key)
-            references = [weakref.ref(tensor, lambda _: self._discard(key)) for tensor in tensors]
-            instance = self._instances[key] = _Instance(fingerprints, references)
+    def select(self, frozen: Sequence[Input], arguments: Sequence[Any]) -> Model:
+        """A model that has the `frozen` arguments as constants, or else takes them as inputs."""
+        key = tuple([id(arguments[weight.position]) for weight in frozen])
+        if key not in self._instances and self._wasted >= _MAX_WASTED_FREEZES:
+            key, frozen = (), ()
+        if key not in self._instances:
+            tensors = {weight: arguments[weight.position] for weight in frozen}
+            references = [weakref.ref(t, lambda _: self._discard(key)) for t in tensors.values()]
+            self._instances[key] = _Instance(self._compile(tensors), references)
+        instance = self._instances[key]
         instance.calls += 1
-        if instance.model is None and (
-            self._wasted < _MAX_WASTED_PACKINGS or instance.calls > _CALLS_BEFORE_REPACKING
-        ):
-            watched = zip(weights, tensors, fingerprints, strict=True)
-            instance.model = self._compile({w: t for w, t, known in watched if known})
-        if instance.model:
-            return instance.model
-        self._unpacked = self._unpacked or self._compile({})
-        return self._unpacked
+        return instance.model
 
     def _discard(self, key: tuple[int, ...]) -> None:
         instance = self._instances.pop(key, None)
-        if instance and instance.calls <= _CALLS_BEFORE_REPACKING:
+        if instance and instance.calls == 1:
             self._wasted += 1
 
     def _compile(self, constants: Mapping[Input, torch.Tensor]) -> Model:
@@ -103,29 +95,30 @@ class _CompiledGraph:
         graph: GraphModule,
         signature: Signature,
         options: Mapping[str, Any],
+        freeze: bool,
         warn: Callable[[Exception], None],
     ) -> None:
         self._graph, self._signature, self._options, self._warn = graph, signature, options, warn
         self._inputs = {input.name: input for input in signature.inputs}
-        self._weights = [input for input in signature.inputs if input.is_weight]
+        self._frozen = [input for input in signature.inputs if freeze and input.is_weight]
         self._dynamic = any(input.dynamic_axes for input in signature.inputs)
         self._exports: list[_Models] = []
         # Why no further export is tried.
         self._refusal: str | None = None
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *given: Any) -> Any:
+        arguments = (*given, *self._signature.attributes)
         try:
             with _lock:
                 model = self._select(arguments)
             inputs = [self._inputs[port.name] for port in model.inputs]
             feeds = {i.name: as_array(arguments[i.position]).transpose(i.order) for i in inputs}
-            results = model.run(feeds)
+            results = [as_tensor(array) for array in model.run(feeds)]
+            return self._signature.outputs(arguments, results)
         except (Error, OSError) as error:
             reason = error
-        else:
-            return self._signature.outputs(arguments, [as_tensor(array) for array in results])
         # If the call is at fault, this raises PyTorch's own error, and there is nothing to say.
-        outputs = self._graph(*arguments)
+        outputs = self._graph(*given)
         self._warn(reason)
         return outputs
 
@@ -141,7 +134,7 @@ class _CompiledGraph:
         )
         for models in self._exports:
             if models.export.is_for(numbers, shapes):
-                return models.select(self._weights, arguments)
+                return models.select(self._frozen, arguments)
         if self._refusal is None and len(self._exports) == _MAX_EXPORTS:
             self._refusal = (
                 f"it needs a compilation for each shape or number, and had {_MAX_EXPORTS}"
@@ -150,7 +143,7 @@ class _CompiledGraph:
             try:
                 export = Export(self._graph, self._signature, numbers, arguments, self._dynamic)
                 models = _Models(export, self._options)
-                model = models.select(self._weights, arguments)
+                model = models.select(self._frozen, arguments)
             except Error as error:
                 # What fails with dynamic shapes may work with fixed ones.
                 self._refusal, self._dynamic = None if self._dynamic else str(error), False
@@ -158,13 +151,6 @@ class _CompiledGraph:
                 self._exports.append(models)
                 return model
         raise Error(self._refusal)
-
-
-def _traced_function() -> CodeType:
-    """The outermost, apart from wrappers, which take `*args, **kwargs`."""
-    codes: list[CodeType] = torch._guards.TracingContext.get_traced_code()
-    variadic = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
-    return next((code for code in codes if code.co_flags & variadic != variadic), codes[0])
 
 
 class _Backend:
@@ -181,11 +167,14 @@ class _Backend:
         mode: str | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> Callable[..., Any]:
-        """`options` are keywords of `fuse_mlir.compile`. The modes are Inductor's, and ignored."""
+        """`options` are `freeze` and keywords of `fuse_mlir.compile`. Modes are Inductor's."""
         options = {"threads": torch.get_num_threads(), **(options or {})}
         if unknown := sorted(options.keys() - _OPTIONS):
             raise Error(f"unknown option '{unknown[0]}'; there are {', '.join(sorted(_OPTIONS))}")
-        code = _traced_function()
+        freeze = options.pop("freeze", torch._inductor.config.freezing)
+        if not isinstance(freeze, bool):
+            raise Error(f"the option 'freeze' must be True or False, not {freeze!r}")
+        code = traced_function(graph)
         eager: Callable[..., Any] = graph.forward
         try:
             signature = Signature(graph, arguments)
@@ -195,7 +184,7 @@ class _Backend:
         if not signature.results:
             # It only makes views or changes its inputs, so there is nothing to compile.
             return eager
-        return _CompiledGraph(graph, signature, options, lambda error: self._warn(code, error))
+        return _CompiledGraph(graph, signature, options, freeze, partial(self._warn, code))
 
     def reset(self) -> None:
         """Called by `torch.compiler.reset`."""

@@ -9,6 +9,16 @@ import pytest
 import torch
 
 
+def pytest_configure():
+    # pytest would add its handlers to this logger, and PyTorch then records every step of a trace.
+    torch._logging._internal.trace_log = logging.Logger("unhandled")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--share", type=float, default=0.1, help="of the operators' samples; 1 is all")
+    parser.addoption("--seed", type=int, default=0, help="chooses the samples and their values")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def entry_point(tmp_path_factory):
     """The metadata that installing the package leaves, without building a wheel."""

@@ -1,8 +1,21 @@
+import contextlib
+import warnings
+
 import pytest
 import torch
 
+from fuse_mlir.torch_backend import EagerFallbackWarning
+
 # Eager's result is always right, so a test that it was Fuse's must forbid the fallback.
 no_fallback = pytest.mark.filterwarnings("error:Fuse leaves")
+
+
+@contextlib.contextmanager
+def one_warning(reason):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    (message,) = [str(w.message) for w in caught if w.category is EagerFallbackWarning]
+    assert reason in message
 
 
 def fused(function, **arguments):

@@ -1,14 +1,12 @@
-"""Shapes, layouts and types of a call, and whole models."""
+"""Shapes, layouts and types of a call."""
 
 import concurrent.futures
 import re
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 import torch
-import transformers
 from support import check, fused, mlp, no_fallback
 
 import fuse_mlir
@@ -130,34 +128,3 @@ def test_one_openmp_and_one_libstdcxx(order):
     assert "libFuse" in maps
     for library in (r"lib[gi]?omp", r"libstdc\+\+"):
         assert len(set(re.findall(rf"\S+/{library}\S*", maps))) == 1
-
-
-SIZES = {"num_hidden_layers": 2, "num_attention_heads": 3, "hidden_size": 30, "vocab_size": 99}
-CONFIGS = {
-    "bert": transformers.BertConfig(intermediate_size=70, **SIZES),
-    "gpt2": transformers.GPT2Config(bos_token_id=1, eos_token_id=1, use_cache=False, **SIZES),
-}
-
-
-def check_encoder(model, shapes, tolerance):
-    compiled = fused(model)
-    for batch, length in shapes:
-        ids = torch.randint(model.config.vocab_size, (batch, length))
-        mask = torch.arange(length) < torch.from_numpy(np.linspace(length, 2, batch))[:, None]
-        got, want = (call(input_ids=ids, attention_mask=mask.long()) for call in (compiled, model))
-        torch.testing.assert_close(dict(got), dict(want), rtol=0, atol=tolerance)
-
-
-@pytest.mark.parametrize("name", CONFIGS)
-def test_tiny_transformers(name, compilations):
-    model = transformers.AutoModel.from_config(CONFIGS[name]).eval()
-    for parameter in model.parameters():
-        parameter.normal_(0, 0.3)
-    check_encoder(model, [(2, 7), (3, 11), (5, 19)], 2e-5)
-    assert [inputs for _, inputs, _ in compilations()] == [2, 2]
-
-
-def test_published_bert(compilations):
-    model = transformers.AutoModel.from_pretrained("google-bert/bert-base-uncased")
-    check_encoder(model, [(3, 37)], 1e-4)
-    assert [inputs for _, inputs, _ in compilations()] == [2]

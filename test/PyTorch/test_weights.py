@@ -1,4 +1,4 @@
-"""Weights are constants, and yet no change to them is missed."""
+"""Weights are read in each call, unless they are frozen."""
 
 import gc
 import weakref
@@ -9,9 +9,12 @@ import torch
 from support import check, fused, mlp, no_fallback
 
 import fuse_mlir
-from fuse_mlir import torch_backend
 
 pytestmark = no_fallback
+
+
+def frozen(function):
+    return fused(function, options={"freeze": True})
 
 
 def poke(array):
@@ -28,98 +31,100 @@ CHANGES = {
 }
 
 
-def mapped(model, folder):
-    safetensors.torch.save_model(model, folder / "weights")
-    model.load_state_dict(safetensors.torch.load_file(folder / "weights"), assign=True)
-    return model
-
-
-@pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("from_file", [False, True])
-def test_a_change_is_seen(change, from_file, tmp_path, compilations):
-    model, x = mapped(mlp(), tmp_path) if from_file else mlp(), torch.randn(3, 19)
-    compiled = fused(model)
-    check(compiled, model, x)
-    before, _ = check(compiled, model, x)
-    assert compilations() == [(2, 1, 4)]
-    for _ in range(2):
-        CHANGES[change](model[0])
-        after, _ = check(compiled, model, x)
-        assert not torch.allclose(before, after)
-        before = after
-
-
-def test_a_weight_that_numpy_shares_is_an_input(compilations):
+def test_every_change_is_seen(from_file, tmp_path, compilations):
     model, x = mlp(), torch.randn(3, 19)
-    alias, compiled = model[0].weight.detach().numpy(), fused(model)
+    if from_file:
+        safetensors.torch.save_model(model, tmp_path / "weights")
+        model.load_state_dict(safetensors.torch.load_file(tmp_path / "weights"), assign=True)
+    compiled = fused(model)
+    before, _ = check(compiled, model, x)
+    for name, change in CHANGES.items():
+        change(model[0])
+        after, _ = check(compiled, model, x)
+        assert not torch.allclose(before, after), name
+        before = after
+    assert compilations() == [(2, 5, 0)]
+
+
+def test_a_write_through_an_earlier_pointer_is_seen():
+    model, x = mlp(), torch.randn(3, 19)
+    alias, compiled = torch.from_dlpack(model[0].weight.detach()), fused(model)
     check(compiled, model, x)
     poke(alias)
     check(compiled, model, x)
-    assert [counts[1:] for counts in compilations()] == [(2, 3)]
 
 
-def test_reading_the_weights_compiles_nothing(tmp_path, compilations):
-    model, x = mlp(), torch.randn(3, 19)
-    compiled = fused(model)
-    check(compiled, model, x)
-    address = model[0].weight.data_ptr()
-    torch.save(model.state_dict(), tmp_path / "saved")
-    check(compiled, model, x)
-    assert (len(compilations()), model[0].weight.data_ptr()) == (1, address)
-
-
-def test_buffers_and_inference_tensors(compilations):
-    with torch.inference_mode():
-        model = torch.nn.Sequential(torch.nn.Conv2d(3, 5, 3), torch.nn.BatchNorm2d(5)).eval()
-        compiled, x = fused(model), torch.randn(2, 3, 7, 9)
-        check(compiled, model, x)
-        model[1].running_mean.add_(1)
-        check(compiled, model, x)
-    assert [counts[1:] for counts in compilations()] == [(1, 6)] * 2
-
-
-def test_a_buffer_can_still_be_resized():
-    model = torch.nn.BatchNorm1d(5).eval()
+def test_a_weight_can_still_be_resized():
+    model = torch.nn.BatchNorm1d(5).eval().requires_grad_(False)
     check(fused(model), model, torch.randn(3, 5))
-    assert model.running_mean.resize_(99).fill_(1).sum() == 99
+    for weight in model.weight, model.running_mean:
+        assert weight.resize_(99).fill_(1).sum() == 99
 
 
-def test_two_graphs_see_one_change():
-    model, x = mlp(), torch.randn(3, 19)
-    first, second = fused(model), fused(model[0])
-    for _ in range(2):
-        check(first, model, x)
-        check(second, model[0], x)
-        poke(model[0].weight.data)
+def test_instances_share_a_compilation(compilations):
+    for model in mlp(), mlp():
+        check(fused(model), model, torch.randn(3, 19))
+    assert compilations() == [(2, 5, 0)]
 
 
-def test_instances_keep_their_own_weights(compilations):
+@pytest.mark.parametrize(
+    ("flag", "options", "constants"),
+    [(False, {}, 0), (False, {"freeze": True}, 6), (True, {}, 6), (True, {"freeze": False}, 0)],
+)
+def test_freezing(flag, options, constants, compilations):
+    with torch.inference_mode(), torch._inductor.config.patch(freezing=flag):
+        model = torch.nn.Sequential(torch.nn.Conv2d(3, 5, 3), torch.nn.BatchNorm2d(5)).eval()
+        compiled, x = fused(model, options=options), torch.randn(2, 3, 7, 9)
+        before, _ = check(compiled, model, x)
+        model[1].running_mean.add_(1)
+        torch.testing.assert_close(compiled(x), before if constants else model(x))
+    assert [counts[1:] for counts in compilations()] == [(7 - constants, constants)]
+
+
+@pytest.mark.parametrize("flag", [False, True])
+def test_a_cache_is_not_frozen(flag):
+    model, cache = mlp(), torch.randn(3, 19)
+    torch._dynamo.mark_static_address(cache)
+
+    def function():
+        return model(cache)
+
+    with torch._inductor.config.patch(freezing=flag):
+        compiled = frozen(function)
+        for _ in range(2):
+            check(compiled, function)
+            cache.normal_()
+
+
+def test_frozen_instances_keep_their_own_weights(compilations):
     models, x = [mlp() for _ in range(5)], torch.randn(3, 19)
     for model in models * 2:
-        check(fused(model), model, x)
+        check(frozen(model), model, x)
     assert compilations() == [(2, 1, 4)] * 5
 
 
-def test_an_instance_takes_its_compiled_model_along():
+def test_a_frozen_instance_takes_its_compiled_model_along():
     def count():
-        gc.collect()
+        # A weight's end releases a model, which may take one more collection.
+        while gc.collect():
+            pass
         return sum(type(item) is fuse_mlir.Model for item in gc.get_objects())
 
     kept, dropped, x = mlp(), mlp(), torch.randn(3, 19)
-    fused(kept)(x)
-    fused(dropped)(x)
+    frozen(kept)(x)
+    frozen(dropped)(x)
     before, weight = count(), weakref.ref(dropped[0].weight)
     del dropped
     assert (count(), weight()) == (before - 1, None)
 
 
-def test_weights_that_keep_changing_are_inputs_until_they_settle(compilations):
+def test_weights_that_keep_being_replaced_are_not_frozen_again(compilations):
     model, x = mlp(), torch.randn(3, 19)
-    compiled = fused(model)
+    compiled = frozen(model)
     for _ in range(10):
-        poke(model[0].weight.data)
+        CHANGES["new parameter"](model[0])
         check(compiled, model, x)
-    assert [constants for *_, constants in compilations()] == [4, 4, 4, 0]
-    for _ in range(torch_backend._CALLS_BEFORE_REPACKING):
-        check(compiled, model, x)
-    assert compilations()[4:] == [(2, 1, 4)]
+        gc.collect()
+    *first, last = [constants for *_, constants in compilations()]
+    assert first in ([4] * 3, [4] * 4) and last == 0
