@@ -13,8 +13,21 @@ using ftensor::Access;
 using ftensor::Dim;
 using ftensor::getStorageType;
 
+static llvm::hash_code hashBody(func::FuncOp function) {
+  llvm::hash_code hash(0);
+  function.getBody().walk([&](Operation *op) {
+    hash =
+        llvm::hash_combine(hash, OperationEquivalence::computeHash(
+                                     op, OperationEquivalence::ignoreHashValue,
+                                     OperationEquivalence::ignoreHashValue,
+                                     OperationEquivalence::IgnoreLocations));
+  });
+  return hash;
+}
+
 func::FuncOp KernelLibrary::intern(func::FuncOp function) {
-  SmallVector<func::FuncOp> &candidates = byType[function.getFunctionType()];
+  SmallVector<func::FuncOp> &candidates =
+      byHash[{function.getFunctionType(), hashBody(function)}];
   for (func::FuncOp known : candidates) {
     if (OperationEquivalence::isRegionEquivalentTo(
             &known.getBody(), &function.getBody(),
@@ -32,7 +45,7 @@ void KernelLibrary::eraseUnused() && {
   DenseSet<Operation *> called;
   symbols.getOp()->walk(
       [&](func::CallOp call) { called.insert(lookup(call)); });
-  for (const auto &[type, functions] : byType)
+  for (const auto &[key, functions] : byHash)
     for (func::FuncOp function : functions)
       if (!called.contains(function))
         symbols.erase(function);

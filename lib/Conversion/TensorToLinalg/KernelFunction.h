@@ -25,7 +25,7 @@ public:
 
 private:
   SymbolTable symbols;
-  DenseMap<Type, SmallVector<func::FuncOp>> byType;
+  DenseMap<std::pair<Type, llvm::hash_code>, SmallVector<func::FuncOp>> byHash;
 };
 
 /// A tensor in a kernel's function, with the loop that walks each dimension.

@@ -16,8 +16,9 @@ struct Lowering {
   const Target *packFor;
   /// Whether products may round f32 factors to bf16.
   bool allowsBFloat16;
-  /// The calls in this entry that pack weights, so that a layer shares them.
-  SmallVector<func::CallOp> packs;
+  /// The weights that this entry has packed, so that layers share them, by the
+  /// function that packs them, their buffer and their offsets in it.
+  DenseMap<std::tuple<Attribute, Value, Attribute>, Value> packs{};
 };
 
 /// What the report calls an op, and the name of its function.

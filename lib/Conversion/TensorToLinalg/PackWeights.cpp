@@ -19,16 +19,16 @@ static Value finishOnce(KernelFunction &function, const Operand &result,
   func::CallOp call =
       function.finish(result.tensor, lowering.library, lowering.caller);
   call->setAttr(kConstantAttr, lowering.caller.getUnitAttr());
-  auto *earlier = llvm::find_if(lowering.packs, [&](func::CallOp other) {
-    return other.getCallee() == call.getCallee() &&
-           stripViews(other.getOperands().drop_back().back()) == weights.buffer;
-  });
-  if (earlier != lowering.packs.end()) {
+  // Parts of one buffer may share a function, which then takes their offsets.
+  SmallVector<int64_t> offsets = llvm::map_to_vector(
+      weights.dims, [](const Dim &dim) { return dim.offset; });
+  auto [known, isNew] = lowering.packs.try_emplace(
+      {call.getCalleeAttr(), weights.buffer,
+       lowering.caller.getDenseI64ArrayAttr(offsets)},
+      call.getResult(0));
+  if (!isNew)
     call.erase();
-    return earlier->getResult(0);
-  }
-  lowering.packs.push_back(call);
-  return call.getResult(0);
+  return known->second;
 }
 
 static Access describeResult(ArrayRef<Loop> loops, ArrayRef<unsigned> domain,

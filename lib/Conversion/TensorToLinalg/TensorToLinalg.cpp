@@ -282,7 +282,7 @@ static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
   copySharedResults(function);
 
   IRRewriter rewriter(function.getContext());
-  Lowering lowering{rewriter, library, packFor, allowsBFloat16, {}};
+  Lowering lowering{rewriter, library, packFor, allowsBFloat16};
   KernelList kernels;
   for (Operation *op = &function.front().front(); op; op = op->getNextNode()) {
     if (isLibraryCall(op))
