@@ -28,6 +28,18 @@ static constexpr std::pair<StringLiteral, int64_t Target::*> kSizeFields[] = {
     {"l1_bytes", &Target::l1Bytes},
     {"l2_bytes", &Target::l2Bytes}};
 
+// Passes look the target up for each function, and in a virtual machine each
+// `cpuid` traps. So the host is asked once.
+static const llvm::StringMap<bool> &getHostFeatures() {
+  static const llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+  return features;
+}
+
+static StringRef getHostName() {
+  static const StringRef name = llvm::sys::getHostCPUName();
+  return name;
+}
+
 bool Target::hasFeature(StringRef name) const {
   return llvm::any_of(llvm::split(features, ','), [&](StringRef feature) {
     return feature.consume_front("+") && feature == name;
@@ -49,7 +61,7 @@ llvm::Error Target::checkRunsOnHost() const {
     return llvm::createStringError("code for " + triple + " cannot run on " +
                                    host.str());
   SmallVector<std::string> missing;
-  for (const auto &[name, present] : llvm::sys::getHostCPUFeatures())
+  for (const auto &[name, present] : getHostFeatures())
     if (!present && hasFeature(name))
       missing.push_back(name.str());
   if (missing.empty())
@@ -93,7 +105,7 @@ static llvm::Expected<std::string> listFeatures(const Target &target,
     return llvm::createStringError("the cpu '" + target.cpu +
                                    "' cannot run 64-bit code");
 
-  llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  const llvm::StringMap<bool> &host = getHostFeatures();
   llvm::SubtargetFeatures features;
   for (const llvm::SubtargetFeatureKV &feature :
        info->getAllProcessorFeatures()) {
@@ -123,7 +135,7 @@ llvm::Expected<Target> Target::describe(StringRef cpu) {
   bool isHost = cpu == "native";
   Target target;
   target.triple = llvm::sys::getProcessTriple();
-  target.cpu = isHost ? llvm::sys::getHostCPUName() : cpu;
+  target.cpu = isHost ? getHostName() : cpu;
   if (llvm::Error error =
           listFeatures(target, isHost).moveInto(target.features))
     return error;
