@@ -75,14 +75,31 @@ public:
     b.setListener(rewriter.getListener());
   }
 
-  /// Whether it pays to move the selection `root` above its input.
-  bool saves(Operation *root) {
-    Value input = root->getOperand(0);
-    RankedTensorType whole = typeOf(input), part = typeOf(root->getResult(0));
-    return whole.hasStaticShape() && countBytes(input) > kSmallBytes &&
-           (!part.hasStaticShape() ||
-            2 * part.getNumElements() <= whole.getNumElements()) &&
-           dependsOnConstantsAlone(input) && isComputed(input);
+  /// Whether it pays to compute just `part` of `whole`.
+  bool saves(Value whole, Value part) {
+    return typeOf(whole).hasStaticShape() && countBytes(whole) > kSmallBytes &&
+           (!typeOf(part).hasStaticShape() ||
+            2 * typeOf(part).getNumElements() <=
+                typeOf(whole).getNumElements()) &&
+           dependsOnConstantsAlone(whole) && isComputed(whole);
+  }
+
+  /// What `picks`, of the result of `slice`, are of its input.
+  Picks pickThrough(SliceOp slice, Picks picks) {
+    auto toValue = [&](OpFoldResult index) {
+      return getValueOrCreateConstantIndexOp(b, b.getLoc(), index);
+    };
+    for (auto [pick, offset, step] :
+         llvm::zip_equal(picks, slice.getMixedOffsets(), slice.getSteps())) {
+      Value skipped = b.createOrFold<arith::MulIOp>(
+          toValue(pick.offset), toValue(b.getIndexAttr(step)));
+      pick.offset = getAsOpFoldResult(
+          b.createOrFold<arith::AddIOp>(toValue(offset), skipped));
+      // A step that overflows passes the end at once, so any other will do.
+      if (llvm::MulOverflow(pick.step, step, pick.step))
+        pick.step = 1;
+    }
+    return picks;
   }
 
   Pick pickAll(int64_t size) {
@@ -134,6 +151,7 @@ private:
           return gatheredSize == 0 &&
                  iota.getType().getElementType().isSignlessInteger(64);
         })
+        .Case([&](SliceOp) { return gatheredSize == 0; })
         .Case(onlyChangesUnitAxes)
         .Case([](GatherOp gather) {
           return gather.getIndices().getType().getRank() == 1;
@@ -164,7 +182,7 @@ private:
 
   Value compute(Operation *op, const Picks &picks) {
     return TypeSwitch<Operation *, Value>(op)
-        .Case<BroadcastOp, ConstantOp, GatherOp, IotaOp, ReshapeOp,
+        .Case<BroadcastOp, ConstantOp, GatherOp, IotaOp, ReshapeOp, SliceOp,
               TransposeOp>([&](auto typed) { return compute(typed, picks); })
         .Default([&](Operation *) { return computeElementwise(op, picks); });
   }
@@ -239,6 +257,10 @@ private:
     return b.createOrFold<AddOp>(steps, toScalar(picks[0].offset));
   }
 
+  Value compute(SliceOp op, const Picks &picks) {
+    return select(op.getInput(), pickThrough(op, picks));
+  }
+
   Value compute(TransposeOp op, const Picks &picks) {
     Picks own(applyPermutation(ArrayRef(picks),
                                invertPermutationVector(op.getPermutation())));
@@ -277,21 +299,60 @@ private:
   DenseMap<Value, int64_t> keptBytes;
   DenseMap<SmallVector<const void *>, Value> selected;
 };
+} // namespace
 
-/// slice(f(c...)) = f(slice(c)...)
+/// Replaces `lookup`, which takes its table's `axis` at each of its indices, by
+/// the table's formula. `rank` axes of the indices become those of the result.
+static LogicalResult gatherFirst(PatternRewriter &rewriter, Operation *lookup,
+                                 int64_t axis, int64_t rank) {
+  Value table = lookup->getOperand(0), indices = lookup->getOperand(1);
+  ArrayRef<int64_t> shape = typeOf(table).getShape();
+  Selector selector(rewriter, lookup, shape[axis]);
+  if (shape[axis] == 1 || !selector.saves(table, lookup->getResult(0)))
+    return failure();
+
+  Location loc = lookup->getLoc();
+  SmallVector<OpFoldResult> counts =
+      tensor::getMixedSizes(rewriter, loc, indices);
+  counts.truncate(rank);
+  OpFoldResult count = fuse::Extent::product(fuse::Extent::from(counts))
+                           .materialize(rewriter, loc);
+  auto picks = llvm::map_to_vector<4>(
+      shape, [&](int64_t size) { return selector.pickAll(size); });
+  picks[axis].size = count;
+  picks[axis].indices =
+      rewriter.createOrFold<ReshapeOp>(loc, indices, ArrayRef(count));
+  SmallVector<OpFoldResult> sizes =
+      getAsIndexOpFoldResult(rewriter.getContext(), shape);
+  sizes.insert(sizes.erase(sizes.begin() + axis), counts.begin(), counts.end());
+  rewriter.replaceOpWithNewOp<ReshapeOp>(lookup, selector.select(table, picks),
+                                         sizes);
+  return success();
+}
+
+namespace {
+/// slice(f(c...)) = f(slice(c)...). Exporters slice one axis at a time.
 struct SliceBeforeComputing : OpRewritePattern<SliceOp> {
   using Base::Base;
 
   LogicalResult matchAndRewrite(SliceOp slice,
                                 PatternRewriter &rewriter) const override {
+    SmallVector<SliceOp> earlier;
+    Value whole = slice.getInput();
+    for (; whole.getDefiningOp<SliceOp>() && earlier.size() < kMaxValues;
+         whole = earlier.back().getInput())
+      earlier.push_back(whole.getDefiningOp<SliceOp>());
     Selector selector(rewriter, slice, /*gatheredSize=*/0);
-    if (!selector.saves(slice))
+    if (!selector.saves(whole, slice))
       return failure();
+
     Picks picks;
     for (auto [offset, size, step] : llvm::zip_equal(
              slice.getMixedOffsets(), slice.getMixedSizes(), slice.getSteps()))
       picks.push_back({offset, size, step});
-    rewriter.replaceOp(slice, selector.select(slice.getInput(), picks));
+    for (SliceOp other : earlier)
+      picks = selector.pickThrough(other, picks);
+    rewriter.replaceOp(slice, selector.select(whole, picks));
     return success();
   }
 };
@@ -302,34 +363,26 @@ struct GatherBeforeComputing : OpRewritePattern<GatherOp> {
 
   LogicalResult matchAndRewrite(GatherOp gather,
                                 PatternRewriter &rewriter) const override {
-    ArrayRef<int64_t> shape = gather.getInput().getType().getShape();
-    int64_t axis = gather.getAxis();
-    Selector selector(rewriter, gather, shape[axis]);
-    if (shape[axis] == 1 || !selector.saves(gather))
-      return failure();
+    return gatherFirst(rewriter, gather, gather.getAxis(),
+                       gather.getIndices().getType().getRank());
+  }
+};
 
-    Location loc = gather.getLoc();
-    SmallVector<OpFoldResult> counts =
-        tensor::getMixedSizes(rewriter, loc, gather.getIndices());
-    OpFoldResult count = fuse::Extent::product(fuse::Extent::from(counts))
-                             .materialize(rewriter, loc);
-    auto picks = llvm::map_to_vector<4>(
-        shape, [&](int64_t size) { return selector.pickAll(size); });
-    SmallVector<OpFoldResult> sizes =
-        getAsIndexOpFoldResult(getContext(), shape);
-    sizes.insert(sizes.erase(sizes.begin() + axis), counts.begin(),
-                 counts.end());
-    picks[axis].size = count;
-    picks[axis].indices = rewriter.createOrFold<ReshapeOp>(
-        loc, gather.getIndices(), ArrayRef(count));
-    rewriter.replaceOpWithNewOp<ReshapeOp>(
-        gather, selector.select(gather.getInput(), picks), sizes);
-    return success();
+/// The same for tuples of one index, which is how PyTorch exports `table[ids]`.
+struct GatherRowsBeforeComputing : OpRewritePattern<GatherNdOp> {
+  using Base::Base;
+
+  LogicalResult matchAndRewrite(GatherNdOp gather,
+                                PatternRewriter &rewriter) const override {
+    RankedTensorType tuples = gather.getIndices().getType();
+    if (gather.getBatchDims() != 0 || tuples.getShape().back() != 1)
+      return failure();
+    return gatherFirst(rewriter, gather, 0, tuples.getRank() - 1);
   }
 };
 } // namespace
 
 void fgraph::populateSelectionRules(RewritePatternSet &patterns) {
-  patterns.add<GatherBeforeComputing, SliceBeforeComputing>(
-      patterns.getContext());
+  patterns.add<GatherBeforeComputing, GatherRowsBeforeComputing,
+               SliceBeforeComputing>(patterns.getContext());
 }
