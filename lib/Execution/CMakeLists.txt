@@ -10,6 +10,7 @@ add_fuse_library(FuseExecution
   Progress.cpp
   Report.cpp
   Tensor.cpp
+  Variants.cpp
   Verify.cpp
   Weights.cpp
 
@@ -18,6 +19,7 @@ add_fuse_library(FuseExecution
   FusePipelines
   FuseRuntime
   FuseRuntimeDNNL
+  FuseSizes
   FuseSupport
   FuseTargetCPUObject
   FuseONNXImport

@@ -17,6 +17,10 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/SourceMgr.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 using namespace mlir;
 using namespace mlir::fuse;
 using llvm::createStringError;
@@ -41,6 +45,17 @@ Expected<Source> Source::open(StringRef path) {
     if (Error error = readFile(path).moveInto(source.bytes))
       return error;
   return source;
+}
+
+bool Source::isONNX() const {
+  if (StringRef(name).ends_with_insensitive(".onnx"))
+    return true;
+  std::shared_ptr<llvm::MemoryBuffer> contents =
+      bytes ? bytes
+            : llvm::expectedToOptional(readFile(name)).value_or(nullptr);
+  StringRef start = contents ? contents->getBuffer() : "";
+  // No MLIR starts as a ModelProto does, or as a Git LFS pointer.
+  return start.starts_with("\x08") || start.starts_with("version https://");
 }
 
 static Error refuseValue(StringRef name, StringRef value, const Twine &wanted) {
@@ -182,16 +197,12 @@ Compiler::loadONNX(const Source &source, const CompileOptions &options) {
 
 Expected<OwningOpRef<ModuleOp>> Compiler::load(const Source &source,
                                                const CompileOptions &options) {
-  if (StringRef(source.name).ends_with_insensitive(".onnx"))
+  if (source.isONNX())
     return loadONNX(source, options);
   std::shared_ptr<llvm::MemoryBuffer> bytes = source.bytes;
   if (!bytes)
     if (Error error = readFile(source.name).moveInto(bytes))
       return error;
-  // No MLIR starts as a ModelProto does, or as a Git LFS pointer.
-  if (bytes->getBuffer().starts_with("\x08") ||
-      bytes->getBuffer().starts_with("version https://"))
-    return loadONNX(source, options);
 
   if (std::unique_ptr<llvm::MemoryBuffer> text = decodeMarkedText(*bytes))
     bytes = std::move(text);
@@ -274,6 +285,12 @@ Expected<EntryInfo> Compiler::getEntry(ModuleOp module,
   if (!index)
     return index.takeError();
   return std::move((*entries)[*index]);
+}
+
+void fuse::releaseFreedMemory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 func::FuncOp fuse::getSourceGraph(ModuleOp module,

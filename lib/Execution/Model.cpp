@@ -2,15 +2,13 @@
 
 #include "Fuse/Execution/Model.h"
 
+#include "Fuse/Analysis/Sizes/SizeChecks.h"
 #include "Fuse/Execution/InputFiles.h"
 #include "Fuse/Runtime/Features.h"
 #include "Fuse/Runtime/Workspaces.h"
+#include "Variants.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
-
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 
 using namespace mlir;
 using namespace mlir::fuse;
@@ -115,12 +113,15 @@ Expected<std::unique_ptr<Model>> Model::compile(const Source &source,
       if (Error error = InputFiles(source, options, **module)
                             .checkOutputs({options.dumpObject}))
         return error;
-    return compile(compiler, **module, options);
+    std::unique_ptr<Variants> variants;
+    if (hasGuards(**module) && source.isONNX())
+      variants = std::make_unique<Variants>(source, options, **module);
+    auto compiled = compile(compiler, **module, options);
+    if (compiled)
+      (*compiled)->variants = std::move(variants);
+    return compiled;
   }();
-#ifdef __GLIBC__
-  // Otherwise the allocator keeps the compiler's memory.
-  malloc_trim(0);
-#endif
+  releaseFreedMemory();
   return model;
 }
 
@@ -142,37 +143,75 @@ Expected<size_t> Model::findInput(StringRef name) const {
   return program.findInput(name);
 }
 
+size_t Model::getVariantCount() const {
+  return variants ? variants->getCount() : 0;
+}
+
+void Model::shareWeightsIfEqual(const Model &other) {
+  if (program.weightsOwner == other.program.weightsOwner ||
+      program.weights != other.program.weights)
+    return;
+  program.weights = other.program.weights;
+  program.weightsOwner = other.program.weightsOwner;
+}
+
+void fuse::setExample(CompileOptions &options, const Model &model,
+                      ArrayRef<TensorRef> given) {
+  for (auto [port, tensor] : llvm::zip(model.getInputs(), given))
+    options.import.example[port.name].assign(tensor.shape);
+}
+
 struct Model::Call : FuseCall {
   Call() : FuseCall() {}
   SmallVector<int64_t, 32> inputSizes, outputSizes;
+  /// What was planned, if the model's own code cannot serve the call.
+  std::shared_ptr<const Model> variant;
 };
+
+int32_t Model::planOwnCode(ArrayRef<TensorRef> given, Call &call) const {
+  call.inputSizes.clear();
+  call.outputSizes.clear();
+  for (const TensorRef &tensor : given)
+    llvm::append_range(call.inputSizes, tensor.shape);
+  for (const Port &port : program.outputs)
+    call.outputSizes.append(port.shape);
+  call.inputDims = call.inputSizes.data();
+  call.outputDims = call.outputSizes.data();
+  call.threads = threads;
+  call.state = state;
+  return code.plan(&call);
+}
+
+bool Model::breaksGuard(ArrayRef<TensorRef> given) const {
+  Call call;
+  return planOwnCode(given, call) != FUSE_OK && isGuardMessage(call.message);
+}
 
 Error Model::plan(ArrayRef<TensorRef> given, Call &call) const {
   if (!code.plan)
     return refuseStopped();
   if (Error error = checkCount("input", given.size(), program.inputs.size()))
     return error;
-  for (auto [port, tensor] : llvm::zip_equal(program.inputs, given)) {
+  for (auto [port, tensor] : llvm::zip_equal(program.inputs, given))
     if (Error error = checkTensor(port, "input", tensor))
       return error;
-    llvm::append_range(call.inputSizes, tensor.shape);
-  }
-  for (const Port &port : program.outputs)
-    call.outputSizes.append(port.shape);
 
-  call.inputDims = call.inputSizes.data();
-  call.outputDims = call.outputSizes.data();
-  call.threads = threads;
-  call.state = state;
-  if (code.plan(&call) != FUSE_OK) {
+  auto refuse = [&](const Twine &why) {
     SmallVector<std::string> shapes;
     for (auto [port, tensor] : llvm::zip_equal(program.inputs, given))
       if (port.isDynamic)
         shapes.push_back("'" + port.name + "' is " + formatShape(tensor.shape));
     return createStringError(
-        call.message +
-        (shapes.empty() ? "" : " (" + llvm::join(shapes, ", ") + ")"));
+        why + (shapes.empty() ? "" : " (" + llvm::join(shapes, ", ") + ")"));
+  };
+  int32_t status = planOwnCode(given, call);
+  if (status != FUSE_OK && variants && isGuardMessage(call.message)) {
+    if (Error error = variants->get(*this, given).moveInto(call.variant))
+      return refuse(llvm::toString(std::move(error)));
+    status = call.variant->planOwnCode(given, call);
   }
+  if (status != FUSE_OK)
+    return refuse(call.message);
   workspaceBytes.store(call.workspaceBytes, std::memory_order_relaxed);
   return Error::success();
 }
@@ -189,6 +228,12 @@ Error Model::run(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
   Call call;
   if (Error error = plan(given, call))
     return error;
+  if (call.variant && profile)
+    return createStringError(
+        "these shapes run other kernels than the report's; "
+        "to profile them, compile with --shape");
+  if (call.variant)
+    return call.variant->run(given, results);
   if (Error error =
           checkCount("output", results.size(), program.outputs.size()))
     return error;

@@ -52,6 +52,7 @@ void fuse::printReportJSON(raw_ostream &os, const Model &model) {
     });
     out.attribute("workspace_bytes", model.getWorkspaceBytes());
     out.attribute("weights_bytes", model.getWeightsBytes());
+    out.attribute("variants", static_cast<int64_t>(model.getVariantCount()));
     out.attribute("cpu", model.getCpu());
     out.attribute("threads", model.getThreads());
   });

@@ -287,7 +287,9 @@ Expected<double> fuse::verifyModel(const Model &model, const Source &source,
                                    ArrayRef<TensorRef> inputs,
                                    std::optional<double> tolerance) {
   Compiler compiler;
-  Expected<OwningOpRef<ModuleOp>> module = compiler.load(source, options);
+  CompileOptions forCall = options;
+  setExample(forCall, model, inputs);
+  Expected<OwningOpRef<ModuleOp>> module = compiler.load(source, forCall);
   if (!module)
     return module.takeError();
   func::FuncOp graph = getSourceGraph(**module, options);

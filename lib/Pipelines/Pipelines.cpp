@@ -122,6 +122,8 @@ static void addNormalizeStage(OpPassManager &manager,
   addForGraphFunctions(manager, [&](OpPassManager &functions) {
     functions.addPass(createTosaToGraph());
     functions.addPass(createLinalgToGraph());
+    // Folds rely on what ops need of their sizes, so that is checked first.
+    functions.addPass(fgraph::createResolveShapes());
     functions.addPass(createCanonicalizeGraph());
     functions.addPass(fgraph::createResolveShapes());
     functions.addPass(createCanonicalizeGraph());

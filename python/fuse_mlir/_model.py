@@ -69,6 +69,7 @@ class Report(TypedDict):
     missed: list[Miss]
     workspace_bytes: int
     weights_bytes: int
+    variants: int
     cpu: str
     threads: int
 

@@ -70,7 +70,7 @@ def test_bad_node(body, message):
         ({"z": (1,)}, "a shape is given for 'z', but the inputs are: a, b"),
         ({"a": (2,)}, "input 'a': it has rank 2, but the given shape has rank 1"),
         ({"a": (2, 4)}, "input 'a': dimension 1 is 3, but is given as 4"),
-        ({"a": (2, 3), "b": (5, 3)}, "dimension 'n' is given as both 2 and 5"),
+        ({"a": (2, 3), "b": (5, 3)}, "the shapes [2, 3] and [5, 3] do not broadcast"),
         ({"a": (2**41, 3)}, "input 'a': the tensor would have more than"),
         ({"c": (1,)}, "'c' has an initializer, so it is a constant"),
     ],

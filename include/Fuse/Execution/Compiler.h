@@ -26,6 +26,9 @@ struct Source {
 
   /// "-" is the standard input.
   static llvm::Expected<Source> open(StringRef path);
+
+  /// Goes by the name or the first bytes.
+  bool isONNX() const;
 };
 
 struct CompileOptions {
@@ -77,6 +80,9 @@ private:
   MLIRContext context;
   std::string errors;
 };
+
+/// Has the allocator give back what a destroyed `Compiler` has freed.
+void releaseFreedMemory();
 
 /// The function that `options` selects, or null unless there is one and
 /// `module` is a graph that has been through no stage.

@@ -10,9 +10,12 @@
 
 namespace mlir::fuse {
 
+class Variants;
+
 /// Holds no IR. Any number of threads may call it at once.
 class Model {
 public:
+  /// A model from ONNX compiles a variant for a valid call that breaks a guard.
   static llvm::Expected<std::unique_ptr<Model>>
   compile(const Source &source, const CompileOptions &options);
   /// Lowers `module` in place.
@@ -40,6 +43,7 @@ public:
   int64_t getWeightsBytes() const { return program.weights.size(); }
   /// With dynamic shapes, that of the latest call.
   int64_t getWorkspaceBytes() const { return workspaceBytes; }
+  size_t getVariantCount() const;
   /// The module's text if `stop-after` cut the pipeline short, in which case
   /// the model cannot run.
   const std::string &getStoppedIR() const { return stoppedIR; }
@@ -55,10 +59,14 @@ public:
   llvm::Expected<std::vector<Tensor>> run(ArrayRef<TensorRef> given) const;
 
 private:
+  friend class Variants;
   struct Call;
 
   explicit Model(Program program);
   llvm::Error plan(ArrayRef<TensorRef> given, Call &call) const;
+  int32_t planOwnCode(ArrayRef<TensorRef> given, Call &call) const;
+  bool breaksGuard(ArrayRef<TensorRef> given) const;
+  void shareWeightsIfEqual(const Model &other);
 
   Program program;
   std::string stoppedIR;
@@ -66,7 +74,13 @@ private:
   LoadedCode code;
   FuseState *state = nullptr;
   mutable std::atomic<int64_t> workspaceBytes = 0;
+  /// Null if there are no guards, or no source to compile again.
+  std::unique_ptr<Variants> variants;
 };
+
+/// Has `options` import what serves a call of `model` with `given`.
+void setExample(CompileOptions &options, const Model &model,
+                ArrayRef<TensorRef> given);
 
 } // namespace mlir::fuse
 

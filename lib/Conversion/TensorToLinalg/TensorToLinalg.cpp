@@ -113,7 +113,8 @@ static LogicalResult checkCompilable(func::FuncOp function) {
     bool isScalar =
         llvm::none_of(op.getOperandTypes(), llvm::IsaPred<ShapedType>) &&
         llvm::none_of(op.getResultTypes(), llvm::IsaPred<ShapedType>);
-    if (isScalar ? !isa_and_present<arith::ArithDialect>(op.getDialect()) &&
+    if (isScalar ? !isa_and_present<arith::ArithDialect, math::MathDialect>(
+                       op.getDialect()) &&
                        !isa<cf::AssertOp, func::ReturnOp>(op)
                  : !isa_and_present<fgraph::GraphDialect, FTensorDialect>(
                        op.getDialect()) &&

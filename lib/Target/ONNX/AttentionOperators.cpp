@@ -38,13 +38,14 @@ static Tensor repeatHeads(GraphBuilder &b, const Tensor &input,
   Size length = input.getDim(2), depth = input.getDim(3);
   if (groups == heads)
     return input;
-  std::optional<Size> members = heads.divideExactly(groups);
-  if (!members)
-    return b.fail("{0} query heads do not form {1} groups",
-                  b.getSizes().print(heads), b.getSizes().print(groups));
+  Size members = b.getSizes().divide(heads, groups);
+  b.require(equal(members * groups, heads),
+            llvm::formatv("{0} query heads do not form {1} groups",
+                          b.getSizes().print(heads),
+                          b.getSizes().print(groups)));
   Tensor grouped = b.reshape(input, {batch, groups, 1, length, depth});
   return b.reshape(
-      b.broadcast(grouped, {batch, groups, *members, length, depth}),
+      b.broadcast(grouped, {batch, groups, members, length, depth}),
       {batch, heads, length, depth});
 }
 
@@ -65,7 +66,8 @@ static std::optional<Tensor> getBias(Node &node, GraphBuilder &b, Type type,
     // From opset 24, the keys past the end of a short mask are masked.
     Size missing = b.getSizes().max(keys - term.getDim(-1), 0);
     if (node.getOpset() >= 24 && term.getRank() > 0 && missing != 0 &&
-        (term.getDim(-1).getConstant() || missing.getConstant())) {
+        (term.getDim(-1).getConstant() ||
+         !b.getChecks().assume(atMost(keys, term.getDim(-1))))) {
       Sizes shape = term.shape;
       shape.back() = missing;
       term = b.concat({term, b.broadcast(b.scalar(kMasked, type), shape)},
@@ -146,8 +148,7 @@ static Results importAttention(Node &node, GraphBuilder &b) {
 
   if (node.hasAttr("softmax_precision"))
     scores = b.cast(scores, node.typeAttr("softmax_precision"));
-  Tensor weights =
-      b.cast(b.create<SoftmaxOp>(scores.shape, scores.value, 3), type);
+  Tensor weights = b.cast(b.create<SoftmaxOp>(scores.value, 3), type);
   if (bias && bias->getRank() > 0 && mayMaskAllKeys(node)) {
     Tensor best = b.reduce<ReduceMaxOp>(*bias, bias->getRank() - 1, true);
     weights = b.select(b.compare(Predicate::eq, best, kMasked),
@@ -173,10 +174,10 @@ static Results importRotaryEmbedding(Node &node, GraphBuilder &b) {
   Tensor x = hasHeadsFirst ? input : splitHeads(b, input, heads);
   int64_t asked = node.intAttr("rotary_embedding_dim", 0);
   Size rotated = asked == 0 ? x.getDim(3) : asked;
-  std::optional<Size> pairs = rotated.divideExactly(2);
-  if (!pairs || asked < 0)
-    return b.fail("cannot rotate {0} features in pairs",
-                  b.getSizes().print(rotated));
+  Size pairs = b.getSizes().divide(rotated, 2);
+  b.require(equal(b.getSizes().max(2 * pairs, 0), rotated),
+            "cannot rotate " + b.getSizes().print(rotated) +
+                " features in pairs");
 
   auto getTable = [&](size_t index) {
     Tensor table = node.input(index);
@@ -185,23 +186,22 @@ static Results importRotaryEmbedding(Node &node, GraphBuilder &b) {
       return b.fail("a table has rank 2 with positions, and 3 without");
     if (positions)
       table = b.gather(table, *positions, 0);
-    Sizes shape = {table.getDim(0), table.getDim(1), *pairs};
+    Sizes shape = {table.getDim(0), table.getDim(1), pairs};
     shape.insert(shape.begin() + (hasHeadsFirst ? 1 : 2), 1);
     return b.reshape(table, shape);
   };
   Tensor cos = getTable(1), sin = getTable(2);
   bool isInterleaved = node.flag("interleaved");
   int64_t step = isInterleaved ? 2 : 1;
-  Tensor first = b.slice(x, 3, {0, *pairs, step});
-  Tensor second = b.slice(x, 3, {isInterleaved ? 1 : *pairs, *pairs, step});
+  Tensor first = b.slice(x, 3, {0, pairs, step});
+  Tensor second = b.slice(x, 3, {isInterleaved ? 1 : pairs, pairs, step});
   SmallVector<Tensor> halves = {b.binary<SubOp>(b.binary<MulOp>(cos, first),
                                                 b.binary<MulOp>(sin, second)),
                                 b.binary<AddOp>(b.binary<MulOp>(sin, first),
                                                 b.binary<MulOp>(cos, second))};
   if (isInterleaved)
     for (Tensor &half : halves)
-      half =
-          b.reshape(half, {x.getDim(0), x.getDim(1), x.getDim(2), *pairs, 1});
+      half = b.reshape(half, {x.getDim(0), x.getDim(1), x.getDim(2), pairs, 1});
   Tensor result = b.reshape(b.concat(halves, isInterleaved ? 4 : 3),
                             {x.getDim(0), x.getDim(1), x.getDim(2), rotated});
   if (Size rest = x.getDim(3) - rotated; rest != 0)

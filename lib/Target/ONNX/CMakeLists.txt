@@ -9,19 +9,19 @@ add_fuse_library(FuseONNXImport
   ElementwiseOperators.cpp
   ExternalData.cpp
   GraphBuilder.cpp
+  GraphBuilderOps.cpp
   Import.cpp
   IndexingOperators.cpp
   ModelFile.cpp
   Node.cpp
   QuantizationOperators.cpp
   ReductionOperators.cpp
+  ScalarArithmetic.cpp
   Schedule.cpp
   ShapeArithmetic.cpp
   ShapeOperators.cpp
   Signature.cpp
-  Size.cpp
-  SizeTable.cpp
   TensorData.cpp
   WindowOperators.cpp
-  LINK_LIBS FuseGraphDialect FuseSupport)
+  LINK_LIBS FuseGraphDialect FuseSizes FuseSupport)
 target_link_libraries(FuseONNXImport PRIVATE onnx_proto)

@@ -43,13 +43,7 @@ static Results importGemm(Node &node, GraphBuilder &b) {
   // As in BLAS, a factor of zero hides even a NaN.
   if (!addend || beta == 0)
     return product;
-  bool widens = addend->getRank() > rank;
-  for (int64_t axis : llvm::seq(-rank, int64_t{0}))
-    widens |= product.getDim(axis) == 1 && addend->getDim(axis) != 1;
-  if (widens)
-    return b.fail("the addend {0} does not broadcast to {1}",
-                  b.getSizes().print(addend->shape),
-                  b.getSizes().print(product.shape));
+  b.requireBroadcastsTo(addend->shape, product.shape);
   return b.binary<AddOp>(product, scaled(*addend, beta));
 }
 
@@ -114,7 +108,7 @@ static Labelled takeDiagonals(GraphBuilder &b, Labelled operand) {
     Tensor indices = b.broadcast(
         b.reshape(b.iota(size, b.getTypes().getI64Type()), line), shape);
     Tensor diagonal =
-        b.create<GatherElementsOp>(shape, tensor.value, indices.value, axis);
+        b.create<GatherElementsOp>(tensor.value, indices.value, axis);
     shape.erase(shape.begin() + axis);
     tensor = b.reshape(diagonal, shape);
     labels.erase(axis, 1);

@@ -62,7 +62,7 @@ static Results importDropout(Node &node, GraphBuilder &b) {
   Tensor input = node.input(0);
   std::optional<Tensor> ratio = node.optionalInput(1);
   std::optional<Tensor> training = node.optionalInput(2);
-  bool isOff = !training || training->elements == Sizes{0};
+  bool isOff = !training || b.getElements(*training) == Sizes{0};
   if (!isOff && !(ratio && ratio->getFloatSplat() == 0.0))
     return node.failAsUnknown(
         {*training, ratio.value_or(*training)},
@@ -146,7 +146,7 @@ static Results importGelu(Node &node, GraphBuilder &b) {
   if (form != "none" && form != "tanh")
     return b.fail("the approximation '{0}' is unknown", form);
   Tensor input = node.input(0);
-  return b.create<GeluOp>(input.shape, input.value, form == "tanh");
+  return b.create<GeluOp>(input.value, form == "tanh");
 }
 
 /// Computes a formula of floats in at least f32, and rounds once.

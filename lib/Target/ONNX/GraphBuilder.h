@@ -4,23 +4,19 @@
 #ifndef FUSE_LIB_TARGET_ONNX_GRAPHBUILDER_H
 #define FUSE_LIB_TARGET_ONNX_GRAPHBUILDER_H
 
-#include "SizeTable.h"
+#include "ShapeArithmetic.h"
 
-#include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::fuse::onnx_import {
 
+using Sizes = SymbolicShape;
+
 struct Tensor {
   Value value;
   /// Constant exactly where the value's type is static.
   Sizes shape;
-  /// In row-major order, for a small i64, i32 or boolean tensor that depends on
-  /// nothing but constants and shapes.
-  std::optional<Sizes> elements = std::nullopt;
-  /// For one float: the size that it is a cast of, as in `arange(float(n))`.
-  std::optional<Size> castFrom = std::nullopt;
 
   int64_t getRank() const { return static_cast<int64_t>(shape.size()); }
   Type getElementType() const {
@@ -46,48 +42,68 @@ struct Span {
 /// a placeholder, so that callers need not check each step.
 class GraphBuilder {
 public:
-  /// Appends to `block`. Index arithmetic and checks go to its start.
-  explicit GraphBuilder(Block &block);
+  /// Appends to `block`. Index arithmetic and checks go to its start. See
+  /// `SizeChecks` for `route`.
+  GraphBuilder(Block &block, ArrayRef<Choice> route);
 
-  void setLocation(Location location) { loc = location; }
-  SizeTable &getSizes() { return sizes; }
+  /// `blame` starts the messages of checks at run time.
+  void setLocation(Location location, const Twine &blame = "");
+  SizeTable &getSizes() { return sizes.getTable(); }
+  SizeChecks &getChecks() { return checks; }
   Builder &getTypes() { return builder; }
 
   template <typename... Args>
   Tensor fail(const char *format, Args &&...args) {
-    if (!error)
+    if (!hasFailed())
       error = llvm::formatv(format, std::forward<Args>(args)...).str();
     return placeholder;
   }
   Tensor fail(llvm::Error cause) {
     return fail("{0}", llvm::toString(std::move(cause)));
   }
-  bool hasFailed() const { return error.has_value(); }
-  const std::optional<std::string> &getError() const { return error; }
-
-  /// Creates an op whose result has `shape`, or folds it.
-  template <typename OpTy, typename... Args>
-  Tensor create(ArrayRef<Size> shape, Args &&...args) {
-    return createResults<OpTy>(shape, std::forward<Args>(args)...).front();
+  /// The same for sizes that disagree, which other assumptions may avoid.
+  template <typename... Args>
+  Tensor failOnSizes(const char *format, Args &&...args) {
+    hasSizeError |= !hasFailed();
+    return fail(format, std::forward<Args>(args)...);
   }
-  /// The same for an op with `N` results of that shape.
+  bool hasFailed() const { return getError().has_value(); }
+  bool hasFailedOnSizes() const {
+    return error ? hasSizeError : checks.getConflict().has_value();
+  }
+  const std::optional<std::string> &getError() const {
+    return error ? error : checks.getConflict();
+  }
+
+  /// Creates an op, or folds it, and requires what it needs of sizes.
+  template <typename OpTy, typename... Args>
+  Tensor create(Args &&...args) {
+    return createResults<OpTy>(std::forward<Args>(args)...).front();
+  }
+  /// The same for an op with `N` results.
   template <typename OpTy, size_t N = 1, typename... Args>
-  SmallVector<Tensor, 2> createResults(ArrayRef<Size> shape, Args &&...args) {
+  SmallVector<Tensor, 2> createResults(Args &&...args) {
     OperationState state(loc, OpTy::getOperationName());
     OpTy::build(builder, state, TypeRange(SmallVector<Type>(N)),
                 std::forward<Args>(args)...);
-    return finish(state, shape);
+    return finish(state);
   }
-  /// Pairs a value with its shape, and reads its elements if it is a constant.
-  Tensor wrap(Value value, ArrayRef<Size> shape);
+  /// Pairs a value with all that is known of its shape by now. Sizes that have
+  /// turned out constant become static.
+  Tensor wrap(Value value);
+  /// The elements of a tensor that depend on no input's values, if they are
+  /// whole numbers. Finding them may take guards.
+  std::optional<Sizes> getElements(const Tensor &tensor);
 
-  /// The size of two axes that an op needs equal. `what` names them in errors.
-  Size unify(const Size &lhs, const Size &rhs, const Twine &what);
-  /// The same where no op would check it.
-  void requireEqual(const Size &lhs, const Size &rhs, const Twine &what);
-  Sizes broadcastShapes(ArrayRef<Size> lhs, ArrayRef<Size> rhs);
-  /// Fails now if `size` is certainly negative, or else makes calls check it.
+  /// Fails now if `condition` cannot hold, or else makes calls check it.
+  void require(Condition condition, const Twine &message = {});
   void requireNonNegative(const Size &size, const Twine &what);
+  /// Requires two sizes to be equal, and returns one. `what` names them.
+  Size unify(const Size &lhs, const Size &rhs, const Twine &what);
+  /// These guard, for each pair of dynamic sizes, that they are equal or that
+  /// one is 1. A graph op stretches the latter, which is static from then on.
+  Sizes broadcastShapes(ArrayRef<Size> lhs, ArrayRef<Size> rhs);
+  void requireBroadcastsTo(ArrayRef<Size> from, ArrayRef<Size> to);
 
   Tensor constant(TypedAttr value);
   Tensor scalar(double value, Type type);
@@ -128,11 +144,15 @@ public:
 
   Tensor reshape(const Tensor &input, ArrayRef<Size> shape);
   Tensor broadcast(const Tensor &input, ArrayRef<Size> shape);
-  Tensor transpose(const Tensor &input, ArrayRef<int64_t> permutation);
+  Tensor transpose(const Tensor &input, ArrayRef<int64_t> permutation) {
+    return create<fgraph::TransposeOp>(input.value, permutation);
+  }
   Tensor slice(const Tensor &input, ArrayRef<Span> spans);
   Tensor slice(const Tensor &input, int64_t axis, const Span &span);
   Tensor concat(ArrayRef<Tensor> inputs, int64_t axis);
-  Tensor gather(const Tensor &input, const Tensor &indices, int64_t axis);
+  Tensor gather(const Tensor &input, const Tensor &indices, int64_t axis) {
+    return create<fgraph::GatherOp>(input.value, indices.value, axis);
+  }
 
   /// NumPy's `matmul`.
   Tensor matmul(const Tensor &lhs, const Tensor &rhs);
@@ -140,16 +160,10 @@ public:
   /// `axes` are sorted.
   template <typename OpTy>
   Tensor reduce(const Tensor &input, ArrayRef<int64_t> axes, bool keepDims) {
-    return create<OpTy>(reduceShape(input.shape, axes, keepDims), input.value,
-                        axes, keepDims);
+    return create<OpTy>(input.value, axes, keepDims);
   }
-  static Sizes reduceShape(ArrayRef<Size> shape, ArrayRef<int64_t> axes,
-                           bool keepDims);
 
 private:
-  /// Gives the element at some coordinates, or an invalid size.
-  using ElementFn = function_ref<Size(ArrayRef<int64_t>)>;
-
   template <typename OpTy>
   Tensor elementwise(ArrayRef<Tensor> operands,
                      ArrayRef<NamedAttribute> attributes = {}) {
@@ -158,19 +172,23 @@ private:
     return elementwise(state, operands);
   }
   Tensor elementwise(OperationState &state, ArrayRef<Tensor> operands);
-  SmallVector<Tensor, 2> finish(OperationState &state, ArrayRef<Size> shape);
-  /// Replaces an op's result with its elements, if they can all be known.
-  Tensor evaluate(const Tensor &result, ArrayRef<Tensor> operands,
-                  ElementFn getElement);
+  SmallVector<Tensor, 2> finish(OperationState &state);
+  /// The result of `op` as its elements, if it is a short list that is computed
+  /// from such. Shape arithmetic then costs no kernel where it is also data.
+  std::optional<Tensor> replaceWithElements(Operation *op);
   SmallVector<OpFoldResult> materialize(ArrayRef<Size> shape);
-  /// The start of a message for a check at run time.
-  std::string describeNode() const;
+  Size broadcastSizes(const Size &lhs, const Size &rhs);
 
-  OpBuilder builder, sizeBuilder;
-  SizeTable sizes;
+  OpBuilder builder;
   Location loc;
   Tensor placeholder;
+  SizeAnalysis sizes;
+  SizeChecks checks;
+  ShapeArithmetic arithmetic;
+  /// The results of `fromElements`.
+  DenseSet<Value> listed;
   std::optional<std::string> error;
+  bool hasSizeError = false;
 };
 
 } // namespace mlir::fuse::onnx_import

@@ -6,8 +6,11 @@
 #include "Node.h"
 #include "Signature.h"
 
+#include "Fuse/Analysis/Sizes/Assumptions.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -28,25 +31,39 @@ private:
   llvm::StringMap<const Operator *> operators;
 };
 
+struct Initializer {
+  const onnx::TensorProto *proto;
+  /// Null until its first use, and only then is its data read.
+  TypedAttr value = nullptr;
+};
+using Initializers = llvm::StringMap<Initializer>;
+
 class FunctionImporter {
 public:
-  FunctionImporter(const ModelFile &model, func::FuncOp function);
-  void addInputs(ArrayRef<PortInfo> inputs);
-  llvm::Error addNode(const ScheduledNode &node, const Operator &op);
-  llvm::Error addOutputs();
+  /// `initializers` may be shared by several imports of `model`.
+  FunctionImporter(const ModelFile &model, Initializers &initializers,
+                   func::FuncOp function, ArrayRef<Choice> route)
+      : model(model), initializers(initializers), function(function),
+        builder(*function.addEntryBlock(), route) {}
+
+  void addInputs(ArrayRef<PortInfo> inputs, const ImportOptions &options);
+  /// Adds the nodes and the outputs, and tells `attempt` how that went.
+  llvm::Error addBody(ArrayRef<ScheduledNode> nodes,
+                      const OperatorTable &operators, Attempt &attempt);
 
 private:
-  /// Converts an initializer at its first use, and only then reads its data.
+  llvm::Error addNode(const ScheduledNode &node, const Operator &op);
+  llvm::Error addOutputs();
   llvm::Expected<Tensor> lookup(StringRef name);
   Location getLocation(StringRef name) {
     return NameLoc::get(builder.getTypes().getStringAttr(name));
   }
 
   const ModelFile &model;
+  Initializers &initializers;
   func::FuncOp function;
   GraphBuilder builder;
-  llvm::StringMap<const onnx::TensorProto *> initializers;
-  llvm::StringMap<Tensor> tensors;
+  llvm::StringMap<Value> values;
 };
 
 } // namespace
@@ -95,40 +112,39 @@ llvm::Error OperatorTable::check(ArrayRef<ScheduledNode> nodes) const {
   return makeError("unsupported operators:{0}", list);
 }
 
-FunctionImporter::FunctionImporter(const ModelFile &model,
-                                   func::FuncOp function)
-    : model(model), function(function), builder(*function.addEntryBlock()) {
-  for (const onnx::TensorProto &tensor : model.proto.graph().initializer())
-    initializers[tensor.name()] = &tensor;
-}
-
-void FunctionImporter::addInputs(ArrayRef<PortInfo> inputs) {
+void FunctionImporter::addInputs(ArrayRef<PortInfo> inputs,
+                                 const ImportOptions &options) {
   Builder &attrs = builder.getTypes();
+  SizeChecks &checks = builder.getChecks();
   llvm::StringMap<Size> named;
   SmallVector<DictionaryAttr> argAttrs;
   for (auto [input, argument] : llvm::zip(inputs, function.getArguments())) {
     argument.setLoc(getLocation(input.name));
+    SmallVector<int64_t> example = options.example.lookup(input.name);
+    auto names = llvm::to_vector_of<StringRef>(input.dimNames);
     Sizes shape(input.type.getShape());
-    for (int64_t axis : llvm::seq(input.type.getRank())) {
-      if (!input.type.isDynamicDim(axis))
+    for (auto [axis, size, name] : llvm::enumerate(shape, names)) {
+      if (size != ShapedType::kDynamic)
         continue;
-      std::string name = input.dimNames[axis];
-      if (name.empty()) {
-        shape[axis] = builder.getSizes().addDimension(
-            argument, axis, llvm::formatv("{0}[{1}]", input.name, axis).str());
-        continue;
-      }
-      if (!named.contains(name))
-        named[name] = builder.getSizes().addDimension(argument, axis, name);
-      shape[axis] = named[name];
+      bool isNew = !name.empty() && !named.contains(name);
+      size = builder.getSizes().addDimension(
+          argument, static_cast<int64_t>(axis),
+          isNew ? name.str()
+                : llvm::formatv("dimension {0} of '{1}'", axis, input.name),
+          axis < example.size() ? std::optional(example[axis]) : std::nullopt);
+      // Exporters reuse names for sizes that can differ.
+      if (isNew)
+        named[name] = size;
+      else if (!name.empty() && !checks.assume(equal(size, named[name])))
+        name = "";
     }
-    tensors[input.name] = builder.wrap(argument, shape);
+    checks.getAnalysis().setShape(argument, shape);
+    values[input.name] = argument;
 
     NamedAttrList list;
     list.set(kNameAttr, attrs.getStringAttr(input.name));
     if (!input.type.hasStaticShape())
-      list.set(kDimsAttr, attrs.getStrArrayAttr(
-                              llvm::to_vector_of<StringRef>(input.dimNames)));
+      list.set(kDimsAttr, attrs.getStrArrayAttr(names));
     argAttrs.push_back(list.getDictionary(attrs.getContext()));
   }
   function.setAllArgAttrs(argAttrs);
@@ -143,22 +159,21 @@ void FunctionImporter::addInputs(ArrayRef<PortInfo> inputs) {
 }
 
 llvm::Expected<Tensor> FunctionImporter::lookup(StringRef name) {
-  if (!tensors.contains(name)) {
-    llvm::Expected<TypedAttr> value =
-        convertTensor(*initializers.at(name), model, function.getContext());
-    if (!value)
-      return makeError("initializer '{0}': {1}", name,
-                       llvm::toString(value.takeError()));
-    // A weight is not a node, so it has no name to show in a kernel's report.
-    builder.setLocation(builder.getTypes().getUnknownLoc());
-    tensors[name] = builder.constant(*value);
+  // A weight is not a node, so it has no name to show in a kernel's report.
+  builder.setLocation(builder.getTypes().getUnknownLoc());
+  Value &value = values[name];
+  if (!value) {
+    Initializer &initializer = initializers.find(name)->second;
+    if (!initializer.value)
+      if (llvm::Error error =
+              convertTensor(*initializer.proto, model, function.getContext())
+                  .moveInto(initializer.value))
+        return makeError("initializer '{0}': {1}", name,
+                         llvm::toString(std::move(error)));
+    value = builder.constant(initializer.value).value;
   }
-  Tensor tensor = tensors.at(name);
-  for (Size &size : tensor.shape)
-    size = builder.getSizes().simplify(size);
-  if (tensor.elements)
-    for (Size &element : *tensor.elements)
-      element = builder.getSizes().simplify(element);
+  Tensor tensor = builder.wrap(value);
+  value = tensor.value;
   return tensor;
 }
 
@@ -171,7 +186,8 @@ llvm::Error FunctionImporter::addNode(const ScheduledNode &scheduled,
       if (llvm::Error error = lookup(name).moveInto(input))
         return error;
 
-  builder.setLocation(getLocation(proto.name()));
+  builder.setLocation(getLocation(proto.name()),
+                      "node '" + proto.name() + "': ");
   Node node(scheduled, std::move(inputs), model, builder);
   Results results = op.import(node, builder);
   node.checkAllWasRead();
@@ -179,7 +195,7 @@ llvm::Error FunctionImporter::addNode(const ScheduledNode &scheduled,
     if (name.empty())
       continue;
     if (index < results.size())
-      tensors[name] = results[index];
+      values[name] = results[index].value;
     else
       builder.fail("output {0} is one too many", index);
   }
@@ -196,6 +212,8 @@ llvm::Error FunctionImporter::addOutputs() {
     llvm::Expected<Tensor> tensor = lookup(output.name());
     if (!tensor)
       return tensor.takeError();
+    if (const std::optional<std::string> &error = builder.getError())
+      return makeError("output '{0}': {1}", output.name(), *error);
     // Declared shapes are often stale, so only the element type is held to.
     if (int64_t declared = output.type().tensor_type().elem_type()) {
       llvm::Expected<Type> type =
@@ -220,6 +238,21 @@ llvm::Error FunctionImporter::addOutputs() {
   return llvm::Error::success();
 }
 
+llvm::Error FunctionImporter::addBody(ArrayRef<ScheduledNode> nodes,
+                                      const OperatorTable &operators,
+                                      Attempt &attempt) {
+  llvm::scope_exit report([&] {
+    attempt.sizesDisagree = builder.hasFailedOnSizes();
+    attempt.choices.assign(builder.getChecks().getChoices());
+  });
+  for (const ScheduledNode &node : nodes) {
+    if (llvm::Error error = addNode(node, *operators.find(node)))
+      return error;
+    ++attempt.progress;
+  }
+  return addOutputs();
+}
+
 static llvm::Expected<OwningOpRef<ModuleOp>>
 importModel(StringRef bytes, StringRef path, MLIRContext *context,
             const ImportOptions &options) {
@@ -236,29 +269,42 @@ importModel(StringRef bytes, StringRef path, MLIRContext *context,
   if (llvm::Error error = operators.check(*nodes))
     return error;
   context->loadDialect<cf::ControlFlowDialect, fgraph::GraphDialect,
-                       func::FuncDialect>();
+                       func::FuncDialect, math::MathDialect>();
   auto inputs = getInputs(model->proto.graph(), options, context);
   if (!inputs)
     return inputs.takeError();
 
-  OpBuilder builder(context);
-  OwningOpRef<ModuleOp> module = ModuleOp::create(builder.getUnknownLoc());
-  builder.setInsertionPointToEnd(module->getBody());
+  Initializers initializers;
+  for (const onnx::TensorProto &tensor : model->proto.graph().initializer())
+    initializers[tensor.name()] = {&tensor};
   SmallVector<Type> types = llvm::map_to_vector(
       *inputs, [](const PortInfo &input) -> Type { return input.type; });
-  auto function = func::FuncOp::create(builder, module->getLoc(), "main",
-                                       builder.getFunctionType(types, {}));
-  FunctionImporter importer(*model, function);
-  importer.addInputs(*inputs);
-  for (const ScheduledNode &node : *nodes)
-    if (llvm::Error error = importer.addNode(node, *operators.find(node)))
-      return error;
-  if (llvm::Error error = importer.addOutputs())
-    return error;
+
+  std::string firstError;
+  OwningOpRef<ModuleOp> module = findAssumptions([&](ArrayRef<Choice> route) {
+    OpBuilder builder(context);
+    Attempt attempt;
+    attempt.module = ModuleOp::create(builder.getUnknownLoc());
+    builder.setInsertionPointToEnd(attempt.module->getBody());
+    auto function =
+        func::FuncOp::create(builder, builder.getUnknownLoc(), "main",
+                             builder.getFunctionType(types, {}));
+    FunctionImporter importer(*model, initializers, function, route);
+    importer.addInputs(*inputs, options);
+    if (llvm::Error error = importer.addBody(*nodes, operators, attempt)) {
+      std::string message = llvm::toString(std::move(error));
+      if (route.empty())
+        firstError = message;
+      attempt.module = nullptr;
+    }
+    return attempt;
+  });
+  if (!module)
+    return makeError("{0}", firstError);
 
   // This is where evaluated shape arithmetic goes away.
-  for (Operation &op :
-       llvm::make_early_inc_range(llvm::reverse(function.front())))
+  Block &body = cast<func::FuncOp>(module->getBody()->front()).front();
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
     if (isOpTriviallyDead(&op))
       op.erase();
   return module;

@@ -21,7 +21,7 @@ static Results importGather(Node &node, GraphBuilder &b) {
 
 static Results importGatherElements(Node &node, GraphBuilder &b) {
   Tensor input = node.input(0), indices = node.input(1);
-  return b.create<GatherElementsOp>(indices.shape, input.value, indices.value,
+  return b.create<GatherElementsOp>(input.value, indices.value,
                                     node.axisOf(input, 0));
 }
 
@@ -34,11 +34,9 @@ static Results importGatherND(Node &node, GraphBuilder &b) {
     return b.fail("indices of shape {0} with {1} batch axes do not fit {2}",
                   b.getSizes().print(indices.shape), batchDims,
                   b.getSizes().print(input.shape));
-  Sizes shape(ArrayRef(indices.shape).drop_back());
   for (int64_t axis : llvm::seq(batchDims))
-    shape[axis] = b.unify(shape[axis], input.shape[axis], "the batch sizes");
-  llvm::append_range(shape, llvm::drop_begin(input.shape, batchDims + depth));
-  return b.create<GatherNdOp>(shape, input.value, indices.value, batchDims);
+    b.unify(indices.shape[axis], input.shape[axis], "the batch sizes");
+  return b.create<GatherNdOp>(input.value, indices.value, batchDims);
 }
 
 /// The part of an axis of `size` that `[start:end:step]` selects.
@@ -50,7 +48,7 @@ static Span resolveSlice(const Size &start, const Size &end, int64_t step,
       return size;
     if (sizes.isAtMost(bound, -kMaxElements))
       return -1;
-    return bound + size * sizes.lessThan(bound, 0);
+    return bound + size * sizes.indicate(atMost(bound, -1));
   };
   // Clamping only where it can shorten the span keeps its length simple.
   if (step > 0) {
@@ -116,7 +114,7 @@ static Results importSplit(Node &node, GraphBuilder &b) {
   if (static_cast<int64_t>(lengths.size()) != node.getNumOutputs())
     return b.fail("the number of parts is not the number of outputs");
   Size total = std::accumulate(lengths.begin(), lengths.end(), Size(0));
-  b.requireEqual(total, input.getDim(axis), "the parts' total and the size");
+  b.unify(total, input.getDim(axis), "the parts' total and the size");
   Results parts;
   Size start = 0;
   for (const Size &length : lengths) {
@@ -197,7 +195,7 @@ static Results importPad(Node &node, GraphBuilder &b) {
     const Size &front = pads[index], &back = pads[axes.size() + index];
     Size before = sizes.max(front, 0), after = sizes.max(back, 0);
     Size kept = result.getDim(axis) + (front - before) + (back - after);
-    if (mode == "constant" && sizes.isAtMost(kept, -1)) {
+    if (mode == "constant" && !b.getChecks().assume(atMost(0, kept))) {
       Sizes shape = result.shape;
       shape[axis] = before + kept + after;
       b.requireNonNegative(shape[axis], "the padded size");

@@ -2,7 +2,6 @@
 
 #include "Node.h"
 
-#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace mlir::fuse::onnx_import {
@@ -42,21 +41,19 @@ Tensor Node::failAsUnknown(ArrayRef<Tensor> tensors, const Twine &message) {
       if (isa<TensorType>(operand.getType()))
         sources.insert(operand);
   }
-  return builder.fail("{0}", message.str());
+  bool isDynamic = llvm::any_of(sources, [](Value source) {
+    return !cast<ShapedType>(source.getType()).hasStaticShape() ||
+           source.getDefiningOp<fgraph::FromSizeOp>();
+  });
+  return builder.fail("{0}{1}", message.str(),
+                      isDynamic ? "; fix the inputs' shapes" : "");
 }
 
 Sizes Node::sizes(size_t index) {
   Tensor tensor = input(index);
-  if (tensor.elements)
-    return *tensor.elements;
-  if (builder.hasFailed())
-    return {};
-  // A long list, such as the parts of a split, is only known as a constant.
-  DenseIntElementsAttr values;
-  if (tensor.getElementType().isSignlessInteger(64) &&
-      matchPattern(tensor.value, m_Constant(&values)) &&
-      values.size() <= kMaxInlineBytes)
-    return llvm::to_vector_of<Size>(values.getValues<int64_t>());
+  if (tensor.getElementType().isInteger())
+    if (std::optional<Sizes> elements = builder.getElements(tensor))
+      return *elements;
   failAsUnknown(tensor, "'" + proto.input(static_cast<int>(index)) +
                             "' sets a shape, so it must be integers that "
                             "follow from constants and the inputs' shapes");
@@ -68,12 +65,13 @@ std::optional<SmallVector<int64_t>> Node::optionalIntegers(size_t index) {
     return std::nullopt;
   SmallVector<int64_t> integers;
   for (const Size &size : sizes(index)) {
-    if (!size.getConstant())
+    std::optional<int64_t> settled = builder.getChecks().settle(size);
+    if (!settled)
       builder.fail("'{0}' must be constant, but holds {1}; fix the inputs' "
                    "shapes",
                    proto.input(static_cast<int>(index)),
                    builder.getSizes().print(size));
-    integers.push_back(size.getConstant().value_or(0));
+    integers.push_back(settled.value_or(0));
   }
   return integers;
 }

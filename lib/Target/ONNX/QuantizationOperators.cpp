@@ -24,8 +24,8 @@ static Tensor alongAxis(GraphBuilder &b, const Tensor &parameter,
                   b.getSizes().print(parameter.shape), axis,
                   b.getSizes().print(input.shape));
   Sizes shape(axis < 0 ? -axis : rank - axis, 1);
-  shape.front() = b.unify(parameter.getDim(0), input.getDim(axis),
-                          "the sizes of an axis and its scale or zero point");
+  shape.front() = parameter.getDim(0);
+  b.requireBroadcastsTo(parameter.shape, input.getDim(axis));
   return b.reshape(parameter, shape);
 }
 
@@ -43,7 +43,7 @@ static Tensor spread(Node &node, GraphBuilder &b, const Tensor &parameter) {
   Sizes blocks = input.shape;
   blocks[axis] = b.getSizes().countSteps(blocks[axis], block);
   for (auto [count, given] : llvm::zip_equal(blocks, parameter.shape))
-    b.requireEqual(count, given, "the numbers of blocks and of their scales");
+    b.unify(count, given, "the numbers of blocks and of their scales");
   Tensor positions = b.iota(input.shape[axis], b.getTypes().getI64Type());
   return b.gather(parameter, b.binary<DivOp>(positions, b.fromSize(block)),
                   axis);

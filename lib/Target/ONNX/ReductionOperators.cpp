@@ -50,8 +50,7 @@ static Results position(Node &node, GraphBuilder &b) {
   Tensor input = node.input(0);
   int64_t axis = node.axisOf(input, 0);
   bool keepDims = node.flag("keepdims", true);
-  return b.create<OpTy>(GraphBuilder::reduceShape(input.shape, axis, keepDims),
-                        input.value, axis, keepDims,
+  return b.create<OpTy>(input.value, axis, keepDims,
                         node.flag("select_last_index"));
 }
 
@@ -64,16 +63,14 @@ static Results importTopK(Node &node, GraphBuilder &b) {
   b.requireNonNegative(count, "k");
   if (b.hasFailed())
     return {};
-  Sizes shape = input.shape;
-  shape[axis] = count;
-  auto results = b.createResults<TopKOp, 2>(shape, input.value, axis, count,
+  auto results = b.createResults<TopKOp, 2>(input.value, axis, count,
                                             !node.flag("largest", true));
   return {results[0], results[1]};
 }
 
 static Results importCumSum(Node &node, GraphBuilder &b) {
   Tensor input = node.input(0);
-  return b.create<CumsumOp>(input.shape, input.value,
+  return b.create<CumsumOp>(input.value,
                             node.toAxis(node.integer(1), input.getRank()),
                             node.flag("exclusive"), node.flag("reverse"));
 }
@@ -91,7 +88,7 @@ static Results alongAxis(Node &node, GraphBuilder &b) {
 }
 
 static Tensor softmax(GraphBuilder &b, const Tensor &input, int64_t axis) {
-  return b.create<SoftmaxOp>(input.shape, input.value, axis);
+  return b.create<SoftmaxOp>(input.value, axis);
 }
 
 static Tensor logSoftmax(GraphBuilder &b, const Tensor &input, int64_t axis) {
@@ -113,12 +110,15 @@ static Results importLayerNormalization(Node &node, GraphBuilder &b) {
   std::optional<Tensor> shift = node.optionalInput(2);
   int64_t axis = node.axisOf(input, -1);
   double epsilon = node.floatAttr("epsilon", 1e-5F);
+  b.requireBroadcastsTo(scale.shape, input.shape);
+  if (shift)
+    b.requireBroadcastsTo(shift->shape, input.shape);
   Type stash = getStashType(node, b);
   Tensor wide = stash.isF64() ? b.cast(input, stash) : input;
   auto widened = [&](const Tensor &operand) {
     return (stash.isF64() ? b.cast(operand, stash) : operand).value;
   };
-  Tensor normed = b.create<LayerNormOp>(input.shape, wide.value, widened(scale),
+  Tensor normed = b.create<LayerNormOp>(wide.value, widened(scale),
                                         shift ? widened(*shift) : Value(), axis,
                                         APFloat(epsilon));
   normed = b.cast(normed, input.getElementType());
@@ -137,13 +137,13 @@ static Results importRMSNormalization(Node &node, GraphBuilder &b) {
   Tensor input = node.input(0), scale = node.input(1);
   int64_t axis = node.axisOf(input, -1);
   APFloat epsilon(static_cast<double>(node.floatAttr("epsilon", 1e-5F)));
+  b.requireBroadcastsTo(scale.shape, input.shape);
   if (Type stash = getStashType(node, b); stash.isF64())
     input = b.cast(input, stash);
   if (input.getElementType() == scale.getElementType())
-    return b.create<RmsNormOp>(input.shape, input.value, scale.value, axis,
-                               epsilon);
-  Tensor normed = b.create<RmsNormOp>(input.shape, b.widen(input).value,
-                                      Value(), axis, epsilon);
+    return b.create<RmsNormOp>(input.value, scale.value, axis, epsilon);
+  Tensor normed =
+      b.create<RmsNormOp>(b.widen(input).value, Value(), axis, epsilon);
   return b.binary<MulOp>(b.cast(normed, scale.getElementType()), scale);
 }
 

@@ -1,324 +1,298 @@
-// The builder's ops that shape arithmetic is written in. Each creates its op,
-// which checks the operands, and then tries to work out the result's elements.
+// Follows one element back through the graph. Coordinates are sizes too, so the
+// last element of a range is known whatever its length.
 
-#include "GraphBuilder.h"
+#include "ShapeArithmetic.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::fuse::onnx_import {
 
 using namespace fgraph;
+using Point = ArrayRef<Size>;
 
-/// Enough for two pads on every axis.
-constexpr int64_t kMaxKnownElements = 64;
+/// These bound the stack and the time of one query.
+constexpr unsigned kMaxDepth = 200;
+constexpr int64_t kMaxSteps = 1 << 16;
 
-static bool canKnowElements(ShapedType type) {
-  Type element = type.getElementType();
-  return type.hasStaticShape() && type.getNumElements() <= kMaxKnownElements &&
-         (element.isSignlessInteger(64) || element.isSignlessInteger(32) ||
-          element.isInteger(1));
+static SymbolicShape getPoint(int64_t position, ArrayRef<int64_t> shape) {
+  return SymbolicShape(
+      ArrayRef<int64_t>(delinearize(position, computeStrides(shape))));
 }
 
-static ShapedType getType(const Tensor &tensor) {
-  return cast<ShapedType>(tensor.value.getType());
+class ShapeArithmetic::Query {
+public:
+  Query(ShapeArithmetic &owner, bool mayAssume)
+      : known(owner.known), sizes(owner.checks.getAnalysis()),
+        table(sizes.getTable()), scalars(owner.checks, mayAssume) {}
+
+  Scalar get(Value tensor, Point at);
+
+private:
+  Scalar compute(Operation *op, Point at);
+  /// The element that broadcasting puts at `at`.
+  Scalar getStretched(Value tensor, Point at);
+  Scalar getConstant(ConstantOp constant, Point at);
+  Scalar getElementwise(Operation *op, Point at);
+  Scalar getReshaped(ReshapeOp reshape, Point at);
+  Scalar getJoined(ConcatOp concat, Point at);
+  /// The element of `input` at `at`, with the value of `index` along `axis`.
+  Scalar lookUp(Value input, SymbolicShape at, int64_t axis, const Size &index);
+  /// What a reduction combines for one result, unless that is unknown or empty.
+  SmallVector<Scalar> getTerms(Value input, ArrayRef<int64_t> axes,
+                               bool keepDims, Point at);
+  template <typename ReduceOp>
+  Scalar getReduced(ReduceOp reduce, Point at);
+  template <typename ArgOp>
+  Scalar getPosition(ArgOp op, Point at);
+  Scalar getRunningSum(CumsumOp cumsum, Point at);
+
+  decltype(ShapeArithmetic::known) &known;
+  SizeAnalysis &sizes;
+  SizeTable &table;
+  ScalarArithmetic scalars;
+  unsigned depth = 0;
+  int64_t steps = 0;
+};
+
+Scalar ShapeArithmetic::Query::get(Value tensor, Point at) {
+  if (!tensor.getDefiningOp() || depth == kMaxDepth || ++steps > kMaxSteps ||
+      !llvm::all_of(at, std::mem_fn(&Size::isValid)))
+    return {};
+  std::pair<const void *, SymbolicShape> key(tensor.getAsOpaquePointer(), at);
+  if (auto entry = known.find(key); entry != known.end())
+    return {table.simplify(entry->second.whole), entry->second.real};
+  llvm::SaveAndRestore deeper(depth, depth + 1);
+  Scalar element = compute(tensor.getDefiningOp(), at);
+  if (element)
+    known.try_emplace(key, element);
+  return element;
 }
 
-/// The element at `coordinates` of a shape that `tensor` broadcasts to.
-static Size getElement(const Tensor &tensor, ArrayRef<int64_t> coordinates) {
+Scalar ShapeArithmetic::Query::getStretched(Value tensor, Point at) {
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
+  SymbolicShape own(at.take_back(shape.size()));
+  for (auto [coordinate, size] : llvm::zip_equal(own, shape))
+    if (size == 1)
+      coordinate = 0;
+  return get(tensor, own);
+}
+
+Scalar ShapeArithmetic::Query::getConstant(ConstantOp constant, Point at) {
+  auto values = dyn_cast<DenseElementsAttr>(constant.getValue());
+  if (!values || values.empty())
+    return {};
+  if (values.isSplat())
+    return scalars.read(values.getSplatValue<Attribute>());
   int64_t position = 0;
-  for (auto [size, coordinate] : llvm::zip_equal(
-           getType(tensor).getShape(), coordinates.take_back(tensor.getRank())))
-    position = position * size + (size == 1 ? 0 : coordinate);
-  return tensor.elements ? (*tensor.elements)[position] : Size::invalid();
+  for (auto [coordinate, size] :
+       llvm::zip_equal(at, values.getType().getShape())) {
+    int64_t settled = scalars.settle(coordinate).value_or(-1);
+    if (settled < 0 || settled >= size)
+      return {};
+    position = position * size + settled;
+  }
+  return scalars.read(values.getValues<Attribute>()[position]);
 }
 
-Tensor GraphBuilder::wrap(Value value, ArrayRef<Size> shape) {
-  auto type = llvm::cast<ShapedType>(value.getType());
-  Tensor tensor{value, Sizes(shape)};
-  bool knowsMore = false;
-  for (auto [size, known] : llvm::zip_equal(tensor.shape, type.getShape())) {
-    if (ShapedType::isStatic(known))
-      size = known;
-    else if (!size.isValid())
-      return fail("a size overflows");
-    else
-      knowsMore |= size.getConstant().has_value();
-  }
-  if (knowsMore) {
-    auto [constants, values] = decomposeMixedValues(materialize(tensor.shape));
-    return create<ReshapeOp>(tensor.shape, value, values, constants);
-  }
-  if (!canKnowElements(type))
-    return tensor;
-  DenseIntElementsAttr elements;
-  if (matchPattern(value, m_Constant(&elements)))
-    tensor.elements = llvm::map_to_vector(elements, [](const APInt &bits) {
-      return Size(bits.getBitWidth() == 1 ? bits.isOne() : bits.getSExtValue());
-    });
-  else if (type.getNumElements() == 0)
-    tensor.elements.emplace();
-  return tensor;
+Scalar ShapeArithmetic::Query::getElementwise(Operation *op, Point at) {
+  SmallVector<Scalar, 3> operands;
+  for (Value operand : op->getOperands())
+    if (!operands.emplace_back(getStretched(operand, at)))
+      return {};
+  return scalars.apply(op, operands);
 }
 
-Tensor GraphBuilder::fromElements(ArrayRef<Size> shape, ArrayRef<Size> elements,
-                                  Type type) {
-  if (!llvm::all_of(elements, std::mem_fn(&Size::isValid)))
-    fail("a size overflows");
-  if (hasFailed())
-    return placeholder;
-  SmallVector<OpFoldResult> extents = materialize(shape);
-  auto tensorType =
-      RankedTensorType::get(decomposeMixedValues(extents).first, type);
-  SmallVector<APInt> constants;
-  for (const Size &element : elements)
-    if (std::optional<int64_t> known = element.getConstant())
-      constants.emplace_back(type.getIntOrFloatBitWidth(), *known,
-                             /*isSigned=*/true, /*implicitTrunc=*/true);
-  if (constants.size() == elements.size())
-    return constant(DenseElementsAttr::get(tensorType, constants));
-
-  SmallVector<Value> parts;
-  for (const Size &element : elements) {
-    if (type.isInteger(32)) {
-      requireNonNegative(INT32_MAX - element, "the room left in an int32");
-      requireNonNegative(element - INT32_MIN, "the room left in an int32");
-    }
-    Value part = FromSizeOp::create(
-        builder, loc, RankedTensorType::get({}, builder.getI64Type()),
-        sizes.materializeValue(element));
-    if (elements.size() > 1)
-      part = ReshapeOp::create(builder, loc, part, materialize(Size(1)));
-    parts.push_back(part);
+Scalar ShapeArithmetic::Query::getReshaped(ReshapeOp reshape, Point at) {
+  Size position = 0;
+  for (auto [coordinate, size] : llvm::zip_equal(at, sizes.getShape(reshape)))
+    position = position * size + coordinate;
+  SymbolicShape source = sizes.getShape(reshape.getInput());
+  for (Size &size : llvm::reverse(llvm::drop_begin(source, !source.empty()))) {
+    Size outer = table.divide(position, size);
+    size = std::exchange(position, outer) - outer * size;
   }
-  Value value = parts.size() == 1 ? parts.front()
-                                  : ConcatOp::create(builder, loc, parts, 0);
-  value = builder.createOrFold<ReshapeOp>(loc, value, extents);
-  value = builder.createOrFold<CastOp>(loc, value, type);
-  return {value, Sizes(shape), Sizes(elements)};
+  if (!source.empty())
+    source.front() = position;
+  return get(reshape.getInput(), source);
 }
 
-Tensor GraphBuilder::evaluate(const Tensor &result, ArrayRef<Tensor> operands,
-                              ElementFn getElement) {
-  ShapedType type = getType(result);
-  if (hasFailed() || result.elements || !canKnowElements(type) ||
-      !llvm::all_of(operands, std::mem_fn(&Tensor::elements)))
-    return result;
-  SmallVector<int64_t> strides = computeStrides(type.getShape());
-  Sizes elements;
+Scalar ShapeArithmetic::Query::getJoined(ConcatOp concat, Point at) {
+  SymbolicShape within(at);
+  Size &coordinate = within[concat.getAxis()];
+  for (Value input : concat.getInputs()) {
+    Size size = sizes.getSize(input, concat.getAxis());
+    if (scalars.holds(atMost(coordinate + 1, size)))
+      return get(input, within);
+    if (!scalars.holds(atMost(size, coordinate)))
+      break;
+    coordinate = coordinate - size;
+  }
+  return {};
+}
+
+Scalar ShapeArithmetic::Query::lookUp(Value input, SymbolicShape at,
+                                      int64_t axis, const Size &index) {
+  Size size = sizes.getSize(input, axis);
+  at[axis] = index + size * table.indicate(atMost(index, -1));
+  // An index that is out of range stays, to be an error at run time.
+  if (!scalars.holds(atMost(0, at[axis])) ||
+      !scalars.holds(atMost(at[axis] + 1, size)))
+    return {};
+  return get(input, at);
+}
+
+SmallVector<Scalar> ShapeArithmetic::Query::getTerms(Value input,
+                                                     ArrayRef<int64_t> axes,
+                                                     bool keepDims, Point at) {
+  SymbolicShape source(at);
+  SmallVector<int64_t> extents;
+  int64_t count = 1;
+  for (int64_t axis : axes) {
+    if (!keepDims)
+      source.insert(source.begin() + axis, 0);
+    extents.push_back(scalars.settle(sizes.getSize(input, axis)).value_or(0));
+    if (llvm::MulOverflow(count, extents.back(), count))
+      return {};
+  }
+  SmallVector<Scalar> terms;
+  for (int64_t position = 0; position < count; ++position) {
+    for (auto [axis, coordinate] : llvm::zip(axes, getPoint(position, extents)))
+      source[axis] = coordinate;
+    if (!terms.emplace_back(get(input, source)))
+      return {};
+  }
+  return terms;
+}
+
+template <typename ReduceOp>
+Scalar ShapeArithmetic::Query::getReduced(ReduceOp reduce, Point at) {
+  Type type = getElementTypeOrSelf(reduce.getType());
+  SmallVector<Scalar> terms =
+      getTerms(reduce.getInput(), reduce.getAxes(), reduce.getKeepDims(), at);
+  if (terms.empty())
+    return {};
+  // Kernels sum narrow floats in f32, and round once.
+  Type wide = isa<Float16Type, BFloat16Type>(type)
+                  ? Float32Type::get(type.getContext())
+                  : type;
+  Scalar result = terms.front();
+  for (const Scalar &term : llvm::drop_begin(terms))
+    result = isa<ReduceMaxOp>(*reduce)   ? scalars.max(result, term, wide)
+             : isa<ReduceMinOp>(*reduce) ? scalars.min(result, term, wide)
+                                         : scalars.add(result, term, wide);
+  if (isa<MeanOp>(*reduce))
+    result = scalars.divide(result, {static_cast<int64_t>(terms.size())}, wide);
+  return wide == type ? result : scalars.cast(result, wide, type);
+}
+
+template <typename ArgOp>
+Scalar ShapeArithmetic::Query::getPosition(ArgOp op, Point at) {
+  Type type = getElementTypeOrSelf(op.getInput());
+  SmallVector<Scalar> terms =
+      getTerms(op.getInput(), op.getAxis(), op.getKeepDims(), at);
+  if (terms.empty())
+    return {};
+  Predicate beats = op.getLast() ? Predicate::ge : Predicate::gt;
+  Scalar best = terms.front(), position{0};
+  for (int64_t index : llvm::seq<int64_t>(1, terms.size())) {
+    const Scalar &term = terms[index];
+    Scalar wins = isa<ArgMaxOp>(*op) ? scalars.compare(beats, term, best, type)
+                                     : scalars.compare(beats, best, term, type);
+    position = scalars.select(wins, {index}, position, type);
+    best = isa<ArgMaxOp>(*op) ? scalars.max(best, term, type)
+                              : scalars.min(best, term, type);
+  }
+  return position;
+}
+
+Scalar ShapeArithmetic::Query::getRunningSum(CumsumOp cumsum, Point at) {
+  SmallVector<Scalar> terms =
+      getTerms(cumsum.getInput(), cumsum.getAxis(), /*keepDims=*/true, at);
+  int64_t own = scalars.settle(at[cumsum.getAxis()]).value_or(-1);
+  auto count = static_cast<int64_t>(terms.size());
+  if (own < 0 || own >= count)
+    return {};
+  if (cumsum.getReverse()) {
+    std::reverse(terms.begin(), terms.end());
+    own = count - 1 - own;
+  }
+  Scalar sum{0};
+  for (const Scalar &term :
+       ArrayRef(terms).take_front(own + !cumsum.getExclusive()))
+    sum = scalars.add(sum, term, getElementTypeOrSelf(cumsum.getType()));
+  return sum;
+}
+
+Scalar ShapeArithmetic::Query::compute(Operation *op, Point at) {
+  if (op->hasTrait<ElementwiseOpTrait>())
+    return getElementwise(op, at);
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  return TypeSwitch<Operation *, Scalar>(op)
+      .Case([&](ConstantOp constant) { return getConstant(constant, at); })
+      .Case([&](IotaOp) { return scalars.convert(at.front(), type); })
+      .Case([&](FromSizeOp size) {
+        return scalars.convert(sizes.getSize(size.getSize()), type);
+      })
+      .Case([&](ReshapeOp view) { return getReshaped(view, at); })
+      .Case([&](BroadcastOp view) { return getStretched(view.getInput(), at); })
+      .Case([&](TransposeOp view) {
+        return get(view.getInput(),
+                   applyPermutation(
+                       at, invertPermutationVector(view.getPermutation())));
+      })
+      .Case([&](SliceOp view) {
+        SymbolicShape source;
+        for (auto [coordinate, offset, step] :
+             llvm::zip_equal(at, view.getMixedOffsets(), view.getSteps()))
+          source.push_back(sizes.getSize(offset) + coordinate * step);
+        return get(view.getInput(), source);
+      })
+      .Case([&](ConcatOp concat) { return getJoined(concat, at); })
+      .Case([&](GatherOp gather) {
+        int64_t axis = gather.getAxis();
+        int64_t rank = gather.getIndices().getType().getRank();
+        SymbolicShape source(at.take_front(axis));
+        source.push_back(0);
+        llvm::append_range(source, at.drop_front(axis + rank));
+        return lookUp(gather.getInput(), source, axis,
+                      get(gather.getIndices(), at.slice(axis, rank)).whole);
+      })
+      .Case([&](GatherElementsOp gather) {
+        return lookUp(gather.getInput(), SymbolicShape(at), gather.getAxis(),
+                      get(gather.getIndices(), at).whole);
+      })
+      .Case<SumOp, MeanOp, ReduceMaxOp, ReduceMinOp>(
+          [&](auto reduce) { return getReduced(reduce, at); })
+      .Case<ArgMaxOp, ArgMinOp>([&](auto arg) { return getPosition(arg, at); })
+      .Case([&](CumsumOp cumsum) { return getRunningSum(cumsum, at); })
+      .Default(Scalar());
+}
+
+std::optional<SmallVector<Size>> ShapeArithmetic::evaluate(Value tensor,
+                                                           bool mayAssume) {
+  auto type = cast<ShapedType>(tensor.getType());
+  if (!type.hasStaticShape())
+    return std::nullopt;
+  Query query(*this, mayAssume);
+  SmallVector<Size> elements;
   for (int64_t position : llvm::seq(type.getNumElements())) {
-    elements.push_back(getElement(delinearize(position, strides)));
+    elements.push_back(
+        query.get(tensor, getPoint(position, type.getShape())).whole);
     if (!elements.back().isValid())
-      return result;
+      return std::nullopt;
   }
-  return fromElements(result.shape, elements, type.getElementType());
+  return elements;
 }
 
-static Size compareSizes(SizeTable &sizes, Predicate predicate, const Size &lhs,
-                         const Size &rhs) {
-  switch (predicate) {
-  case Predicate::lt:
-    return sizes.lessThan(lhs, rhs);
-  case Predicate::gt:
-    return sizes.lessThan(rhs, lhs);
-  case Predicate::le:
-    return 1 - sizes.lessThan(rhs, lhs);
-  case Predicate::ge:
-    return 1 - sizes.lessThan(lhs, rhs);
-  case Predicate::ne:
-    return sizes.lessThan(lhs, rhs) + sizes.lessThan(rhs, lhs);
-  case Predicate::eq:
-    return 1 - sizes.lessThan(lhs, rhs) - sizes.lessThan(rhs, lhs);
-  }
-  llvm_unreachable("every predicate is handled");
-}
-
-/// What an elementwise op makes of `x`. Booleans are 0 and 1.
-static Size apply(SizeTable &sizes, Operation *op, ArrayRef<Size> x) {
-  bool isBool = getElementTypeOrSelf(op->getResult(0)).isInteger(1);
-  auto ifBool = [&](const Size &size) {
-    return isBool ? size : Size::invalid();
-  };
-  // A divisor that may be 0 is left to the kernel, which can report it.
-  auto divide = [&] {
-    bool isSafe = x[1].getConstant() || sizes.isAtMost(1, x[1]) ||
-                  x[0].divideExactly(x[1]);
-    return isSafe ? sizes.divide(x[0], x[1]) : Size::invalid();
-  };
-  return llvm::TypeSwitch<Operation *, Size>(op)
-      .Case([&](AddOp) { return x[0] + x[1]; })
-      .Case([&](SubOp) { return x[0] - x[1]; })
-      .Case([&](MulOp) { return x[0] * x[1]; })
-      .Case([&](DivOp) { return divide(); })
-      .Case([&](RemOp) { return x[0] - divide() * x[1]; })
-      .Case([&](NegOp) { return 0 - x[0]; })
-      .Case([&](AbsOp) { return sizes.max(x[0], 0 - x[0]); })
-      .Case([&](MinOp) { return sizes.min(x[0], x[1]); })
-      .Case([&](MaxOp) { return sizes.max(x[0], x[1]); })
-      .Case([&](NotOp) { return ifBool(1 - x[0]); })
-      .Case([&](AndOp) { return ifBool(x[0] * x[1]); })
-      .Case([&](OrOp) { return ifBool(sizes.max(x[0], x[1])); })
-      .Case([&](XorOp) {
-        return ifBool(compareSizes(sizes, Predicate::ne, x[0], x[1]));
-      })
-      .Case([&](SelectOp) { return x[0] * x[1] + (1 - x[0]) * x[2]; })
-      .Case([&](CompareOp compare) {
-        return compareSizes(sizes, compare.getPredicate(), x[0], x[1]);
-      })
-      .Case([&](CastOp) {
-        return isBool ? compareSizes(sizes, Predicate::ne, x[0], 0) : x[0];
-      })
-      .Default(Size::invalid());
-}
-
-Tensor GraphBuilder::elementwise(OperationState &state,
-                                 ArrayRef<Tensor> operands) {
-  Sizes shape;
-  for (const Tensor &operand : operands) {
-    shape = broadcastShapes(shape, operand.shape);
-    state.addOperands(operand.value);
-  }
-  if (state.types.empty())
-    state.addTypes(operands.back().value.getType());
-  Tensor result = finish(state, shape).front();
-  return evaluate(result, operands, [&](ArrayRef<int64_t> at) {
-    return apply(sizes, result.value.getDefiningOp(),
-                 llvm::map_to_vector(operands, [&](const Tensor &operand) {
-                   return getElement(operand, at);
-                 }));
-  });
-}
-
-Tensor GraphBuilder::cast(const Tensor &input, Type type) {
-  if (input.getElementType() == type)
-    return input;
-  OperationState state(loc, CastOp::getOperationName());
-  state.addTypes(getType(input).clone(type));
-  Tensor result = elementwise(state, input);
-  if (isa<Float32Type, Float64Type>(type) && input.elements &&
-      input.elements->size() == 1)
-    result.castFrom = input.elements->front();
-  return result;
-}
-
-Tensor GraphBuilder::iota(const Size &count, Type type) {
-  OperationState state(loc, IotaOp::getOperationName());
-  IotaOp::build(builder, state, materialize(count).front(), type);
-  return evaluate(finish(state, count).front(), {},
-                  [](ArrayRef<int64_t> at) { return at[0]; });
-}
-
-Tensor GraphBuilder::reshape(const Tensor &input, ArrayRef<Size> shape) {
-  if (input.shape == shape)
-    return input;
-  auto [constants, values] = decomposeMixedValues(materialize(shape));
-  Tensor result = create<ReshapeOp>(shape, input.value, values, constants);
-  return evaluate(result, input, [&](ArrayRef<int64_t> at) {
-    return (*input.elements)[linearize(
-        at, computeStrides(getType(result).getShape()))];
-  });
-}
-
-Tensor GraphBuilder::broadcast(const Tensor &input, ArrayRef<Size> shape) {
-  if (input.shape == shape)
-    return input;
-  auto [constants, values] = decomposeMixedValues(materialize(shape));
-  return evaluate(create<BroadcastOp>(shape, input.value, values, constants),
-                  input,
-                  [&](ArrayRef<int64_t> at) { return getElement(input, at); });
-}
-
-Tensor GraphBuilder::transpose(const Tensor &input,
-                               ArrayRef<int64_t> permutation) {
-  Sizes shape;
-  for (int64_t axis : permutation)
-    shape.push_back(input.getDim(axis));
-  Tensor result = create<TransposeOp>(shape, input.value, permutation);
-  return evaluate(result, input, [&](ArrayRef<int64_t> at) {
-    return getElement(
-        input, applyPermutation(at, invertPermutationVector(permutation)));
-  });
-}
-
-Tensor GraphBuilder::slice(const Tensor &input, ArrayRef<Span> spans) {
-  Sizes starts, shape;
-  SmallVector<int64_t> steps;
-  for (const Span &span : spans) {
-    starts.push_back(span.count == 0 ? 0 : span.start);
-    shape.push_back(span.count);
-    steps.push_back(sizes.isAtMost(span.count, 1) ? 1 : span.step);
-  }
-  auto [knownStarts, startValues] = decomposeMixedValues(materialize(starts));
-  auto [knownSizes, sizeValues] = decomposeMixedValues(materialize(shape));
-  Tensor result = create<SliceOp>(shape, input.value, startValues, sizeValues,
-                                  knownStarts, knownSizes, steps);
-  if (!startValues.empty())
-    return result;
-  return evaluate(result, input, [&](ArrayRef<int64_t> at) {
-    SmallVector<int64_t> source = computeElementwiseMul(at, steps);
-    for (auto [coordinate, start] : llvm::zip_equal(source, starts))
-      coordinate += start.getConstant().value_or(0);
-    return getElement(input, source);
-  });
-}
-
-Tensor GraphBuilder::slice(const Tensor &input, int64_t axis,
-                           const Span &span) {
-  if (hasFailed() || (span.start == 0 && span.count == input.getDim(axis)))
-    return input;
-  SmallVector<Span> spans;
-  for (const Size &size : input.shape)
-    spans.push_back({0, size});
-  spans[axis] = span;
-  return slice(input, spans);
-}
-
-Tensor GraphBuilder::concat(ArrayRef<Tensor> inputs, int64_t axis) {
-  if (hasFailed() || inputs.size() == 1)
-    return inputs.front();
-  Sizes shape = inputs.front().shape;
-  for (const Tensor &input : inputs.drop_front()) {
-    if (input.shape.size() != shape.size())
-      return fail("the ranks {0} and {1} differ", shape.size(),
-                  input.getRank());
-    for (int64_t other : llvm::seq(input.getRank()))
-      shape[other] = other == axis ? shape[other] + input.shape[other]
-                                   : unify(shape[other], input.shape[other],
-                                           "the sizes of axis " + Twine(other));
-  }
-  SmallVector<Value> values =
-      llvm::map_to_vector(inputs, std::mem_fn(&Tensor::value));
-  Tensor result = create<ConcatOp>(shape, values, axis);
-  return evaluate(result, inputs, [&](ArrayRef<int64_t> at) {
-    SmallVector<int64_t> within(at);
-    const Tensor *input = inputs.begin();
-    for (; within[axis] >= getType(*input).getDimSize(axis); ++input)
-      within[axis] -= getType(*input).getDimSize(axis);
-    return getElement(*input, within);
-  });
-}
-
-Tensor GraphBuilder::gather(const Tensor &input, const Tensor &indices,
-                            int64_t axis) {
-  if (hasFailed())
-    return placeholder;
-  Sizes shape = input.shape;
-  shape.insert(shape.erase(shape.begin() + axis), indices.shape.begin(),
-               indices.shape.end());
-  Tensor result = create<GatherOp>(shape, input.value, indices.value, axis);
-  return evaluate(result, {input, indices}, [&](ArrayRef<int64_t> at) {
-    int64_t size = getType(input).getDimSize(axis);
-    std::optional<int64_t> index =
-        getElement(indices, at.slice(axis, indices.getRank())).getConstant();
-    if (!index || *index < -size || *index >= size)
-      return Size::invalid();
-    SmallVector<int64_t> source(at.take_front(axis));
-    source.push_back(*index < 0 ? *index + size : *index);
-    llvm::append_range(source, at.drop_front(axis + indices.getRank()));
-    return getElement(input, source);
-  });
+void ShapeArithmetic::remember(Value tensor, ArrayRef<Size> elements) {
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
+  for (auto [position, element] : llvm::enumerate(elements))
+    known.try_emplace({tensor.getAsOpaquePointer(), getPoint(position, shape)},
+                      Scalar{element});
 }
 
 } // namespace mlir::fuse::onnx_import

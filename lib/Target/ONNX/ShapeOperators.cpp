@@ -3,8 +3,6 @@
 #include "Limits.h"
 #include "Node.h"
 
-#include <cmath>
-
 namespace mlir::fuse::onnx_import {
 
 using namespace fgraph;
@@ -86,46 +84,37 @@ static Results importTile(Node &node, GraphBuilder &b) {
   return b.reshape(b.broadcast(b.reshape(input, split), repeated), merged);
 }
 
-/// A bound or step of a range as an integer, if it is exactly one.
-static std::optional<Size> getExactInteger(const Tensor &scalar,
-                                           GraphBuilder &b) {
-  if (scalar.isFloat()) {
-    std::optional<double> value = scalar.getFloatSplat();
-    if (!value)
-      return scalar.castFrom;
-    if (std::abs(*value) > kMaxElements || *value != std::trunc(*value))
-      return std::nullopt;
-    return static_cast<int64_t>(*value);
-  }
-  std::optional<Sizes> elements =
-      b.cast(scalar, b.getTypes().getI64Type()).elements;
-  return elements ? std::optional(elements->front()) : std::nullopt;
+/// The value of a float or integer constant.
+static std::optional<double> getNumber(const Tensor &scalar, GraphBuilder &b) {
+  return b.cast(scalar, b.getTypes().getF64Type()).getFloatSplat();
 }
 
 static Size countRange(const Tensor &start, const Tensor &limit,
                        const Tensor &delta, Node &node, GraphBuilder &b) {
-  std::optional<Size> first = getExactInteger(start, b);
-  std::optional<Size> last = getExactInteger(limit, b);
-  std::optional<int64_t> step =
-      getExactInteger(delta, b).value_or(Size::invalid()).getConstant();
-  if (step == 0)
-    b.fail("the step is 0");
-  else if (first && last && step)
-    return b.getSizes().countSteps(*last - *first, *step);
+  auto getWhole = [&](const Tensor &scalar) {
+    std::optional<Sizes> elements = b.getElements(scalar);
+    return elements ? elements->front() : Size::invalid();
+  };
+  Size distance = getWhole(limit) - getWhole(start), step = getWhole(delta);
+  if (step.isValid())
+    b.require(notEqual(step, 0), "the step is 0");
+  if (distance.isValid() && step.getConstant() && !b.hasFailed())
+    return b.getSizes().countSteps(distance, step.getOffset());
 
-  std::optional<double> from = start.getFloatSplat(),
-                        to = limit.getFloatSplat();
-  std::optional<double> by = delta.getFloatSplat();
-  if (!from || !to || !by) {
-    node.failAsUnknown({start, limit, delta},
-                       "the bounds must follow from constants and the inputs' "
-                       "shapes, and the step must be constant");
-    return 0;
-  }
-  double count = std::ceil((*to - *from) / *by);
-  if (std::isnan(count) || count > kMaxElements)
+  Type f64 = b.getTypes().getF64Type();
+  Tensor steps =
+      b.binary<DivOp>(b.binary<SubOp>(b.cast(limit, f64), b.cast(start, f64)),
+                      b.cast(delta, f64));
+  if (std::optional<double> known = steps.getFloatSplat();
+      known && !(*known <= kMaxElements))
     return Size::invalid();
-  return static_cast<int64_t>(std::max(count, 0.0));
+  Size count =
+      getWhole(b.cast(b.unary<CeilOp>(steps), b.getTypes().getI64Type()));
+  if (!count.isValid())
+    node.failAsUnknown({start, limit, delta},
+                       "the bounds and the step must follow from constants and "
+                       "the inputs' shapes");
+  return b.getSizes().max(count, 0);
 }
 
 static Results importRange(Node &node, GraphBuilder &b) {
@@ -137,39 +126,74 @@ static Results importRange(Node &node, GraphBuilder &b) {
   Tensor start = getScalar(0), limit = getScalar(1), delta = getScalar(2);
   Tensor range =
       b.iota(countRange(start, limit, delta, node, b), start.getElementType());
-  if (getExactInteger(delta, b) != Size(1))
+  if (getNumber(delta, b) != 1)
     range = b.binary<MulOp>(range, delta);
-  if (getExactInteger(start, b) != Size(0))
+  if (getNumber(start, b) != 0)
     range = b.binary<AddOp>(range, start);
   return b.cast(range, node.input(0).getElementType());
 }
 
+/// Has each 0 in `shape` copy the input's size, as it does in ONNX. A size that
+/// is computed is taken as it is, with a guard for the calls that can tell: it
+/// is 0, the input's size is not, and copying that gives a valid reshape.
+static void copyForZeros(GraphBuilder &b, ArrayRef<Size> input, Sizes &shape,
+                         bool infersSize) {
+  SizeTable &sizes = b.getSizes();
+  SmallVector<size_t> computed;
+  Sizes copied = shape;
+  for (auto [axis, size, own] :
+       llvm::enumerate(MutableArrayRef(shape).take_front(input.size()),
+                       input.take_front(shape.size()))) {
+    if (sizes.isAtMost(size, 0)) {
+      copied[axis] = size = own;
+    } else if (!sizes.isAtMost(1, size) && !own.divideExactly(size)) {
+      copied[axis] = sizes.max(size, own * sizes.indicate(atMost(size, 0)));
+      computed.push_back(axis);
+    }
+  }
+  if (computed.empty())
+    return;
+  Size count = product(input), room = product(copied);
+  SmallVector<Comparison> isInvalid = {notEqual(count, room)};
+  if (infersSize)
+    isInvalid = {equal(room, 0),
+                 notEqual(count, sizes.divide(count, room) * room)};
+  for (size_t axis : computed) {
+    SmallVector<Comparison> isAsGiven = {notEqual(shape[axis], 0),
+                                         equal(input[axis], 0)};
+    isAsGiven.append(isInvalid);
+    if (!b.getChecks().assumeTentatively(isAsGiven))
+      shape[axis] = input[axis];
+  }
+}
+
 static Results importReshape(Node &node, GraphBuilder &b) {
-  Tensor input = node.input(0);
   Sizes shape = node.sizes(1);
+  Tensor input = node.input(0);
   SizeTable &sizes = b.getSizes();
   auto mismatch = [&, asked = shape] {
-    return b.fail("cannot reshape {0} to {1}", sizes.print(input.shape),
-                  sizes.print(asked));
+    return b.failOnSizes("cannot reshape {0} to {1}", sizes.print(input.shape),
+                         sizes.print(asked));
   };
   bool zeroCopies = !node.flag("allowzero");
   Size *inferred = nullptr;
   for (auto [axis, size] : llvm::enumerate(shape)) {
-    if (size == 0 && zeroCopies) {
-      if (axis >= input.shape.size())
-        return mismatch();
-      size = input.shape[axis];
-    } else if (size == -1 && !inferred) {
-      inferred = &size;
-      size = 1;
-    }
-    b.requireNonNegative(size, "a size");
+    if (size == 0 && zeroCopies && axis >= input.shape.size())
+      return mismatch();
+    if (b.getChecks().assume(atMost(0, size), sizes.getTypical(size) != -1))
+      continue;
+    b.require(inferred ? atMost(0, size) : equal(size, -1),
+              "a size is negative: " + sizes.print(size));
+    inferred = &size;
+    size = 1;
   }
+  if (zeroCopies)
+    copyForZeros(b, input.shape, shape, inferred != nullptr);
   Size count = product(input.shape);
   if (inferred)
     *inferred = sizes.divide(count, product(shape));
-  if (Size excess = count - product(shape);
-      !excess.isValid() || excess.getConstant().value_or(0) != 0)
+  if (Comparison fits = equal(count, product(shape));
+      !fits.isValid() || sizes.isCertain(!fits))
     return mismatch();
   return b.reshape(input, shape);
 }
@@ -189,10 +213,13 @@ static Results importSqueeze(Node &node, GraphBuilder &b) {
   std::optional<SmallVector<int64_t>> listed = node.attrOrInput("axes", 13, 1);
   if (listed && !listed->empty()) {
     SmallVector<int64_t> axes = node.toAxes(*listed, input.getRank());
-    for (int64_t axis : axes)
-      b.requireEqual(input.shape[axis], 1, "a squeezed size and 1");
-    return b.reshape(input, GraphBuilder::reduceShape(input.shape, axes,
-                                                      /*keepDims=*/false));
+    llvm::sort(axes, std::greater());
+    Sizes shape = input.shape;
+    for (int64_t axis : axes) {
+      b.unify(shape[axis], 1, "a squeezed size and 1");
+      shape.erase(shape.begin() + axis);
+    }
+    return b.reshape(input, shape);
   }
   if (!llvm::all_of(input.shape, std::mem_fn(&Size::getConstant)))
     return b.fail("without axes, the rank depends on the sizes in {0}; fix the "

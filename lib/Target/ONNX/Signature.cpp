@@ -40,7 +40,8 @@ static StringRef getName(const Dimension &dimension) {
   return dimension.dim_param() == "?" ? "" : StringRef(dimension.dim_param());
 }
 
-/// Checks a user's shape, and records the named dimensions that it fixes.
+/// Checks a user's shape, and records the named dimensions that it fixes. A
+/// name that is given several sizes stays dynamic.
 static llvm::Error bindNames(const onnx::TypeProto::Tensor &type,
                              ArrayRef<int64_t> shape,
                              llvm::StringMap<int64_t> &named) {
@@ -58,8 +59,7 @@ static llvm::Error bindNames(const onnx::TypeProto::Tensor &type,
                        declared.dim_value(), size);
     StringRef name = getName(declared);
     if (!name.empty() && named.try_emplace(name, size).first->second != size)
-      return makeError("dimension '{0}' is given as both {1} and {2}", name,
-                       named[name], size);
+      named[name] = ShapedType::kDynamic;
   }
   return llvm::Error::success();
 }
@@ -87,7 +87,9 @@ static llvm::Expected<PortInfo> getPort(const onnx::ValueInfoProto &input,
       shape.push_back(isFixed(declared)      ? declared.dim_value()
                       : named.contains(name) ? named.at(name)
                                              : ShapedType::kDynamic);
-      port.dimNames.emplace_back(named.contains(name) ? "" : name);
+      port.dimNames.emplace_back(
+          named.contains(name) && ShapedType::isStatic(shape.back()) ? ""
+                                                                     : name);
     }
   }
   if (llvm::Error error = checkShape(shape))

@@ -18,19 +18,6 @@ struct Geometry {
     return (window[axis] - 1) * dilations[axis] + 1;
   }
   int64_t &padAfter(size_t axis) { return pads[getRank() + axis]; }
-
-  /// The shape of the result, with its channels last.
-  Sizes getShape(GraphBuilder &b, const Tensor &input, const Size &channels) {
-    Sizes shape{input.getDim(0)};
-    for (size_t axis : llvm::seq(getRank())) {
-      Size last =
-          input.shape[axis + 2] + (pads[axis] + padAfter(axis) - getSpan(axis));
-      b.requireNonNegative(last, "the padded input less the window");
-      shape.push_back(b.getSizes().divide(last + strides[axis], strides[axis]));
-    }
-    shape.push_back(channels);
-    return shape;
-  }
 };
 } // namespace
 
@@ -113,22 +100,24 @@ Tensor convolve(Node &node, GraphBuilder &b, const Tensor &input,
     return b.fail("kernel_shape disagrees with the weights {0}",
                   b.getSizes().print(weights.shape));
   int64_t groups = node.intAttr("group", 1);
-  if (input.getDim(1) != weights.getDim(1) * groups)
-    return b.fail("the input {0} does not have the channels for {1} groups of "
-                  "the weights {2}",
-                  b.getSizes().print(input.shape), groups,
-                  b.getSizes().print(weights.shape));
+  Comparison hasChannels = equal(input.getDim(1), weights.getDim(1) * groups);
+  if (b.getSizes().isCertain(!hasChannels))
+    return b.failOnSizes(
+        "the input {0} does not have the channels for {1} groups of "
+        "the weights {2}",
+        b.getSizes().print(input.shape), groups,
+        b.getSizes().print(weights.shape));
+  b.require(hasChannels);
 
   Tensor result = b.create<ConvOp>(
-      geometry->getShape(b, input, weights.getDim(0)), input.value,
-      b.transpose(weights, order).value, geometry->strides, geometry->dilations,
-      geometry->pads, /*channelsFirst=*/true);
+      input.value, b.transpose(weights, order).value, geometry->strides,
+      geometry->dilations, geometry->pads, /*channelsFirst=*/true);
   if (bias) {
     if (bias->getRank() != 1)
       return b.fail("the bias {0} is no vector",
                     b.getSizes().print(bias->shape));
-    b.requireEqual(bias->getDim(0), weights.getDim(0),
-                   "the numbers of biases and filters");
+    b.unify(bias->getDim(0), weights.getDim(0),
+            "the numbers of biases and filters");
     result = b.binary<AddOp>(result, *bias);
   }
   return toChannelsFirst(b, result);
@@ -159,8 +148,7 @@ static Tensor pool(GraphBuilder &b, const Tensor &input, Geometry geometry) {
     if (std::max(geometry.pads[axis], geometry.padAfter(axis)) >=
         geometry.getSpan(axis))
       return b.fail("a pad must be smaller than the window");
-  return b.create<PoolOp>(geometry.getShape(b, input, input.getDim(1)),
-                          input.value, geometry.window, geometry.strides,
+  return b.create<PoolOp>(input.value, geometry.window, geometry.strides,
                           geometry.dilations, geometry.pads,
                           /*channelsFirst=*/true);
 }
@@ -211,11 +199,10 @@ static Tensor locateMaxima(GraphBuilder &b, const Tensor &input,
   };
   Tensor values = b.gather(b.reshape(input, {all[0], product(image)}),
                            flattenTaps(false), 1);
-  Tensor best = b.create<ArgMaxOp>({all[0], all[1], 1}, values.value, 2,
+  Tensor best = b.create<ArgMaxOp>(values.value, 2,
                                    /*keepDims=*/true, /*last=*/false);
   Tensor within = b.create<GatherElementsOp>(
-      best.shape, b.broadcast(flattenTaps(isColumnMajor), all).value,
-      best.value, 2);
+      b.broadcast(flattenTaps(isColumnMajor), all).value, best.value, 2);
   Tensor images = b.binary<MulOp>(b.iota(all[0], best.getElementType()),
                                   b.fromSize(product(image)));
   return b.reshape(b.binary<AddOp>(within, b.reshape(images, {all[0], 1, 1})),

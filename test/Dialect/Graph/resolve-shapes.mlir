@@ -8,7 +8,7 @@
 // CHECK-LABEL: @through_ops(
 // CHECK-DAG: %[[M:.+]] = tensor.dim %arg0, %c0
 // CHECK-DAG: %[[N:.+]] = tensor.dim %arg1, %c1
-// CHECK: %[[TWICE:.+]] = arith.addi %[[M]], %[[M]]
+// CHECK: %[[TWICE:.+]] = arith.muli %[[M]], %c2
 // CHECK-NOT: tensor.dim
 // CHECK: return %[[N]], %[[TWICE]]
 func.func @through_ops(%x: tensor<?x8xf32>, %w: tensor<8x?xf32>) -> (index, index) {
@@ -55,7 +55,7 @@ func.func @static_partner(%x: tensor<?xf32>, %w: tensor<8x5xf32>) -> tensor<5xf3
 
 // The counts are provably equal, and the last reshape changes nothing.
 // CHECK-LABEL: @products(
-// CHECK: %[[ROWS:.+]] = arith.muli %dim, %dim_0
+// CHECK: %[[ROWS:.+]] = arith.muli %dim{{.*}}, %dim
 // CHECK-NEXT: fgraph.reshape %arg0 [%[[ROWS]], 8]
 // CHECK-NEXT: return {{.*}}, %arg0
 func.func @products(%x: tensor<?x?x8xf32>) -> (tensor<?x8xf32>, tensor<?x?x8xf32>) {
@@ -74,15 +74,15 @@ func.func @products(%x: tensor<?x?x8xf32>) -> (tensor<?x8xf32>, tensor<?x?x8xf32
 
 // CHECK-LABEL: @bounds(
 // CHECK: cf.assert {{.*}} "slice 'head' needs dimension 0 of 'arg0' to be at most 512"
-// CHECK: cf.assert {{.*}} "slice 'tail' needs 2 elements from 3 on to lie within dimension 0 of 'arg0'"
-// CHECK: cf.assert {{.*}} "iota 'rest' needs (dimension 0 of 'arg0' - 4) to be at least 0"
+// CHECK: cf.assert {{.*}} "slice 'tail' needs dimension 0 of 'arg0' to be at least 6"
+// CHECK: cf.assert {{.*}} "iota 'rest' needs dimension 0 of 'arg0' - 7 to be at least 0"
 // CHECK: cf.assert {{.*}} "top_k 'best' needs dimension 0 of 'arg0' to be at least 9"
 // CHECK: cf.assert {{.*}} "reshape 'grid' needs dimension 0 of 'arg0' to equal 12"
 func.func @bounds(%x: tensor<?xf32>, %table: tensor<512xf32>) {
   %c0 = arith.constant 0 : index
-  %c4 = arith.constant 4 : index
+  %c7 = arith.constant 7 : index
   %n = tensor.dim %x, %c0 : tensor<?xf32>
-  %less = arith.subi %n, %c4 : index
+  %less = arith.subi %n, %c7 : index
   %0 = fgraph.slice %table offsets [0] sizes [%n] steps [1] : tensor<512xf32> -> tensor<?xf32> loc("head")
   %1 = fgraph.slice %x offsets [3] sizes [2] steps [2] : tensor<?xf32> -> tensor<2xf32> loc("tail")
   %2 = fgraph.iota [%less] : tensor<?xi64> loc("rest")

@@ -17,8 +17,11 @@ inline constexpr llvm::StringLiteral kConstantInputsAttr =
 
 struct ImportOptions {
   /// Fixed shapes for inputs, by name. A named dimension that one of them fixes
-  /// is fixed in every input.
+  /// is fixed in every other input, unless they give it several sizes.
   llvm::StringMap<SmallVector<int64_t>> shapes;
+  /// The shapes of a call that must be served. They fix nothing, but decide
+  /// what is assumed of dynamic sizes.
+  llvm::StringMap<SmallVector<int64_t>> example;
 
   /// Adds a shape written as `NAME:1x128`, or as `NAME:` for a scalar.
   llvm::Error addShape(StringRef text);

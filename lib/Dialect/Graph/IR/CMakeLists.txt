@@ -5,6 +5,9 @@ add_fuse_library(FuseGraphDialect
   Fold.cpp
   GraphDialect.cpp
   InferTypes.cpp
-  ReifyShapes.cpp
+  ShapeRules.cpp
   Windows.cpp
+
+  LINK_LIBS
+  FuseSizes
   )

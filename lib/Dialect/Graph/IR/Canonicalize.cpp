@@ -3,7 +3,6 @@
 
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Dialect/Graph/IR/Sizes.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
 
 using namespace mlir;
@@ -16,46 +15,6 @@ static RankedTensorType typeOf(Value value) {
 static Location fuseLocations(Operation *first, Operation *second) {
   return FusedLoc::get(first->getContext(),
                        {first->getLoc(), second->getLoc()});
-}
-
-/// A dimension of an operand of `op` that has the dynamic size of the result's
-/// `axis`, or a null value.
-static std::pair<Value, int64_t> findEqualSize(Operation *op, int64_t axis) {
-  int64_t rank = typeOf(op->getResult(0)).getRank();
-  if (auto transpose = dyn_cast<TransposeOp>(op))
-    return {transpose.getInput(), transpose.getPermutation()[axis]};
-  if (isa<ConvOp, MaxPoolOp, MeanPoolOp>(op) && axis == 0)
-    return {op->getOperand(0), 0};
-  if (auto gather = dyn_cast<GatherOp>(op)) {
-    int64_t own = axis - gather.getAxis();
-    if (own >= 0 && own < gather.getIndices().getType().getRank())
-      return {gather.getIndices(), own};
-  }
-  bool isRowOfProduct = isa<DenseOp, MatmulOp>(op) && axis < rank - 1;
-  if (!isRowOfProduct && !op->hasTrait<ElementwiseOpTrait>() &&
-      !isa<LayerNormOp, RmsNormOp, SoftmaxOp>(op))
-    return {};
-  for (Value operand : op->getOperands()) {
-    int64_t own = axis - rank + typeOf(operand).getRank();
-    if (own >= 0 && typeOf(operand).isDynamicDim(own))
-      return {operand, own};
-  }
-  return {};
-}
-
-bool fgraph::isSizeOf(Value size, Value tensor, int64_t axis) {
-  auto dim = size.getDefiningOp<tensor::DimOp>();
-  while (tensor) {
-    if (dim && dim.getSource() == tensor && dim.getConstantIndex() == axis)
-      return true;
-    Operation *producer = tensor.getDefiningOp();
-    if (auto reshape = dyn_cast_if_present<ReshapeOp>(producer))
-      return reshape.getMixedSizes()[axis] == OpFoldResult(size);
-    if (!producer || !isa_and_present<GraphDialect>(producer->getDialect()))
-      return false;
-    std::tie(tensor, axis) = findEqualSize(producer, axis);
-  }
-  return false;
 }
 
 template <typename View>

@@ -1,15 +1,12 @@
-// The constraints and the shapes of convolution and pooling.
+// The constraints and the result types of convolution and pooling.
 
 #include "GraphDetail.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
 using namespace mlir::fgraph;
 
 using MaybeLoc = std::optional<Location>;
-using Shapes = ReifiedRankedShapedTypeDims;
 
 /// How much longer than the input the range of a window's start is, less one.
 template <typename Op>
@@ -68,31 +65,6 @@ static LogicalResult inferPoolType(MaybeLoc loc, Adaptor op,
   return shape;
 }
 
-template <typename Op>
-static LogicalResult reifyShape(OpBuilder &builder, Op op, Shapes &shapes) {
-  ImplicitLocOpBuilder b(op.getLoc(), builder);
-  auto constant = [&](int64_t value) {
-    return arith::ConstantIndexOp::create(b, value);
-  };
-  SmallVector<OpFoldResult> &shape = shapes.emplace_back();
-  for (auto [axis, size] : llvm::enumerate(op.getType().getShape())) {
-    if (ShapedType::isStatic(size)) {
-      shape.push_back(b.getIndexAttr(size));
-      continue;
-    }
-    Value dynamic = b.createOrFold<tensor::DimOp>(
-        op.getInput(), axis + (axis > 0 && op.getChannelsFirst()));
-    if (axis > 0) {
-      int64_t stride = op.getStrides()[axis - 1];
-      dynamic = b.createOrFold<arith::AddIOp>(
-          dynamic, constant(getSlack(op, op.getWindow(), axis - 1) + stride));
-      dynamic = b.createOrFold<arith::DivSIOp>(dynamic, constant(stride));
-    }
-    shape.push_back(dynamic);
-  }
-  return success();
-}
-
 LogicalResult ConvOp::inferReturnTypes(MLIRContext *, MaybeLoc loc, Adaptor op,
                                        SmallVectorImpl<Type> &types) {
   auto input = cast<RankedTensorType>(op.getInput().getType());
@@ -127,17 +99,4 @@ LogicalResult MeanPoolOp::inferReturnTypes(MLIRContext *, MaybeLoc loc,
                                            Adaptor op,
                                            SmallVectorImpl<Type> &types) {
   return inferPoolType(loc, op, types);
-}
-
-LogicalResult ConvOp::reifyResultShapes(OpBuilder &builder, Shapes &shapes) {
-  return reifyShape(builder, *this, shapes);
-}
-
-LogicalResult MaxPoolOp::reifyResultShapes(OpBuilder &builder, Shapes &shapes) {
-  return reifyShape(builder, *this, shapes);
-}
-
-LogicalResult MeanPoolOp::reifyResultShapes(OpBuilder &builder,
-                                            Shapes &shapes) {
-  return reifyShape(builder, *this, shapes);
 }

@@ -41,11 +41,11 @@ add_fuse_library(FuseGraphTransforms
   ResolveShapes.cpp
   RuleTracker.cpp
   Selections.cpp
-  SizeResolver.cpp
   UserRules.cpp
 
   LINK_LIBS
   FuseGraphDialect
+  FuseSizes
   FuseSupport
   )
 target_include_directories(FuseGraphTransforms SYSTEM PRIVATE

@@ -1,13 +1,19 @@
-// What can be told of dynamic sizes without building any IR.
+// The shape rules of the graph's ops, on symbolic sizes.
 
 #ifndef FUSE_DIALECT_GRAPH_IR_SIZES_H
 #define FUSE_DIALECT_GRAPH_IR_SIZES_H
 
-#include "mlir/IR/Value.h"
+#include "Fuse/Analysis/Sizes/SizeAnalysis.h"
 
 namespace mlir::fgraph {
 
-/// Whether `size` is known to be the dynamic size of `tensor` along `axis`.
+/// Tells `sizes` the shape of the results of `op`, a graph op on tensors, and
+/// passes all that the op needs of its operands' sizes to `require`.
+void inferShape(Operation *op, fuse::SizeAnalysis &sizes,
+                function_ref<void(fuse::Condition)> require);
+
+/// Whether `size` is known to be the dynamic size of `tensor` along `axis`,
+/// with no analysis of the function.
 bool isSizeOf(Value size, Value tensor, int64_t axis);
 
 } // namespace mlir::fgraph

@@ -1,0 +1,10 @@
+add_fuse_library(FuseSizes
+  Assumptions.cpp
+  Facts.cpp
+  Proofs.cpp
+  Size.cpp
+  SizeAnalysis.cpp
+  SizeChecks.cpp
+  SizeEmitter.cpp
+  SizeTable.cpp
+  )

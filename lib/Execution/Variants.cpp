@@ -1,0 +1,115 @@
+// Finds or compiles the variant for a call.
+
+#include "Variants.h"
+
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+
+/// The IR has a hash of each weight that stays in its file.
+static uint64_t takeFingerprint(ModuleOp module) {
+  std::string bytes;
+  llvm::raw_string_ostream os(bytes);
+  (void)writeBytecodeToFile(module, os);
+  return llvm::xxh3_64bits(bytes);
+}
+
+/// The process may change its directory before it needs a variant.
+static void makeAbsolute(std::string &path) {
+  SmallString<256> absolute(path);
+  if (!path.empty() && !llvm::sys::fs::make_absolute(absolute))
+    path = absolute.str();
+}
+
+Variants::Variants(const Source &given, CompileOptions original,
+                   ModuleOp module)
+    : source(given), options(std::move(original)) {
+  options.dumpObject.clear();
+  for (auto &[name, value] : options.pipeline)
+    if (name == "rules" || name == "tune-file")
+      makeAbsolute(value);
+  if (source.bytes) {
+    source.bytes = llvm::MemoryBuffer::getMemBufferCopy(
+        source.bytes->getBuffer(), source.name);
+  } else {
+    makeAbsolute(source.name);
+    fingerprint = takeFingerprint(module);
+  }
+}
+
+size_t Variants::getCount() {
+  std::scoped_lock lock(listing);
+  return models.size();
+}
+
+std::shared_ptr<const Model> Variants::find(ArrayRef<TensorRef> given) {
+  std::scoped_lock lock(listing);
+  auto found = llvm::find_if(
+      models, [&](const auto &model) { return !model->breaksGuard(given); });
+  if (found == models.end())
+    return nullptr;
+  std::rotate(models.begin(), found, std::next(found));
+  return models.front();
+}
+
+Error Variants::checkSourceIsUnchanged(Compiler &compiler) const {
+  if (source.bytes)
+    return Error::success();
+  std::optional<OwningOpRef<ModuleOp>> module =
+      llvm::expectedToOptional(compiler.loadONNX(source, options));
+  if (module && takeFingerprint(**module) == fingerprint)
+    return Error::success();
+  return createStringError("these shapes need another compilation, but '" +
+                           source.name +
+                           "' has changed or is gone; compile the model again");
+}
+
+Expected<std::unique_ptr<Model>> Variants::compile(const Model &base,
+                                                   ArrayRef<TensorRef> given) {
+  Compiler compiler;
+  if (Error error = checkSourceIsUnchanged(compiler))
+    return error;
+  CompileOptions varied = options;
+  setExample(varied, base, given);
+  Expected<OwningOpRef<ModuleOp>> module = compiler.loadONNX(source, varied);
+  if (!module)
+    return module.takeError();
+  Expected<std::unique_ptr<Model>> variant =
+      Model::compile(compiler, **module, varied);
+  if (!variant)
+    return variant;
+  // Callers make room for the outputs' dimensions by the base's ranks.
+  for (auto [port, other] :
+       llvm::zip_equal(base.getOutputs(), (*variant)->getOutputs()))
+    if (port.shape.size() != other.shape.size())
+      return createStringError("these shapes give the output '" + port.name +
+                               "' another rank; compile with --shape");
+  return variant;
+}
+
+Expected<std::shared_ptr<const Model>>
+Variants::get(const Model &base, ArrayRef<TensorRef> given) {
+  if (std::shared_ptr<const Model> model = find(given))
+    return model;
+  std::scoped_lock turn(compiling);
+  if (std::shared_ptr<const Model> model = find(given))
+    return model;
+  Expected<std::unique_ptr<Model>> variant = compile(base, given);
+  releaseFreedMemory();
+  if (!variant)
+    return variant.takeError();
+
+  (*variant)->shareWeightsIfEqual(base);
+  std::scoped_lock lock(listing);
+  for (const auto &other : models)
+    (*variant)->shareWeightsIfEqual(*other);
+  if (models.size() == kMaxCount)
+    models.pop_back();
+  return models.emplace_front(std::move(*variant));
+}
