@@ -6,6 +6,7 @@
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Fuse/Runtime/Runtime.h"
+#include "Fuse/Support/Limits.h"
 #include "Fuse/Support/Manifest.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -343,9 +344,10 @@ private:
     Value dims = b.load(b.pointer, call, offsetof(FuseCall, inputDims));
     Value size = b.load(b.word, dims, position * kWordBytes);
     if (ShapedType::isDynamic(expected)) {
-      require(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::sge, size,
-                                   b.constant(0)),
-              what + " is negative");
+      // Proofs about sizes rely on both bounds.
+      require(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ule, size,
+                                   b.constant(kMaxElements)),
+              what + " is negative or too large");
       return size;
     }
     require(LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, size,

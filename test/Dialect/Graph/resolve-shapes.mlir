@@ -91,6 +91,64 @@ func.func @bounds(%x: tensor<?xf32>, %table: tensor<512xf32>) {
   return
 }
 
+// A sum stays one factor, so that kernels can split their loops by it.
+// CHECK-LABEL: @factored(
+// CHECK: %[[TOTAL:.+]] = arith.addi
+// CHECK-NOT: arith.addi
+// CHECK: %[[ROWS:.+]] = arith.muli %[[TOTAL]], %dim
+// CHECK: fgraph.reshape %{{.+}} [%[[ROWS]]]
+func.func @factored(%x: tensor<?x?xf32>, %more: tensor<?xf32>) -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %batch = tensor.dim %x, %c0 : tensor<?x?xf32>
+  %past = tensor.dim %x, %c1 : tensor<?x?xf32>
+  %new = tensor.dim %more, %c0 : tensor<?xf32>
+  %old = arith.muli %batch, %past : index
+  %added = arith.muli %new, %batch : index
+  %all = arith.addi %old, %added : index
+  %0 = fgraph.broadcast %more [%batch, %new] : tensor<?xf32> -> tensor<?x?xf32>
+  %1 = fgraph.concat %x, %0 axis 1 : (tensor<?x?xf32>, tensor<?x?xf32>) -> tensor<?x?xf32>
+  %2 = fgraph.reshape %1 [%all] : tensor<?x?xf32> -> tensor<?xf32>
+  return %2 : tensor<?xf32>
+}
+
+// An equality reaches what was computed before it was known, and half of a size
+// needs no check to lie within it.
+// CHECK-LABEL: @congruent(
+// CHECK: cf.assert {{.*}} "add 'sum' needs
+// CHECK: %[[HALF:.+]] = arith.divsi
+// CHECK: return %[[HALF]], %[[HALF]]
+func.func @congruent(%a: tensor<?xf32>, %b: tensor<?xf32>) -> (index, index) {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %m = tensor.dim %a, %c0 : tensor<?xf32>
+  %n = tensor.dim %b, %c0 : tensor<?xf32>
+  %first = arith.divsi %m, %c2 : index
+  %second = arith.divui %n, %c2 : index
+  %0 = fgraph.slice %b offsets [%second] sizes [%second] steps [1] : tensor<?xf32> -> tensor<?xf32>
+  %1 = fgraph.add %a, %b : tensor<?xf32> loc("sum")
+  return %first, %second : index, index
+}
+
+// Nothing is known of a size that went through floats, but it is computed first.
+// CHECK-LABEL: @through_floats(
+// CHECK: math.sqrt
+// CHECK: cf.assert {{.*}} "iota 'side' needs a computed size to be at least 0"
+// CHECK: fgraph.neg
+// CHECK-NOT: math.sqrt
+func.func @through_floats(%x: tensor<?xf32>) -> tensor<?xi64> {
+  %c0 = arith.constant 0 : index
+  %0 = fgraph.neg %x : tensor<?xf32>
+  %n = tensor.dim %0, %c0 : tensor<?xf32>
+  %word = arith.index_cast %n : index to i64
+  %real = arith.sitofp %word : i64 to f32
+  %root = math.sqrt %real : f32
+  %whole = arith.fptosi %root : f32 to i64
+  %side = arith.index_cast %whole : i64 to index
+  %1 = fgraph.iota [%side] : tensor<?xi64> loc("side")
+  return %1 : tensor<?xi64>
+}
+
 func.func private @unknown() -> tensor<?xf32>
 
 // CHECK-LABEL: @unknown_producer(
