@@ -103,6 +103,21 @@ def test_zero_points_of_rows_and_batches():
     check(g.returns(stacked, single, known=[exact, exact[0]]))
 
 
+def test_one_zero_point_of_a_dynamic_size():
+    g = Graph()
+    x, weights = g.bytes(6, dtype=np.uint8), g.bytes(6, 4, dtype=np.uint8)
+    zero = g.input("zero", np.uint8([77]), ["count"])
+    steps = centred(x, 77)
+    outputs = {
+        g.MatMulInteger(g.input("x", x), weights, zero): steps @ centred(weights, 0),
+        g.DequantizeLinear("x", np.float32([0.5]), zero): (steps / 2).astype(np.float32),
+        g.ConvInteger(x[None, None], np.uint8([[[2]]]), zero): 2 * steps[None, None],
+    }
+    model = check(g.returns(*outputs, known=list(outputs.values())))
+    with pytest.raises(fuse_mlir.Error, match="zero"):
+        model.run({"x": x, "zero": np.uint8([1, 2])})
+
+
 @pytest.mark.parametrize("dtype", [*BYTES, np.int16, np.uint16])
 @pytest.mark.parametrize("axis", [0, -2, 2])
 def test_quantize_along_an_axis(dtype, axis):

@@ -13,6 +13,17 @@ static bool hasOneElement(const Tensor &tensor) {
   return llvm::all_of(tensor.shape, [](const Size &size) { return size == 1; });
 }
 
+/// A scale or zero point of which there must be one. The call checks that of a
+/// dynamic size.
+static Tensor asScalar(GraphBuilder &b, const Tensor &parameter,
+                       const Twine &problem) {
+  if (llvm::any_of(parameter.shape, [](const Size &size) {
+        return size.getConstant().value_or(1) != 1;
+      }))
+    return b.fail("{0}", problem.str());
+  return b.reshape(parameter, {});
+}
+
 /// A scale or zero point, shaped to broadcast along `axis` of `input`.
 static Tensor alongAxis(GraphBuilder &b, const Tensor &parameter,
                         const Tensor &input, int64_t axis) {
@@ -20,9 +31,11 @@ static Tensor alongAxis(GraphBuilder &b, const Tensor &parameter,
     return b.reshape(parameter, {});
   int64_t rank = input.getRank();
   if (parameter.getRank() != 1 || axis < -rank || axis >= rank)
-    return b.fail("a scale or zero point {0} does not fit axis {1} of {2}",
-                  b.getSizes().print(parameter.shape), axis,
-                  b.getSizes().print(input.shape));
+    return asScalar(
+        b, parameter,
+        llvm::formatv("a scale or zero point {0} does not fit axis {1} of {2}",
+                      b.getSizes().print(parameter.shape), axis,
+                      b.getSizes().print(input.shape)));
   Sizes shape(axis < 0 ? -axis : rank - axis, 1);
   shape.front() = parameter.getDim(0);
   b.requireBroadcastsTo(parameter.shape, input.getDim(axis));
@@ -53,8 +66,8 @@ static Tensor spread(Node &node, GraphBuilder &b, const Tensor &parameter) {
 /// matrices.
 static Tensor alongMatrices(GraphBuilder &b, const Tensor &parameter,
                             const Tensor &input, int64_t axis) {
-  if (input.getRank() < 2 && !hasOneElement(parameter))
-    return b.fail("a vector has one scale and one zero point");
+  if (input.getRank() < 2)
+    return asScalar(b, parameter, "a vector has one scale and one zero point");
   if (parameter.getRank() < 2 || hasOneElement(parameter))
     return alongAxis(b, parameter, input, axis);
   if (parameter.getRank() > input.getRank() || parameter.getDim(-3 - axis) != 1)
@@ -201,17 +214,18 @@ static Results importQLinearMatMul(Node &node, GraphBuilder &b) {
   Tensor rhs = readFactor(node, b, 3, 5, -1);
   Tensor lhsScale = alongMatrices(b, readScale(node, b, 1), lhs, -2);
   Tensor rhsScale = alongMatrices(b, readScale(node, b, 4), rhs, -1);
-  Tensor scale = readScale(node, b, 6), zero = node.input(7);
-  if (!hasOneElement(scale) || !hasOneElement(zero))
-    return b.fail("the output must have one scale and one zero point");
+  Tensor scale =
+      asScalar(b, readScale(node, b, 6), "the output must have one scale");
+  Tensor zero =
+      asScalar(b, node.input(7), "the output must have one zero point");
   if ((rhs.getRank() < 2 && lhsScale.getRank() > 0) ||
       (lhs.getRank() < 2 && rhsScale.getRank() > 1))
     return b.fail("the scales of a product with a vector have too many axes");
   Tensor both = b.binary<MulOp>(lhsScale, rhsScale);
-  Tensor ratio = b.binary<DivOp>(both, b.reshape(scale, {}));
+  Tensor ratio = b.binary<DivOp>(both, scale);
   Tensor sums = b.cast(b.matmul(lhs, rhs), ratio.getElementType());
   Tensor steps = b.binary<MulOp>(sums, ratio);
-  return roundToGrid(b, steps, b.reshape(zero, {}));
+  return roundToGrid(b, steps, zero);
 }
 
 /// A convolution of floats that are wide enough for every sum to be exact.
@@ -219,10 +233,8 @@ static Results importConvInteger(Node &node, GraphBuilder &b) {
   Tensor input = readBytes(node, b, 0), weights = readBytes(node, b, 1);
   std::optional<Tensor> inputZero = node.optionalInput(2);
   std::optional<Tensor> weightsZero = node.optionalInput(3);
-  if (inputZero && !hasOneElement(*inputZero))
-    return b.fail("the input must have one zero point");
   if (inputZero)
-    inputZero = b.reshape(*inputZero, {});
+    inputZero = asScalar(b, *inputZero, "the input must have one zero point");
   if (weightsZero)
     weightsZero = alongAxis(b, *weightsZero, weights, 0);
 
