@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+import fuse_mlir
 from cases.check import assert_close, check
 from cases.graph import Graph
 
@@ -47,10 +48,10 @@ EMPTY = [(0, 8, 5), (3, 0, 5), (3, 8, 0), (0, 0, 0)]
 def quantized_product(form, m, k, n, dims):
     """With its exact result: no term or no element, so only zeros."""
     g = Graph(opset=21)
-    x = g.input("x", g.normal(2, m, k), dims and ["batch", "m", "k"])
+    x = g.input("x", g.normal(2, m, k), ["batch", "m", "k"] if dims else None)
     a, scale, zero = g.DynamicQuantizeLinear(x, results=3)
     if form == "activations":
-        y = g.input("y", g.normal(2, k, n), dims and ["batch", "k", "n"])
+        y = g.input("y", g.normal(2, k, n), ["batch", "k", "n"] if dims else None)
         b, _, b_zero = g.DynamicQuantizeLinear(g.Relu(y), results=3)
         return g.returns(g.MatMulInteger(a, b, zero, b_zero), known=[np.zeros((2, m, n), np.int32)])
     weights, scales, zeros = g.bytes(k, n, dtype=np.int8), g.normal(n), g.bytes(n, dtype=np.int8)
@@ -67,9 +68,16 @@ def quantized_product(form, m, k, n, dims):
 
 @pytest.mark.parametrize("form", ["activations", "integer", "linear", "dequantized"])
 @pytest.mark.parametrize("sizes", EMPTY, ids=str)
-@pytest.mark.parametrize(("dims", "offload"), [(None, "none"), (True, "all")])
-def test_quantized_product_with_an_empty_dimension(form, sizes, dims, offload):
-    check(quantized_product(form, *sizes, dims), offload=offload)
+def test_quantized_product_with_an_empty_dimension(form, sizes):
+    check(quantized_product(form, *sizes, dims=False), offload="all")
+
+
+@pytest.mark.parametrize(("form", "empties"), [("activations", EMPTY), ("integer", EMPTY[:1])])
+def test_quantized_product_that_is_empty_in_this_call(form, empties):
+    graphs = [quantized_product(form, *sizes, dims=True) for sizes in empties]
+    model = fuse_mlir.compile(graphs[0].model())
+    for graph in graphs:
+        assert_close(model.run(graph.feeds), graph.expected())
 
 
 @every_lowering

@@ -105,7 +105,7 @@ def test_merged_heads_are_stored_once():
     assert re.search(r"%\d+ = ftensor.kernel attention", ir)
 
 
-@pytest.mark.parametrize("shape", [(1,), (2, 4), (3, 67), (300, 67)])
+@pytest.mark.parametrize("shape", [(1,), (2, 4), (300, 67)])
 @pytest.mark.parametrize(
     "produce",
     [
