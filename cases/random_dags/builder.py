@@ -127,6 +127,7 @@ class Builder(Choices):
         # What later steps may take as an operand, and the names of those that none has taken yet.
         self.values: list[Value] = []
         self.unused: list[str] = []
+        self.may_need_shapes = False
 
     def _choose_symbols(self) -> list[Size]:
         """Two calls have ordinary sizes, one has sizes of 1, and one usually has sizes of 0."""
@@ -134,7 +135,7 @@ class Builder(Choices):
         order = self.rng.permutation(self.calls)
         symbols = []
         for index in range(self.pick((1, 2, 2, 3))):
-            sizes = [self.pick((2, 3, 4, 5, 6)), self.pick((2, 3, 4, 7, 8, 9, 12, 17))]
+            sizes = [self.pick((2, 3, 4, 5, 6)), self.pick((2, 3, 4, 7, 8, 9, 12, 17, 35, 70))]
             sizes += [
                 n if not index or self.chance(0.4) else self.pick((1, 2, 3)) for n in (1, least)
             ]
@@ -410,6 +411,7 @@ class Builder(Choices):
         graph = self.graph
         lists: Sequence[list[Any]] = (graph.nodes, graph.initializers, self.values)
         lengths, inputs, unused = [*map(len, lists)], len(self.feeds), list(self.unused)
+        needed_shapes = self.may_need_shapes
         try:
             made = step(self)
             made = made if isinstance(made, list) else [made]
@@ -419,7 +421,7 @@ class Builder(Choices):
                 del items[length:]
             for name in list(self.feeds)[inputs:]:
                 del self.feeds[name], graph.feeds[name]
-            self.unused = unused
+            self.unused, self.may_need_shapes = unused, needed_shapes
             return False
         self.values += made
         self.unused += [value.name for value in made if len(made) == 1 or self.chance(0.75)]

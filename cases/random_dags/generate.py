@@ -30,4 +30,4 @@ def generate(seed: int) -> Case:
     # An intermediate that is an output too must survive every fusion.
     outputs = b.unused + [b.pick(b.values).name for _ in range(b.pick((0, 0, 0, 1, 2)))]
     calls = [{name: arrays[call] for name, arrays in b.feeds.items()} for call in range(b.calls)]
-    return Case(b.graph, calls, options).returning(dict.fromkeys(outputs))
+    return Case(b.graph, calls, options, b.may_need_shapes).returning(dict.fromkeys(outputs))

@@ -261,6 +261,7 @@ def slice_axes(b: Builder, x: Value | None = None) -> Value:
     }
     if b.chance(0.04):
         given["steps"] = sizes.vector(b, [b.node("Add", sizes.count(b, 2), [1]), *steps[1:]])
+        b.may_need_shapes = True
     return b.node("Slice", x, **given)
 
 

@@ -38,7 +38,10 @@ def top_k(b: Builder) -> list[Value]:
     k: Value | list[int] = [count]
     if b.chance(0.25):
         k = sizes.read(b, x, axis)
-        k = b.node("Min", k, [b.between(1, 4)]) if b.chance(0.6) else k
+        if b.chance(0.6):
+            k = b.node("Min", k, [b.between(1, 4)])
+        else:
+            b.may_need_shapes = True
     return b.nodes("TopK", 2, x, K=k, k=count, axis=axis, largest=b.flag(), sorted=b.maybe(1))
 
 
@@ -47,6 +50,7 @@ def cumulative_sum(b: Builder) -> Value:
     axis = b.constant(b.axis(x.rank), b.pick((INT64, INT32)))
     if b.chance(0.04):
         axis = sizes.as_scalar(b, sizes.count(b, x.rank - 1))
+        b.may_need_shapes = True
     return b.node("CumSum", x, axis, exclusive=b.flag(), reverse=b.flag())
 
 

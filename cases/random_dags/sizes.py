@@ -62,6 +62,7 @@ def _through_floats(b: Builder, size: Value) -> Value:
 def _reduced(b: Builder, size: Value) -> Value:
     op = b.pick(("ReduceSum", "ReduceMax", "ReduceMin", "ReduceMean", "CumSum", "ArgMax"))
     if b.chance(0.1):  # Over as many elements as the size says.
+        b.may_need_shapes = True
         several = b.node("Range", 0, as_scalar(b, size), 1)
         return b.node("ReduceSum", b.node("Min", several, [1]), keepdims=1)
     others = b.node("Shape", b.pick(b.values)) if b.chance(0.6) else b.constant([b.between(0, 4)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,8 @@ class Case:
     # One compiled model must serve every call. Their shapes differ if the graph's are dynamic.
     calls: list[Feeds]
     options: dict[str, Any]
+    # Whether it has something that docs/shapes.md promises only for fixed shapes.
+    may_need_shapes: bool = False
 
     def returning(self, outputs: Iterable[str]) -> Case:
         """A copy without what these outputs do not need."""
@@ -32,7 +34,7 @@ class Case:
         needed = graph.drop_unused()
         calls = [{name: x for name, x in feeds.items() if name in needed} for feeds in self.calls]
         graph.feeds = calls[0]
-        return Case(graph, calls, self.options)
+        return replace(self, graph=graph, calls=calls)
 
     def save(self, folder: Path) -> list[str]:
         """Writes the model, its text and each call's inputs. Returns a command for each call."""
@@ -88,16 +90,33 @@ def _refusal(error: fuse_mlir.Error) -> Fault:
     return Fault(f"refused: {words.removeprefix('model.onnx: ')}", f"refused: {message[:600]}")
 
 
+def _find_fault(case: Case, calls: Sequence[Feeds], **options: Any) -> Fault | None:
+    model = fuse_mlir.compile(case.graph.model(), **case.options, **options)
+    for feeds in calls:
+        copies = {name: array.copy() for name, array in feeds.items()}
+        if mismatch := find_mismatch(case.graph, feeds, model.run(copies)):
+            return mismatch
+        if any(copies[name].tobytes() != array.tobytes() for name, array in feeds.items()):
+            return Fault("an input was overwritten")
+    return None
+
+
+def _find_fault_with_fixed_shapes(case: Case) -> Fault | None:
+    for feeds in case.calls:
+        shapes = {name: array.shape for name, array in feeds.items()}
+        if fault := _find_fault(case, [feeds], shapes=shapes):
+            return fault
+    return None
+
+
 def find_fault(case: Case) -> Fault | None:
-    """The generators make only what the docs promise to run, so any refusal is a fault."""
+    """A refusal is a fault, unless the docs announce it and the next step that they name works."""
     try:
-        model = fuse_mlir.compile(case.graph.model(), **case.options)
-        for feeds in case.calls:
-            copies = {name: array.copy() for name, array in feeds.items()}
-            if mismatch := find_mismatch(case.graph, feeds, model.run(copies)):
-                return mismatch
-            if any(copies[name].tobytes() != array.tobytes() for name, array in feeds.items()):
-                return Fault("an input was overwritten")
+        try:
+            return _find_fault(case, case.calls)
+        except fuse_mlir.Error as error:
+            if not (case.may_need_shapes and "fix the inputs' shapes" in str(error)):
+                raise
+            return _find_fault_with_fixed_shapes(case)
     except fuse_mlir.Error as error:
         return _refusal(error)
-    return None

@@ -66,7 +66,7 @@ def _with_value_given(case: Case) -> Iterator[Case]:
                 graph.initializers.append(numpy_helper.from_array(array, given))
             for node in graph.nodes:
                 node.input[:] = [given if each == name else each for each in node.input]
-            smaller = Case(graph, [graph.feeds], case.options).returning(graph.outputs)
+            smaller = replace(case, graph=graph, calls=[graph.feeds]).returning(graph.outputs)
             if len(smaller.graph.nodes) < len(case.graph.nodes):
                 yield smaller
 
