@@ -73,6 +73,17 @@ def test_conv(name, mode):
     check(g.returns(*results, kernels=["conv", "conv"]), **options)
 
 
+@pytest.mark.parametrize("dims", [None, [2, 3, "height", "width"]], ids=["fixed", "dynamic"])
+def test_conv_of_nothing_but_padding(dims):
+    g = Graph()
+    x, bias = g.input("x", g.normal(2, 3, 4, 0), dims), g.normal(5)
+    y = g.Conv(x, g.normal(5, 3, 2, 2), bias, pads=[0, 1, 0, 2])
+    model = check(g.returns(y, known=[np.broadcast_to(bias[:, None, None], (2, 5, 3, 2))]))
+    if dims:
+        feeds = {"x": g.normal(2, 3, 4, 3)}
+        assert_close(model.run(feeds), run_onnxruntime(g.model(), feeds))
+
+
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("name", POOLS)
 def test_pool(name, mode):

@@ -79,6 +79,22 @@ static Tensor toChannelsFirst(GraphBuilder &b, const Tensor &result) {
   return b.transpose(result, order);
 }
 
+/// The ops need an element along each spatial axis. If an empty one has enough
+/// padding for a window, the padding becomes the input.
+static Tensor fillEmptyAxes(GraphBuilder &b, Tensor input, Geometry &geometry) {
+  for (size_t axis : llvm::seq(geometry.getRank())) {
+    int64_t padding = geometry.pads[axis] + geometry.padAfter(axis);
+    if (padding < geometry.getSpan(axis) ||
+        b.getChecks().assume(atMost(1, input.shape[axis + 2])))
+      continue;
+    Sizes shape = input.shape;
+    shape[axis + 2] = padding;
+    geometry.pads[axis] = geometry.padAfter(axis) = 0;
+    input = b.broadcast(b.scalar(0, input.getElementType()), shape);
+  }
+  return input;
+}
+
 Tensor convolve(Node &node, GraphBuilder &b, const Tensor &input,
                 const Tensor &weights, const std::optional<Tensor> &bias) {
   if (weights.getRank() != input.getRank() ||
@@ -109,8 +125,9 @@ Tensor convolve(Node &node, GraphBuilder &b, const Tensor &input,
         b.getSizes().print(weights.shape));
   b.require(hasChannels);
 
+  Tensor image = fillEmptyAxes(b, input, *geometry);
   Tensor result = b.create<ConvOp>(
-      input.value, b.transpose(weights, order).value, geometry->strides,
+      image.value, b.transpose(weights, order).value, geometry->strides,
       geometry->dilations, geometry->pads, /*channelsFirst=*/true);
   if (bias) {
     if (bias->getRank() != 1)
