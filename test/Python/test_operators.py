@@ -263,6 +263,14 @@ def test_empty_dimensions():
     check_any_shape(build, sizes=((0, 5), (2, 0), (2, 3)))
 
 
+def test_parts_of_an_empty_tensor():
+    g = Graph()
+    x, at = g.input("x", g.normal(0, 3, 4)), g.input("at", np.zeros((0, 5, 2), np.int64))
+    known = [np.zeros((0, 5), np.float32), np.zeros((0, 1, 4), np.float32)]
+    parts = g.GatherND(x, at, batch_dims=1), g.Relu(g.Slice(x, [1], [2], [1]))
+    check(g.returns(*parts, known=known))
+
+
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "wrap"])
 def test_pad(mode):
     check_any_shape(

@@ -157,11 +157,15 @@ Operand KernelFunction::addInput(const Access &access) {
       shape.push_back(span.getStatic());
     }
   }
-  if (!isWhole)
-    operand.tensor = tensor::ExtractSliceOp::create(
-        builder, RankedTensorType::get(shape, getStorageType(operand.element)),
-        operand.tensor, starts, sizes,
-        SmallVector<OpFoldResult>(sizes.size(), builder.getIndexAttr(1)));
+  if (isWhole)
+    return operand;
+  // Even an empty slice must start at an element, and there may be none.
+  if (llvm::is_contained(shape, 0))
+    return addTemporary(operand.loops, operand.element);
+  operand.tensor = tensor::ExtractSliceOp::create(
+      builder, RankedTensorType::get(shape, getStorageType(operand.element)),
+      operand.tensor, starts, sizes,
+      SmallVector<OpFoldResult>(sizes.size(), builder.getIndexAttr(1)));
   return operand;
 }
 
