@@ -16,12 +16,13 @@ enum {
   Millisecond = 1000000,
   /// Longer than waking a thread takes on a quiet machine.
   ShortestStall = Millisecond / 5,
-  /// What each new trial of the pool may lose.
-  TrialCredit = Millisecond,
+  /// What each new trial of the pool may lose. The scheduler can take a few
+  /// ticks to move a thread that has just woken to an idle core.
+  TrialCredit = 10 * Millisecond,
   /// Enough for the occasional stall of a quiet machine.
-  MostCredit = 20 * Millisecond,
+  MostCredit = 40 * Millisecond,
   /// The pool is avoided for this many times what its trial has lost.
-  PausePerLoss = 24,
+  PausePerLoss = 16,
   LongestPause = 500 * Millisecond,
   /// Work that repays even a stall.
   LongWork = 16 * Millisecond,

@@ -144,20 +144,22 @@ static void checkBusy(void) {
   pthread_kill(worker, SIGUSR1);
   while (!isAway)
     sched_yield();
-  // A stall keeps short kernels and whole calls off the pool, but not long ones.
+  // A stall keeps short kernels and whole calls off the pool, but not long
+  // ones.
   REQUIRE(usesPool(&call));
   REQUIRE(!usesPool(&call) && !fuseRunWithTeam(usesPool, &call));
   checkStealing();
   while (!usesPool(&call))
     usleep(1000);
 
-  // Neither waking threads nor a stall that the pool has earned is held against it.
+  // Neither waking threads nor a stall that the pool has earned is held against
+  // it.
   while (fuseShouldAvoidPool(0))
     usleep(1000);
   for (int region = 0; region < 1000; ++region)
     fuseRecordRegion(/*saved=*/0, /*waited=*/50000);
-  fuseRecordRegion(/*saved=*/10000000, /*waited=*/0);
-  fuseRecordRegion(/*saved=*/0, /*waited=*/5000000);
+  fuseRecordRegion(/*saved=*/30000000, /*waited=*/0);
+  fuseRecordRegion(/*saved=*/0, /*waited=*/20000000);
   REQUIRE(!fuseShouldAvoidPool(0));
 }
 
