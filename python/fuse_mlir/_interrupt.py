@@ -11,7 +11,7 @@ import ctypes
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from fuse_mlir._library import library
@@ -38,9 +38,11 @@ def interruptibly(function: Callable[[], T]) -> T:
     thread = threading.Thread(target=work, name=_THREAD_NAME, daemon=True)
     try:
         thread.start()
-        # A signal that another thread receives does not end a wait.
-        while thread.is_alive():
-            thread.join(0.1)
+        # A signal that another thread receives does not end a wait. Nor can this be a `join`,
+        # which takes the thread for finished once it is interrupted.
+        while not outcome.done():
+            wait([outcome], 0.1)
+        thread.join()
     finally:
         stop.value = 1
     return outcome.result()
