@@ -6,6 +6,7 @@ Each load is the first of a new process, after its imports, with the files in th
 from __future__ import annotations
 
 import argparse
+import functools
 import multiprocessing
 import subprocess
 import tempfile
@@ -58,12 +59,14 @@ def main() -> None:
         compiled.save(folder)
         program = build_program(Path(__file__).with_suffix(".c"), folder)
         weights = (folder / "model.weights").stat().st_size
-        c, python, peer = [], [], []
+        load_mapped = functools.partial(fuse_mlir.load, map_weights=True)
+        c, python, mapped, peer = [], [], [], []
         for _ in range(options.rounds):
             c.append(run_c(program))
             python.append(seconds_in_new_process(fuse_mlir.load, folder))
+            mapped.append(seconds_in_new_process(load_mapped, folder))
             peer.append(seconds_in_new_process(onnxruntime.InferenceSession, source))
-        loaded = fuse_mlir.load(folder)
+        loaded = load_mapped(folder)
         ratios = sorted(
             seconds(loaded.run, feeds) / seconds(compiled.run, feeds)
             for _ in range(4 * options.rounds)
@@ -74,6 +77,7 @@ def main() -> None:
         (f"ONNX Runtime {onnxruntime.__version__}'s session", median(peer)),
         ("load from C", of_c["load"]),
         ("load from Python", median(python)),
+        ("load from Python, mapped", median(mapped)),
         ("first call from C", of_c["call 1"]),
         ("second call from C", of_c["call 2"]),
     ]:

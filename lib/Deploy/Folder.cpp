@@ -155,7 +155,7 @@ Error fuse::saveProgram(const Program &program, StringRef folder,
   return files.commit();
 }
 
-static Expected<std::string> findModel(StringRef folder) {
+Expected<std::string> fuse::findModel(StringRef folder) {
   SmallVector<std::string> names;
   std::error_code code;
   for (fs::directory_iterator file(folder, code), end; !code && file != end;

@@ -8,12 +8,14 @@ import shlex
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 import fuse_mlir
 from cases.programs import BIN, SANITIZED
+from fuse_mlir._library import library
 
 ROOT = Path(__file__).parents[2]
 DENSE = ROOT / "test" / "Tools" / "Inputs" / "dense.mlir"
@@ -205,6 +207,8 @@ threading.Thread(target=press).start()
 try:
     fuse_mlir.compile({str(DENSE)!r}, rules="rules", dump_object="stopped.o")
 except KeyboardInterrupt:
+    # Exiting waits only for threads that Python knows to be alive.
+    assert any(thread.is_alive() for thread in threading.enumerate() if thread.daemon)
     with rules:
         rules.write({RULE!r})
     fuse_mlir.compile({str(DENSE)!r}, dump_object="next.o")
@@ -219,6 +223,28 @@ RULE = """pdl.pattern : benefit(1) {
   %root = operation "fgraph.sin"(%x : !pdl.value) -> (%type : !pdl.type)
   rewrite %root { replace %root with (%x : !pdl.value) }
 }"""
+
+
+def test_the_c_api_stops_at_a_flag():
+    def compile_watching(flag):
+        library().fuseWatchInterrupt(flag)
+        return fuse_mlir.compile(DENSE)
+
+    with ThreadPoolExecutor(1) as pool:
+        with pytest.raises(fuse_mlir.Error, match="the compilation was interrupted"):
+            pool.submit(compile_watching, ctypes.c_int(1)).result()
+        assert pool.submit(compile_watching, None).result().inputs
+
+
+def test_a_failure_after_the_model_was_accepted_names_fuse():
+    """The global stands for an op that an early pass should not have left."""
+    text = fuse_mlir.compile(DENSE, stop_after="partition", offload="none").ir
+    text = text.replace("func.func", 'memref.global @g : memref<4xf32, "far">\nfunc.func', 1)
+    with pytest.raises(fuse_mlir.Error, match="This is a bug in Fuse, which had accepted"):
+        fuse_mlir.compile(text.encode())
+    with pytest.raises(fuse_mlir.Error) as refusal:
+        fuse_mlir.compile(DENSE, disable=["nonsense"])
+    assert "bug in Fuse" not in str(refusal.value)
 
 
 def get_reproducer(errors):

@@ -153,6 +153,15 @@ def test_a_replaced_file_keeps_its_permissions_and_links(tmp_path, command):
         assert (stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid) == (mode, *owner)
 
 
+def test_a_tuning_file_keeps_its_permissions_and_links(tmp_path):
+    (times := tmp_path / "times.json").write_text('{"version": 1, "kernels": {}}')
+    times.chmod(0o600)
+    (link := tmp_path / "link").symlink_to(times)
+    report = fuse_mlir.compile(GRAPH.model(), tune=True, tune_file=link).report()
+    assert ("generated_seconds" in times.read_text()) == ("reason" in report["kernels"][0])
+    assert link.is_symlink() and stat.S_IMODE(times.stat().st_mode) == 0o600
+
+
 def test_a_replaced_file_keeps_its_access_list(tmp_path):
     (output := tmp_path / "a.o").touch()
     # The owner and user 7 may read and write; the group and others may not.
@@ -217,6 +226,14 @@ os.system("truncate -s 0 *"); np.save("results.npy", [copied, run()])"""
     done = run_python(saved, load, rest)
     assert done.returncode == 0, done.stderr
     assert_close(list(np.load(saved / "results.npy")), [*GRAPH.expected()] * 2)
+
+
+def test_running_a_folder_spares_it(saved):
+    assert tool("fuse-run . --output=out", cwd=saved).returncode == 0
+    (output,) = (saved / "out").iterdir()
+    output.unlink()
+    output.symlink_to(saved / "model.weights")
+    assert "is the input" in tool("fuse-run . --output=out", cwd=saved).stderr
 
 
 def test_mapping_is_an_option(saved):

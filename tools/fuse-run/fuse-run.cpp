@@ -185,13 +185,22 @@ static Error measure(raw_ostream &os, const Session &session,
   return Error::success();
 }
 
+static bool isFolder(StringRef path) {
+  return path != "-" && llvm::sys::fs::is_directory(path);
+}
+
 static Expected<InputFiles> findInputFiles(const Flags &flags,
                                            const Source &source,
                                            const CompileOptions &options) {
   InputFiles files;
-  // Only the module knows its weights, and only an existing file can be lost.
-  if (!llvm::sys::fs::is_directory(flags.model) &&
-      llvm::sys::fs::exists(flags.output)) {
+  if (isFolder(flags.model)) {
+    Expected<std::string> name = findModel(flags.model);
+    if (!name)
+      return name.takeError();
+    for (const std::string &path : listModelFiles(flags.model, *name))
+      files.add(path);
+  } else if (llvm::sys::fs::exists(flags.output)) {
+    // Only the module knows where its weights are.
     Compiler compiler;
     Expected<OwningOpRef<ModuleOp>> module = compiler.load(source, options);
     if (!module)
@@ -229,13 +238,12 @@ static Error run(const Flags &flags) {
   ImportOptions shapes = options->import;
   if (flags.dynamic)
     options->import = {};
-  bool isFolder =
-      flags.model != "-" && llvm::sys::fs::is_directory(flags.model);
-  if (flags.mapWeights && !isFolder)
+  bool isCompiled = isFolder(flags.model);
+  if (flags.mapWeights && !isCompiled)
     return llvm::createStringError(
         "--map-weights takes a folder that fuse-compile wrote");
   Expected<Source> source =
-      isFolder ? Source{flags.model, nullptr} : Source::open(flags.model);
+      isCompiled ? Source{flags.model, nullptr} : Source::open(flags.model);
   if (!source)
     return source.takeError();
   Expected<InputFiles> inputFiles = findInputFiles(flags, *source, *options);
@@ -246,8 +254,8 @@ static Error run(const Flags &flags) {
 
   Stopwatch compiling;
   Expected<std::unique_ptr<Model>> compiled =
-      isFolder ? loadFolder(flags, *options)
-               : Model::compile(*source, *options);
+      isCompiled ? loadFolder(flags, *options)
+                 : Model::compile(*source, *options);
   if (!compiled)
     return compiled.takeError();
   double compileSeconds = compiling.seconds();

@@ -22,8 +22,11 @@ llvm::Error checkCanSave(StringRef folder, StringRef name);
 llvm::Error saveProgram(const Program &program, StringRef folder,
                         StringRef name = kDefaultModelName);
 
-/// Reads the program back. An empty `name` is the folder's only model, or else
-/// the default. With `mapWeights` the weights stay in their file, which
+/// The name of the folder's only model, or else the default.
+llvm::Expected<std::string> findModel(StringRef folder);
+
+/// Reads the program back. An empty `name` is that of `findModel`.
+/// With `mapWeights` the weights stay in their file, which
 /// processes then share and nothing may write to.
 llvm::Expected<Program> loadProgram(StringRef folder, StringRef name = "",
                                     bool mapWeights = false);

@@ -4,6 +4,7 @@
 #define FUSE_EXECUTION_CRASHREPORT_H
 
 #include "mlir/Support/LLVM.h"
+#include "llvm/ADT/ArrayRef.h"
 
 #include <string>
 #include <vector>
