@@ -50,10 +50,12 @@ bool fuseShouldAvoidPool(int64_t work) {
 void fuseRecordRegion(int64_t saved, int64_t waited) {
   int64_t before = credit;
   int64_t stalled = waited < ShortestStall ? 0 : waited;
-  int64_t after = min(before + saved - stalled, MostCredit);
+  // One stall, however long, does not use up a full credit.
+  int64_t after =
+      min(before + saved - min(stalled, MostCredit / 2), MostCredit);
   if (after < 0) {
-    pauseEnd =
-        fuseNow() + min(PausePerLoss * (TrialCredit - after), LongestPause);
+    int64_t loss = TrialCredit - before - saved + stalled;
+    pauseEnd = fuseNow() + min(PausePerLoss * loss, LongestPause);
     after = TrialCredit;
   }
   if (after != before)

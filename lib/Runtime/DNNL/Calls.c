@@ -61,8 +61,18 @@ static void spreadNaNs(float *data, const Operand *dst, int64_t axis) {
   }
 }
 
+/// A stall within oneDNN shows only in the time: a run takes longer than the
+/// fastest one would have on a single thread.
+static void recordRun(Primitive *primitive, int threads, int64_t nanoseconds) {
+  int64_t least = primitive->leastNanoseconds;
+  if (!least || nanoseconds < least)
+    primitive->leastNanoseconds = nanoseconds;
+  else if (threads > 1)
+    fuseRecordRegion(/*saved=*/0, nanoseconds - least * threads);
+}
+
 static dnnl_status_t execute(Cache *cache, const Request *request,
-                             const Primitive *primitive, void *scratch) {
+                             Primitive *primitive, int threads, void *scratch) {
   Argument arguments[MaxOperands + 1];
   int count = 0;
   float *dst = NULL;
@@ -87,8 +97,10 @@ static dnnl_status_t execute(Cache *cache, const Request *request,
   if (primitive->scratchBytes)
     arguments[count++] =
         (Argument){DNNL_ARG_SCRATCHPAD, primitive->scratch, scratch};
+  int64_t start = fuseNow();
   dnnl_status_t status = fuseDnnlExecute(
       primitive->code, fuseDnnlGetEngine(cache), arguments, count);
+  recordRun(primitive, threads, fuseNow() - start);
   if (!status && dst && request->kind == FUSE_DNNL_SOFTMAX)
     spreadNaNs(dst, &request->operands[FUSE_DNNL_DST], request->parameter);
   return status;
@@ -154,12 +166,13 @@ static const char *run(FuseCall *call, Cache *cache, const Request *request,
   // With another number of threads than `plan` had, it may need more scratch.
   int64_t bytes = primitive->scratchBytes;
   if (bytes <= call->workspaceBytes - scratchOffset) {
-    status = execute(cache, request, primitive,
+    status = execute(cache, request, primitive, threads->count,
                      (char *)call->workspace + scratchOffset);
   } else {
     void *scratch = fuseAllocate(bytes);
-    status = scratch ? execute(cache, request, primitive, scratch)
-                     : dnnl_out_of_memory;
+    status = scratch
+                 ? execute(cache, request, primitive, threads->count, scratch)
+                 : dnnl_out_of_memory;
     fuseRelease(scratch, bytes);
   }
   fuseDnnlRelease(primitive);

@@ -48,6 +48,8 @@ typedef struct Primitive {
   Layout givenWeights;
   ConstLayout scratch;
   int64_t scratchBytes;
+  /// Of its fastest run so far, or 0.
+  _Atomic int64_t leastNanoseconds;
 } Primitive;
 
 /// Has oneDNN choose an implementation. `primitive` starts as zeros, and needs

@@ -159,7 +159,7 @@ static void checkBusy(void) {
   for (int region = 0; region < 1000; ++region)
     fuseRecordRegion(/*saved=*/0, /*waited=*/50000);
   fuseRecordRegion(/*saved=*/30000000, /*waited=*/0);
-  fuseRecordRegion(/*saved=*/0, /*waited=*/20000000);
+  fuseRecordRegion(/*saved=*/0, /*waited=*/900000000);
   REQUIRE(!fuseShouldAvoidPool(0));
 }
 
