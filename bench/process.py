@@ -91,12 +91,15 @@ class Peer:
         self.signal(signal.SIGSTOP)
         return json.loads(line)
 
-    def measure(self, seconds: float) -> float:
+    def ask(self, request: object) -> Any:
         assert self.process.stdin
         self.signal(signal.SIGCONT)
         with suppress(BrokenPipeError):
-            os.write(self.process.stdin.fileno(), f"{seconds}\n".encode())
-        return float(self.receive())
+            os.write(self.process.stdin.fileno(), f"{json.dumps(request)}\n".encode())
+        return self.receive()
+
+    def measure(self, seconds: float) -> float:
+        return float(self.ask(seconds))
 
     def close(self) -> None:
         self.signal(signal.SIGKILL)

@@ -1,0 +1,1 @@
+"""Every operator that the importer supports, alone, against ONNX Runtime."""
