@@ -1,4 +1,5 @@
 add_fuse_library(FuseCodegen
+  Blocks.cpp
   Bufferize.cpp
   ChooseTiles.cpp
   Dot.cpp

@@ -1,11 +1,14 @@
 // Every decision about tiles, from the target's registers and caches.
 // docs/architecture.md gives the measurements behind them.
 
+#include "Blocks.h"
 #include "Fuse/Codegen/Dot.h"
+#include "Fuse/Codegen/Grain.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Lookups.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -23,14 +26,6 @@ using ftensor::Tiling;
 using linalg::LinalgOp;
 using Sizes = SmallVector<int64_t>;
 
-/// Enough elementwise work to dwarf the start of a task, and few enough
-/// elements that small tensors still spread over threads.
-constexpr int64_t kTaskElements = 8192;
-/// What a dynamic extent is taken to be where a decision needs a number.
-constexpr int64_t kTypicalExtent = 128;
-/// A panel of weights is reused by this many rows at most. Fewer would stream
-/// the weights more often, and more would push the rows out of cache.
-constexpr int64_t kMaxBlockRows = 256;
 /// Up to this many rows use their weights about as fast as memory brings them.
 constexpr int64_t kFewRows = 64;
 
@@ -72,12 +67,14 @@ static std::optional<unsigned> getContiguousLoop(LinalgOp op,
   return std::nullopt;
 }
 
-/// Whether the body only computes on its arguments, which vectorizes directly.
+/// Whether the body only computes on its arguments and its position, which
+/// vectorizes directly.
 static bool isPlain(LinalgOp op) {
   return llvm::all_of(op.getBlock()->without_terminator(),
                       [](Operation &nested) {
                         return OpTrait::hasElementwiseMappableTraits(&nested) ||
-                               nested.hasTrait<OpTrait::ConstantLike>();
+                               nested.hasTrait<OpTrait::ConstantLike>() ||
+                               isa<linalg::IndexOp>(nested);
                       });
 }
 
@@ -90,6 +87,11 @@ public:
   Schedule &add(Tiling tiling, ArrayRef<int64_t> sizes) {
     levels.push_back(LevelAttr::get(op.getContext(), tiling, sizes));
     return *this;
+  }
+
+  /// Adds a `compensated` level, unless there are no `blocks`.
+  Schedule &compensate(ArrayRef<int64_t> blocks) {
+    return blocks.empty() ? *this : add(Tiling::Compensated, blocks);
   }
 
   /// The number of the level that would be added next.
@@ -122,6 +124,8 @@ public:
         return isa<func::FuncOp>(op->getParentOp()) ? scheduleContraction(op)
                                                     : scheduleBlocks(op);
     }
+    if (!isa<func::FuncOp>(root->getParentOp()))
+      return scheduleEach();
     for (LinalgOp op : producers)
       if (op.getNumReductionLoops() > 0)
         return scheduleRows(op);
@@ -140,11 +144,13 @@ private:
   /// Ends a schedule with vectors of `width` along `loop`.
   void finish(Schedule schedule, unsigned loop, int64_t width) const {
     LinalgOp op = schedule.op;
-    // A root that looks elements up is a gather or runs once.
-    if (op.getNumLoops() == 0 ||
-        !(isPlain(op) || (op != root && looksUpRuns(op, loop))))
-      return schedule.attach();
     size_t count = op.getNumLoops();
+    // Of the roots that look elements up, gathers check their indices. The
+    // others are copies that LLVM recognizes, or run once.
+    bool isHot = op != root || !op.getBlock()->getOps<cf::AssertOp>().empty();
+    if (count == 0 || !(isPlain(op) || (isHot && looksUpRuns(op, loop))))
+      return schedule.compensate(chooseSumBlocks(op, makeSizes(count, 1)))
+          .attach();
     Sizes vector = makeSizes(count, 1, {{loop, width}});
     if (op.getNumReductionLoops() > 0) {
       // The loops that reduce go inside, so that their sums stay in registers.
@@ -152,6 +158,7 @@ private:
       for (auto [i, iterator] : llvm::enumerate(op.getIteratorTypesArray()))
         (linalg::isReductionIterator(iterator) ? parallel : reducing)[i] = 0;
       return schedule.add(Tiling::Peeled, parallel)
+          .compensate(chooseSumBlocks(op, vector))
           .add(reducing[loop] ? Tiling::Partial : Tiling::Loops, reducing)
           .attach(vector);
     }
@@ -204,7 +211,7 @@ private:
   /// them a loop for each reduction. Elementwise work is repeated wherever it
   /// is read.
   void scheduleScalars() {
-    constexpr int64_t kRowLevel = 2, kElementLevel = 3;
+    constexpr int64_t kRowLevel = 2, kElementLevel = 4;
     size_t count = root.getNumLoops();
     const auto *reduction = llvm::find_if(
         producers, [](LinalgOp op) { return op.getNumReductionLoops() > 0; });
@@ -233,6 +240,7 @@ private:
           (op.getNumDpsInputs() == 1 && isReduced(op.getDpsInputs()[0]));
       if (op.getNumReductionLoops() > 0)
         Schedule(op, kRowLevel)
+            .compensate(chooseSumBlocks(op, makeSizes(op.getNumLoops(), 1)))
             .add(Tiling::Loops, makeSizes(op.getNumLoops(), 1))
             .attach();
       else
@@ -297,12 +305,25 @@ private:
       Schedule(schedule).attach();
     };
 
+    // After a short row, the latency of a scalar epilogue would show.
+    int64_t batch = getWidth(root, 1);
+    std::optional<unsigned> batched;
+    if (!isAcross && root.getNumLoops() != iterators.size() &&
+        !root.getBlock()->without_terminator().empty() &&
+        rowLength * batch <= kTaskElements)
+      batched = getContiguousLoop(root, root.getDpsInitOperand(0));
+    if (batched)
+      rowTile[*batched] = batch;
+
     ArrayRef<int64_t> tile =
         root.getNumLoops() == iterators.size() ? wholeTile : rowTile;
     Schedule schedule(root, 0);
     schedule.add(Tiling::Tasks, chooseTasks(tile, kTaskElements / rowLength))
         .add(Tiling::Peeled, tile);
-    finishRow(schedule);
+    if (batched)
+      finish(schedule, *batched, batch);
+    else
+      finishRow(schedule);
     for (LinalgOp op : producers)
       finishRow(Schedule(op, schedule.end()));
   }
@@ -316,25 +337,6 @@ private:
         .add(Tiling::Tail, makeSizes(count, 0, {{rowLoop, 1}}));
   }
 
-  /// The fewest equal blocks that are small enough.
-  static int64_t chooseBlock(int64_t extent, int64_t limit, int64_t multiple) {
-    if (ShapedType::isDynamic(extent))
-      return llvm::alignTo(limit, multiple);
-    int64_t blocks = llvm::divideCeilSigned(extent, limit);
-    return llvm::alignTo(llvm::divideCeilSigned(extent, blocks), multiple);
-  }
-
-  /// Rows that need several blocks get shorter ones, which leave the cache room
-  /// for weights, unless each has to copy those. Equal blocks make each loop's
-  /// length static.
-  static int64_t chooseRowBlock(int64_t rows, int64_t height, bool isPacked) {
-    if (!isPacked || ShapedType::isDynamic(rows) || rows <= kMaxBlockRows)
-      return chooseBlock(rows, kMaxBlockRows, height);
-    int64_t limit = kMaxBlockRows / 2;
-    int64_t block = chooseBlock(rows, limit, 1);
-    return rows % block == 0 ? block : chooseBlock(rows, limit, height);
-  }
-
   /// The deepest block of weights, of which each step reads `stepBytes`.
   int64_t limitDepth(int64_t stepBytes, bool waitsOnMemory) const {
     // So short a block stays in the first cache, and hardly any of a kernel's
@@ -345,43 +347,6 @@ private:
     if (waitsOnMemory)
       bytes = std::min(bytes, kShortBlockBytes);
     return std::max<int64_t>(bytes / stepBytes, 1);
-  }
-
-  /// A last tile of a row or two waits on its own sums, and takes nearly as
-  /// long as a full one. One row less in each tile may avoid it: 49 = 9 * 5
-  /// + 4.
-  static int64_t chooseHeight(int64_t rows, int64_t height) {
-    int64_t lowest = llvm::divideCeilSigned(height * 2, 3);
-    // A few rows wait on memory, and only full tiles prefetch: 16 = 4 * 4.
-    if (rows <= 4 * height) {
-      for (int64_t each = height; each >= lowest; --each)
-        if (rows % each == 0)
-          return each;
-      return height;
-    }
-    auto cost = [&](int64_t each) {
-      int64_t rest = rows % each;
-      return rows - rest + (rest ? std::max(rest, lowest) : 0);
-    };
-    return 20 * cost(height - 1) < 19 * cost(height) ? height - 1 : height;
-  }
-
-  /// A thread that copies a block of rows keeps it for its next panels. So the
-  /// blocks are a power of two, which threads share without copying one twice,
-  /// and a narrow product has enough of them to be shared.
-  static int64_t chooseCopiedBlock(int64_t rows, int64_t columns,
-                                   RegisterTile tile) {
-    constexpr int64_t kMinTasks = 4, kMinRows = 64;
-    if (ShapedType::isDynamic(rows) || ShapedType::isDynamic(columns))
-      return chooseBlock(rows, kMaxBlockRows, tile.rows);
-    int64_t panels = llvm::divideCeilSigned(columns, tile.columns);
-    auto blocks = static_cast<int64_t>(
-        llvm::PowerOf2Ceil(llvm::divideCeilSigned(rows, kMaxBlockRows)));
-    while (blocks * panels < kMinTasks && rows / (2 * blocks) >= kMinRows)
-      blocks *= 2;
-    return rows % blocks == 0
-               ? rows / blocks
-               : llvm::alignTo(llvm::divideCeilSigned(rows, blocks), tile.rows);
   }
 
   /// Whether the right factor is read where the caller has it, in no panels.
@@ -465,6 +430,8 @@ private:
       }
       registers[row] = tile.rows;
       registers[column] = tile.columns;
+      if (isProduct(op))
+        own.compensate(chooseProductSumBlocks(op));
       if (blocksDepth && isProduct(op))
         own.add(
             Tiling::Loops,
@@ -501,6 +468,21 @@ private:
         schedule = Schedule(op, schedule.end());
       }
       schedule.add(Tiling::Loops, {0, 0, 1}).attach({tile.rows, lanes, 1});
+    }
+  }
+
+  /// Within loops that the lowering made around no product, each op stands
+  /// alone. Of reductions, only sums have a form in lanes. LLVM makes a
+  /// `memcpy` of each run of a copy.
+  void scheduleEach() {
+    for (LinalgOp op :
+         llvm::concat<const LinalgOp>(producers, ArrayRef(root))) {
+      bool sums = isFloatSum(op);
+      std::optional<unsigned> along = getContiguousLoop(
+          op, sums ? op.getDpsInputOperand(0) : op.getDpsInitOperand(0));
+      if (along && !isa<linalg::CopyOp>(op) &&
+          (sums || op.getNumReductionLoops() == 0))
+        finish(Schedule(op, 0), *along, getWidth(op, sums ? 4 : 2));
     }
   }
 

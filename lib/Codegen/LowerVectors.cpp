@@ -163,6 +163,31 @@ static LogicalResult writeByLanes(vector::TransferWriteOp op,
   return success();
 }
 
+/// LLVM takes the lanes one by one for a maximum that keeps NaN and orders
+/// zeros. One that does neither is a tree of shuffles, and NaN is tested apart.
+static LogicalResult reduceBesideNaN(vector::ReductionOp op,
+                                     PatternRewriter &rewriter) {
+  using Kind = vector::CombiningKind;
+  if (op.isMasked() ||
+      (op.getKind() != Kind::MAXIMUMF && op.getKind() != Kind::MINIMUMF))
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value lanes = op.getVector();
+  Value extreme = vector::ReductionOp::create(
+      b, op.getKind() == Kind::MAXIMUMF ? Kind::MAXNUMF : Kind::MINNUMF, lanes,
+      arith::FastMathFlags::nnan | arith::FastMathFlags::nsz);
+  Value hasNaN = vector::ReductionOp::create(
+      b, Kind::OR,
+      arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, lanes, lanes));
+  Value nan = arith::ConstantOp::create(b, b.getFloatAttr(op.getType(), NAN));
+  extreme = arith::SelectOp::create(b, hasNaN, nan, extreme);
+  if (op.getAcc())
+    extreme = vector::makeArithReduction(b, b.getLoc(), op.getKind(), extreme,
+                                         op.getAcc());
+  rewriter.replaceOp(op, extreme);
+  return success();
+}
+
 namespace {
 struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
   LogicalResult initialize(MLIRContext *context) override {
@@ -185,7 +210,7 @@ struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
     addStep([](RewritePatternSet &patterns) {
       populateVectorToSCFConversionPatterns(
           patterns, VectorTransferToSCFOptions().enableFullUnroll());
-      patterns.add(transposeByShuffles);
+      patterns.add(transposeByShuffles).add(reduceBesideNaN);
       populateSimplifications(patterns);
     });
     return success();

@@ -1,5 +1,6 @@
 // Applies schedules level by level, with upstream's tiling, fusion and peeling.
 
+#include "Blocks.h"
 #include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
@@ -7,9 +8,11 @@
 #include "Simplify.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/Transforms/TileUsingInterface.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
+#include "mlir/Dialect/SCF/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/Transforms/Transforms.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Interfaces/ValueBoundsOpInterface.h"
@@ -49,6 +52,86 @@ static void peel(RewriterBase &rewriter, ArrayRef<LoopLikeOpInterface> loops) {
   }
 }
 
+/// Adds `part` to `total`, and gives that sum and what its rounding lost.
+static void emitCompensatedAdd(OpBuilder &builder, Location loc, Value total,
+                               Value part) {
+  ImplicitLocOpBuilder b(loc, builder);
+  auto constant = [&](double value) -> Value {
+    return arith::ConstantOp::create(b, b.getFloatAttr(part.getType(), value));
+  };
+  Value sum = arith::AddFOp::create(b, total, part);
+  Value lost =
+      arith::SubFOp::create(b, part, arith::SubFOp::create(b, sum, total));
+  // Otherwise an infinite sum would become NaN.
+  Value isFinite =
+      arith::CmpFOp::create(b, arith::CmpFPredicate::OLT,
+                            math::AbsFOp::create(b, lost), constant(INFINITY));
+  lost = arith::SelectOp::create(b, isFinite, lost, constant(0));
+  linalg::YieldOp::create(b, ValueRange{sum, lost});
+}
+
+/// The schedule of an elementwise op on the result of `sum`.
+static ScheduleAttr scheduleLikeResult(LinalgOp sum) {
+  ScheduleAttr schedule = getSchedule(sum);
+  MLIRContext *context = sum.getContext();
+  SmallVector<int64_t> vector;
+  if (!schedule.getVector().empty())
+    vector = applyPermutationMap(
+        sum.getMatchingIndexingMap(sum.getDpsInitOperand(0)),
+        schedule.getVector());
+  if (vector.empty())
+    return ScheduleAttr::get(context, schedule.getFrom(), {}, {});
+  if (vector.back() > 1)
+    std::fill(vector.begin(), vector.end() - 1, 1);
+  return ScheduleAttr::get(context, schedule.getFrom(),
+                           LevelAttr::get(context, Tiling::Loops, vector),
+                           vector);
+}
+
+/// Kahan's summation of the tiles that `sum` takes in `loops`. Each starts from
+/// what the total has lost so far, and is then added to it.
+static void compensate(RewriterBase &rewriter, LinalgOp sum,
+                       ArrayRef<LoopLikeOpInterface> loops) {
+  auto nest = llvm::map_to_vector(
+      loops, [](Operation *loop) { return cast<scf::ForOp>(loop); });
+  Location loc = sum.getLoc();
+  OpOperand &init = *sum.getDpsInitOperand(0);
+  Value total = init.get();
+  auto type = cast<RankedTensorType>(total.getType());
+  ScheduleAttr schedule = scheduleLikeResult(sum);
+
+  rewriter.setInsertionPoint(nest.front());
+  Value empty = tensor::EmptyOp::create(
+      rewriter, loc,
+      tensor::getMixedSizes(rewriter, loc, nest.front().getInitArgs()[0]),
+      type.getElementType());
+  // With +0 this fill would be merged with the total's, and then copied.
+  Value zero = arith::ConstantOp::create(
+      rewriter, loc, rewriter.getFloatAttr(type.getElementType(), -0.0));
+  auto start = linalg::FillOp::create(rewriter, loc, zero, empty);
+  start->setAttr(kScheduleAttr, schedule);
+
+  auto addTile = [&](OpBuilder &, Location, ArrayRef<BlockArgument> lost) {
+    init.set(lost.front());
+    OpBuilder after(sum->getNextNode());
+    Value part = sum->getResult(0);
+    auto add = linalg::GenericOp::create(
+        after, loc, TypeRange{type, type}, ValueRange(),
+        ValueRange{total, part},
+        SmallVector<AffineMap>(2, after.getMultiDimIdentityMap(type.getRank())),
+        SmallVector<utils::IteratorType>(type.getRank(),
+                                         utils::IteratorType::parallel),
+        [](OpBuilder &nested, Location at, ValueRange values) {
+          emitCompensatedAdd(nested, at, values[0], values[1]);
+        });
+    add->setAttr(kScheduleAttr, schedule);
+    part.replaceAllUsesExcept(add.getResult(0), add);
+    return SmallVector<Value>{add.getResult(1)};
+  };
+  replaceLoopNestWithNewYields(rewriter, nest, start.getResult(0), addTile,
+                               /*replaceIterOperandsUsesInLoop=*/false);
+}
+
 static LogicalResult tileAndFuse(RewriterBase &rewriter, LinalgOp op,
                                  Tiling tiling, int64_t level,
                                  scf::SCFTilingOptions tilingOptions) {
@@ -74,6 +157,9 @@ static LogicalResult tileAndFuse(RewriterBase &rewriter, LinalgOp op,
                      }));
   if (tiling == Tiling::Peeled || tiling == Tiling::Tail)
     peel(rewriter, tiled->loops);
+  if (tiling == Tiling::Compensated)
+    compensate(rewriter, cast<LinalgOp>(tiled->tiledAndFusedOps.front()),
+               tiled->loops);
   return success();
 }
 
@@ -93,8 +179,14 @@ static LogicalResult tilePartially(RewriterBase &rewriter, LinalgOp op,
     return failure();
 
   ScheduleAttr schedule = getSchedule(op);
-  for (Operation *step : tiled->tiledOps)
+  // Unlike its other tilings, upstream leaves `linalg.index` within the tile.
+  SmallVector<OpFoldResult> offsets(sizes.size());
+  for (auto [position, loop] : llvm::zip_equal(tiledLoops, tiled->loops))
+    offsets[position] = *loop.getSingleInductionVar();
+  for (Operation *step : tiled->tiledOps) {
     step->setAttr(kScheduleAttr, schedule);
+    linalg::offsetIndices(rewriter, cast<LinalgOp>(step), offsets);
+  }
   SmallVector<Operation *> around = tiled->mergeOps;
   for (Value start : tiled->initialValues)
     around.push_back(start.getDefiningOp());
@@ -117,6 +209,15 @@ static FailureOr<bool> applyLevel(RewriterBase &rewriter, LinalgOp op) {
   if (level.getSizes().size() != op.getNumLoops() ||
       llvm::any_of(level.getSizes(), [](int64_t size) { return size < 0; }))
     return op.emitOpError("needs a tile size for each loop, not ") << level;
+  auto tilesResult = [&](auto sizeAndIterator) {
+    auto [size, iterator] = sizeAndIterator;
+    return size != 0 && iterator == utils::IteratorType::parallel;
+  };
+  if (level.getTiling() == Tiling::Compensated &&
+      (!isFloatSum(op) ||
+       llvm::any_of(llvm::zip(level.getSizes(), op.getIteratorTypesArray()),
+                    tilesResult)))
+    return op.emitOpError("does not sum floats along the loops of ") << level;
   op->setAttr(kScheduleAttr,
               ScheduleAttr::get(op.getContext(), schedule.getFrom() + 1,
                                 schedule.getLevels().drop_front(),

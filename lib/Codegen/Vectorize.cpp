@@ -1,5 +1,6 @@
 // Vectorizes each tile with upstream's linalg vectorizer.
 
+#include "Blocks.h"
 #include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
@@ -63,7 +64,8 @@ static vector::ContractionOp findContraction(Operation *op) {
 }
 
 static LogicalResult vectorizeTile(RewriterBase &rewriter, LinalgOp op,
-                                   ArrayRef<int64_t> vector) {
+                                   ArrayRef<int64_t> vector,
+                                   const Target &target) {
   if (vector.size() != op.getNumLoops())
     return op.emitOpError("needs a vector size for each loop");
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
@@ -88,7 +90,7 @@ static LogicalResult vectorizeTile(RewriterBase &rewriter, LinalgOp op,
   }
   bool isProduct = isa<linalg::ContractOp>(op);
   if (auto generic = dyn_cast<linalg::GenericOp>(*op)) {
-    sliceLookups(rewriter, generic);
+    sliceLookups(rewriter, generic, sizes, target);
     op = dropUnitLoops(rewriter, generic, sizes);
     rewriter.setInsertionPoint(op);
   } else if (isProduct) {
@@ -154,7 +156,6 @@ static void addEarlierSumsLast(scf::ForOp loop) {
 /// faster, and leave BERT a fifth further from float64. Beside the rounding of
 /// a dot's factors, none of this shows.
 static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
-  constexpr int64_t kBlock = 128;
   auto loop = dyn_cast<scf::ForOp>(product->getParentOp());
   if (!loop ||
       !llvm::equal(loop.getRegionIterArgs(), ValueRange(product.getAcc())) ||
@@ -167,11 +168,11 @@ static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
   FailureOr<int64_t> depth = ValueBoundsConstraintSet::computeConstantBound(
       presburger::BoundType::UB, loop.getUpperBound(), nullptr,
       /*closedUB=*/true);
-  if (failed(depth) || *depth <= kBlock * 3 / 2)
+  if (failed(depth) || *depth <= kMaxUnblockedDepth)
     return addEarlierSumsLast(loop);
   // A block that divides the depth needs no remainder.
-  int64_t block = kBlock;
-  while (block > kBlock / 2 && *depth % block != 0)
+  int64_t block = kDepthPerSum;
+  while (block > kDepthPerSum / 2 && *depth % block != 0)
     block -= 4;
 
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
@@ -257,12 +258,15 @@ struct Vectorize : fuse::impl::VectorizeBase<Vectorize> {
     });
     if (tiles.empty())
       return;
+    FailureOr<Target> target = Target::lookup(function);
+    if (failed(target))
+      return signalPassFailure();
 
     pinResults(function);
     IRRewriter rewriter(&getContext());
     // Last first, so that the bounds of a tile are traced through linalg ops.
     for (auto [op, vector] : llvm::reverse(tiles))
-      if (failed(vectorizeTile(rewriter, op, vector)))
+      if (failed(vectorizeTile(rewriter, op, vector, *target)))
         return signalPassFailure();
     unmaskArithmetic(rewriter, function);
     function.walk(widenFactors);

@@ -43,3 +43,30 @@ func.func @too_many_sizes(%x: tensor<8xf32>, %out: tensor<8xf32>) -> tensor<8xf3
       ins(%x : tensor<8xf32>) outs(%out : tensor<8xf32>) -> tensor<8xf32>
   return %0 : tensor<8xf32>
 }
+
+// -----
+
+// Each block starts from what the total has lost so far.
+// CHECK-LABEL: @compensated
+// CHECK: scf.for {{.*}} step %c256 iter_args(%[[TOTAL:.*]] = %arg1, %[[LOST:.*]] = %{{.*}}) ->
+// CHECK: %[[PART:.*]] = linalg.reduce ins(%{{.*}} : tensor<256xf32>) outs(%[[LOST]] :
+// CHECK: %[[NEXT:.*]]:2 = linalg.generic {{.*}} outs(%[[TOTAL]], %[[PART]] :
+// CHECK: scf.yield %[[NEXT]]#0, %[[NEXT]]#1
+func.func @compensated(%x: tensor<1024xf32>, %out: tensor<f32>) -> tensor<f32> {
+  %0 = linalg.reduce ins(%x : tensor<1024xf32>) outs(%out : tensor<f32>) dimensions = [0]
+      {fuse.schedule = #ftensor.schedule<from = 0, levels = [<compensated [256]>]>}
+      (%term: f32, %sum: f32) {
+    %next = arith.addf %term, %sum : f32
+    linalg.yield %next : f32
+  }
+  return %0 : tensor<f32>
+}
+
+// -----
+
+func.func @compensated_map(%x: tensor<8xf32>, %out: tensor<8xf32>) -> tensor<8xf32> {
+  // expected-error @below {{does not sum floats along the loops of}}
+  %0 = linalg.exp {fuse.schedule = #ftensor.schedule<from = 0, levels = [<compensated [2]>]>}
+      ins(%x : tensor<8xf32>) outs(%out : tensor<8xf32>) -> tensor<8xf32>
+  return %0 : tensor<8xf32>
+}

@@ -93,7 +93,7 @@ public:
         type(getRegisterType(factors[kValue].getType())),
         function(getKernelKind(op), op.getLoc(), kernel.loops),
         b(function.getBuilder()) {
-    if (lowering.packFor)
+    if (lowering.packFor && !isOneQuery())
       lanes = chooseLanes(*lowering.packFor, type,
                           getExtent(roles.query).getStatic());
     for (const Access &source : kernel.sources)
@@ -148,6 +148,10 @@ private:
   const Extent &getExtent(unsigned loop) const {
     return kernel.loops[loop].extent;
   }
+
+  /// Lanes of queries would be wasted on it. Its products take their lanes
+  /// along whichever loop is contiguous in the keys and the values.
+  bool isOneQuery() const { return getExtent(roles.query) == 1; }
 
   bool isBatch(unsigned loop) const {
     return !llvm::is_contained(
@@ -292,6 +296,11 @@ private:
   /// One of the two products, in bf16 if that is allowed and repays rounding.
   Operand contract(ArrayRef<unsigned> domain, const Operand &lhs,
                    const Operand &rhs, const Operand &sums) {
+    if (isOneQuery())
+      return function.update(
+          domain, {lhs, rhs}, sums, [](Emitter &at, ValueRange values) {
+            return Values{emitMultiplyAdd(at, values[0], values[1], values[2])};
+          })[0];
     constexpr int64_t kFewestTerms = 16;
     const Extent &terms = getExtent(domain.back());
     bool rounds = lowering.allowsBFloat16 && lowering.packFor &&
@@ -394,7 +403,7 @@ private:
         });
     // The exponentials overwrite the scores.
     SmallVector<Operand> powers = function.update(
-        scores[1].loops, shifted[2], {shifted[1], scores[1]},
+        scores[1].loops, shifted[2], {startSum(roles.query), scores[1]},
         [&](Emitter &at, ValueRange values) {
           Value power = emitExpOfTerm(
               at, arith::SubFOp::create(at, values[2], values[0]));
@@ -405,9 +414,25 @@ private:
         [](Emitter &at, ValueRange values) {
           return Values{arith::MulFOp::create(at, values[0], values[1])};
         })[0];
-    sums = contract({roles.feature, roles.query, roles.key},
-                    readBlock(factors[kValue], roles.feature), powers[1], sums);
-    return {shifted[0], powers[0], sums};
+    // Register tiles start from zero by themselves.
+    bool addsInPlace = lowering.packFor && !isOneQuery();
+    Operand weighted =
+        contract({roles.feature, roles.query, roles.key},
+                 readBlock(factors[kValue], roles.feature), powers[1],
+                 addsInPlace ? sums : startSum(sums.loops));
+    return {shifted[0], addTo(shifted[1], powers[0]),
+            addsInPlace ? weighted : addTo(sums, weighted)};
+  }
+
+  /// A block is summed apart, since one chain through all keys would lose its
+  /// terms. With +0 this fill would be merged with the state's, and copied.
+  Operand startSum(ArrayRef<unsigned> loops) { return fill(loops, -0.0); }
+
+  Operand addTo(const Operand &total, const Operand &part) {
+    return function.update(total.loops, part, total,
+                           [](Emitter &at, ValueRange values) {
+                             return Values{emitAdd(at, values[0], values[1])};
+                           })[0];
   }
 
   Term getTerm(Value value) {
@@ -419,9 +444,10 @@ private:
   }
 
   /// The first block is never skipped, since no query has a score before it.
+  /// For one query, the test would cost as much as the block.
   bool maySkipBlocks() const {
     const Extent &numKeys = getExtent(roles.key);
-    return lowering.packFor && kernel.productType &&
+    return lowering.packFor && !isOneQuery() && kernel.productType &&
            (!numKeys.isStatic() || numKeys.getFactor() > kKeysPerBlock) &&
            kernel.dependsOn(factors[kScore], roles.key) &&
            isDecidedByMask(factors[kScore]);

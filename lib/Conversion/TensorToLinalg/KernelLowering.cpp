@@ -101,6 +101,9 @@ public:
   }
 
 private:
+  /// Computes one value from an element of each input.
+  using Term = function_ref<Value(Emitter &, ValueRange)>;
+
   func::CallOp finish(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs,
                       KernelFunction::Body anchor) {
     return emitEpilogue(function, op, kernel, domain, inputs, anchor, lowering);
@@ -119,21 +122,18 @@ private:
   }
 
   /// One value for each row, from `start` by repeating `step`.
-  Operand reduce(ArrayRef<Operand> inputs, Type element, TypedAttr start,
-                 function_ref<Value(Emitter &, ValueRange)> step) {
+  Operand reduce(ArrayRef<Operand> inputs, Value start, Term step) {
     Operand total =
-        function.fill(function.addTemporary(rows, element),
-                      arith::ConstantOp::create(function.getBuilder(), start));
+        function.fill(function.addTemporary(rows, start.getType()), start);
     return function.update(all, inputs, total,
                            [&](Emitter &b, ValueRange values) {
                              return Values{step(b, values)};
                            })[0];
   }
 
-  Operand sum(ArrayRef<Operand> inputs,
-              function_ref<Value(Emitter &, ValueRange)> term) {
-    Type type = getRegisterType(inputs.front().element);
-    return reduce(inputs, type, function.getBuilder().getZeroAttr(type),
+  Operand sum(ArrayRef<Operand> inputs, Type element, Term term) {
+    Type type = getRegisterType(element);
+    return reduce(inputs, emitConstant(function.getBuilder(), 0, type),
                   [&](Emitter &b, ValueRange values) {
                     Value total = emitAdd(b, term(b, values), values.back());
                     allowContraction(total);
@@ -142,7 +142,8 @@ private:
   }
 
   Operand sum(const Operand &input) {
-    return sum(input, [](Emitter &, ValueRange values) { return values[0]; });
+    return sum(input, input.element,
+               [](Emitter &, ValueRange values) { return values[0]; });
   }
 
   /// Lets a product and the sum that it joins become one instruction.
@@ -181,12 +182,13 @@ private:
       return centres ? arith::SubFOp::create(b, values[0], values[1])
                      : values[0];
     };
-    Operand squares = sum(inputs, [&](Emitter &b, ValueRange values) {
-      Value centred = centre(b, values);
-      Value square = arith::MulFOp::create(b, centred, centred);
-      allowContraction(square);
-      return square;
-    });
+    Operand squares =
+        sum(inputs, inputs.front().element, [&](Emitter &b, ValueRange values) {
+          Value centred = centre(b, values);
+          Value square = arith::MulFOp::create(b, centred, centred);
+          allowContraction(square);
+          return square;
+        });
     inputs.push_back(perRow(squares, [&](Emitter &b, Value total) {
       Value epsilon =
           emitConstant(b, kernel.epsilon.getValueAsDouble(), total.getType());
@@ -203,7 +205,7 @@ private:
     Type type = getRegisterType(input.element);
     // The maximum may skip a NaN, since the sum will not.
     Operand max =
-        reduce(input, type, FloatAttr::get(type, -INFINITY),
+        reduce(input, emitConstant(function.getBuilder(), -INFINITY, type),
                [](Emitter &b, ValueRange values) {
                  return arith::MaxNumFOp::create(b, values[0], values[1]);
                });
@@ -221,42 +223,62 @@ private:
     });
   }
 
-  Operand findExtreme(Operand input, bool isMax) {
-    // Booleans are compared as the bytes that they are stored in.
-    Type original = input.element;
-    if (original.isInteger(1))
-      input.element =
-          function.getBuilder().getIntegerType(8, /*isSigned=*/false);
-    using Kind = arith::AtomicRMWKind;
-    Type element = input.element, type = getRegisterType(element);
-    Kind kind = isMax ? Kind::maxs : Kind::mins;
-    if (isa<FloatType>(element))
-      kind = isMax ? Kind::maximumf : Kind::minimumf;
-    else if (element.isUnsignedInteger())
-      kind = isMax ? Kind::maxu : Kind::minu;
-    TypedAttr start = arith::getIdentityValueAttr(
-        kind, type, function.getBuilder(), op.getLoc());
-    Operand extreme =
-        reduce(input, type, start, [&](Emitter &b, ValueRange values) {
-          return (isMax ? emitMax : emitMin)(b, values[0], values[1], element);
-        });
-    if (original.isInteger(1))
-      extreme.element = original;
-    return extreme;
+  /// A reduction reads its input once, so it runs the prologue itself. That
+  /// needs a source which has every loop, and which then comes first.
+  SmallVector<unsigned> getSourcesToReduce() {
+    SmallVector<unsigned> used = getUsedArguments(getYielded().front());
+    auto *whole = llvm::find_if(used, [&](unsigned number) {
+      return sources[number].loops.size() == all.size();
+    });
+    if (whole == used.end())
+      return {};
+    std::swap(*whole, used.front());
+    return used;
   }
 
   func::CallOp lowerReduction() {
-    Operand input = getInput();
+    Value yielded = getYielded().front();
+    Type element = yielded.getType();
+    SmallVector<unsigned> used = getSourcesToReduce();
+    auto inputs = llvm::map_to_vector(
+        used, [&](unsigned number) { return sources[number]; });
+    if (used.empty())
+      inputs.push_back(getInput());
+    auto term = [&](Emitter &b, ValueRange values) -> Value {
+      if (used.empty())
+        return values[0];
+      return emitScalars(b, yielded, [&](unsigned number) {
+        return values[llvm::find(used, number) - used.begin()];
+      })[0];
+    };
+
     Anchor anchor = kernel.anchor;
-    Value length =
-        anchor == Anchor::Mean ? getRowLength(input.element) : Value();
+    Value length = anchor == Anchor::Mean ? getRowLength(element) : Value();
     Operand total = anchor == Anchor::Max || anchor == Anchor::Min
-                        ? findExtreme(input, anchor == Anchor::Max)
-                        : sum(input);
+                        ? findExtreme(inputs, element, term)
+                        : sum(inputs, element, term);
     return finish(rows, total, [&](Emitter &b, ValueRange values) {
-      return Values{length ? emitDiv(b, values[0], length, input.element)
+      return Values{length ? emitDiv(b, values[0], length, element)
                            : values[0]};
     });
+  }
+
+  Operand findExtreme(ArrayRef<Operand> inputs, Type element, Term term) {
+    bool isMax = kernel.anchor == Anchor::Max, isBoolean = element.isInteger(1);
+    Emitter &top = function.getBuilder();
+    // Booleans are compared as the bytes that they are stored in.
+    Type compared =
+        isBoolean ? top.getIntegerType(8, /*isSigned=*/false) : element;
+    Operand extreme =
+        reduce(inputs, emitExtremeIdentity(top, compared, isMax),
+               [&](Emitter &b, ValueRange values) {
+                 Value x = term(b, values);
+                 return emitExtreme(b, isBoolean ? toStorage(b, x, element) : x,
+                                    values.back(), compared, isMax);
+               });
+    if (isBoolean)
+      extreme.element = element;
+    return extreme;
   }
 
   /// Wraps a negative index, and stops the call at one that is out of range.
@@ -276,10 +298,13 @@ private:
     if (extent.isStatic())
       message +=
           " for a dimension of size " + std::to_string(extent.getFactor());
-    cf::AssertOp::create(
-        b, arith::CmpIOp::create(b, arith::CmpIPredicate::ult, index, size),
-        message);
-    return index;
+    Value fits =
+        arith::CmpIOp::create(b, arith::CmpIPredicate::ult, index, size);
+    cf::AssertOp::create(b, fits, message);
+    if (!lowering.packFor)
+      return index;
+    // A vector's read may move out of a loop that its check stays in.
+    return arith::SelectOp::create(b, fits, index, emitConstant(b, 0, type));
   }
 
   func::CallOp lowerGather() {

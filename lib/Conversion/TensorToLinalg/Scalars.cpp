@@ -77,6 +77,12 @@ static Value emitMul(Emitter &b, Value lhs, Value rhs) {
   return emitFor<arith::MulFOp, arith::MulIOp>(b, lhs.getType(), lhs, rhs);
 }
 
+Value fuse::emitMultiplyAdd(Emitter &b, Value lhs, Value rhs, Value sum) {
+  constexpr auto kContract = arith::FastMathFlags::contract;
+  return arith::AddFOp::create(
+      b, sum, arith::MulFOp::create(b, lhs, rhs, kContract), kContract);
+}
+
 Value fuse::emitMax(Emitter &b, Value lhs, Value rhs, Type element) {
   return emitFor<arith::MaximumFOp, arith::MaxSIOp, arith::MaxUIOp>(b, element,
                                                                     lhs, rhs);
@@ -85,6 +91,26 @@ Value fuse::emitMax(Emitter &b, Value lhs, Value rhs, Type element) {
 Value fuse::emitMin(Emitter &b, Value lhs, Value rhs, Type element) {
   return emitFor<arith::MinimumFOp, arith::MinSIOp, arith::MinUIOp>(b, element,
                                                                     lhs, rhs);
+}
+
+Value fuse::emitExtreme(Emitter &b, Value lhs, Value rhs, Type element,
+                        bool isMax) {
+  if (!isa<FloatType>(element))
+    return (isMax ? emitMax : emitMin)(b, lhs, rhs, element);
+  constexpr auto kAnyZero = arith::FastMathFlags::nsz;
+  if (isMax)
+    return arith::MaximumFOp::create(b, lhs, rhs, kAnyZero);
+  return arith::MinimumFOp::create(b, lhs, rhs, kAnyZero);
+}
+
+Value fuse::emitExtremeIdentity(Emitter &b, Type element, bool isMax) {
+  using Kind = arith::AtomicRMWKind;
+  Kind kind = isMax ? Kind::maxs : Kind::mins;
+  if (isa<FloatType>(element))
+    kind = isMax ? Kind::maximumf : Kind::minimumf;
+  else if (isUnsigned(element))
+    kind = isMax ? Kind::maxu : Kind::minu;
+  return arith::getIdentityValue(kind, getRegisterType(element), b, b.getLoc());
 }
 
 static Value emitCompare(Emitter &b, fgraph::Predicate predicate, Value lhs,

@@ -21,6 +21,8 @@ Value emitCast(ImplicitLocOpBuilder &b, Value value, Type from, Type to);
 Value emitFromIndex(ImplicitLocOpBuilder &b, Value index, Type element);
 
 Value emitAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
+/// Of floats, rounded once if the target can.
+Value emitMultiplyAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Value sum);
 Value emitDiv(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
 Value emitMax(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
 Value emitMin(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
@@ -28,6 +30,13 @@ Value emitMin(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
 /// as 0.
 Value emitExpOfTerm(ImplicitLocOpBuilder &b, Value x);
 Value emitLess(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
+
+/// One step of a maximum or minimum over many elements. It keeps NaN, but gives
+/// either of two zeros, which takes half the instructions.
+Value emitExtreme(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element,
+                  bool isMax);
+/// What that starts from.
+Value emitExtremeIdentity(ImplicitLocOpBuilder &b, Type element, bool isMax);
 
 /// Emits what `wanted`, values of a kernel's region, need. `getArgument` is
 /// asked for each argument of the region that they use.

@@ -51,8 +51,12 @@ namespace {
 /// Reads the elements of windows from the tensor that they slide over.
 class WindowReader {
 public:
-  WindowReader(KernelFunction &function, const Access &access)
-      : access(access), op(access.buffer.getDefiningOp<WindowsOp>()),
+  /// With `alongRows`, the last spatial axis is always tested against its
+  /// bounds, which lets a vector be read with a mask.
+  WindowReader(KernelFunction &function, const Access &access,
+               bool alongRows = false)
+      : alongRows(alongRows), access(access),
+        op(access.buffer.getDefiningOp<WindowsOp>()),
         axes(*getKnownExtents(op)), inputAxes(*getKnownExtents(op.getInput())) {
     Access stored{stripViews(op.getInput()), access.elementType, {}};
     for (const Extent &extent : inputAxes)
@@ -79,7 +83,7 @@ public:
       Value x = add(
           b, scale(b, at[1 + axis], constant(b, op.getStrides()[axis])),
           scale(b, at[1 + rank + axis], constant(b, op.getDilations()[axis])));
-      if (mayLeave(axis)) {
+      if (mayLeave(axis) || (alongRows && axis + 1 == rank)) {
         x = b.createOrFold<arith::SubIOp>(x, constant(b, op.getPads()[axis]));
         // Compared without sign, a negative index is too large.
         Value fits = arith::CmpIOp::create(b, arith::CmpIPredicate::ult, x,
@@ -91,10 +95,11 @@ public:
     }
     if (!op.getChannelsFirst())
       indices.push_back(at.back());
-    Value element = toRegister(b, tensor::ExtractOp::create(b, input, indices),
-                               access.elementType);
-    return isInside ? arith::SelectOp::create(b, isInside, element, padding)
-                    : element;
+    Value element = tensor::ExtractOp::create(b, input, indices);
+    if (isInside)
+      element = arith::SelectOp::create(
+          b, isInside, element, toStorage(b, padding, access.elementType));
+    return toRegister(b, element, access.elementType);
   }
 
 private:
@@ -154,6 +159,7 @@ private:
     return at;
   }
 
+  bool alongRows;
   Access access;
   WindowsOp op;
   Extents axes, inputAxes;
@@ -184,22 +190,27 @@ static bool runsAsProduct(const Kernel &kernel, ValueRange factors) {
   return !kernel.isDepthwise();
 }
 
-/// What an empty window gives, which is also the value of padding.
-static TypedAttr getIdentity(KernelOp op, Type element) {
-  using Kind = arith::AtomicRMWKind;
-  OpBuilder builder(op);
-  Type type = getRegisterType(element);
-  if (op.getAnchor() != Anchor::MaxPool)
-    return builder.getZeroAttr(type);
-  Kind kind = element.isUnsignedInteger() ? Kind::maxu : Kind::maxs;
-  return arith::getIdentityValueAttr(
-      isa<FloatType>(type) ? Kind::maximumf : kind, type, builder, op.getLoc());
-}
-
-static Value emitMultiplyAdd(Emitter &b, Value lhs, Value rhs, Value sum) {
-  constexpr auto kContract = arith::FastMathFlags::contract;
-  return arith::AddFOp::create(
-      b, sum, arith::MulFOp::create(b, lhs, rhs, kContract), kContract);
+/// The loop along the last spatial axis, if that is contiguous in both the
+/// input and the results. Vectors of channels would be strided in both.
+static std::optional<unsigned> findRowLoop(const Kernel &kernel) {
+  // A vector reads the elements between its windows too.
+  constexpr int64_t kMaxStride = 2, kMinPositions = 6;
+  WindowsOp windows = getWindows(kernel);
+  if (!windows || !windows.getChannelsFirst() ||
+      windows.getStrides().back() > kMaxStride)
+    return std::nullopt;
+  Extents axes = *getKnownExtents(windows);
+  size_t last = windows.getStrides().size();
+  if (axes[last].isStatic() && axes[last].getFactor() < kMinPositions)
+    return std::nullopt;
+  Extent inner, wanted = Extent::product(ArrayRef(axes).drop_front(last + 1));
+  for (const Dim &dim : llvm::reverse(kernel.sources.front().dims)) {
+    if (inner == wanted && dim.extent == axes[last] && dim.loop &&
+        dim.loop == kernel.outputs.front().dims.back().loop)
+      return dim.loop;
+    inner = inner * dim.extent;
+  }
+  return std::nullopt;
 }
 
 /// One reduction over the taps, which reads each where it lies.
@@ -218,44 +229,53 @@ static func::CallOp lowerDirectly(KernelOp op, Lowering &lowering) {
     count = count * (kernel.isKept(loop) ? 1 : kernel.loops[loop].extent);
   }
 
+  std::optional<unsigned> rowLoop =
+      lowering.packFor ? findRowLoop(kernel) : std::nullopt;
   std::optional<WindowReader> reader;
   if (readsWindows(kernel))
-    reader.emplace(function, kernel.sources.front());
-  size_t numWindows = reader ? 1 : 0;
+    reader.emplace(function, kernel.sources.front(), rowLoop.has_value());
   SmallVector<Operand> inputs;
-  for (const Access &source : llvm::drop_begin(kernel.sources, numWindows))
+  for (const Access &source : llvm::drop_begin(kernel.sources, reader ? 1 : 0))
     inputs.push_back(function.addInput(source));
   ValueRange yielded = op.getPrologue().front().back().getOperands();
   Type element = yielded.front().getType(), type = getRegisterType(element);
   // As in linalg's own pooling, an operand that is never read gives the window
-  // its shape. It ends with the loop along the channels.
-  if (inputs.empty() || !llvm::all_of(taps, [&](unsigned loop) {
-        return llvm::is_contained(inputs.front().loops, loop);
-      })) {
+  // its shape. It ends with the loop that vectors lie along.
+  auto addShape = [&](std::optional<unsigned> last) {
     SmallVector<unsigned> shape = taps;
-    if (reader && !kernel.sources.front().dims.empty())
-      if (auto last = kernel.sources.front().dims.back().loop;
-          last && kernel.isKept(*last))
-        shape.push_back(*last);
-    inputs.push_back(function.addTemporary(shape, type));
-  }
+    if (last && kernel.isKept(*last))
+      shape.push_back(*last);
+    return function.addTemporary(shape, type);
+  };
+  if (rowLoop)
+    inputs.insert(inputs.begin(), addShape(rowLoop));
+  else if (inputs.empty() || !llvm::all_of(taps, [&](unsigned loop) {
+             return llvm::is_contained(inputs.front().loops, loop);
+           }))
+    inputs.push_back(addShape(reader && !kernel.sources.front().dims.empty()
+                                  ? kernel.sources.front().dims.back().loop
+                                  : std::nullopt));
 
-  auto identity = [&](Emitter &b, Type of) -> Value {
-    return arith::ConstantOp::create(b, getIdentity(op, of));
+  // What an empty window gives, which is also the value of padding.
+  auto identity = [&](Emitter &b, Type of) {
+    return kernel.anchor == Anchor::MaxPool
+               ? emitExtremeIdentity(b, of, /*isMax=*/true)
+               : emitConstant(b, 0, getRegisterType(of));
   };
   Operand total = function.fill(function.addTemporary(kept, type),
                                 identity(function.getBuilder(), element));
   total = function.update(all, inputs, total, [&](Emitter &b, ValueRange in) {
     Values terms = emitScalars(b, yielded, [&](unsigned number) {
       if (!reader || number > 0)
-        return in[number - numWindows];
+        return in[reader && !rowLoop ? number - 1 : number];
       return reader->read(b, all, identity(b, kernel.sources[0].elementType));
     });
     if (kernel.anchor == Anchor::Conv)
       return Values{emitMultiplyAdd(b, terms[0], terms[1], in.back())};
-    return Values{kernel.anchor == Anchor::MaxPool
-                      ? emitMax(b, terms[0], in.back(), element)
-                      : emitAdd(b, terms[0], in.back())};
+    return Values{
+        kernel.anchor == Anchor::MaxPool
+            ? emitExtreme(b, terms[0], in.back(), element, /*isMax=*/true)
+            : emitAdd(b, terms[0], in.back())};
   })[0];
 
   Value divisor = kernel.anchor == Anchor::MeanPool
