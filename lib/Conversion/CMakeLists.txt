@@ -3,10 +3,12 @@ add_fuse_library(FuseConversion
   TensorToLinalg/Attention.cpp
   TensorToLinalg/Concat.cpp
   TensorToLinalg/Contraction.cpp
+  TensorToLinalg/Cumsum.cpp
   TensorToLinalg/DotContraction.cpp
   TensorToLinalg/ForeignLinalg.cpp
   TensorToLinalg/KernelFunction.cpp
   TensorToLinalg/KernelLowering.cpp
+  TensorToLinalg/Lines.cpp
   TensorToLinalg/PackWeights.cpp
   TensorToLinalg/Pairs.cpp
   TensorToLinalg/Ranges.cpp
@@ -14,6 +16,7 @@ add_fuse_library(FuseConversion
   TensorToLinalg/Scores.cpp
   TensorToLinalg/StandaloneOps.cpp
   TensorToLinalg/TensorToLinalg.cpp
+  TensorToLinalg/TopK.cpp
   TensorToLinalg/Windows.cpp
   TensorToLLVM/CallingConvention.cpp
   TensorToLLVM/TensorToLLVM.cpp

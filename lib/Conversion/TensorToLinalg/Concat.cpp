@@ -1,6 +1,7 @@
 // A concatenation as copies of its inputs, each into a block of columns of one
 // matrix.
 
+#include "Lines.h"
 #include "Lowering.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -25,29 +26,33 @@ static Value add(OpBuilder &builder, Value size, const Extent &extent) {
                                              materialize(builder, extent));
 }
 
-/// Copies `inputs` side by side into `result`, from the column `start` on.
+/// Copies `inputs` side by side into `result`, from the column `start` on. A
+/// task takes a block of rows, which stays in cache from one input to the next.
 static Value emitCopies(KernelFunction &function, ArrayRef<Access> inputs,
                         Value result, Value start) {
   ImplicitLocOpBuilder &b = function.getBuilder();
-  for (const Access &input : inputs) {
-    const Extent &rows = input.dims[0].extent, &columns = input.dims[1].extent;
-    if (rows == 0 || columns == 0)
-      continue;
-    SmallVector<OpFoldResult> offsets{b.getIndexAttr(0),
-                                      getAsOpFoldResult(start)};
-    SmallVector<OpFoldResult> sizes{function.getSize(rows),
-                                    function.getSize(columns)};
-    SmallVector<OpFoldResult> steps(2, b.getIndexAttr(1));
-    Value part =
-        tensor::ExtractSliceOp::create(b, result, offsets, sizes, steps);
-    part =
-        linalg::CopyOp::create(b, function.addBuffer(input), part).getResult(0);
-    result =
-        tensor::InsertSliceOp::create(b, part, result, offsets, sizes, steps);
-    start =
-        b.createOrFold<arith::AddIOp>(start, function.getSizeValue(columns));
-  }
-  return result;
+  SmallVector<OpFoldResult> steps(3, b.getIndexAttr(1));
+  auto copyRows = [&](const LineBlock &block) {
+    Value rows = block.parts.front();
+    for (const Access &input : inputs) {
+      const Extent &columns = input.dims[kAlong].extent;
+      if (columns == 0)
+        continue;
+      std::array<OpFoldResult, 3> sizes = block.sizes;
+      sizes[kAlong] = function.getSize(columns);
+      std::array<OpFoldResult, 3> place{
+          b.getIndexAttr(0), getAsOpFoldResult(start), b.getIndexAttr(0)};
+      Value source = tensor::ExtractSliceOp::create(
+          b, function.addBuffer(input), block.offsets, sizes, steps);
+      Value part = tensor::ExtractSliceOp::create(b, rows, place, sizes, steps);
+      part = linalg::CopyOp::create(b, source, part).getResult(0);
+      rows = tensor::InsertSliceOp::create(b, part, rows, place, sizes, steps);
+      start =
+          b.createOrFold<arith::AddIOp>(start, function.getSizeValue(columns));
+    }
+    return SmallVector<Value>{rows};
+  };
+  return forEachBlock(function, result, /*columns=*/1, copyRows).front();
 }
 
 SmallVector<func::CallOp> fuse::lowerConcat(fgraph::ConcatOp op,
@@ -63,7 +68,8 @@ SmallVector<func::CallOp> fuse::lowerConcat(fgraph::ConcatOp op,
   Value length = materialize(caller, 0);
   for (Value input : op.getInputs()) {
     Extent own = (*getKnownExtents(input))[op.getAxis()];
-    inputs.push_back({stripViews(input), element, {{rows}, {own * inner}}});
+    inputs.push_back(
+        {stripViews(input), element, {{rows}, {own * inner}, {1}}});
     starts.push_back(Extent(OpFoldResult(length)) * inner);
     length = add(caller, length, own);
   }
@@ -72,10 +78,10 @@ SmallVector<func::CallOp> fuse::lowerConcat(fgraph::ConcatOp op,
   SmallVector<func::CallOp> calls;
   for (size_t done = 0; done < inputs.size(); done += kInputsPerCall) {
     KernelFunction function(getKernelKind(op), op.getLoc(),
-                            {{rows}, {columns}});
+                            {{rows}, {columns}, {1}});
     Value earlier = calls.empty() ? Value() : calls.back().getResult(0);
-    Value result =
-        function.addDestination({earlier, element, {{rows, 0}, {columns, 1}}});
+    Value result = function.addDestination(
+        {earlier, element, {{rows, kOuter}, {columns, kAlong}, {1, kInner}}});
     Value start =
         earlier ? function.addOffset(starts[done]) : function.getSizeValue(0);
     result = emitCopies(

@@ -39,6 +39,9 @@ Operand copyWindows(KernelFunction &function, const ftensor::Access &windows,
 /// Each call fills in a part of the result, and the last one returns it.
 SmallVector<func::CallOp> lowerConcat(fgraph::ConcatOp op, Lowering &lowering);
 
+func::CallOp lowerCumsum(fgraph::CumsumOp op, Lowering &lowering);
+func::CallOp lowerTopK(fgraph::TopKOp op, Lowering &lowering);
+
 /// Null unless `op` is one of the graph ops that stay outside of kernels.
 func::CallOp lowerStandaloneOp(Operation *op, Lowering &lowering);
 

@@ -1,10 +1,10 @@
-// The graph ops that no kernel can hold, as scalar loops.
+// The graph ops that no kernel can hold, as functions of their own.
 
+#include "Lines.h"
 #include "Lowering.h"
 #include "Scalars.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -15,44 +15,32 @@ using Emitter = ImplicitLocOpBuilder;
 using Values = SmallVector<Value>;
 
 namespace {
-/// The function of an op, with a loop for each dimension of its results.
+/// The function of an op, with a loop for each dimension of its result.
 class Standalone {
 public:
   Standalone(Operation *op, const Extents &shape, Lowering &lowering)
       : function(getKernelKind(op), op->getLoc(), toLoops(shape)), op(op),
-        lowering(lowering) {}
+        shape(shape), lowering(lowering) {}
 
-  Value addInput(Value tensor, const Extents &shape) {
+  Value addInput(Value tensor, const Extents &sizes) {
     Access access{stripViews(tensor), getElementTypeOrSelf(tensor), {}};
-    for (const Extent &extent : shape)
+    for (const Extent &extent : sizes)
       access.dims.push_back({extent});
     return function.addBuffer(access);
   }
 
-  Operand addOutput(unsigned result = 0) {
-    Access access{nullptr, getElementTypeOrSelf(op->getResult(result)), {}};
-    for (auto [position, loop] : llvm::enumerate(function.getLoops()))
-      access.dims.push_back({loop.extent, position});
-    return function.addOutput(access);
-  }
-
   /// Ends the function with a result that `compute` gives for each position.
   func::CallOp tabulate(function_ref<Value(Emitter &, Values)> compute) {
-    Operand output = addOutput();
-    return finish(function
-                      .map(output.loops, {}, output,
-                           [&](Emitter &b, ValueRange) {
-                             Values indices;
-                             for (unsigned loop : output.loops)
-                               indices.push_back(
-                                   linalg::IndexOp::create(b, loop));
-                             return Values{compute(b, indices)};
-                           })[0]
-                      .tensor);
-  }
-
-  func::CallOp finish(ValueRange results) {
-    return function.finish(results, lowering.library, lowering.caller);
+    Operand output = function.addOutput(
+        accessWhole(nullptr, getElementTypeOrSelf(op->getResult(0)), shape));
+    auto body = [&](Emitter &b, ValueRange) {
+      Values indices;
+      for (unsigned loop : output.loops)
+        indices.push_back(linalg::IndexOp::create(b, loop));
+      return Values{compute(b, indices)};
+    };
+    Value result = function.map(output.loops, {}, output, body)[0].tensor;
+    return function.finish(result, lowering.library, lowering.caller);
   }
 
   KernelFunction function;
@@ -64,176 +52,71 @@ private:
   }
 
   Operation *op;
+  Extents shape;
   Lowering &lowering;
 };
-
-/// The best element so far of a search along an axis; index -1 if none yet.
-struct Candidate {
-  Value value, index;
-};
-
-/// The order of `top_k` and `arg_max`. NaN counts as the largest.
-struct Order {
-  Type element;
-  bool smallestFirst, lastIndexFirst = false, nanFirst = true;
-
-  Value precedes(Emitter &b, Candidate x, Candidate y) const {
-    Value tie = lastIndexFirst
-                    ? emitLess(b, y.index, x.index, b.getIndexType())
-                    : emitLess(b, x.index, y.index, b.getIndexType());
-    Value loses = beats(b, y.value, x.value);
-    Value wins = beats(b, x.value, y.value);
-    return arith::SelectOp::create(b, arith::OrIOp::create(b, wins, loses),
-                                   wins, tie);
-  }
-
-  Value beats(Emitter &b, Value x, Value y) const {
-    Value wins =
-        smallestFirst ? emitLess(b, x, y, element) : emitLess(b, y, x, element);
-    if (!isa<FloatType>(element))
-      return wins;
-    if (!nanFirst)
-      std::swap(x, y);
-    using Is = arith::CmpFPredicate;
-    return arith::OrIOp::create(
-        b, wins,
-        arith::AndIOp::create(b, arith::CmpFOp::create(b, Is::UNO, x, x),
-                              arith::CmpFOp::create(b, Is::ORD, y, y)));
-  }
-};
 } // namespace
-
-/// Counts from 0 to `end`, and returns the last values that `body` gave.
-static Values loop(Emitter &b, Value end, ValueRange start,
-                   function_ref<Values(Emitter &, Value, ValueRange)> body) {
-  return scf::ForOp::create(
-             b, arith::ConstantIndexOp::create(b, 0), end,
-             arith::ConstantIndexOp::create(b, 1), start,
-             [&](OpBuilder &nested, Location loc, Value i, ValueRange carried) {
-               Emitter inner(loc, nested);
-               scf::YieldOp::create(inner, body(inner, i, carried));
-             })
-      .getResults();
-}
 
 static Value read(Emitter &b, Value tensor, ValueRange indices, Type element) {
   return toRegister(b, tensor::ExtractOp::create(b, tensor, indices), element);
 }
 
-/// The shape of `tensor` as [before the axis, along it, after it].
-static Extents aroundAxis(Value tensor, int64_t axis) {
-  Extents shape = *getKnownExtents(tensor);
-  return {Extent::product(ArrayRef(shape).take_front(axis)), shape[axis],
-          Extent::product(ArrayRef(shape).drop_front(axis + 1))};
-}
-
-/// The first element of one line of `input` in `order`, of those after `after`.
-static Candidate findBest(Emitter &b, Value input, Value outer, Value length,
-                          Value inner, const Order &order,
-                          std::optional<Candidate> after = std::nullopt) {
-  Value none = arith::ConstantIndexOp::create(b, -1);
-  auto isNone = [&](Emitter &at, Value index) {
-    return arith::CmpIOp::create(at, arith::CmpIPredicate::eq, index, none);
-  };
-  Values start{emitConstant(b, 0, getRegisterType(order.element)), none};
-  Values best =
-      loop(b, length, start, [&](Emitter &at, Value i, ValueRange old) {
-        Candidate next{read(at, input, {outer, i, inner}, order.element), i};
-        Value take = arith::OrIOp::create(
-            at, isNone(at, old[1]), order.precedes(at, next, {old[0], old[1]}));
-        if (after)
-          take = arith::AndIOp::create(
-              at, take,
-              arith::OrIOp::create(at, isNone(at, after->index),
-                                   order.precedes(at, *after, next)));
-        return Values{arith::SelectOp::create(at, take, next.value, old[0]),
-                      arith::SelectOp::create(at, take, i, old[1])};
-      });
-  return {best[0], best[1]};
-}
-
+/// Two reductions, which vectorize: the extreme, and then the first or last
+/// position that has it. If a line has a NaN, that is its extreme.
 template <typename ArgOp>
 static func::CallOp lowerArgReduce(ArgOp op, Lowering &lowering) {
+  constexpr bool kIsMax = std::is_same_v<ArgOp, fgraph::ArgMaxOp>;
+  constexpr std::array<unsigned, 3> kAll{kOuter, kAlong, kInner};
+  constexpr std::array<unsigned, 2> kLines{kOuter, kInner};
   Extents shape = aroundAxis(op.getInput(), op.getAxis());
-  Standalone kernel(op, {shape[0], shape[2]}, lowering);
-  Value input = kernel.addInput(op.getInput(), shape);
-  Value length = kernel.function.getSizeValue(shape[1]);
-  Order order{getElementTypeOrSelf(op.getInput()), isa<fgraph::ArgMinOp>(*op),
-              op.getLast()};
-  return kernel.tabulate([&](Emitter &b, Values at) {
-    return emitFromIndex(b,
-                         findBest(b, input, at[0], length, at[1], order).index,
-                         b.getI64Type());
-  });
-}
+  KernelFunction function(getKernelKind(op), op.getLoc(),
+                          {{shape[kOuter]}, {shape[kAlong]}, {shape[kInner]}});
+  Emitter &top = function.getBuilder();
+  Type element = getElementTypeOrSelf(op.getInput()), wide = top.getI64Type();
+  Operand input = function.addInput(accessWhole(op.getInput(), element, shape));
 
-/// Runs `line` on each line along the middle of `shape`, carrying `tensors`.
-static Values
-forEachLine(KernelFunction &function, const Extents &shape, ValueRange tensors,
-            function_ref<Values(Emitter &, Value, Value, ValueRange)> line) {
-  Value outerSize = function.getSizeValue(shape[0]);
-  Value innerSize = function.getSizeValue(shape[2]);
-  return loop(function.getBuilder(), outerSize, tensors,
-              [&](Emitter &b, Value outer, ValueRange carried) {
-                return loop(b, innerSize, carried,
-                            [&](Emitter &at, Value inner, ValueRange current) {
-                              return line(at, outer, inner, current);
-                            });
-              });
-}
+  Operand extreme =
+      function.fill(function.addTemporary(kLines, getRegisterType(element)),
+                    emitExtremeIdentity(top, element, kIsMax));
+  extreme =
+      function.update(kAll, input, extreme, [&](Emitter &b, ValueRange values) {
+        return Values{emitExtreme(b, values[0], values[1], element, kIsMax)};
+      })[0];
 
-static func::CallOp lower(fgraph::TopKOp op, Lowering &lowering) {
-  Extents shape = aroundAxis(op.getInput(), op.getAxis());
-  Standalone kernel(op, {shape[0], op.getK(), shape[2]}, lowering);
-  Type element = getElementTypeOrSelf(op.getInput());
-  Order order{element, op.getSmallest(), false, !op.getSmallest()};
-  Value input = kernel.addInput(op.getInput(), shape);
-  Value length = kernel.function.getSizeValue(shape[1]);
-  Value k = kernel.function.getSizeValue(op.getK());
-  Values outputs{kernel.addOutput(0).tensor, kernel.addOutput(1).tensor};
-  auto line = [&](Emitter &b, Value outer, Value inner, ValueRange tensors) {
-    Values start{tensors[0], tensors[1],
-                 emitConstant(b, 0, getRegisterType(element)),
-                 arith::ConstantIndexOp::create(b, -1)};
-    Values end =
-        loop(b, k, start, [&](Emitter &at, Value rank, ValueRange old) {
-          Candidate best = findBest(at, input, outer, length, inner, order,
-                                    Candidate{old[2], old[3]});
-          Values position{outer, rank, inner};
-          Value value = toStorage(at, best.value, element);
-          Value index = emitFromIndex(at, best.index, at.getI64Type());
-          return Values{tensor::InsertOp::create(at, value, old[0], position),
-                        tensor::InsertOp::create(at, index, old[1], position),
-                        best.value, best.index};
-        });
-    return Values{end[0], end[1]};
+  // Narrow positions take as many lanes as the elements.
+  bool isShort =
+      shape[kAlong].isStatic() && shape[kAlong].getFactor() <= INT32_MAX;
+  Type counter = isShort ? top.getI32Type() : wide;
+  // This is the least signed position, and the greatest unsigned one.
+  auto none = [&](Emitter &b) { return emitConstant(b, -1, counter); };
+  auto search = [&](Emitter &b, ValueRange values) -> Values {
+    Value x = values[0], matches;
+    if (isa<FloatType>(element))
+      matches = arith::OrIOp::create(
+          b, arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, x, values[1]),
+          arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, x, x));
+    else
+      matches =
+          arith::CmpIOp::create(b, arith::CmpIPredicate::eq, x, values[1]);
+    Value here = arith::IndexCastOp::create(b, counter,
+                                            linalg::IndexOp::create(b, kAlong));
+    Value found = arith::SelectOp::create(b, matches, here, none(b));
+    if (op.getLast())
+      return {arith::MaxSIOp::create(b, found, values[2])};
+    return {arith::MinUIOp::create(b, found, values[2])};
   };
-  return kernel.finish(forEachLine(kernel.function, shape, outputs, line));
-}
+  Operand position = function.update(
+      kAll, {input, extreme},
+      function.fill(function.addTemporary(kLines, counter), none(top)),
+      search)[0];
 
-static func::CallOp lower(fgraph::CumsumOp op, Lowering &lowering) {
-  Extents shape = aroundAxis(op.getInput(), op.getAxis());
-  Standalone kernel(op, shape, lowering);
-  Type element = getElementTypeOrSelf(op.getInput());
-  Value input = kernel.addInput(op.getInput(), shape);
-  Value length = kernel.function.getSizeValue(shape[1]);
-  auto line = [&](Emitter &b, Value outer, Value inner, ValueRange tensors) {
-    Value last = emitAdd(b, length, arith::ConstantIndexOp::create(b, -1));
-    Values start{tensors[0], emitConstant(b, 0, getRegisterType(element))};
-    return Values{
-        loop(b, length, start, [&](Emitter &at, Value i, ValueRange old) {
-          if (op.getReverse())
-            i = arith::SubIOp::create(at, last, i);
-          Values position{outer, i, inner};
-          Value sum = emitAdd(at, old[1], read(at, input, position, element));
-          Value stored =
-              toStorage(at, op.getExclusive() ? old[1] : sum, element);
-          return Values{tensor::InsertOp::create(at, stored, old[0], position),
-                        sum};
-        })[0]};
-  };
-  return kernel.finish(
-      forEachLine(kernel.function, shape, kernel.addOutput().tensor, line));
+  Operand result = function.addOutput(
+      {nullptr, wide, {{shape[kOuter], kOuter}, {shape[kInner], kInner}}});
+  result =
+      function.map(kLines, position, result, [&](Emitter &b, ValueRange found) {
+        return Values{emitCast(b, found[0], counter, wide)};
+      })[0];
+  return function.finish(result.tensor, lowering.library, lowering.caller);
 }
 
 static func::CallOp lower(fgraph::SliceOp op, Lowering &lowering) {
@@ -273,7 +156,9 @@ func::CallOp fuse::lowerStandaloneOp(Operation *op, Lowering &lowering) {
   return TypeSwitch<Operation *, func::CallOp>(op)
       .Case<ArgMaxOp, ArgMinOp>(
           [&](auto typed) { return lowerArgReduce(typed, lowering); })
-      .Case<CumsumOp, FromSizeOp, IotaOp, SliceOp, TopKOp>(
+      .Case([&](CumsumOp sum) { return lowerCumsum(sum, lowering); })
+      .Case([&](TopKOp top) { return lowerTopK(top, lowering); })
+      .Case<FromSizeOp, IotaOp, SliceOp>(
           [&](auto typed) { return lower(typed, lowering); })
       .Default(func::CallOp());
 }

@@ -85,6 +85,18 @@ static Value call(Emitter &b, Type type, const Twine &name,
       .getResult(0);
 }
 
+/// The same bits as another type. C99 allows that through a union.
+static Value reinterpret(Emitter &b, Value value, Type type) {
+  Value variable = emitc::VariableOp::create(b, emitc::LValueType::get(type),
+                                             b.getAttr<emitc::OpaqueAttr>(""));
+  emitc::VerbatimOp::create(b,
+                            "{} = ((union {{ " + getCTypeName(value.getType()) +
+                                " from; " + getCTypeName(type) +
+                                " to; }){{ {} }).to;",
+                            ValueRange{variable, value});
+  return emitc::LoadOp::create(b, type, variable);
+}
+
 static Value compare(Emitter &b, emitc::CmpPredicate predicate, Value x,
                      Value y) {
   return emitc::CmpOp::create(b, b.getI1Type(), predicate, x, y);
@@ -185,6 +197,7 @@ static Value emitArithmetic(Emitter &b, Operation *op,
       })
       .Case<ExtFOp, ExtSIOp, FPToSIOp, SIToFPOp, TruncFOp, TruncIOp>(
           [&](auto) { return convert(b, x, type); })
+      .Case([&](BitcastOp) { return reinterpret(b, x, type); })
       .Case<ExtUIOp, UIToFPOp>(
           [&](auto) { return convert(b, toUnsigned(b, x), type); })
       .Case([&](FPToUIOp) {
@@ -198,6 +211,8 @@ static Value emitArithmetic(Emitter &b, Operation *op,
             convert(b, isa<IndexCastUIOp>(*cast) ? toUnsigned(b, x) : x,
                     b.getI64Type());
         Value index = convert(b, wide, type);
+        if (x.getType().isInteger(8))
+          return index;
         return emitc::ConditionalOp::create(
             b, type,
             compare(b, emitc::CmpPredicate::eq,
@@ -271,6 +286,10 @@ private:
     MemRefType type = buffer.getType();
     auto array = emitc::ArrayType::get(
         std::max<int64_t>(type.getNumElements(), 1), type.getElementType());
+    // The stack may be small, and only one call runs at a time.
+    constexpr int64_t kMaxStackElements = 1024;
+    if (type.getNumElements() > kMaxStackElements)
+      emitc::VerbatimOp::create(b, "static");
     values.map(buffer.getResult(),
                emitc::VariableOp::create(b, array,
                                          b.getAttr<emitc::OpaqueAttr>("{0}")));
