@@ -167,6 +167,39 @@ static Results importAttention(Node &node, GraphBuilder &b) {
   return {output, key, value, stages[mode]};
 }
 
+/// Rotates the pairs that features i and `pairs` + i form.
+static Tensor rotateHalves(GraphBuilder &b, const Tensor &x, const Size &pairs,
+                           const Tensor &cos, const Tensor &sin) {
+  Tensor first = b.slice(x, 3, {0, pairs});
+  Tensor second = b.slice(x, 3, {pairs, pairs});
+  return b.concat({b.binary<SubOp>(b.binary<MulOp>(cos, first),
+                                   b.binary<MulOp>(sin, second)),
+                   b.binary<AddOp>(b.binary<MulOp>(sin, first),
+                                   b.binary<MulOp>(cos, second))},
+                  3);
+}
+
+/// The same for features 2i and 2i + 1. With an axis for the pair, that is
+/// first * (cos, sin) + second * (-sin, cos), which is one pass over `x`.
+static Tensor rotateNeighbours(GraphBuilder &b, const Tensor &x,
+                               const Size &pairs, const Tensor &cos,
+                               const Tensor &sin) {
+  auto join = [&](const Tensor &even, const Tensor &odd) {
+    Sizes shape = even.shape;
+    shape.push_back(1);
+    return b.concat({b.reshape(even, shape), b.reshape(odd, shape)}, 4);
+  };
+  Tensor part = b.slice(x, 3, {0, 2 * pairs});
+  Tensor paired =
+      b.reshape(part, {x.getDim(0), x.getDim(1), x.getDim(2), pairs, 2});
+  Tensor first = b.slice(paired, 4, {0, 1}),
+         second = b.slice(paired, 4, {1, 1});
+  return b.reshape(
+      b.binary<AddOp>(b.binary<MulOp>(first, join(cos, sin)),
+                      b.binary<MulOp>(second, join(b.unary<NegOp>(sin), cos))),
+      part.shape);
+}
+
 static Results importRotaryEmbedding(Node &node, GraphBuilder &b) {
   Tensor input = node.input(0);
   int64_t heads = node.intAttr("num_heads", 0);
@@ -191,19 +224,9 @@ static Results importRotaryEmbedding(Node &node, GraphBuilder &b) {
     return b.reshape(table, shape);
   };
   Tensor cos = getTable(1), sin = getTable(2);
-  bool isInterleaved = node.flag("interleaved");
-  int64_t step = isInterleaved ? 2 : 1;
-  Tensor first = b.slice(x, 3, {0, pairs, step});
-  Tensor second = b.slice(x, 3, {isInterleaved ? 1 : pairs, pairs, step});
-  SmallVector<Tensor> halves = {b.binary<SubOp>(b.binary<MulOp>(cos, first),
-                                                b.binary<MulOp>(sin, second)),
-                                b.binary<AddOp>(b.binary<MulOp>(sin, first),
-                                                b.binary<MulOp>(cos, second))};
-  if (isInterleaved)
-    for (Tensor &half : halves)
-      half = b.reshape(half, {x.getDim(0), x.getDim(1), x.getDim(2), pairs, 1});
-  Tensor result = b.reshape(b.concat(halves, isInterleaved ? 4 : 3),
-                            {x.getDim(0), x.getDim(1), x.getDim(2), rotated});
+  Tensor result = node.flag("interleaved")
+                      ? rotateNeighbours(b, x, pairs, cos, sin)
+                      : rotateHalves(b, x, pairs, cos, sin);
   if (Size rest = x.getDim(3) - rotated; rest != 0)
     result = b.concat({result, b.slice(x, 3, {rotated, rest})}, 3);
   return b.reshape(result, input.shape);

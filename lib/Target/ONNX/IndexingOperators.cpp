@@ -125,30 +125,10 @@ static Results importSplit(Node &node, GraphBuilder &b) {
   return parts;
 }
 
-static Tensor padWithValue(GraphBuilder &b, const Tensor &input, int64_t axis,
-                           const Size &before, const Size &after,
-                           const Tensor &value) {
-  auto getBorder = [&](const Size &width) {
-    Sizes shape = input.shape;
-    shape[axis] = width;
-    return b.broadcast(value, shape);
-  };
-  SmallVector<Tensor> parts = {input};
-  if (before != 0)
-    parts.insert(parts.begin(), getBorder(before));
-  if (after != 0)
-    parts.push_back(getBorder(after));
-  return b.concat(parts, axis);
-}
-
-/// Pads with elements of the input, by gathering them.
-static Tensor padWithCopies(GraphBuilder &b, const Tensor &input, int64_t axis,
-                            const Size &before, const Size &after,
-                            StringRef mode) {
+/// The elements that `mode` puts at `positions` outside of an axis.
+static Tensor gatherBeyond(GraphBuilder &b, const Tensor &input, int64_t axis,
+                           const Tensor &positions, StringRef mode) {
   Size size = input.getDim(axis);
-  Tensor positions =
-      b.binary<SubOp>(b.iota(before + size + after, b.getTypes().getI64Type()),
-                      b.fromSize(before));
   if (mode == "edge")
     return b.gather(
         input,
@@ -163,6 +143,29 @@ static Tensor padWithCopies(GraphBuilder &b, const Tensor &input, int64_t axis,
     phase = b.binary<MinOp>(phase, b.binary<SubOp>(period, phase));
   }
   return b.gather(input, phase, axis);
+}
+
+/// Only the borders are looked up, so that the rest is a plain copy.
+static Tensor padAxis(GraphBuilder &b, const Tensor &input, int64_t axis,
+                      const Size &before, const Size &after, StringRef mode,
+                      const Tensor &value) {
+  auto getBorder = [&](const Size &start, const Size &width) {
+    if (mode != "constant")
+      return gatherBeyond(
+          b, input, axis,
+          b.binary<AddOp>(b.iota(width, b.getTypes().getI64Type()),
+                          b.fromSize(start)),
+          mode);
+    Sizes shape = input.shape;
+    shape[axis] = width;
+    return b.broadcast(value, shape);
+  };
+  SmallVector<Tensor> parts = {input};
+  if (before != 0)
+    parts.insert(parts.begin(), getBorder(Size(0) - before, before));
+  if (after != 0)
+    parts.push_back(getBorder(input.getDim(axis), after));
+  return b.concat(parts, axis);
 }
 
 static Results importPad(Node &node, GraphBuilder &b) {
@@ -206,9 +209,7 @@ static Results importPad(Node &node, GraphBuilder &b) {
     result = b.slice(result, axis, {before - front, kept});
     if (b.hasFailed() || (before == 0 && after == 0))
       continue;
-    result = mode == "constant"
-                 ? padWithValue(b, result, axis, before, after, value)
-                 : padWithCopies(b, result, axis, before, after, mode);
+    result = padAxis(b, result, axis, before, after, mode, value);
   }
   return result;
 }

@@ -8,9 +8,9 @@
 
 // The sum's other reader keeps it.
 // CHECK-LABEL: func @shared
-// CHECK:         %[[S:.*]] = fgraph.sub
+// CHECK:         %[[MAX:.*]] = fgraph.reduce_max
 // CHECK:         %[[TOTAL:.*]] = fgraph.sum
-// CHECK:         fgraph.compare eq %[[S]]
+// CHECK:         fgraph.compare eq %arg0, %[[MAX]]
 // CHECK-COUNT-2: fgraph.sum {{.*}} axes [1] keep_dims
 // CHECK:         fgraph.log
 // CHECK:         return %{{.*}}, %[[TOTAL]]

@@ -8,23 +8,30 @@ def LinesUp : Constraint<CPred<"!checkLinesUp($0.getDefiningOp())">,
 def ReduceSameAxes
     : Constraint<CPred<"!checkSameAxes($0.getDefiningOp(), $1.getDefiningOp())">,
                  "reduce the same axes">;
-def Equal : NativeCodeCall<"PredicateAttr::get($_builder.getContext(), Predicate::eq)">;
+class Relation<string predicate> : NativeCodeCall<
+    "PredicateAttr::get($_builder.getContext(), Predicate::" # predicate # ")">;
 
 // log(sum(exp(s))) = log(u) + (r - (u - 1)) / u, where u = 1 + r as rounded,
 // and r = sum(s == 0 ? 0 : exp(s)) + (count(s == 0) - 1). An empty sum has
 // u = 0, so the divisor is max(u, 1).
+//
+// The sums share nothing but x and its maximum, since whatever they shared
+// would be stored. Where x is the maximum, the gap is 0 or, as s is, NaN.
 def LogOfShiftedSum : Pattern<
   (Graph_LogOp
     (Graph_SumOp:$total
-      (Graph_ExpOp:$e (Graph_SubOp:$s $x, (Graph_ReduceMaxOp:$max $x, $_, $_))),
+      (Graph_ExpOp (Graph_SubOp $x, (Graph_ReduceMaxOp:$max $x, $_, $_))),
       $axes, $keepDims)),
-  [(Graph_CompareOp:$isLargest (Equal), $s, (Scalar<"0.0">:$zero $x)),
-   (Graph_SubOp:$ties
-     (Graph_SumOp (Graph_SelectOp $isLargest, (Scalar<"1.0">:$one $x), $zero),
+  [(Graph_SubOp:$ties
+     (Graph_SumOp (Graph_SelectOp (Graph_CompareOp (Relation<"eq">), $x, $max),
+                                  (Scalar<"1.0">:$one $x), (Scalar<"0.0"> $x)),
                   $axes, $keepDims),
      $one),
+   (Graph_SubOp:$gap $max, $x),
    (Graph_AddOp:$r
-     (Graph_SumOp (Graph_SelectOp $isLargest, $zero, $e), $axes, $keepDims),
+     (Graph_SumOp (Graph_SelectOp (Graph_CompareOp (Relation<"ge">), $x, $max),
+                                  $gap, (Graph_ExpOp (Graph_NegOp $gap))),
+                  $axes, $keepDims),
      $ties),
    (Graph_AddOp:$u $r, $one),
    (Graph_AddOp (Graph_LogOp $u),
