@@ -1,5 +1,6 @@
 """These tests need PyTorch, so `scripts/test-pytorch` runs them and `scripts/test` does not."""
 
+import functools
 import logging
 import sys
 import tomllib
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 
 def pytest_configure():
@@ -29,6 +31,15 @@ def entry_point(tmp_path_factory):
     (folder / "METADATA").write_text("Name: fuse-mlir\nVersion: 0\n")
     (folder / "entry_points.txt").write_text(f"[torch_dynamo_backends]\n{name} = {target}\n")
     sys.path.append(str(folder.parent))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_registry():
+    """Each export would spend most of its time on building the same table of translations."""
+    with pytest.MonkeyPatch.context() as patch:
+        cached = functools.cache(ONNXRegistry.from_torchlib)
+        patch.setattr(ONNXRegistry, "from_torchlib", staticmethod(cached))
+        yield
 
 
 @pytest.fixture(autouse=True)

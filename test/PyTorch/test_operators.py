@@ -1,6 +1,5 @@
 """Proves the list of operators against eager. The list drives it, so it holds nothing unproved."""
 
-import functools
 import math
 import random
 import re
@@ -9,7 +8,6 @@ from pathlib import Path
 import pytest
 import torch
 from samples import Size, samples_of, stem
-from torch.onnx._internal.exporter._registration import ONNXRegistry
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 import fuse_mlir
@@ -31,15 +29,6 @@ CANCELLING = {"erf", "gelu", "hardsigmoid", "hardswish"}
 MAY_NEED_FIXED_SIZES = re.compile(
     r"arange|chunk|hardtanh|leaky_relu|.*vector_norm|remainder|roll|softplus|split.*|std|unbind|var"
 )
-
-
-@pytest.fixture(autouse=True, scope="module")
-def one_registry():
-    """Each export would spend most of its time on building the same table of translations."""
-    with pytest.MonkeyPatch.context() as patch:
-        cached = functools.cache(ONNXRegistry.from_torchlib)
-        patch.setattr(ONNXRegistry, "from_torchlib", staticmethod(cached))
-        yield
 
 
 def is_sum(sample):
