@@ -4,6 +4,7 @@
 #define FUSE_LIB_TARGET_ONNX_CONTRACTIONORDER_H
 
 #include "mlir/Support/LLVM.h"
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/SmallVector.h"
 
 #include <map>
