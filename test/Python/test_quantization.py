@@ -225,7 +225,7 @@ def test_integer_convolution_wraps():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda g, x, q: g.QuantizeLinear(x, g.normal(5)), "differ: 5 and 6"),
+        (lambda g, x, q: g.QuantizeLinear(x, g.normal(5)), r"\[5\] does not broadcast to \[6\]"),
         (lambda g, x, q: g.QuantizeLinear(x, g.normal(6), axis=2), "does not fit axis 2"),
         (lambda g, x, q: g.QuantizeLinear(x, g.normal(4, 2), block_size=2), "differ: 3 and 2"),
         (lambda g, x, q: g.QuantizeLinear(x, g.normal(2), block_size=3), "not fit blocks of 3"),
