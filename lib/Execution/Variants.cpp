@@ -2,8 +2,10 @@
 
 #include "Variants.h"
 
+#include "Fuse/Execution/CrashReport.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/xxhash.h"
 
 using namespace mlir;
@@ -25,6 +27,19 @@ static void makeAbsolute(std::string &path) {
   SmallString<256> absolute(path);
   if (!path.empty() && !llvm::sys::fs::make_absolute(absolute))
     path = absolute.str();
+}
+
+/// The command that compiles the same variant.
+static std::vector<std::string> getCommand(const Source &source,
+                                           const CompileOptions &options) {
+  std::vector<std::string> command = {"fuse-run", source.name, "--dynamic"};
+  for (const auto &[name, shape] : options.import.example)
+    command.push_back(
+        llvm::formatv("--shape={0}:{1:$[x]}", name,
+                      llvm::make_range(shape.begin(), shape.end())));
+  for (const auto &[name, value] : options.pipeline)
+    command.push_back(llvm::formatv("--{0}={1}", name, value));
+  return command;
 }
 
 Variants::Variants(const Source &given, CompileOptions original,
@@ -72,11 +87,12 @@ Error Variants::checkSourceIsUnchanged(Compiler &compiler) const {
 
 Expected<std::unique_ptr<Model>> Variants::compile(const Model &base,
                                                    ArrayRef<TensorRef> given) {
+  CompileOptions varied = options;
+  setExample(varied, base, given);
+  CrashReport report(describeCrash(getCommand(source, varied)));
   Compiler compiler;
   if (Error error = checkSourceIsUnchanged(compiler))
     return error;
-  CompileOptions varied = options;
-  setExample(varied, base, given);
   Expected<OwningOpRef<ModuleOp>> module = compiler.loadONNX(source, varied);
   if (!module)
     return module.takeError();

@@ -134,9 +134,8 @@ def test_is_the_same_model(compiled, saved, way):
     assert model.report() == compiled.report()
     with pytest.raises(fuse_mlir.Error, match=r"'bias' has an initializer, .* cannot be fed"):
         model.run({**FEEDS, "bias": np.zeros(19, np.float32)})
-    # It would broadcast, if the name did not forbid it.
-    with pytest.raises(fuse_mlir.Error, match=r"'length'.*'attention_mask' is \[3, 1\]"):
-        model.run({**FEEDS, "attention_mask": FEEDS["attention_mask"][:, :1]})
+    with pytest.raises(fuse_mlir.Error, match=r"must equal.*'attention_mask' is \[3, 2\]"):
+        model.run({**FEEDS, "attention_mask": FEEDS["attention_mask"][:, :2]})
 
 
 def test_maps_the_weights_until_it_goes(saved):

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 static const float kX[2][3] = {{1, 2, 3}, {4, -5, 6}};
 
@@ -46,6 +47,12 @@ static void checkDense(const dense_handle *model) {
   runDense(model, (dense_inputs){{kX[0], {-1, 3}}}, &out);
   runDense(model, (dense_inputs){{kX[0], {INT64_MAX, 3}}}, &out);
   runDense(model, (dense_inputs){{kX[0], {INT64_C(1) << 55, 3}}}, &out);
+  // A system may grant any memory that is not yet touched.
+  struct rlimit limit;
+  getrlimit(RLIMIT_AS, &limit);
+  setrlimit(RLIMIT_AS, &(struct rlimit){INT64_C(1) << 42, limit.rlim_max});
+  runDense(model, (dense_inputs){{kX[0], {INT64_C(1) << 40, 3}}}, &out);
+  setrlimit(RLIMIT_AS, &limit);
   runDense(model, (dense_inputs){{NULL, {2, 3}}}, &out);
   runDense(model, (dense_inputs){{odd, {1, 3}}}, &out);
   runDense(NULL, both, &out);
