@@ -250,3 +250,12 @@ def test_exp_underflows_gradually():
     x = np.linspace(-140, -60, 4001, dtype=np.float32)
     [got] = fuse_mlir.compile(g.returns(g.Exp(g.input("x", x))).model()).run(g.feeds)
     np.testing.assert_allclose(got, np.exp(x.astype(np.float64)), rtol=3e-7, atol=2.0**-150)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_power_of_a_power_of_two_is_exact_to_rounding(dtype):
+    g = Graph(dtype=dtype)
+    x = g.input("x", g.normal(64, scale=1.5))
+    (got,) = fuse_mlir.compile(g.returns(g.Pow(2.0**24, x)).model()).run(g.feeds)
+    want = np.longdouble(2**24) ** g.feeds["x"].astype(np.longdouble)
+    np.testing.assert_allclose(got, want, rtol=2 * np.finfo(dtype).eps)

@@ -5,6 +5,8 @@
 #include "LongEntries.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Intrinsics.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -28,6 +30,14 @@ struct Translation {
 };
 } // namespace
 
+/// LLVM would turn pow(2^n, x) into exp2(n * x), which rounds the product.
+static void keepPowers(llvm::Function &pow) {
+  for (llvm::User *user : pow.users())
+    if (auto *call = dyn_cast<llvm::CallInst>(user);
+        call && !isa<llvm::Constant>(call->getArgOperand(1)))
+      call->addFnAttr(llvm::Attribute::NoBuiltin);
+}
+
 LogicalResult Translation::translate(ModuleOp source, const Target &target) {
   llvm::Expected<const llvm::Target &> backend = target.getBackend();
   if (!backend)
@@ -44,6 +54,8 @@ LogicalResult Translation::translate(ModuleOp source, const Target &target) {
   module->setDataLayout(machine->createDataLayout());
   std::string vectorBits = std::to_string(8 * target.vectorBytes);
   for (llvm::Function &function : *module) {
+    if (function.getIntrinsicID() == llvm::Intrinsic::pow)
+      keepPowers(function);
     if (function.isDeclaration())
       continue;
     function.addFnAttr("target-cpu", target.cpu);
