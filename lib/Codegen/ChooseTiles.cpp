@@ -11,6 +11,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -294,11 +295,12 @@ private:
     }
     auto finishRow = [&](const Schedule &schedule) {
       LinalgOp op = schedule.op;
+      // A reduction needs more sums in flight to hide their latency, unless it
+      // computes exponentials, which need the registers.
+      bool waits = op.getNumReductionLoops() > 0 && !isAcross &&
+                   op.getBlock()->getOps<math::ExpOp>().empty();
       if (op.getNumLoops() == iterators.size())
-        // A reduction needs more sums in flight to hide their latency.
-        return finish(schedule, along,
-                      op.getNumReductionLoops() && !isAcross ? 2 * width
-                                                             : width);
+        return finish(schedule, along, waits ? 2 * width : width);
       if (isAcross)
         return finish(schedule, llvm::find(rowTile, width) - rowTile.begin(),
                       width);

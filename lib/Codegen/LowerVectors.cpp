@@ -44,7 +44,11 @@ static void unrollShortLoops(func::FuncOp function) {
     int64_t vectorOps = 0;
     for (Operation &op : loop.getOps())
       vectorOps += countRows(op);
-    if (trips && vectorOps > 0 && trips->ule(kMaxOps / vectorOps) &&
+    // The taps of a small window share their masks once they are unrolled.
+    bool walksTaps = trips && trips->ule(3) && vectorOps <= 4 * kMaxOps &&
+                     !loop.getOps<vector::ShuffleOp>().empty();
+    if (trips && vectorOps > 0 &&
+        (walksTaps || trips->ule(kMaxOps / vectorOps)) &&
         llvm::none_of(loop.getOps(), [](Operation &op) {
           return op.getNumRegions() > 0 ||
                  isa<math::ExpOp, math::ErfOp, math::TanhOp>(op);

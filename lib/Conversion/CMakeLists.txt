@@ -1,6 +1,7 @@
 add_fuse_library(FuseConversion
   GraphToTensor/GraphToTensor.cpp
   TensorToLinalg/Attention.cpp
+  TensorToLinalg/AttentionRoles.cpp
   TensorToLinalg/Concat.cpp
   TensorToLinalg/Contraction.cpp
   TensorToLinalg/Cumsum.cpp

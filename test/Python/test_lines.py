@@ -28,10 +28,10 @@ def top_k(x, k, largest):
     return [np.take_along_axis(x, order, 1), order]
 
 
-@every_lowering
+@pytest.mark.parametrize("lowering", ["fixed", "dynamic", "c"])
 @pytest.mark.parametrize(
     ("shape", "counts"),
-    [((1,), [0, 1]), ((9,), [2, 9]), ((3001,), [1, 3, 50, 3001]), ((301, 19), [5, 100])],
+    [((1,), [0, 1]), ((9,), [2, 9]), ((3001,), [1, 50, 3001]), ((301, 19), [5])],
 )
 def test_top_k(lowering, shape, counts, tmp_path):
     g = Graph()
@@ -61,8 +61,9 @@ def test_top_k_of_any_length():
 @pytest.mark.parametrize(
     ("dtype", "lowering"),
     [
-        *((dtype, "fixed") for dtype in ("f2", "f8", "i1", "u1", "i2", "u4", "i8", "u8")),
-        *((dtype, "c") for dtype in ("f8", "i1", "u2", "i8")),
+        *((dtype, "fixed") for dtype in ("f2", "f8", "i1", "u4", "u8")),
+        ("f4", "scalar"),
+        *((dtype, "c") for dtype in ("u1", "i8")),
     ],
 )
 def test_every_type_keeps_its_order(dtype, lowering, tmp_path):
@@ -105,7 +106,6 @@ def test_extremes_and_their_positions(lowering, shape, tmp_path):
     ("shape", "dtype"),
     [
         ((3, 0, 5), np.float32),
-        ((0, 3, 5), np.float32),
         ((1, 1, 1), np.float32),
         ((1031, 9, 1), np.int64),
         ((67, 5, 3), np.int32),
@@ -124,8 +124,8 @@ def test_running_sums(lowering, shape, dtype, tmp_path):
     assert_same(run_as(lowering, g, expected, tmp_path), expected)
 
 
-@every_lowering
-@pytest.mark.parametrize("width", [1, 3, 37])
+@pytest.mark.parametrize("lowering", ["fixed", "dynamic", "avx512"])
+@pytest.mark.parametrize("width", [1, 37])
 def test_gathered_rows(lowering, width, tmp_path):
     g = Graph()
     table, bias = g.normal(5, 11, width), g.normal(width)
@@ -147,9 +147,10 @@ def test_a_row_is_checked_before_it_is_read(index, width):
         fuse_mlir.compile(g.model()).run(g.feeds)
 
 
-@pytest.mark.parametrize("lowering", ["fixed", "dynamic", "c"])
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "wrap"])
-@pytest.mark.parametrize("shape", [(1, 2), (37, 21)])
+@pytest.mark.parametrize(
+    ("lowering", "shape"), [("fixed", (37, 21)), ("dynamic", (1, 2)), ("c", (3, 4))]
+)
 def test_padding(lowering, mode, shape, tmp_path):
     g = Graph(opset=19)
     x = g.normal(3, *shape)

@@ -5,6 +5,7 @@
 // the factor that is broadcast, which needs no packing whatever its strides,
 // and the softmax runs down the rows with no work across lanes.
 
+#include "AttentionRoles.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Lowering.h"
 #include "Pairs.h"
@@ -20,82 +21,23 @@ using Emitter = ImplicitLocOpBuilder;
 using Values = SmallVector<Value>;
 
 namespace {
-/// The loops with a role. Every other one is a batch.
-struct AttentionRoles {
-  unsigned query, key, depth, feature;
-};
-
 /// The part of one loop that the code being emitted works on.
 struct Span {
   OpFoldResult offset, size;
 };
-} // namespace
 
-/// Adds a loop of extent 1 for each role that has none.
-static AttentionRoles assignRoles(Kernel &kernel, ValueRange factors) {
-  auto choose = [&](bool reduced,
-                    function_ref<bool(unsigned)> fits) -> unsigned {
-    // As unsigned numbers, dynamic extents are the largest.
-    auto size = [&](unsigned loop) {
-      return static_cast<uint64_t>(kernel.loops[loop].extent.getStatic());
-    };
-    std::optional<unsigned> best;
-    for (unsigned loop : llvm::seq(kernel.loops.size()))
-      if (kernel.loops[loop].reduced == reduced &&
-          kernel.loops[loop].extent != 1 && fits(loop) &&
-          (!best || size(loop) >= size(*best)))
-        best = loop;
-    if (best)
-      return *best;
-    kernel.loops.push_back({1, reduced});
-    return kernel.loops.size() - 1;
-  };
-  auto varies = [&](Factor factor, unsigned loop) {
-    return factor < factors.size() && kernel.dependsOn(factors[factor], loop);
-  };
-  AttentionRoles roles{};
-  roles.depth =
-      choose(true, [&](unsigned loop) { return varies(kQuery, loop); });
-  roles.key = choose(true, [&](unsigned loop) { return loop != roles.depth; });
-  roles.query = choose(false, [&](unsigned loop) {
-    return !varies(kKey, loop) && !varies(kValue, loop);
-  });
-  roles.feature = choose(false, [&](unsigned loop) {
-    return loop != roles.query && !varies(kScore, loop) &&
-           !varies(kQuery, loop) && !varies(kKey, loop);
-  });
-  for (Access &output : kernel.outputs)
-    for (unsigned loop : {roles.query, roles.feature})
-      if (!output.find(loop))
-        output.dims.push_back({1, loop});
-  return roles;
-}
-
-/// The queries of a task. The last task pays for all its lanes, and a tile of
-/// two registers' width is nearly as fast as a wider one.
-static int64_t chooseLanes(const Target &target, Type type, int64_t queries) {
-  int64_t widest = RegisterTile::choose(target, type, queries).columns;
-  int64_t narrow =
-      std::min(widest, 2 * target.vectorBytes / getStorageBytes(type));
-  return ShapedType::isStatic(queries) && llvm::alignTo(queries, widest) ==
-                                              llvm::alignTo(queries, narrow)
-             ? widest
-             : narrow;
-}
-
-namespace {
 class AttentionLowering {
 public:
   AttentionLowering(KernelOp op, Lowering &lowering)
       : op(op), lowering(lowering), kernel(op),
         factors(op.getPrologue().front().back().getOperands()),
-        roles(assignRoles(kernel, factors)),
+        roles(AttentionRoles::assign(kernel, factors)),
         type(getRegisterType(factors[kValue].getType())),
         function(getKernelKind(op), op.getLoc(), kernel.loops),
         b(function.getBuilder()) {
     if (lowering.packFor && !isOneQuery())
-      lanes = chooseLanes(*lowering.packFor, type,
-                          getExtent(roles.query).getStatic());
+      lanes = chooseQueryLanes(*lowering.packFor, type,
+                               getExtent(roles.query).getStatic());
     for (const Access &source : kernel.sources)
       sources.push_back(function.addInput(source));
     for (const Access &extra : kernel.extras)

@@ -1,0 +1,61 @@
+// A loop's role follows from which of the factors vary along it.
+
+#include "AttentionRoles.h"
+#include "Fuse/Codegen/Kernels.h"
+#include "Scores.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+using namespace mlir::ftensor;
+
+AttentionRoles AttentionRoles::assign(Kernel &kernel, ValueRange factors) {
+  auto choose = [&](bool reduced,
+                    function_ref<bool(unsigned)> fits) -> unsigned {
+    // As unsigned numbers, dynamic extents are the largest.
+    auto size = [&](unsigned loop) {
+      return static_cast<uint64_t>(kernel.loops[loop].extent.getStatic());
+    };
+    std::optional<unsigned> best;
+    for (unsigned loop : llvm::seq(kernel.loops.size()))
+      if (kernel.loops[loop].reduced == reduced &&
+          kernel.loops[loop].extent != 1 && fits(loop) &&
+          (!best || size(loop) >= size(*best)))
+        best = loop;
+    if (best)
+      return *best;
+    kernel.loops.push_back({1, reduced});
+    return kernel.loops.size() - 1;
+  };
+  auto varies = [&](Factor factor, unsigned loop) {
+    return factor < factors.size() && kernel.dependsOn(factors[factor], loop);
+  };
+  AttentionRoles roles{};
+  roles.depth =
+      choose(true, [&](unsigned loop) { return varies(kQuery, loop); });
+  roles.key = choose(true, [&](unsigned loop) { return loop != roles.depth; });
+  roles.query = choose(false, [&](unsigned loop) {
+    return !varies(kKey, loop) && !varies(kValue, loop);
+  });
+  roles.feature = choose(false, [&](unsigned loop) {
+    return loop != roles.query && !varies(kScore, loop) &&
+           !varies(kQuery, loop) && !varies(kKey, loop);
+  });
+  for (Access &output : kernel.outputs)
+    for (unsigned loop : {roles.query, roles.feature})
+      if (!output.find(loop))
+        output.dims.push_back({1, loop});
+  return roles;
+}
+
+/// The last task pays for all its lanes, and a tile of
+/// two registers' width is nearly as fast as a wider one.
+int64_t fuse::chooseQueryLanes(const Target &target, Type type,
+                               int64_t queries) {
+  int64_t widest = RegisterTile::choose(target, type, queries).columns;
+  int64_t narrow =
+      std::min(widest, 2 * target.vectorBytes / getStorageBytes(type));
+  return ShapedType::isStatic(queries) && llvm::alignTo(queries, widest) ==
+                                              llvm::alignTo(queries, narrow)
+             ? widest
+             : narrow;
+}
