@@ -236,9 +236,9 @@ private:
         .attach();
     for (LinalgOp op : producers) {
       // What starts or follows a reduction has one element in each row.
-      bool isPerRow =
-          isa<linalg::FillOp>(op) ||
-          (op.getNumDpsInputs() == 1 && isReduced(op.getDpsInputs()[0]));
+      bool isPerRow = isa<linalg::FillOp>(op) ||
+                      (op.getNumDpsInputs() > 0 &&
+                       llvm::all_of(op.getDpsInputs(), isReduced));
       if (op.getNumReductionLoops() > 0)
         Schedule(op, kRowLevel)
             .compensate(chooseSumBlocks(op, makeSizes(op.getNumLoops(), 1)))

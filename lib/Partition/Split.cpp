@@ -86,6 +86,10 @@ public:
         yielded(op.getEpilogue().front().back().getOperands()) {}
 
   llvm::Error run(Split &split) {
+    // A part's anchor gives one value, and that is not the logarithm.
+    if (kernel.anchor == ftensor::Anchor::Softmax &&
+        op.getAnchorValues().size() > 1)
+      return llvm::createStringError("a log-softmax stays in generated code");
     SmallVector<Part> parts;
     for (BlockArgument start : op.getAnchorValues()) {
       Part &part = parts.emplace_back(Part{start, start});

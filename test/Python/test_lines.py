@@ -5,6 +5,7 @@ import pytest
 from lowerings import assert_same, every_lowering, run_as
 
 import fuse_mlir
+from cases.check import check
 from cases.graph import Graph
 
 SPECIAL = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-45, -1e-45]
@@ -186,3 +187,38 @@ def test_windows_along_rows(lowering, stride, dilation, pads, dtype, tmp_path):
         expected = [windows(-np.inf).max((4, 5)), sums]
         got = model.run(g.feeds) if model else run_as(lowering, g, expected, tmp_path)
         assert_same(got, expected)
+
+
+def log_softmax(x, axis):
+    with np.errstate(invalid="ignore"):
+        shifted = x.astype(np.float64) - x.max(axis, keepdims=True)
+        others = np.delete(np.sort(np.exp(shifted), axis), -1, axis)
+        log = np.log1p(others.sum(axis, keepdims=True))
+        return np.where(np.isnan(shifted).any(axis, keepdims=True), np.nan, shifted - log)
+
+
+@every_lowering
+@pytest.mark.parametrize("shape", [(1,), (131,), (5, 19)])
+def test_log_softmax_keeps_its_digits(lowering, shape, tmp_path):
+    g = Graph()
+    x = awkward(g, *shape)
+    x[0, -1] += 40
+    g.returns(g.LogSoftmax(g.input("x", x), axis=1))
+    [got] = run_as(lowering, g, [x], tmp_path)
+    np.testing.assert_allclose(got, log_softmax(x, 1), rtol=1e-5)
+
+
+@pytest.mark.parametrize("offload", ["none", "all"])
+@pytest.mark.parametrize("form", ["whole", "shared", "swapped", "other axis", "other shift"])
+def test_log_softmax_in_pieces(form, offload):
+    g = Graph()
+    x = g.input("x", g.normal(9, 9))
+    shifted = g.Sub(x, g.ReduceMax(g.Abs(x) if form == "other shift" else x, axes=[1]))
+    total = g.ReduceSum(g.Exp(shifted), [0 if form == "other axis" else 1])
+    log = g.Log(total)
+    y = g.Sub(log, shifted) if form == "swapped" else g.Sub(shifted, log)
+    # It must not be taken for the softmax of attention.
+    product = g.MatMul(y, g.input("v", g.normal(9, 5)))
+    others = [shifted, total] if form == "shared" else []
+    g.returns(product, *others, kernels=["softmax", "dense"] if form == "whole" else None)
+    check(g, offload=offload)

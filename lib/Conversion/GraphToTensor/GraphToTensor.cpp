@@ -2,6 +2,7 @@
 // neighbours.
 
 #include "Fuse/Conversion/Passes.h"
+#include "Fuse/Dialect/Graph/Transforms/LogSoftmax.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "Fuse/Dialect/Tensor/IR/Widening.h"
@@ -74,6 +75,30 @@ static void readNarrowFactors(fgraph::DenseOp dense) {
   }
 }
 
+/// Within this pass, marks a softmax whose result stands for its logarithm.
+constexpr llvm::StringLiteral kLogarithmAttr = "fuse.logarithm";
+
+/// Makes a whole log-softmax one op, which is fit only to be converted.
+static void joinLogSoftmax(fgraph::SubOp result) {
+  fgraph::ReduceMaxOp max = fgraph::matchLogSoftmax(result);
+  if (!max)
+    return;
+  IRRewriter rewriter(result);
+  SmallVector<Operation *> parts{result, result.getRhs().getDefiningOp()};
+  while (parts.back() != result.getLhs().getDefiningOp())
+    parts.push_back(parts.back()->getOperand(0).getDefiningOp());
+  parts.push_back(max);
+  Location loc = rewriter.getFusedLoc(llvm::map_to_vector(
+      llvm::reverse(parts), [](Operation *part) { return part->getLoc(); }));
+  auto softmax = fgraph::SoftmaxOp::create(rewriter, loc, max.getInput(),
+                                           max.getAxes().front());
+  softmax->setAttr(kLogarithmAttr, rewriter.getUnitAttr());
+  rewriter.replaceAllOpUsesWith(result, softmax);
+  for (Operation *part : parts)
+    if (part->use_empty())
+      rewriter.eraseOp(part);
+}
+
 namespace {
 /// Describes the kernel of one op. Its first loops are those of the result.
 class KernelMaker {
@@ -110,7 +135,9 @@ public:
     if (!described)
       return nullptr;
     return create(builder, [&](OpBuilder &inner, ValueRange values) {
-      return SmallVector<Value>{scaleAndShift(inner, values)};
+      return SmallVector<Value>{op->hasAttr(kLogarithmAttr)
+                                    ? values.back()
+                                    : scaleAndShift(inner, values)};
     });
   }
 
@@ -118,7 +145,8 @@ private:
   KernelOp create(OpBuilder &builder, BodyBuilder epilogue) {
     SmallVector<Type> anchorTypes;
     if (kernel.anchor != Anchor::Map)
-      anchorTypes.push_back(kernel.outputs.front().elementType);
+      anchorTypes.append(op->hasAttr(kLogarithmAttr) ? 2 : 1,
+                         kernel.outputs.front().elementType);
     kernel.simplifyLoops();
     return kernel.create(
         builder, op->getLoc(), anchorTypes,
@@ -434,6 +462,7 @@ namespace {
 struct GraphToTensor : fuse::impl::GraphToTensorBase<GraphToTensor> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
+    function.walk(joinLogSoftmax);
     exposeSizes(function);
     OpPassManager resolve(func::FuncOp::getOperationName());
     resolve.addPass(fgraph::createResolveShapes());

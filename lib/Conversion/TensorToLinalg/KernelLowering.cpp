@@ -209,6 +209,8 @@ private:
                [](Emitter &b, ValueRange values) {
                  return arith::MaxNumFOp::create(b, values[0], values[1]);
                });
+    if (op.getAnchorValues().size() == 2)
+      return lowerLogSoftmax(input, max);
     Operand powers =
         function.map(all, {input, max}, function.addTemporary(all, type),
                      [](Emitter &b, ValueRange values) {
@@ -220,6 +222,38 @@ private:
     });
     return finish(all, {powers, scale}, [](Emitter &b, ValueRange values) {
       return Values{arith::MulFOp::create(b, values[0], values[1])};
+    });
+  }
+
+  /// The largest terms, which are 1, are counted apart from the others. In one
+  /// sum they would round away a log-probability near 0.
+  func::CallOp lowerLogSoftmax(const Operand &input, const Operand &max) {
+    Type type = max.element;
+    auto sumTerms = [&](bool largest) {
+      return sum(
+          {input, max}, type, [&](Emitter &b, ValueRange values) -> Value {
+            Value shifted = arith::SubFOp::create(b, values[0], values[1]);
+            Value zero = emitConstant(b, 0, type);
+            Value isLargest = arith::CmpFOp::create(
+                b, arith::CmpFPredicate::OEQ, shifted, zero);
+            return arith::SelectOp::create(
+                b, isLargest, largest ? emitConstant(b, 1, type) : zero,
+                largest ? zero : emitExpOfTerm(b, shifted));
+          });
+    };
+    Operand ties = sumTerms(true), rest = sumTerms(false);
+    Operand log = function.map(
+        rows, {ties, rest}, function.addTemporary(rows, type),
+        [&](Emitter &b, ValueRange values) {
+          Value others = emitAdd(b, values[0], emitConstant(b, -1, type));
+          return Values{
+              math::Log1pOp::create(b, emitAdd(b, others, values[1]))};
+        })[0];
+    return finish(all, {input, max, log}, [&](Emitter &b, ValueRange values) {
+      Value result = arith::SubFOp::create(
+          b, arith::SubFOp::create(b, values[0], values[1]), values[2]);
+      bool isLogOnly = op.getAnchorValues().front().use_empty();
+      return Values{isLogOnly ? Value() : emitExpOfTerm(b, result), result};
     });
   }
 

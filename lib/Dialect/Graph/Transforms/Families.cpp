@@ -1,6 +1,7 @@
 // Gathers the rules of Rules/ into families, each with its near misses.
 
 #include "Families.h"
+#include "Fuse/Dialect/Graph/Transforms/LogSoftmax.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Quantization.h"
 #include "Regroup.h"

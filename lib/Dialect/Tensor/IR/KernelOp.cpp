@@ -353,6 +353,10 @@ static FailureOr<SmallVector<Type>> inferAnchorTypes(KernelOp op) {
       ((isNormalization(anchor) || anchor == Anchor::MeanPool) &&
        !isa<FloatType>(yielded->front())))
     return op.emitOpError("(4) must yield one value that its anchor can take");
+  // A softmax's epilogue may also ask for its logarithm.
+  if (anchor == Anchor::Softmax &&
+      op.getEpilogue().getNumArguments() == op.getExtras().size() + 2)
+    return SmallVector<Type>(2, yielded->front());
   return SmallVector<Type>(*yielded);
 }
 

@@ -159,7 +159,8 @@ static Join startFrom(KernelOp first, KernelOp second) {
 }
 
 std::optional<Join> ftensor::planAttention(KernelOp softmax, KernelOp product) {
-  if (softmax.getAnchor() != Anchor::Softmax || !multipliesActivations(product))
+  if (softmax.getAnchor() != Anchor::Softmax ||
+      softmax.getAnchorValues().size() != 1 || !multipliesActivations(product))
     return std::nullopt;
   Join join = startFrom(softmax, product);
   Kernel &kernel = join.kernel;

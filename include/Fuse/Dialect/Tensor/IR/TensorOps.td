@@ -34,7 +34,7 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
     | `dense`, `matmul` | `a, b1, b2, ...` | `sum(a * b1), sum(a * b2), ...` |
     | `layer_norm` | `x` | `(x - mean(x)) / sqrt(variance(x) + epsilon)` |
     | `rms_norm` | `x` | `x / sqrt(mean(x * x) + epsilon)` |
-    | `softmax` | `x` | `exp(x) / sum(exp(x))` |
+    | `softmax` | `x` | `exp(x) / sum(exp(x))`, and maybe its logarithm |
     | `sum`, `mean`, `max`, `min` | `x` | that of `x` |
     | `gather` | `s0, s1, ...` | that element of the `table` |
     | `attention` | `score, v`, and maybe `q, k` | `sum(softmax(score) * v)` |

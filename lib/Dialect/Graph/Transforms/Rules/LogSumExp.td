@@ -1,4 +1,4 @@
-// The logarithm in a log-softmax. With s = x - max(x), sum(exp(s)) is 1 + r,
+// The logarithm of a sum of exponentials. With s = x - max(x), it is 1 + r,
 // and rounding that loses a small r, which is the best class's whole answer.
 
 include "Constraints.td"
@@ -8,6 +8,10 @@ def LinesUp : Constraint<CPred<"!checkLinesUp($0.getDefiningOp())">,
 def ReduceSameAxes
     : Constraint<CPred<"!checkSameAxes($0.getDefiningOp(), $1.getDefiningOp())">,
                  "reduce the same axes">;
+// A whole log-softmax becomes one kernel, which sums in the same way.
+def IsWantedItself
+    : Constraint<CPred<"!llvm::all_of($0.getUsers(), matchLogSoftmax)">,
+                 "is more than part of a log-softmax">;
 class Relation<string predicate> : NativeCodeCall<
     "PredicateAttr::get($_builder.getContext(), Predicate::" # predicate # ")">;
 
@@ -18,7 +22,7 @@ class Relation<string predicate> : NativeCodeCall<
 // The sums share nothing but x and its maximum, since whatever they shared
 // would be stored. Where x is the maximum, the gap is 0 or, as s is, NaN.
 def LogOfShiftedSum : Pattern<
-  (Graph_LogOp
+  (Graph_LogOp:$log
     (Graph_SumOp:$total
       (Graph_ExpOp (Graph_SubOp $x, (Graph_ReduceMaxOp:$max $x, $_, $_))),
       $axes, $keepDims)),
@@ -37,4 +41,4 @@ def LogOfShiftedSum : Pattern<
    (Graph_AddOp (Graph_LogOp $u),
                 (Graph_DivOp (Graph_SubOp $r, (Graph_SubOp $u, $one)),
                              (Graph_MaxOp $u, $one)))],
-  [(LinesUp $max), (ReduceSameAxes $max, $total)]>;
+  [(LinesUp $max), (ReduceSameAxes $max, $total), (IsWantedItself $log)]>;
