@@ -157,7 +157,6 @@ def attention(b: Builder) -> list[Value]:
         "left_window_size": b.maybe(b.between(0, 3), 0.2),
         "qk_matmul_output_mode": b.between(0, 3),
     }
-    b.may_need_shapes |= not (given["scale"] or b.static_sizes(query)[3])
     if not given["is_causal"]:
         given["right_window_size"] = b.maybe(b.between(0, 3), 0.2)
     if b.chance(0.3):

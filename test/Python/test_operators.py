@@ -324,3 +324,11 @@ def test_rotary_embedding(interleaved, rotated):
     attributes = {"interleaved": interleaved, "rotary_embedding_dim": rotated, "num_heads": 3}
     inputs = g.input("flat", g.normal(2, 5, 18)), g.input("heads", g.normal(2, 3, 5, 6))
     check(g.returns(*(g.RotaryEmbedding(x, *tables, positions, **attributes) for x in inputs)))
+
+
+def test_attention_scales_by_a_dynamic_size_of_head():
+    g = Graph(opset=23)
+    q, k, v = (g.input(name, g.normal(2, 2, 5, 8), [2, 2, "length", "depth"]) for name in "qkv")
+    model = check(g.returns(g.Attention(q, k, v)))
+    feeds = {name: g.normal(2, 2, 3, 19) for name in "qkv"}
+    assert_close(model.run(feeds), run_onnxruntime(g.model(), feeds))

@@ -104,6 +104,18 @@ static bool mayMaskAllKeys(Node &node) {
          node.intAttr("left_window_size", -1) >= 0;
 }
 
+/// What the queries and the keys are each multiplied by.
+static Tensor getRootOfScale(Node &node, GraphBuilder &b, const Tensor &query) {
+  Type type = query.getElementType();
+  if (node.hasAttr("scale"))
+    return b.scalar(std::sqrt(double{node.floatAttr("scale", 1)}), type);
+  Size depth = query.getDim(3);
+  if (std::optional<int64_t> fixed = depth.getConstant())
+    return b.scalar(std::sqrt(1 / std::sqrt(*fixed)), type);
+  Tensor real = b.cast(b.fromSize(depth), b.getTypes().getF64Type());
+  return b.cast(b.unary<RsqrtOp>(b.unary<SqrtOp>(real)), type);
+}
+
 static Results importAttention(Node &node, GraphBuilder &b) {
   Tensor query = getHeads(node, b, 0, "q_num_heads");
   Tensor key = getHeads(node, b, 1, "kv_num_heads");
@@ -121,12 +133,7 @@ static Results importAttention(Node &node, GraphBuilder &b) {
     value = b.concat({*pastValue, value}, 2);
   }
 
-  std::optional<int64_t> depth = query.getDim(3).getConstant();
-  if (!depth && !node.hasAttr("scale"))
-    return b.fail("without a scale, the size of a head must be constant");
-  double root =
-      std::sqrt(node.hasAttr("scale") ? node.floatAttr("scale", 1)
-                                      : 1 / std::sqrt(depth.value_or(1)));
+  Tensor root = getRootOfScale(node, b, query);
   // Before the scores, since a sum joins the last kernel that it reads.
   std::optional<Tensor> bias =
       getBias(node, b, type, query.getDim(2), key.getDim(2),
