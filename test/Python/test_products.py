@@ -108,3 +108,13 @@ def test_quantized_scores_of_sibling_projections(dims):
     model = check(g.returns(g.MatMulInteger(q, k, q_zero, k_zero)))
     if dims:
         assert_close(model.run({"x": g.normal(2, 0, 48)}), [np.zeros((2, 3, 0, 0), np.int32)])
+
+
+def test_zero_points_of_rows_with_dynamic_sizes():
+    g = Graph()
+    a, zeros, b = (g.bytes(*shape, dtype=np.uint8) for shape in ((2, 3, 4), (2, 3, 1), (4, 5)))
+    x, zero = g.input("a", a, [None] * 3), g.input("zeros", zeros, [None] * 3)
+    exact = (a.astype(np.int32) - zeros) @ b.astype(np.int32)
+    model = check(g.returns(g.MatMulInteger(x, b, zero), known=[exact]))
+    with pytest.raises(fuse_mlir.Error, match="matmulinteger0"):
+        model.run({"a": a, "zeros": a})

@@ -70,12 +70,15 @@ static Tensor alongMatrices(GraphBuilder &b, const Tensor &parameter,
     return asScalar(b, parameter, "a vector has one scale and one zero point");
   if (parameter.getRank() < 2 || hasOneElement(parameter))
     return alongAxis(b, parameter, input, axis);
-  if (parameter.getRank() > input.getRank() || parameter.getDim(-3 - axis) != 1)
-    return b.fail("a scale or zero point {0} does not fit the {1} of {2}",
-                  b.getSizes().print(parameter.shape),
-                  axis == -1 ? "columns" : "rows",
-                  b.getSizes().print(input.shape));
-  return parameter;
+  Comparison isAlikeAlongSum = equal(parameter.getDim(-3 - axis), 1);
+  if (parameter.getRank() > input.getRank() ||
+      b.getSizes().isCertain(!isAlikeAlongSum))
+    return b.failOnSizes(
+        "a scale or zero point {0} does not fit the {1} of {2}",
+        b.getSizes().print(parameter.shape), axis == -1 ? "columns" : "rows",
+        b.getSizes().print(input.shape));
+  b.require(isAlikeAlongSum);
+  return b.wrap(parameter.value);
 }
 
 /// `input - zero`, in i32.
