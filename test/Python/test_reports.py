@@ -1,0 +1,28 @@
+"""The kinds of trouble that users report: right results, within the limits on memory."""
+
+import pytest
+
+import fuse_mlir
+from cases.check import check
+from cases.reports import REPORTS
+
+# The cases that need an operator which the importer does not have.
+UNSUPPORTED = {
+    "mask_written_by_scatter": "ScatterND",
+    "resize_by_a_fraction": "Resize",
+    "quantized_operators_of_another_domain": "QLinearConv",
+    "four_bit_weights": "com.microsoft.MatMulNBits",
+    "squeeze_behind_a_branch": "If",
+}
+
+
+@pytest.mark.parametrize("offload", ["auto", "none", "all"])
+@pytest.mark.parametrize("name", [name for name in REPORTS if name not in UNSUPPORTED])
+def test_report(name, offload):
+    check(REPORTS[name](), offload=offload)
+
+
+@pytest.mark.parametrize(("name", "operator"), UNSUPPORTED.items())
+def test_unsupported_operator_is_named(name, operator):
+    with pytest.raises(fuse_mlir.Error, match=rf"(?s)unsupported operators:.*  {operator}: 1 node"):
+        fuse_mlir.compile(REPORTS[name]().model())
