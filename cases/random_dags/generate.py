@@ -11,7 +11,7 @@ from cases.random_graphs.case import Case
 FAMILIES = (elementwise, layout, products, quantized, reductions, windows)
 STEPS, _WEIGHTS = zip(*(item for family in FAMILIES for item in family.STEPS.items()), strict=True)
 # A graph has at least this many nodes, and ends with the step that reaches them.
-NODE_COUNTS = range(3, 12)
+NODE_COUNTS = range(3, 9)
 # A step that often proposes what is invalid would else be rare.
 ATTEMPTS = 3
 

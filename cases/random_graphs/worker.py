@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import faulthandler
 import multiprocessing
+import os
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -20,6 +22,16 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload([__name__])
 
 
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _watch_parent() -> None:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
 def _watched(check: Callable[..., Fault | None], *arguments: Any) -> Fault | None:
     faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
     try:
@@ -32,14 +44,14 @@ class Worker:
     """Checks graphs in another process, so that a crash is one more failure."""
 
     def __init__(self) -> None:
-        self._pool = ProcessPoolExecutor(1, _CONTEXT)
+        self._pool = ProcessPoolExecutor(1, _CONTEXT, _watch_parent)
 
     def run(self, check: Callable[..., Fault | None], *arguments: Any) -> Fault | None:
         start = time.monotonic()
         try:
             return self._pool.submit(_watched, check, *arguments).result()
         except BrokenProcessPool:
-            self._pool = ProcessPoolExecutor(1, _CONTEXT)
+            self._pool = ProcessPoolExecutor(1, _CONTEXT, _watch_parent)
             return CRASH if time.monotonic() - start < HANG_SECONDS else HANG
 
     def close(self) -> None:
