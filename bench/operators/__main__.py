@@ -38,7 +38,7 @@ class Timing:
 
     @property
     def slowdown(self) -> float:
-        return statistics.median(np.divide(self.fuse, self.onnxruntime).tolist())
+        return float(np.median(np.divide(self.fuse, self.onnxruntime)))
 
     @property
     def microseconds(self) -> tuple[float, float]:

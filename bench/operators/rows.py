@@ -74,8 +74,9 @@ class Row:
             value = operand.draw(g, operand.shape)
             if operand.is_weight:
                 return value
-            first, *rest = operand.shape
-            dims = [f"n{first}", *rest] if dynamic and first != 1 else None
+            dims: list[int | str] = list(operand.shape)
+            if dynamic and dims[0] != 1:
+                dims[0] = f"n{dims[0]}"
             return g.input(f"x{len(g.feeds)}", value, dims)
 
         results = getattr(g, self.operator)(*map(declare, self.operands), **self.attributes)

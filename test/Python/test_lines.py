@@ -222,3 +222,13 @@ def test_log_softmax_in_pieces(form, offload):
     others = [shifted, total] if form == "shared" else []
     g.returns(product, *others, kernels=["softmax", "dense"] if form == "whole" else None)
     check(g, offload=offload)
+
+
+@pytest.mark.parametrize("lowering", ["fixed", "dynamic", "c"])
+@pytest.mark.parametrize(("axis", "width"), [(0, 3), (0, 2053), (1, 3), (1, 601)])
+def test_concatenation(lowering, axis, width, tmp_path):
+    g = Graph()
+    parts = [np.moveaxis(g.normal(size, 37, width), 0, axis).copy() for size in (1, 0, 3, *[2] * 7)]
+    g.returns(g.Concat(*(g.input(f"x{i}", part) for i, part in enumerate(parts)), axis=axis))
+    expected = [np.concatenate(parts, axis)]
+    assert_same(run_as(lowering, g, expected, tmp_path), expected)

@@ -14,6 +14,8 @@ using namespace mlir::ftensor;
 /// Bufferization takes cubic time in the copies of one function. More inputs
 /// take several calls, which share a function where their shapes agree.
 constexpr size_t kInputsPerCall = 8;
+/// A single row is shared among threads in strips of its inner axes.
+constexpr int64_t kMinStrip = 256, kMaxStrips = 8;
 
 static Value materialize(OpBuilder &builder, const Extent &extent) {
   Location loc = builder.getUnknownLoc();
@@ -52,7 +54,11 @@ static Value emitCopies(KernelFunction &function, ArrayRef<Access> inputs,
     }
     return SmallVector<Value>{rows};
   };
-  return forEachBlock(function, result, /*columns=*/1, copyRows).front();
+  int64_t strip =
+      std::max(kMinStrip,
+               llvm::divideCeilSigned(
+                   function.getLoops()[kInner].extent.getFactor(), kMaxStrips));
+  return forEachBlock(function, result, strip, copyRows).front();
 }
 
 SmallVector<func::CallOp> fuse::lowerConcat(fgraph::ConcatOp op,
@@ -62,6 +68,9 @@ SmallVector<func::CallOp> fuse::lowerConcat(fgraph::ConcatOp op,
   Extents first = *getKnownExtents(op.getInputs().front());
   Extent rows = Extent::product(ArrayRef(first).take_front(op.getAxis()));
   Extent inner = Extent::product(ArrayRef(first).drop_front(op.getAxis() + 1));
+  Extent width;
+  if (rows == 1 && inner.getStatic() > kMinStrip)
+    std::swap(width, inner);
 
   SmallVector<Access, 2> inputs;
   SmallVector<Extent> starts;
@@ -69,7 +78,7 @@ SmallVector<func::CallOp> fuse::lowerConcat(fgraph::ConcatOp op,
   for (Value input : op.getInputs()) {
     Extent own = (*getKnownExtents(input))[op.getAxis()];
     inputs.push_back(
-        {stripViews(input), element, {{rows}, {own * inner}, {1}}});
+        {stripViews(input), element, {{rows}, {own * inner}, {width}}});
     starts.push_back(Extent(OpFoldResult(length)) * inner);
     length = add(caller, length, own);
   }
@@ -78,10 +87,12 @@ SmallVector<func::CallOp> fuse::lowerConcat(fgraph::ConcatOp op,
   SmallVector<func::CallOp> calls;
   for (size_t done = 0; done < inputs.size(); done += kInputsPerCall) {
     KernelFunction function(getKernelKind(op), op.getLoc(),
-                            {{rows}, {columns}, {1}});
+                            {{rows}, {columns}, {width}});
     Value earlier = calls.empty() ? Value() : calls.back().getResult(0);
     Value result = function.addDestination(
-        {earlier, element, {{rows, kOuter}, {columns, kAlong}, {1, kInner}}});
+        {earlier,
+         element,
+         {{rows, kOuter}, {columns, kAlong}, {width, kInner}}});
     Value start =
         earlier ? function.addOffset(starts[done]) : function.getSizeValue(0);
     result = emitCopies(
