@@ -21,17 +21,9 @@ static Type chooseSumType(Type element, const Extent &length) {
              : getRegisterType(element);
 }
 
-/// Long runs of memory, but enough tasks for the threads.
-static int64_t chooseColumns(const Extents &shape) {
-  constexpr int64_t kMinTasks = 4, kMinColumns = 64, kMaxColumns = 1024;
-  if (!shape[kInner].isStatic())
-    return 4 * kMinColumns;
-  int64_t columns = shape[kInner].getFactor();
-  if (shape[kOuter].getStatic() < kMinTasks)
-    columns /= kMinTasks;
-  return llvm::alignTo(std::clamp(columns, kMinColumns, kMaxColumns),
-                       kMinColumns);
-}
+/// A task's run is at least a page. Threads that shared pages would prefetch
+/// each other's results, and be slower than one.
+constexpr int64_t kColumnsPerTask = 1024;
 
 namespace {
 class CumsumLowering {
@@ -49,7 +41,7 @@ public:
     Value output = function.addBuffer(accessWhole(nullptr, element, shape));
     function.addFlops(1, {kOuter, kAlong, kInner});
     Values results = lowering.packFor && shape[kInner] != 1
-                         ? forEachBlock(function, output, chooseColumns(shape),
+                         ? forEachBlock(function, output, kColumnsPerTask,
                                         [&](const LineBlock &block) {
                                           return sumAcross(block);
                                         })
