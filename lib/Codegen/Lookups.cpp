@@ -177,8 +177,10 @@ private:
 };
 } // namespace
 
+/// Where a lookup's element is unused, the check of its index remains.
 static bool hasLookups(linalg::LinalgOp op) {
-  return !op.getBlock()->getOps<tensor::ExtractOp>().empty();
+  return llvm::any_of(*op.getBlock(),
+                      llvm::IsaPred<tensor::ExtractOp, cf::AssertOp>);
 }
 
 bool fuse::looksUpRuns(linalg::LinalgOp op, unsigned loop) {

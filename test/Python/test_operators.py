@@ -332,3 +332,11 @@ def test_attention_scales_by_a_dynamic_size_of_head():
     model = check(g.returns(g.Attention(q, k, v)))
     feeds = {name: g.normal(2, 2, 3, 19) for name in "qkv"}
     assert_close(model.run(feeds), run_onnxruntime(g.model(), feeds))
+
+
+@pytest.mark.parametrize(("axis", "index"), [(0, 1), (0, [2, 0]), (1, [2, 0] * 20)])
+def test_gather_whose_elements_fold_away(axis, index):
+    g = Graph()
+    flags, at = g.input("flags", g.normal(3, 40) > 0, ["rows", "columns"]), g.input("at", index)
+    nothing = g.Cast(g.And(g.Gather(flags, at, axis=axis), np.False_), to=TensorProto.FLOAT)
+    check(g.returns(g.Sigmoid(nothing), g.Exp(nothing)))
