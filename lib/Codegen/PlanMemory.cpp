@@ -1,9 +1,9 @@
 // Places an entry's buffers in one workspace, by their lifetimes.
 
+#include "Fuse/Analysis/Sizes/Extent.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
-#include "Fuse/Support/Extent.h"
 #include "Simplify.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

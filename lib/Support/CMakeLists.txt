@@ -1,5 +1,4 @@
 add_fuse_library(FuseSupport
-  Extent.cpp
   Limits.cpp
   LinalgLoops.cpp
   Manifest.cpp

@@ -4,8 +4,8 @@
 #ifndef FUSE_PARTITION_COST_H
 #define FUSE_PARTITION_COST_H
 
+#include "Fuse/Analysis/Sizes/Extent.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
-#include "Fuse/Support/Extent.h"
 #include "Fuse/Target/CPU/Target.h"
 
 namespace mlir::fuse {

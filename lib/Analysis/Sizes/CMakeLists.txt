@@ -1,5 +1,6 @@
 add_fuse_library(FuseSizes
   Assumptions.cpp
+  Extent.cpp
   Facts.cpp
   Proofs.cpp
   Size.cpp

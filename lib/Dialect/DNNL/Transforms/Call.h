@@ -4,9 +4,9 @@
 #ifndef FUSE_LIB_DIALECT_DNNL_TRANSFORMS_CALL_H
 #define FUSE_LIB_DIALECT_DNNL_TRANSFORMS_CALL_H
 
+#include "Fuse/Analysis/Sizes/Extent.h"
 #include "Fuse/Dialect/DNNL/IR/DNNLOps.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
-#include "Fuse/Support/Extent.h"
 #include "llvm/Support/Error.h"
 
 namespace mlir::dnnl {

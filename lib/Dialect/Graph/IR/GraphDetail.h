@@ -40,11 +40,8 @@ LogicalResult inferPositionType(std::optional<Location> location, Value input,
                                 int64_t axis, bool keepDims,
                                 SmallVectorImpl<Type> &types);
 
-LogicalResult reifyElementwiseShape(OpBuilder &builder, Operation *op,
-                                    ReifiedRankedShapedTypeDims &shapes);
-LogicalResult reifyReducedShape(OpBuilder &builder, Operation *op,
-                                ArrayRef<int64_t> axes, bool keepDims,
-                                ReifiedRankedShapedTypeDims &shapes);
+LogicalResult reifyShapes(OpBuilder &builder, Operation *op,
+                          ReifiedRankedShapedTypeDims &shapes);
 
 OpFoldResult foldReduction(Operation *op);
 

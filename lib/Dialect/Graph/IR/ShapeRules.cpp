@@ -238,7 +238,7 @@ bool fgraph::isSizeOf(Value size, Value tensor, int64_t axis) {
   auto dim = size.getDefiningOp<tensor::DimOp>();
   while (!dim || dim.getSource() != tensor || dim.getConstantIndex() != axis) {
     Operation *producer = tensor.getDefiningOp();
-    if (!producer || !isa_and_present<GraphDialect>(producer->getDialect()))
+    if (!producer || !producer->hasTrait<ShapeRuleOpTrait>())
       return false;
     if (SmallVector<OpFoldResult> stated = getStatedSizes(producer);
         !stated.empty())
@@ -252,10 +252,14 @@ bool fgraph::isSizeOf(Value size, Value tensor, int64_t axis) {
   return true;
 }
 
-static LogicalResult reifyShapes(OpBuilder &builder, Operation *op,
-                                 ReifiedRankedShapedTypeDims &shapes) {
+LogicalResult fgraph::detail::reifyShapes(OpBuilder &builder, Operation *op,
+                                          ReifiedRankedShapedTypeDims &shapes) {
   if (!isa<RankedTensorType>(op->getResult(0).getType()))
     return failure();
+  if (SmallVector<OpFoldResult> stated = getStatedSizes(op); !stated.empty()) {
+    shapes.push_back(stated);
+    return success();
+  }
   SizeAnalysis sizes(builder, op->getLoc());
   for (Value operand : op->getOperands())
     sizes.addSource(operand, "an operand");
@@ -275,40 +279,3 @@ static LogicalResult reifyShapes(OpBuilder &builder, Operation *op,
   shapes.append(op->getNumResults(), shape);
   return success();
 }
-
-using Shapes = ReifiedRankedShapedTypeDims;
-
-LogicalResult fgraph::detail::reifyElementwiseShape(OpBuilder &builder,
-                                                    Operation *op,
-                                                    Shapes &shapes) {
-  return reifyShapes(builder, op, shapes);
-}
-
-LogicalResult fgraph::detail::reifyReducedShape(OpBuilder &builder,
-                                                Operation *op,
-                                                ArrayRef<int64_t>, bool,
-                                                Shapes &shapes) {
-  return reifyShapes(builder, op, shapes);
-}
-
-#define REIFY_BY_RULE(Op)                                                      \
-  LogicalResult Op::reifyResultShapes(OpBuilder &builder, Shapes &shapes) {    \
-    return reifyShapes(builder, *this, shapes);                                \
-  }
-REIFY_BY_RULE(ConcatOp)
-REIFY_BY_RULE(ConstantOp)
-REIFY_BY_RULE(ConvOp)
-REIFY_BY_RULE(CumsumOp)
-REIFY_BY_RULE(DenseOp)
-REIFY_BY_RULE(FromSizeOp)
-REIFY_BY_RULE(GatherOp)
-REIFY_BY_RULE(GatherElementsOp)
-REIFY_BY_RULE(GatherNdOp)
-REIFY_BY_RULE(LayerNormOp)
-REIFY_BY_RULE(MatmulOp)
-REIFY_BY_RULE(MaxPoolOp)
-REIFY_BY_RULE(MeanPoolOp)
-REIFY_BY_RULE(RmsNormOp)
-REIFY_BY_RULE(SoftmaxOp)
-REIFY_BY_RULE(TopKOp)
-REIFY_BY_RULE(TransposeOp)

@@ -3,7 +3,7 @@
 #ifndef FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_RAMP_H
 #define FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_RAMP_H
 
-#include "Fuse/Support/Extent.h"
+#include "Fuse/Analysis/Sizes/Extent.h"
 
 #include <vector>
 

@@ -119,7 +119,7 @@ LogicalResult Checker::check(Operation *op) {
   if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
     if (hoist(assertion))
       hoisted.push_back(op);
-  } else if (isa_and_present<GraphDialect>(op->getDialect()) &&
+  } else if (op->hasTrait<ShapeRuleOpTrait>() &&
              isa<RankedTensorType>(op->getResult(0).getType())) {
     inferShape(op, sizes, require);
   } else {

@@ -4,8 +4,8 @@
 // up to the small constants.
 
 #include "Selections.h"
+#include "Fuse/Analysis/Sizes/Extent.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
-#include "Fuse/Support/Extent.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"

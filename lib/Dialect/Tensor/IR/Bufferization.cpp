@@ -1,7 +1,7 @@
 // Teaches one-shot bufferization about views and weights.
 
+#include "Fuse/Analysis/Sizes/Extent.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
-#include "Fuse/Support/Extent.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

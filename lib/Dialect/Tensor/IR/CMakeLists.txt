@@ -8,5 +8,6 @@ add_fuse_library(FuseTensorDialect
 
   LINK_LIBS
   FuseGraphDialect
+  FuseSizes
   FuseSupport
   )

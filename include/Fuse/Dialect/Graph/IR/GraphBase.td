@@ -142,9 +142,20 @@ def Graph_SpeculatableUnlessChecked
   let cppNamespace = "::mlir::fgraph";
 }
 
+// Reifies the results' shapes by the op's rule in ShapeRules.cpp.
+def Graph_ShapeRule : NativeOpTrait<"ShapeRuleOpTrait", [], [{}], [{
+    ::llvm::LogicalResult $cppClass::reifyResultShapes(
+        ::mlir::OpBuilder &builder, ::mlir::ReifiedRankedShapedTypeDims &shapes) {
+      return detail::reifyShapes(builder, *this, shapes);
+    }
+  }]> {
+  let cppNamespace = "::mlir::fgraph";
+}
+
 class Graph_Op<string mnemonic, list<Trait> traits = []>
     : Op<Graph_Dialect, mnemonic, traits # [
         NoMemoryEffect, ConditionallySpeculatable, Graph_SpeculatableUnlessChecked,
+        Graph_ShapeRule,
         DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                                   ["reifyResultShapes"]>]>;
 

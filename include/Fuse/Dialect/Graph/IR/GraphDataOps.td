@@ -39,13 +39,6 @@ class Graph_SizedOp<string mnemonic, list<Trait> traits = []>
     }
   }];
   let extraClassDeclaration = sizesDeclaration;
-  let extraClassDefinition = [{
-    ::llvm::LogicalResult $cppClass::reifyResultShapes(
-        ::mlir::OpBuilder &, ::mlir::ReifiedRankedShapedTypeDims &shapes) {
-      shapes.push_back(getMixedSizes());
-      return ::mlir::success();
-    }
-  }];
 }
 
 def Graph_IotaOp : Graph_SizedOp<"iota"> {

@@ -11,15 +11,7 @@ def Graph_Elementwise : NativeOpTrait<"ElementwiseOpTrait"> {
 }
 
 class Graph_ElementwiseOp<string mnemonic, list<Trait> traits>
-    : Graph_Op<mnemonic, [Graph_Elementwise] # traits> {
-  code reifyDefinition = [{
-    ::llvm::LogicalResult $cppClass::reifyResultShapes(
-        ::mlir::OpBuilder &builder, ::mlir::ReifiedRankedShapedTypeDims &shapes) {
-      return detail::reifyElementwiseShape(builder, *this, shapes);
-    }
-  }];
-  let extraClassDefinition = reifyDefinition;
-}
+    : Graph_Op<mnemonic, [Graph_Elementwise] # traits>;
 
 // An op of several operands. `resultElement` is C++ for the element type of the
 // result, and `values` for the operands whose element types must agree.
@@ -33,7 +25,7 @@ class Graph_BroadcastingOp<string mnemonic, list<Trait> traits = [],
     - (C2) Their shapes broadcast, to the shape of the result.
     - (C3) The values have one element type.
   }];
-  let extraClassDefinition = reifyDefinition # [{
+  let extraClassDefinition = [{
     ::llvm::LogicalResult $cppClass::inferReturnTypes(
         ::mlir::MLIRContext *context, std::optional<::mlir::Location> location,
         ::mlir::ValueRange operands, ::mlir::DictionaryAttr,

@@ -41,6 +41,10 @@ struct SpeculatableUnlessChecked
   }
 };
 
+/// An op whose shape rule `inferShape` knows.
+template <typename ConcreteOp>
+struct ShapeRuleOpTrait : OpTrait::TraitBase<ConcreteOp, ShapeRuleOpTrait> {};
+
 /// An op with one result, each element of which depends only on the matching
 /// elements of the broadcast operands. The same op on scalars computes one.
 template <typename ConcreteOp>

@@ -87,11 +87,6 @@ class Graph_ReduceOp<string mnemonic, string title, string formula, Type tensor>
       return detail::inferReducedType(location, adaptor.getInput(),
           adaptor.getAxes(), adaptor.getKeepDims(), types);
     }
-    ::llvm::LogicalResult $cppClass::reifyResultShapes(
-        ::mlir::OpBuilder &builder, ::mlir::ReifiedRankedShapedTypeDims &shapes) {
-      return detail::reifyReducedShape(builder, *this, getAxes(), getKeepDims(),
-                                       shapes);
-    }
     ::mlir::OpFoldResult $cppClass::fold(FoldAdaptor) {
       return detail::foldReduction(*this);
     }
@@ -162,11 +157,6 @@ class Graph_ArgReduceOp<string mnemonic, string extreme>
         Adaptor adaptor, ::llvm::SmallVectorImpl<::mlir::Type> &types) {
       return detail::inferPositionType(location, adaptor.getInput(),
           adaptor.getAxis(), adaptor.getKeepDims(), types);
-    }
-    ::llvm::LogicalResult $cppClass::reifyResultShapes(
-        ::mlir::OpBuilder &builder, ::mlir::ReifiedRankedShapedTypeDims &shapes) {
-      return detail::reifyReducedShape(builder, *this, getAxis(), getKeepDims(),
-                                       shapes);
     }
   }];
 }

@@ -5,8 +5,8 @@
 #ifndef FUSE_DIALECT_TENSOR_IR_KERNEL_H
 #define FUSE_DIALECT_TENSOR_IR_KERNEL_H
 
+#include "Fuse/Analysis/Sizes/Extent.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
-#include "Fuse/Support/Extent.h"
 
 #include <optional>
 

@@ -1,6 +1,6 @@
 // Arithmetic on products of sizes.
 
-#include "Fuse/Support/Extent.h"
+#include "Fuse/Analysis/Sizes/Extent.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 

@@ -1,8 +1,8 @@
-// Sizes that are known as a product, so that reshapes can be factored without
-// knowing the batch or the sequence length.
+// A size as `SizeEmitter` wrote it, read back as a product. Kernels factor
+// their loops by these, without knowing the batch or the sequence length.
 
-#ifndef FUSE_SUPPORT_EXTENT_H
-#define FUSE_SUPPORT_EXTENT_H
+#ifndef FUSE_ANALYSIS_SIZES_EXTENT_H
+#define FUSE_ANALYSIS_SIZES_EXTENT_H
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/OpDefinition.h"
@@ -50,4 +50,4 @@ private:
 
 } // namespace mlir::fuse
 
-#endif // FUSE_SUPPORT_EXTENT_H
+#endif // FUSE_ANALYSIS_SIZES_EXTENT_H
