@@ -278,7 +278,12 @@ private:
         getContiguousLoop(reduction, reduction.getDpsInputOperand(0))
             .value_or(iterators.size() - 1);
     bool isAcross = linalg::isParallelIterator(iterators[along]);
-    int64_t width = getWidth(reduction, 2);
+    // Across rows, each vector is one chain of additions, whose latency shows.
+    int64_t width = getWidth(reduction, 4);
+    if (!isAcross || root.getNumLoops() == iterators.size() ||
+        reduction.getStaticLoopRanges()[along] % width != 0 ||
+        ShapedType::isDynamic(reduction.getStaticLoopRanges()[along]))
+      width = getWidth(reduction, 2);
 
     // An op has either the reduction's loops, or just those of its rows.
     Sizes wholeTile, rowTile;
