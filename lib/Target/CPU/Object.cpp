@@ -5,6 +5,7 @@
 #include "LongEntries.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Intrinsics.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -38,6 +39,15 @@ static void keepPowers(llvm::Function &pow) {
       call->addFnAttr(llvm::Attribute::NoBuiltin);
 }
 
+static bool onlyCopiesVectors(llvm::Function &function) {
+  return llvm::all_of(
+      llvm::instructions(function), [](llvm::Instruction &step) {
+        auto *store = dyn_cast<llvm::StoreInst>(&step);
+        return !store || (isa<llvm::LoadInst>(store->getValueOperand()) &&
+                          store->getValueOperand()->getType()->isVectorTy());
+      });
+}
+
 LogicalResult Translation::translate(ModuleOp source, const Target &target) {
   llvm::Expected<const llvm::Target &> backend = target.getBackend();
   if (!backend)
@@ -63,6 +73,10 @@ LogicalResult Translation::translate(ModuleOp source, const Target &target) {
     // Otherwise Intel's CPUs get each 512-bit vector in two halves.
     function.addFnAttr("prefer-vector-width", vectorBits);
     function.addFnAttr("min-legal-vector-width", vectorBits);
+    // On Zen 3, glibc's memcpy takes eight times as long as the loop if the
+    // destination is just ahead of the source within a page.
+    if (onlyCopiesVectors(function))
+      function.addFnAttr("no-builtin-memcpy");
   }
   return success();
 }
