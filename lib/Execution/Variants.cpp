@@ -91,9 +91,12 @@ Expected<std::unique_ptr<Model>> Variants::compile(const Model &base,
   setExample(varied, base, given);
   CrashReport report(describeCrash(getCommand(source, varied)));
   Compiler compiler;
-  if (Error error = checkSourceIsUnchanged(compiler))
-    return error;
   Expected<OwningOpRef<ModuleOp>> module = compiler.loadONNX(source, varied);
+  // Afterwards, so that a change during the import shows too.
+  if (Error error = checkSourceIsUnchanged(compiler)) {
+    llvm::consumeError(module.takeError());
+    return error;
+  }
   if (!module)
     return module.takeError();
   Expected<std::unique_ptr<Model>> variant =

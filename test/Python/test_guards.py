@@ -197,6 +197,7 @@ def as_float(g, sizes, to=onnx.TensorProto.FLOAT):
         lambda g, s: g.Mul(as_float(g, s, onnx.TensorProto.FLOAT16), np.float16(1.37)),
         lambda g, s: g.Where(g.Less(g.Div(as_float(g, s), 3.0), 1.5), s, [2, 3]),
         lambda g, s: g.Pow(s, [2, 1]),
+        lambda g, s: g.Log(g.Add(g.Pow(as_float(g, g.Mul(s, [999])), 8.0), 1.0)),
         lambda g, s: g.Pow([2, 1], g.Min(s, [5])),
         lambda g, s: g.ReduceSum(s),
         lambda g, s: g.ReduceMax(s),
@@ -245,3 +246,22 @@ def test_long_sums_and_their_products():
     joined = g.Concat(*parts, axis=0)
     g.returns(g.Reshape(g.MatMul(joined, g.Transpose(joined)), [-1]))
     check_calls(g, [(i % 3, 2) for i in range(70)])
+
+
+def test_a_long_sum_that_is_found_equal_to_its_terms():
+    g = Graph()
+    firsts, seconds = ([dynamic(g, f"{n}{i}", f"{n}{i}") for i in range(6)] for n in "pq")
+    p, q = g.Concat(*firsts, axis=0), g.Concat(*seconds, axis=0)
+
+    def flat_outer(a, b):
+        return g.Reshape(g.Mul(g.Unsqueeze(a, [1]), b), [-1])
+
+    mixed = flat_outer(p, q)
+    pairs = [g.Add(part, g.normal(2)) for part in seconds]
+    rows = g.Reshape(mixed, g.Concat(g.Shape(p), [12], axis=0))
+    check_calls(g.returns(rows, *pairs, flat_outer(p, p)), [(3,)] * 6 + [(2,)] * 6)
+
+
+def test_none_of_the_largest_sizes():
+    g = Graph()
+    check_calls(g.returns(*g.TopK(g.Shape(dynamic(g, "x", "n", "m")), [0], results=2)), [(2, 3)])

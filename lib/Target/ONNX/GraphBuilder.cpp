@@ -77,7 +77,8 @@ std::optional<Tensor> GraphBuilder::replaceWithElements(Operation *op) {
            (isShortList(operand) && matchPattern(operand, m_Constant()));
   };
   Value result = op->getResult(0);
-  if (!isShortList(result) || !llvm::all_of(op->getOperands(), isListed))
+  if (op->getNumResults() != 1 || !isShortList(result) ||
+      !llvm::all_of(op->getOperands(), isListed))
     return std::nullopt;
   std::optional<Sizes> elements =
       arithmetic.evaluate(result, /*mayAssume=*/false);

@@ -150,7 +150,10 @@ Scalar ScalarArithmetic::cast(const Scalar &x, Type from, Type to) {
 template <typename RealOp>
 Scalar ScalarArithmetic::compute(ArrayRef<Scalar> operands, Type type,
                                  const Size &whole) {
-  if (whole.isValid() || !isa<FloatType>(type))
+  // A higher power may overflow as a size, where a float only rounds.
+  constexpr size_t kMaxWholeDegree = 2;
+  if (!isa<FloatType>(type) ||
+      (whole.isValid() && whole.getDegree() <= kMaxWholeDegree))
     return convert(whole, type);
   if (!llvm::all_of(operands, [](const Scalar &x) { return bool(x); }))
     return {};
