@@ -100,6 +100,9 @@ std::optional<Size::Term> SizeTable::findAtomToReplace(const Size &zero) const {
   for (const Size::Term &term : llvm::reverse(zero.getTerms())) {
     if (term.atoms.size() != 1 || llvm::AbsoluteValue(term.coefficient) != 1)
       continue;
+    // Its terms could be grouped again, and simplifying would never end.
+    if (atoms[term.atoms.front()].kind == Kind::Sum)
+      continue;
     auto others =
         llvm::make_filter_range(zero.getTerms(), [&](const Size::Term &other) {
           return &other != &term;
