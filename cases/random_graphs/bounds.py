@@ -293,6 +293,19 @@ def contracted(contract: Callable[..., Array], terms: int, *factors: Bounded) ->
 
 
 @dataclass
+class Convolved(Bounded):
+    """Sums of `terms` products, which may start from a bias that later nodes add."""
+
+    terms: int
+
+    @staticmethod
+    def with_bias(result: Bounded, terms: int) -> Convolved:
+        """The bias is then one of the terms, and each addition rounds it too."""
+        wide = result.widened(_summation_error(terms, result.dtype))
+        return Convolved(wide.low, wide.high, result.dtype, terms)
+
+
+@dataclass
 class Ranking(Bounded):
     """Positions along `axis`. `is_possible[..., r, i]` says whether position i may have rank r."""
 

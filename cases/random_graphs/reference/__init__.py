@@ -17,7 +17,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from cases.graph import Array, Graph
-from cases.random_graphs.bounds import Bounded, UndefinedError, float_info
+from cases.random_graphs.bounds import Bounded, Convolved, UndefinedError, float_info
 from cases.random_graphs.reference import (
     elementwise,
     layout,
@@ -68,6 +68,9 @@ def evaluate_node(
     try:
         with np.errstate(all="ignore"):
             results = OPERATORS[node.op_type](*operands, **keywords)
+            sums = [x.terms for x in operands if isinstance(x, Convolved)]
+            if sums and node.op_type in ("Add", "Sub", "BatchNormalization"):
+                results = Convolved.with_bias(results, max(sums))
     except (ValueError, IndexError) as error:  # NumPy's objections to shapes and indices.
         raise UndefinedError(f"{node.op_type}: {error}") from error
     return (results if isinstance(results, list) else [results])[: len(node.output)]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cases.graph import Array
-from cases.random_graphs.bounds import Bounded, Ranking, limits, require
+from cases.random_graphs.bounds import Bounded, Convolved, Ranking, limits, require
 from cases.random_graphs.reference.elementwise import add, div
 from cases.random_graphs.reference.layout import gather_elements, reshaped
 from cases.random_graphs.reference.products import matmul
@@ -78,7 +78,12 @@ def conv(
         reshaped(columns, batch, group, depth, math.prod(positions)),
     )
     product = reshaped(product, batch, filters, *positions)
-    return product if bias is None else add(product, per_channel(bias, product))
+    result = product if bias is None else add(product, per_channel(bias, product))
+    if not result.is_float:
+        return result
+    if bias is None:
+        return Convolved(result.low, result.high, result.dtype, depth)
+    return Convolved.with_bias(result, depth)
 
 
 def _pooling_windows(x: Bounded, **geometry: Any) -> Windows:
