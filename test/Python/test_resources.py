@@ -1,6 +1,7 @@
 """What compilations and calls take of their process: the GIL, memory and the terminal."""
 
 import os
+import pickle
 import select
 import subprocess
 import sys
@@ -74,15 +75,22 @@ def test_copies_no_contiguous_input(row_sums, tmp_path):
 
 @pytest.mark.skipif(SANITIZED, reason="it measures memory")
 def test_memory_does_not_grow_with_the_shapes_seen(row_sums):
-    def resident_after(shapes):
-        for rows, columns in shapes:
-            row_sums.run({"x": ones[: rows * columns].reshape(rows, columns)})
-        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+    # In a process of its own, where the system merges no pages of earlier tests meanwhile.
+    program = """
+import os, pickle, sys, numpy as np
+def resident_after(shapes):
+    for rows, columns in shapes:
+        model.run({"x": ones[: rows * columns].reshape(rows, columns)})
+    _, resident, of_files, *_ = map(int, open("/proc/self/statm").read().split())
+    return (resident - of_files) * os.sysconf("SC_PAGESIZE")
 
-    ones = np.ones(100 * 100, np.float32)
-    shapes = [(rows, columns) for rows in range(1, 101) for columns in range(1, 101)]
-    before = resident_after(shapes[:1000])
-    assert resident_after(shapes[1000:]) - before < 1 << 20
+model, ones = pickle.load(sys.stdin.buffer), np.ones(100 * 100, np.float32)
+shapes = [(rows, columns) for rows in range(1, 101) for columns in range(1, 101)]
+before = resident_after(shapes[:1000])
+print(resident_after(shapes[1000:]) - before)
+"""
+    growth = subprocess.check_output([sys.executable, "-c", program], input=pickle.dumps(row_sums))
+    assert int(growth) < 1 << 20
 
 
 @pytest.mark.parametrize(("reduces", "what"), [(False, "the outputs"), (True, "the workspace")])
