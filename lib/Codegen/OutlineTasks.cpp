@@ -74,6 +74,8 @@ public:
     scratch =
         addArgument(MemRefType::get(ShapedType::kDynamic, top.getI8Type()));
     numTasks = arith::ConstantIndexOp::create(top, loc, 1);
+    // The first op of the body may be an allocation, which is replaced.
+    top.setInsertionPoint(numTasks.getDefiningOp());
     scratchBytes = firstOffset = arith::ConstantIndexOp::create(top, loc, 0);
 
     SmallVector<memref::AllocOp> allocations;

@@ -81,6 +81,13 @@ def test_quantized_product_that_is_empty_in_this_call(form, empties):
 
 
 @every_lowering
+def test_a_widened_factor_meets_no_columns(options):
+    g = Graph(dtype=np.float16)
+    x, y = g.input("x", g.normal(48, 48)), g.input("y", g.normal(48, 0))
+    check(g.returns(g.MatMul(x, y), known=[np.zeros((48, 0), np.float16)]), **options)
+
+
+@every_lowering
 def test_no_rows_meet_several_panels_of_weights(options):
     g = Graph()
     x, image = g.input("x", g.normal(0, 8)), g.input("image", g.normal(0, 8, 5))
