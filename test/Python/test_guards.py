@@ -201,6 +201,8 @@ def as_float(g, sizes, to=onnx.TensorProto.FLOAT):
         lambda g, s: g.Pow([2, 1], g.Min(s, [5])),
         lambda g, s: g.ReduceSum(s),
         lambda g, s: g.ReduceMax(s),
+        lambda g, s: g.Add(s, g.ReduceSum(g.Slice(s, [0], [0]))),
+        lambda g, s: g.Max(s, g.ReduceMax(g.Slice(s, [0], [0]))),
         lambda g, s: g.ReduceMean(as_float(g, s)),
         lambda g, s: g.ReduceL2(as_float(g, s)),
         lambda g, s: g.CumSum(s, np.int64(0), reverse=1),

@@ -6,8 +6,11 @@
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
+
+#include <cmath>
 
 namespace mlir::fuse::onnx_import {
 
@@ -21,6 +24,22 @@ constexpr int64_t kMaxSteps = 1 << 16;
 static SymbolicShape getPoint(int64_t position, ArrayRef<int64_t> shape) {
   return SymbolicShape(
       ArrayRef<int64_t>(delinearize(position, computeStrides(shape))));
+}
+
+/// The result of a reduction along an empty axis.
+static Attribute reduceNothing(Operation *op, Type type) {
+  bool isMax = isa<ReduceMaxOp>(op), isMin = isa<ReduceMinOp>(op);
+  if (isa<FloatType>(type))
+    return FloatAttr::get(type, isMax             ? -INFINITY
+                                : isMin           ? INFINITY
+                                : isa<MeanOp>(op) ? NAN
+                                                  : 0);
+  unsigned width = type.getIntOrFloatBitWidth();
+  bool isUnsigned = type.isUnsignedInteger() || width == 1;
+  return IntegerAttr::get(type,
+                          isMax   ? llvm::APSInt::getMinValue(width, isUnsigned)
+                          : isMin ? llvm::APSInt::getMaxValue(width, isUnsigned)
+                                  : llvm::APSInt(width));
 }
 
 class ShapeArithmetic::Query {
@@ -173,6 +192,10 @@ Scalar ShapeArithmetic::Query::getReduced(ReduceOp reduce, Point at) {
   Type type = getElementTypeOrSelf(reduce.getType());
   SmallVector<Scalar> terms =
       getTerms(reduce.getInput(), reduce.getAxes(), reduce.getKeepDims(), at);
+  if (llvm::any_of(reduce.getAxes(), [&](int64_t axis) {
+        return sizes.getSize(reduce.getInput(), axis) == 0;
+      }))
+    return scalars.read(reduceNothing(reduce, type));
   if (terms.empty())
     return {};
   // Kernels sum narrow floats in f32, and round once.
