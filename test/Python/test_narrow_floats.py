@@ -149,3 +149,14 @@ def test_quantizer_divides_in_the_type_of_its_scale(precision, dtype):
     (got,) = run(g, g.QuantizeLinear(g.input("x", x), scale, np.int16(0), precision=precision))
     steps = x.astype(np.float32) / np.float32(scale) if precision else x / scale
     assert_same(got, np.rint(steps).astype(np.int16))
+
+
+def test_a_deviation_that_makes_no_norm_divides(dtype):
+    g = Graph(dtype=dtype)
+    x = g.input("x", g.integers(8, 300, low=-5, high=6, dtype=dtype))
+    root = g.Sqrt(g.ReduceMean(g.Mul(x, x), axes=[0]))
+    (got,) = fuse_mlir.compile(g.returns(g.Div(x, root)).model()).run(g.feeds)
+    # The means are exact, so only the roots and the quotients round.
+    wide = g.feeds["x"].astype(np.float32)
+    deviation = np.sqrt((wide * wide).mean(0)).astype(dtype)
+    np.testing.assert_array_equal(got, g.feeds["x"] / deviation)

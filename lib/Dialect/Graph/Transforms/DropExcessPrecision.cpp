@@ -2,9 +2,11 @@
 
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
+#include "Fuse/Support/Provenance.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
+#include "mlir/IR/PatternMatch.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::fgraph {
@@ -88,6 +90,24 @@ static Operation *roundProduct(FmaOp fma) {
   return sum;
 }
 
+/// x * rsqrt(v) = x / sqrt(v), if that is what the graph said and it became no
+/// norm. The rounded inverse is no value of the graph's.
+static void restoreDivision(MulOp product) {
+  auto inverse = product.getRhs().getDefiningOp<RsqrtOp>();
+  auto isRespelt = [](Operation *op) {
+    return llvm::is_contained(fuse::getRules(op->getLoc()),
+                              "DivisionByDeviation");
+  };
+  if (!inverse || !isNarrowTensor(product) || !isRespelt(inverse) ||
+      !isRespelt(product))
+    return;
+  IRRewriter rewriter(product);
+  Value root = SqrtOp::create(rewriter, inverse.getLoc(), inverse.getInput());
+  rewriter.replaceOpWithNewOp<DivOp>(product, product.getLhs(), root);
+  if (inverse->use_empty())
+    rewriter.eraseOp(inverse);
+}
+
 static void roundResult(Operation *op) {
   Value result = op->getResult(0);
   if (llvm::all_of(result.getUsers(), llvm::IsaPred<RoundToTypeOp>))
@@ -102,6 +122,7 @@ namespace {
 struct DropExcessPrecision
     : fgraph::impl::DropExcessPrecisionBase<DropExcessPrecision> {
   void runOnOperation() override {
+    getOperation().walk(restoreDivision);
     SmallVector<Operation *> ops;
     getOperation().walk([&](Operation *op) {
       if (op->getNumResults() == 1 && isNarrowTensor(op->getResult(0)))
