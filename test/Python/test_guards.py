@@ -242,6 +242,13 @@ def test_k_may_be_capped_by_a_size():
     assert check_calls(g, [(9,)], [(3,)], [(2,)]).report()["variants"] == 1
 
 
+def test_a_later_node_may_fix_a_size_below_the_cap_of_k():
+    g = Graph()
+    x = dynamic(g, "x", "n")
+    best = g.TopK(x, g.Min(g.Shape(x), [5]), results=2)
+    check_calls(g.returns(*best, g.MatMul(x, g.normal(3, 2))), [(3,)])
+
+
 def test_long_sums_and_their_products():
     g = Graph()
     parts = [dynamic(g, f"x{i}", f"n{i}", 2) for i in range(70)]

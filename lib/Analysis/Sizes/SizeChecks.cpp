@@ -168,8 +168,18 @@ std::optional<int64_t> SizeChecks::settle(const Size &size) {
     value = table.getTypical(size);
   if (!value || !isPossible(equal(size, *value)))
     return std::nullopt;
-  if (!table.isCertain(equal(size, *value)))
-    choices.emplace_back().isOpenEnded = true;
+  if (table.isCertain(equal(size, *value)))
+    return value;
+  // A later op may fix a dimension below the cap that a typical one reaches.
+  constexpr int64_t kMaxCandidates = 16;
+  SmallVector<int64_t> candidates = {*value};
+  for (int64_t less = std::min(*value, kMaxCandidates); less-- > 0;)
+    if (isPossible(equal(size, less)))
+      candidates.push_back(less);
+  if (candidates.size() == 1)
+    choices.emplace_back();
+  value = candidates[pick(candidates.size())];
+  choices.back().isOpenEnded = true;
   guard(equal(size, *value));
   return value;
 }
