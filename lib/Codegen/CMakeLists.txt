@@ -3,22 +3,22 @@ add_fuse_library(FuseCodegen
   Bufferize.cpp
   ChooseTiles.cpp
   Dot.cpp
-  ExpandMath.cpp
+  Vector/ExpandMath.cpp
   GatherRanges.cpp
   HoistConstants.cpp
-  Lookups.cpp
-  LowerContractions.cpp
-  LowerVectors.cpp
+  Vector/Lookups.cpp
+  Vector/LowerContractions.cpp
+  Vector/LowerVectors.cpp
   OutlineTasks.cpp
   PlanMemory.cpp
-  PrefetchTiles.cpp
-  PrefetchWeights.cpp
+  Vector/PrefetchTiles.cpp
+  Vector/PrefetchWeights.cpp
   RepeatedCopies.cpp
   RoundWords.cpp
-  Scalarize.cpp
+  Vector/Scalarize.cpp
   Simplify.cpp
-  TileAndFuse.cpp
-  Vectorize.cpp
+  Tiling/TileAndFuse.cpp
+  Vector/Vectorize.cpp
 
   LINK_LIBS
   FuseTargetCPU

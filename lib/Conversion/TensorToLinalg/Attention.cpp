@@ -74,7 +74,7 @@ public:
       narrow(loop, index, loop == roles.query ? lanes : 1);
     for (auto [output, shared] : llvm::zip(outputs, forall.getRegionOutArgs()))
       output.tensor = shared;
-    SmallVector<Operand> results = emitTask();
+    SmallVector<LoopTensor> results = emitTask();
     b.setInsertionPointToStart(forall.getTerminator().getBody());
     for (auto [result, output] : llvm::zip(results, outputs)) {
       auto [offsets, sizes, strides] = getWindow(output.loops);
@@ -100,9 +100,9 @@ private:
         {roles.query, roles.key, roles.depth, roles.feature}, loop);
   }
 
-  static Values getTensors(ArrayRef<Operand> operands) {
+  static Values getTensors(ArrayRef<LoopTensor> operands) {
     return llvm::map_to_vector<6>(
-        operands, [](const Operand &each) { return each.tensor; });
+        operands, [](const LoopTensor &each) { return each.tensor; });
   }
 
   /// Restricts `loop` to at most `size` iterations from `offset`.
@@ -135,9 +135,9 @@ private:
   }
 
   /// The current part of a whole operand, without its batch dimensions.
-  Operand take(const Operand &whole) {
+  LoopTensor take(const LoopTensor &whole) {
     auto [offsets, sizes, strides] = getWindow(whole.loops);
-    Operand part{nullptr, {}, whole.element};
+    LoopTensor part{nullptr, {}, whole.element};
     SmallVector<int64_t> shape;
     for (auto [loop, size] : llvm::zip(whole.loops, sizes)) {
       if (isBatch(loop))
@@ -152,7 +152,7 @@ private:
   }
 
   /// A temporary for the current ranges, with every lane even in the last task.
-  Operand allocate(ArrayRef<unsigned> loops, Type element) {
+  LoopTensor allocate(ArrayRef<unsigned> loops, Type element) {
     auto sizes = llvm::map_to_vector(loops, [&](unsigned loop) {
       return loop == roles.query ? b.getIndexAttr(lanes) : ranges[loop].size;
     });
@@ -160,27 +160,27 @@ private:
             SmallVector<unsigned, 4>(loops), element};
   }
 
-  Operand fill(ArrayRef<unsigned> loops, double value) {
+  LoopTensor fill(ArrayRef<unsigned> loops, double value) {
     return function.fill(allocate(loops, type), emitConstant(b, value, type));
   }
 
   /// Runs `compute` on the part of a temporary that the task's queries occupy.
-  Operand fillLanes(Operand whole,
-                    function_ref<Operand(const Operand &)> compute) {
+  LoopTensor fillLanes(LoopTensor whole,
+                       function_ref<LoopTensor(const LoopTensor &)> compute) {
     if (getConstantIntValue(ranges[roles.query].size) == lanes)
       return compute(whole);
     // A fill with +0 would be merged with that of the sums, and then copied.
     whole = function.fill(
         whole, emitConstant(b, -0.0, getRegisterType(whole.element)));
     tensor::ExtractSliceOp lanesInUse = getLanesInUse(whole);
-    Operand part = compute({lanesInUse, whole.loops, whole.element});
+    LoopTensor part = compute({lanesInUse, whole.loops, whole.element});
     whole.tensor = tensor::InsertSliceOp::create(
         b, part.tensor, whole.tensor, lanesInUse.getMixedOffsets(),
         lanesInUse.getMixedSizes(), lanesInUse.getMixedStrides());
     return whole;
   }
 
-  tensor::ExtractSliceOp getLanesInUse(const Operand &temporary) {
+  tensor::ExtractSliceOp getLanesInUse(const LoopTensor &temporary) {
     auto [offsets, sizes, strides] = getWindow(temporary.loops);
     llvm::fill(offsets, b.getIndexAttr(0));
     return tensor::ExtractSliceOp::create(b, temporary.tensor, offsets, sizes,
@@ -203,12 +203,12 @@ private:
     return {values, getUsedArguments(values)};
   }
 
-  const Operand &getSource(unsigned argument) const {
+  const LoopTensor &getSource(unsigned argument) const {
     return sources[argument - (kernel.productType ? 1 : 0)];
   }
 
   /// The product of `values`, at the current ranges, in `destination`.
-  Operand compute(ValueRange values, const Operand &destination) {
+  LoopTensor compute(ValueRange values, const LoopTensor &destination) {
     Expression expression = getExpression(values);
     auto inputs =
         llvm::map_to_vector(expression.arguments, [&](unsigned argument) {
@@ -225,10 +225,10 @@ private:
   }
 
   /// A block of keys or values: in place if it needs no arithmetic.
-  Operand readBlock(Value factor, unsigned other) {
+  LoopTensor readBlock(Value factor, unsigned other) {
     if (auto argument = dyn_cast<BlockArgument>(factor);
         argument && factor.getType() == type) {
-      Operand block = take(getSource(argument.getArgNumber()));
+      LoopTensor block = take(getSource(argument.getArgNumber()));
       if (block.loops.size() == 2)
         return block;
     }
@@ -236,8 +236,8 @@ private:
   }
 
   /// One of the two products, in bf16 if that is allowed and repays rounding.
-  Operand contract(ArrayRef<unsigned> domain, const Operand &lhs,
-                   const Operand &rhs, const Operand &sums) {
+  LoopTensor contract(ArrayRef<unsigned> domain, const LoopTensor &lhs,
+                      const LoopTensor &rhs, const LoopTensor &sums) {
     if (isOneQuery())
       return function.update(
           domain, {lhs, rhs}, sums, [](Emitter &at, ValueRange values) {
@@ -270,37 +270,39 @@ private:
   }
 
   /// An input of the score, with its queries along the lanes if it has any.
-  Operand readScoreInput(unsigned argument) {
-    Operand input = take(getSource(argument));
+  LoopTensor readScoreInput(unsigned argument) {
+    LoopTensor input = take(getSource(argument));
     if (!llvm::is_contained(input.loops, roles.query))
       return input;
     SmallVector<unsigned> loops{roles.query};
     if (llvm::is_contained(input.loops, roles.key))
       loops.insert(loops.begin(), roles.key);
-    return fillLanes(allocate(loops, input.element), [&](const Operand &part) {
-      return function.map(loops, input, part, [](Emitter &, ValueRange values) {
-        return Values(values);
-      })[0];
-    });
+    return fillLanes(allocate(loops, input.element),
+                     [&](const LoopTensor &part) {
+                       return function.map(loops, input, part,
+                                           [](Emitter &, ValueRange values) {
+                                             return Values(values);
+                                           })[0];
+                     });
   }
 
   /// The largest score of each query in the current block, then the scores.
-  SmallVector<Operand> emitScores(Value keys, const Operand &queries) {
+  SmallVector<LoopTensor> emitScores(Value keys, const LoopTensor &queries) {
     std::array<unsigned, 2> block{roles.key, roles.query};
     Expression score = getExpression(factors[kScore]);
     auto inputs = llvm::map_to_vector(score.arguments, [&](unsigned argument) {
       if (!kernel.productType || argument != 0)
         return readScoreInput(argument);
-      Operand lhs = readBlock(keys, roles.depth);
+      LoopTensor lhs = readBlock(keys, roles.depth);
       return contract({roles.key, roles.query, roles.depth}, lhs, queries,
                       fill(block, 0));
     });
-    Operand scores = function.map(block, inputs, allocate(block, type),
-                                  [&](Emitter &at, ValueRange values) {
-                                    return score.emit(at, values);
-                                  })[0];
+    LoopTensor scores = function.map(block, inputs, allocate(block, type),
+                                     [&](Emitter &at, ValueRange values) {
+                                       return score.emit(at, values);
+                                     })[0];
     // In the product's loop, the maxima would take registers from its sums.
-    Operand best =
+    LoopTensor best =
         function.update(block, scores, fill(roles.query, -INFINITY),
                         [&](Emitter &at, ValueRange values) {
                           return Values{larger(at, values[0], values[1])};
@@ -323,11 +325,11 @@ private:
 
   /// Adds one block of keys to `state`: each query's largest score so far, its
   /// sum of exponentials, and its sums of values, both relative to that score.
-  SmallVector<Operand> emitBlock(Value keys, const Operand &queries,
-                                 ArrayRef<Operand> state) {
-    SmallVector<Operand> scores = emitScores(keys, queries);
-    Operand lane = allocate(roles.query, type);
-    SmallVector<Operand> shifted = function.update(
+  SmallVector<LoopTensor> emitBlock(Value keys, const LoopTensor &queries,
+                                    ArrayRef<LoopTensor> state) {
+    SmallVector<LoopTensor> scores = emitScores(keys, queries);
+    LoopTensor lane = allocate(roles.query, type);
+    SmallVector<LoopTensor> shifted = function.update(
         roles.query, scores[0],
         {state[0], state[1], lane, allocate(roles.query, type)},
         [&](Emitter &at, ValueRange values) {
@@ -344,21 +346,21 @@ private:
                         shift, guard(at, decay)};
         });
     // The exponentials overwrite the scores.
-    SmallVector<Operand> powers = function.update(
+    SmallVector<LoopTensor> powers = function.update(
         scores[1].loops, shifted[2], {startSum(roles.query), scores[1]},
         [&](Emitter &at, ValueRange values) {
           Value power = emitExpOfTerm(
               at, arith::SubFOp::create(at, values[2], values[0]));
           return Values{emitAdd(at, values[1], power), guard(at, power)};
         });
-    Operand sums = function.update(
+    LoopTensor sums = function.update(
         state[2].loops, shifted[3], state[2],
         [](Emitter &at, ValueRange values) {
           return Values{arith::MulFOp::create(at, values[0], values[1])};
         })[0];
     // Register tiles start from zero by themselves.
     bool addsInPlace = lowering.packFor && !isOneQuery();
-    Operand weighted =
+    LoopTensor weighted =
         contract({roles.feature, roles.query, roles.key},
                  readBlock(factors[kValue], roles.feature), powers[1],
                  addsInPlace ? sums : startSum(sums.loops));
@@ -368,9 +370,9 @@ private:
 
   /// A block is summed apart, since one chain through all keys would lose its
   /// terms. With +0 this fill would be merged with the state's, and copied.
-  Operand startSum(ArrayRef<unsigned> loops) { return fill(loops, -0.0); }
+  LoopTensor startSum(ArrayRef<unsigned> loops) { return fill(loops, -0.0); }
 
-  Operand addTo(const Operand &total, const Operand &part) {
+  LoopTensor addTo(const LoopTensor &total, const LoopTensor &part) {
     return function.update(total.loops, part, total,
                            [](Emitter &at, ValueRange values) {
                              return Values{emitAdd(at, values[0], values[1])};
@@ -396,8 +398,8 @@ private:
   }
 
   /// The same, unless a mask hides the block: padding, or a decoder's future.
-  Values emitBlockUnlessMasked(Value keys, const Operand &queries,
-                               ArrayRef<Operand> state) {
+  Values emitBlockUnlessMasked(Value keys, const LoopTensor &queries,
+                               ArrayRef<LoopTensor> state) {
     if (!maySkipBlocks())
       return getTensors(emitBlock(keys, queries, state));
     Value isMasked =
@@ -413,19 +415,19 @@ private:
     return branch.getResults();
   }
 
-  SmallVector<Operand> emitTask() {
+  SmallVector<LoopTensor> emitTask() {
     Value keys;
-    Operand queries;
+    LoopTensor queries;
     if (kernel.productType) {
       Values terms{factors[kQuery]};
       keys = moveScales(terms);
-      queries =
-          fillLanes(allocate({roles.depth, roles.query}, type),
-                    [&](const Operand &part) { return compute(terms, part); });
+      queries = fillLanes(
+          allocate({roles.depth, roles.query}, type),
+          [&](const LoopTensor &part) { return compute(terms, part); });
     }
-    SmallVector<Operand> state{fill(roles.query, -INFINITY),
-                               fill(roles.query, 0),
-                               fill({roles.feature, roles.query}, 0)};
+    SmallVector<LoopTensor> state{fill(roles.query, -INFINITY),
+                                  fill(roles.query, 0),
+                                  fill({roles.feature, roles.query}, 0)};
     auto loop = scf::ForOp::create(b, function.getSizeValue(0),
                                    function.getSizeValue(getExtent(roles.key)),
                                    function.getSizeValue(kKeysPerBlock),
@@ -441,7 +443,8 @@ private:
     return emitResults(state[1], state[2]);
   }
 
-  SmallVector<Operand> emitResults(const Operand &total, Operand sums) {
+  SmallVector<LoopTensor> emitResults(const LoopTensor &total,
+                                      LoopTensor sums) {
     // With no keys at all, the sum is empty and nothing is divided.
     Value isEmpty = arith::CmpIOp::create(
         b, arith::CmpIPredicate::eq,
@@ -466,11 +469,11 @@ private:
               at, isNan, arith::MulFOp::create(at, values[1], zero), mean)};
         })[0];
 
-    SmallVector<Operand> inputs{{getLanesInUse(sums), sums.loops, type}};
-    for (const Operand &extra : extras)
+    SmallVector<LoopTensor> inputs{{getLanesInUse(sums), sums.loops, type}};
+    for (const LoopTensor &extra : extras)
       inputs.push_back(take(extra));
     auto parts = llvm::map_to_vector(
-        outputs, [&](const Operand &output) { return take(output); });
+        outputs, [&](const LoopTensor &output) { return take(output); });
     return function.map(
         parts[0].loops, inputs, parts, [&](Emitter &at, ValueRange values) {
           return emitScalars(
@@ -488,7 +491,7 @@ private:
   KernelFunction function;
   Emitter &b;
   int64_t lanes = 1;
-  SmallVector<Operand> sources, extras, outputs;
+  SmallVector<LoopTensor> sources, extras, outputs;
   SmallVector<Span> ranges;
 };
 } // namespace

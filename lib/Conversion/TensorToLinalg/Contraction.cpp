@@ -87,7 +87,7 @@ func::CallOp fuse::lowerContraction(KernelOp op, Lowering &lowering) {
   Emitter &b = function.getBuilder();
 
   auto copy = [&](Value factor, ArrayRef<unsigned> dims) {
-    SmallVector<Operand> sources(kernel.sources.size());
+    SmallVector<LoopTensor> sources(kernel.sources.size());
     for (unsigned used : getUsedArguments(factor))
       sources[used] = function.addInput(kernel.sources[used]);
     return emitPrologue(function, sources, factor, dims);
@@ -120,15 +120,17 @@ func::CallOp fuse::lowerContraction(KernelOp op, Lowering &lowering) {
     return copy(factor, dims);
   };
 
-  Operand lhs = readsWindows(kernel)
-                    ? copyWindows(function, kernel.sources[0], roles.getLhs())
-                    : readOrCopy(factors.front(), roles.getLhs());
+  LoopTensor lhs =
+      readsWindows(kernel)
+          ? copyWindows(function, kernel.sources[0], roles.getLhs())
+          : readOrCopy(factors.front(), roles.getLhs());
   LoopList domain = roles.getAll();
-  SmallVector<Operand> sums;
+  SmallVector<LoopTensor> sums;
   for (Value factor : factors.drop_front()) {
-    Operand rhs = readRhs(factor);
-    Operand sum = function.fill(function.addTemporary(roles.getResult(), type),
-                                emitConstant(b, 0, type));
+    LoopTensor rhs = readRhs(factor);
+    LoopTensor sum =
+        function.fill(function.addTemporary(roles.getResult(), type),
+                      emitConstant(b, 0, type));
     function.addFlops(2, domain);
     sums.push_back(function.contract(domain, lhs, rhs, sum));
   }

@@ -64,14 +64,16 @@ struct Runs {
 /// Packs constant `weights` in panels of `width` columns, and gives `function`
 /// them as a matrix. With a `dot`, its elements are words along the last loop
 /// of depth.
-Operand readPacked(KernelFunction &function, const ftensor::Access &weights,
-                   const ftensor::Kernel &kernel, const Roles &roles,
-                   int64_t width, std::optional<Dot> dot, Lowering &lowering);
+LoopTensor readPacked(KernelFunction &function, const ftensor::Access &weights,
+                      const ftensor::Kernel &kernel, const Roles &roles,
+                      int64_t width, std::optional<Dot> dot,
+                      Lowering &lowering);
 
 /// Gives `function` the i32 sum of each column of constant bytes.
-Operand readColumnSums(KernelFunction &function, const ftensor::Access &weights,
-                       const ftensor::Kernel &kernel, const Roles &roles,
-                       Lowering &lowering);
+LoopTensor readColumnSums(KernelFunction &function,
+                          const ftensor::Access &weights,
+                          const ftensor::Kernel &kernel, const Roles &roles,
+                          Lowering &lowering);
 
 /// Null unless the target has a faster way with words than with elements.
 func::CallOp lowerToDots(ftensor::KernelOp op, const ftensor::Kernel &kernel,

@@ -92,10 +92,10 @@ private:
   }
 
   /// The new `sums`, and what `insert` makes of the new `results`.
-  Values addRun(const Operand &terms, const Operand &sums,
-                const Operand &results, function_ref<Value(Value)> insert) {
+  Values addRun(const LoopTensor &terms, const LoopTensor &sums,
+                const LoopTensor &results, function_ref<Value(Value)> insert) {
     if (!op.getExclusive()) {
-      SmallVector<Operand> both = function.update(
+      SmallVector<LoopTensor> both = function.update(
           kInner, terms, {sums, results}, [&](Emitter &at, ValueRange values) {
             Value sum = add(at, values[1], values[0]);
             return Values{sum, round(at, sum)};
@@ -103,12 +103,12 @@ private:
       return {both[0].tensor, insert(both[1].tensor)};
     }
     // The old sums must be stored before they are overwritten in place.
-    Operand old = function.map(kInner, sums, results,
-                               [&](Emitter &at, ValueRange values) {
-                                 return Values{round(at, values[0])};
-                               })[0];
+    LoopTensor old = function.map(kInner, sums, results,
+                                  [&](Emitter &at, ValueRange values) {
+                                    return Values{round(at, values[0])};
+                                  })[0];
     Value part = insert(old.tensor);
-    Operand next = function.update(
+    LoopTensor next = function.update(
         kInner, terms, sums, [&](Emitter &at, ValueRange values) {
           return Values{add(at, values[1], values[0])};
         })[0];
@@ -123,14 +123,14 @@ private:
         getConstantIntValue(columns).value_or(ShapedType::kDynamic),
         ftensor::getStorageType(element));
     auto slice = [&](Value tensor, ArrayRef<OpFoldResult> offsets) {
-      return Operand{tensor::ExtractSliceOp::create(b, run, tensor, offsets,
-                                                    sizes, strides),
-                     {kInner},
-                     element};
+      return LoopTensor{tensor::ExtractSliceOp::create(b, run, tensor, offsets,
+                                                       sizes, strides),
+                        {kInner},
+                        element};
     };
     auto sumRow = [&](Value row, ValueRange parts) {
       Value outer = emitAdd(b, cast<Value>(block.offsets[kOuter]), row);
-      Operand zeros = function.fill(
+      LoopTensor zeros = function.fill(
           {tensor::EmptyOp::create(b, columns, sumType), {kInner}, sumType},
           emitConstant(b, 0, sumType));
       return Values{

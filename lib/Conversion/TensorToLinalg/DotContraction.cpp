@@ -65,12 +65,13 @@ static int64_t getShift(Type from, Type part) {
 }
 
 /// Makes the words of `factor` at each point of `dims`.
-static Operand emitWords(KernelFunction &function, const Kernel &kernel,
-                         unsigned depth, Value factor, ArrayRef<unsigned> dims,
-                         const Dot &dot, Type part) {
+static LoopTensor emitWords(KernelFunction &function, const Kernel &kernel,
+                            unsigned depth, Value factor,
+                            ArrayRef<unsigned> dims, const Dot &dot,
+                            Type part) {
   Runs runs(kernel.loops[depth].extent.getStatic(), dot.count);
   SmallVector<unsigned> used = getUsedArguments(factor);
-  SmallVector<Operand> inputs;
+  SmallVector<LoopTensor> inputs;
   for (int64_t run : llvm::seq(dot.count)) {
     for (unsigned number : used) {
       Access source = kernel.sources[number];
@@ -113,21 +114,21 @@ func::CallOp fuse::lowerToDots(KernelOp op, const Kernel &kernel,
   auto tile = RegisterTile::choose(
       *lowering.packFor, type, loops[roles.columns.back()].extent.getStatic());
 
-  Operand lhs = emitWords(function, kernel, depth, factors.front(),
-                          roles.getLhs(), dots[0], dots[0].lhs);
+  LoopTensor lhs = emitWords(function, kernel, depth, factors.front(),
+                             roles.getLhs(), dots[0], dots[0].lhs);
   int64_t shift = getShift(getNarrowType(factors.front()), dots[0].lhs);
-  SmallVector<Operand> sums, columnSums;
+  SmallVector<LoopTensor> sums, columnSums;
   for (auto [factor, dot] : llvm::zip(factors.drop_front(), dots)) {
     std::optional<Access> weights =
         getPackableFactor(op, kernel, roles, factor);
-    Operand rhs = weights ? readPacked(function, *weights, kernel, roles,
-                                       tile.columns, dot, lowering)
-                          : emitWords(function, kernel, depth, factor,
-                                      roles.getRhs(), dot, dot.rhs);
+    LoopTensor rhs = weights ? readPacked(function, *weights, kernel, roles,
+                                          tile.columns, dot, lowering)
+                             : emitWords(function, kernel, depth, factor,
+                                         roles.getRhs(), dot, dot.rhs);
     if (weights && shift != 0)
       columnSums.push_back(
           readColumnSums(function, *weights, kernel, roles, lowering));
-    Operand zeros =
+    LoopTensor zeros =
         function.fill(function.addTemporary(roles.getResult(), type),
                       emitConstant(function.getBuilder(), 0, type));
     function.addFlops(2 * dot.count, roles.getAll());

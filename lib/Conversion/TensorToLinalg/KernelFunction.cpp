@@ -137,8 +137,8 @@ Value KernelFunction::addDestination(const Access &access) {
   return tensor;
 }
 
-Operand KernelFunction::addInput(const Access &access) {
-  Operand operand{addBuffer(access), {}, access.elementType};
+LoopTensor KernelFunction::addInput(const Access &access) {
+  LoopTensor operand{addBuffer(access), {}, access.elementType};
   SmallVector<OpFoldResult> starts, sizes;
   SmallVector<int64_t> shape;
   bool isWhole = true;
@@ -169,18 +169,18 @@ Operand KernelFunction::addInput(const Access &access) {
   return operand;
 }
 
-Operand KernelFunction::addOutput(const Access &access) {
+LoopTensor KernelFunction::addOutput(const Access &access) {
   return addInput({nullptr, access.elementType, access.dims});
 }
 
-Operand KernelFunction::addTemporary(ArrayRef<unsigned> dims, Type element) {
+LoopTensor KernelFunction::addTemporary(ArrayRef<unsigned> dims, Type element) {
   auto sizes = llvm::map_to_vector(
       dims, [&](unsigned loop) { return getSize(loops[loop].extent); });
   return {tensor::EmptyOp::create(builder, sizes, getStorageType(element)),
           SmallVector<unsigned, 4>(dims), element};
 }
 
-Operand KernelFunction::fill(Operand operand, Value value) {
+LoopTensor KernelFunction::fill(LoopTensor operand, Value value) {
   operand.tensor =
       linalg::FillOp::create(
           builder, toStorage(builder, value, operand.element), operand.tensor)
@@ -189,7 +189,7 @@ Operand KernelFunction::fill(Operand operand, Value value) {
 }
 
 AffineMap KernelFunction::getMap(ArrayRef<unsigned> domain,
-                                 const Operand &operand) {
+                                 const LoopTensor &operand) {
   auto positions = llvm::map_to_vector(operand.loops, [&](unsigned loop) {
     return static_cast<unsigned>(llvm::find(domain, loop) - domain.begin());
   });
@@ -197,8 +197,9 @@ AffineMap KernelFunction::getMap(ArrayRef<unsigned> domain,
                                               builder.getContext());
 }
 
-Operand KernelFunction::contract(ArrayRef<unsigned> domain, const Operand &lhs,
-                                 const Operand &rhs, Operand sums) {
+LoopTensor KernelFunction::contract(ArrayRef<unsigned> domain,
+                                    const LoopTensor &lhs,
+                                    const LoopTensor &rhs, LoopTensor sums) {
   ArrayAttr maps = builder.getAffineMapArrayAttr(
       {getMap(domain, lhs), getMap(domain, rhs), getMap(domain, sums)});
   sums.tensor = linalg::ContractOp::create(builder, sums.tensor.getType(),
@@ -208,37 +209,39 @@ Operand KernelFunction::contract(ArrayRef<unsigned> domain, const Operand &lhs,
   return sums;
 }
 
-Operand KernelFunction::dot(ArrayRef<unsigned> domain, const Dot &dot,
-                            const Operand &lhs, const Operand &rhs,
-                            const Operand &sums) {
-  Operand result = update(domain, {lhs, rhs}, sums,
-                          [&](ImplicitLocOpBuilder &b, ValueRange values) {
-                            return SmallVector<Value>{dot.emitPortably(
-                                b, values[0], values[1], values[2])};
-                          })[0];
+LoopTensor KernelFunction::dot(ArrayRef<unsigned> domain, const Dot &dot,
+                               const LoopTensor &lhs, const LoopTensor &rhs,
+                               const LoopTensor &sums) {
+  LoopTensor result = update(domain, {lhs, rhs}, sums,
+                             [&](ImplicitLocOpBuilder &b, ValueRange values) {
+                               return SmallVector<Value>{dot.emitPortably(
+                                   b, values[0], values[1], values[2])};
+                             })[0];
   dot.attachTo(result.tensor.getDefiningOp());
   // As with `contract`, the caller knows the whole product's operations.
   flops.pop_back();
   return result;
 }
 
-SmallVector<Operand> KernelFunction::map(ArrayRef<unsigned> domain,
-                                         ArrayRef<Operand> inputs,
-                                         ArrayRef<Operand> outputs, Body body) {
+SmallVector<LoopTensor> KernelFunction::map(ArrayRef<unsigned> domain,
+                                            ArrayRef<LoopTensor> inputs,
+                                            ArrayRef<LoopTensor> outputs,
+                                            Body body) {
   return update(domain, inputs, outputs,
                 [&](ImplicitLocOpBuilder &b, ValueRange values) {
                   return body(b, values.take_front(inputs.size()));
                 });
 }
 
-SmallVector<Operand> KernelFunction::update(ArrayRef<unsigned> domain,
-                                            ArrayRef<Operand> inputs,
-                                            ArrayRef<Operand> outputs,
-                                            Body body) {
+SmallVector<LoopTensor> KernelFunction::update(ArrayRef<unsigned> domain,
+                                               ArrayRef<LoopTensor> inputs,
+                                               ArrayRef<LoopTensor> outputs,
+                                               Body body) {
   SmallVector<Value> tensors;
   SmallVector<AffineMap> maps;
   SmallVector<Type> elements;
-  for (const Operand &operand : llvm::concat<const Operand>(inputs, outputs)) {
+  for (const LoopTensor &operand :
+       llvm::concat<const LoopTensor>(inputs, outputs)) {
     tensors.push_back(operand.tensor);
     maps.push_back(getMap(domain, operand));
     elements.push_back(operand.element);
@@ -273,7 +276,7 @@ SmallVector<Operand> KernelFunction::update(ArrayRef<unsigned> domain,
                      [](Operation &op) { return op.getNumOperands() > 0; }),
       domain);
 
-  SmallVector<Operand> results(outputs);
+  SmallVector<LoopTensor> results(outputs);
   for (auto [result, tensor] : llvm::zip(results, generic.getResults()))
     result.tensor = tensor;
   return results;

@@ -29,7 +29,7 @@ private:
 };
 
 /// A tensor in a kernel's function, with the loop that walks each dimension.
-struct Operand {
+struct LoopTensor {
   Value tensor;
   SmallVector<unsigned, 4> loops;
   /// As the graph has it: the tensor holds its storage type.
@@ -60,26 +60,28 @@ public:
   /// The same for one that the function writes to. Nothing else may use it.
   Value addDestination(const ftensor::Access &access);
   /// Passes a buffer, and slices it down to the elements that the loops reach.
-  Operand addInput(const ftensor::Access &access);
+  LoopTensor addInput(const ftensor::Access &access);
   /// Passes a new tensor for the function's next result.
-  Operand addOutput(const ftensor::Access &access);
-  Operand addTemporary(ArrayRef<unsigned> dims, Type element);
-  Operand fill(Operand operand, Value value);
+  LoopTensor addOutput(const ftensor::Access &access);
+  LoopTensor addTemporary(ArrayRef<unsigned> dims, Type element);
+  LoopTensor fill(LoopTensor operand, Value value);
 
   /// Creates a `linalg.generic` whose loops are `domain`. It reduces along
   /// those that the first output lacks.
-  SmallVector<Operand> map(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs,
-                           ArrayRef<Operand> outputs, Body body);
+  SmallVector<LoopTensor> map(ArrayRef<unsigned> domain,
+                              ArrayRef<LoopTensor> inputs,
+                              ArrayRef<LoopTensor> outputs, Body body);
   /// The same, where the body always gets what the outputs hold.
-  SmallVector<Operand> update(ArrayRef<unsigned> domain,
-                              ArrayRef<Operand> inputs,
-                              ArrayRef<Operand> outputs, Body body);
+  SmallVector<LoopTensor> update(ArrayRef<unsigned> domain,
+                                 ArrayRef<LoopTensor> inputs,
+                                 ArrayRef<LoopTensor> outputs, Body body);
   /// Adds the products of `lhs` and `rhs` to `sums`.
-  Operand contract(ArrayRef<unsigned> domain, const Operand &lhs,
-                   const Operand &rhs, Operand sums);
+  LoopTensor contract(ArrayRef<unsigned> domain, const LoopTensor &lhs,
+                      const LoopTensor &rhs, LoopTensor sums);
   /// The same for factors that hold the words of `dot`.
-  Operand dot(ArrayRef<unsigned> domain, const Dot &dot, const Operand &lhs,
-              const Operand &rhs, const Operand &sums);
+  LoopTensor dot(ArrayRef<unsigned> domain, const Dot &dot,
+                 const LoopTensor &lhs, const LoopTensor &rhs,
+                 const LoopTensor &sums);
 
   /// Records `count` operations at each point of the loops in `domain`.
   void addFlops(int64_t count, ArrayRef<unsigned> domain);
@@ -89,7 +91,7 @@ public:
                       OpBuilder &caller);
 
 private:
-  AffineMap getMap(ArrayRef<unsigned> domain, const Operand &operand);
+  AffineMap getMap(ArrayRef<unsigned> domain, const LoopTensor &operand);
   Extent countPoints(ArrayRef<unsigned> domain) const;
 
   SmallVector<ftensor::Loop, 4> loops;

@@ -14,8 +14,9 @@ using namespace mlir::ftensor;
 using Emitter = ImplicitLocOpBuilder;
 using Values = SmallVector<Value>;
 
-Operand fuse::emitPrologue(KernelFunction &function, ArrayRef<Operand> sources,
-                           Value yielded, ArrayRef<unsigned> dims) {
+LoopTensor fuse::emitPrologue(KernelFunction &function,
+                              ArrayRef<LoopTensor> sources, Value yielded,
+                              ArrayRef<unsigned> dims) {
   SmallVector<unsigned> used = getUsedArguments(yielded);
   auto inputs = llvm::map_to_vector(
       used, [&](unsigned number) { return sources[number]; });
@@ -33,10 +34,10 @@ Operand fuse::emitPrologue(KernelFunction &function, ArrayRef<Operand> sources,
 
 func::CallOp fuse::emitEpilogue(KernelFunction &function, KernelOp op,
                                 const Kernel &kernel, ArrayRef<unsigned> domain,
-                                ArrayRef<Operand> inputs,
+                                ArrayRef<LoopTensor> inputs,
                                 KernelFunction::Body anchor,
                                 Lowering &lowering) {
-  SmallVector<Operand> operands(inputs), outputs;
+  SmallVector<LoopTensor> operands(inputs), outputs;
   for (const Access &extra : kernel.extras)
     operands.push_back(function.addInput(extra));
   for (const Access &output : kernel.outputs)
@@ -50,7 +51,7 @@ func::CallOp fuse::emitEpilogue(KernelFunction &function, KernelOp op,
       });
   return function.finish(
       llvm::map_to_vector(outputs,
-                          [](const Operand &out) { return out.tensor; }),
+                          [](const LoopTensor &out) { return out.tensor; }),
       lowering.library, lowering.caller);
 }
 
@@ -104,7 +105,7 @@ private:
   /// Computes one value from an element of each input.
   using Term = function_ref<Value(Emitter &, ValueRange)>;
 
-  func::CallOp finish(ArrayRef<unsigned> domain, ArrayRef<Operand> inputs,
+  func::CallOp finish(ArrayRef<unsigned> domain, ArrayRef<LoopTensor> inputs,
                       KernelFunction::Body anchor) {
     return emitEpilogue(function, op, kernel, domain, inputs, anchor, lowering);
   }
@@ -114,7 +115,7 @@ private:
   }
 
   /// What the anchor works on: the source itself, if the prologue is empty.
-  Operand getInput() {
+  LoopTensor getInput() {
     auto argument = dyn_cast<BlockArgument>(getYielded().front());
     if (argument && sources[argument.getArgNumber()].loops.size() == all.size())
       return sources[argument.getArgNumber()];
@@ -122,8 +123,8 @@ private:
   }
 
   /// One value for each row, from `start` by repeating `step`.
-  Operand reduce(ArrayRef<Operand> inputs, Value start, Term step) {
-    Operand total =
+  LoopTensor reduce(ArrayRef<LoopTensor> inputs, Value start, Term step) {
+    LoopTensor total =
         function.fill(function.addTemporary(rows, start.getType()), start);
     return function.update(all, inputs, total,
                            [&](Emitter &b, ValueRange values) {
@@ -131,7 +132,7 @@ private:
                            })[0];
   }
 
-  Operand sum(ArrayRef<Operand> inputs, Type element, Term term) {
+  LoopTensor sum(ArrayRef<LoopTensor> inputs, Type element, Term term) {
     Type type = getRegisterType(element);
     return reduce(inputs, emitConstant(function.getBuilder(), 0, type),
                   [&](Emitter &b, ValueRange values) {
@@ -141,7 +142,7 @@ private:
                   });
   }
 
-  Operand sum(const Operand &input) {
+  LoopTensor sum(const LoopTensor &input) {
     return sum(input, input.element,
                [](Emitter &, ValueRange values) { return values[0]; });
   }
@@ -154,8 +155,8 @@ private:
                       value.getContext(), arith::FastMathFlags::contract));
   }
 
-  Operand perRow(const Operand &input,
-                 function_ref<Value(Emitter &, Value)> compute) {
+  LoopTensor perRow(const LoopTensor &input,
+                    function_ref<Value(Emitter &, Value)> compute) {
     return function.map(rows, input, function.addTemporary(rows, input.element),
                         [&](Emitter &b, ValueRange values) {
                           return Values{compute(b, values[0])};
@@ -170,7 +171,7 @@ private:
   /// The variance comes from a second pass over the centred row, which is in
   /// cache by then. The mean of squares less the squared mean would cancel.
   func::CallOp lowerNorm() {
-    SmallVector<Operand> inputs{getInput()};
+    SmallVector<LoopTensor> inputs{getInput()};
     Value length = getRowLength(inputs.front().element);
     bool centres = kernel.anchor == Anchor::LayerNorm;
     if (centres)
@@ -182,7 +183,7 @@ private:
       return centres ? arith::SubFOp::create(b, values[0], values[1])
                      : values[0];
     };
-    Operand squares =
+    LoopTensor squares =
         sum(inputs, inputs.front().element, [&](Emitter &b, ValueRange values) {
           Value centred = centre(b, values);
           Value square = arith::MulFOp::create(b, centred, centred);
@@ -201,23 +202,23 @@ private:
   }
 
   func::CallOp lowerSoftmax() {
-    Operand input = getInput();
+    LoopTensor input = getInput();
     Type type = getRegisterType(input.element);
     // The maximum may skip a NaN, since the sum will not.
-    Operand max =
+    LoopTensor max =
         reduce(input, emitConstant(function.getBuilder(), -INFINITY, type),
                [](Emitter &b, ValueRange values) {
                  return arith::MaxNumFOp::create(b, values[0], values[1]);
                });
     if (op.getAnchorValues().size() == 2)
       return lowerLogSoftmax(input, max);
-    Operand powers =
+    LoopTensor powers =
         function.map(all, {input, max}, function.addTemporary(all, type),
                      [](Emitter &b, ValueRange values) {
                        return Values{emitExpOfTerm(
                            b, arith::SubFOp::create(b, values[0], values[1]))};
                      })[0];
-    Operand scale = perRow(sum(powers), [&](Emitter &b, Value total) {
+    LoopTensor scale = perRow(sum(powers), [&](Emitter &b, Value total) {
       return arith::DivFOp::create(b, emitConstant(b, 1, type), total);
     });
     return finish(all, {powers, scale}, [](Emitter &b, ValueRange values) {
@@ -227,7 +228,7 @@ private:
 
   /// The largest terms, which are 1, are counted apart from the others. In one
   /// sum they would round away a log-probability near 0.
-  func::CallOp lowerLogSoftmax(const Operand &input, const Operand &max) {
+  func::CallOp lowerLogSoftmax(const LoopTensor &input, const LoopTensor &max) {
     Type type = max.element;
     auto sumTerms = [&](bool largest) {
       return sum(
@@ -241,8 +242,8 @@ private:
                 largest ? zero : emitExpOfTerm(b, shifted));
           });
     };
-    Operand ties = sumTerms(true), rest = sumTerms(false);
-    Operand log = function.map(
+    LoopTensor ties = sumTerms(true), rest = sumTerms(false);
+    LoopTensor log = function.map(
         rows, {ties, rest}, function.addTemporary(rows, type),
         [&](Emitter &b, ValueRange values) {
           Value others = emitAdd(b, values[0], emitConstant(b, -1, type));
@@ -288,22 +289,22 @@ private:
 
     Anchor anchor = kernel.anchor;
     Value length = anchor == Anchor::Mean ? getRowLength(element) : Value();
-    Operand total = anchor == Anchor::Max || anchor == Anchor::Min
-                        ? findExtreme(inputs, element, term)
-                        : sum(inputs, element, term);
+    LoopTensor total = anchor == Anchor::Max || anchor == Anchor::Min
+                           ? findExtreme(inputs, element, term)
+                           : sum(inputs, element, term);
     return finish(rows, total, [&](Emitter &b, ValueRange values) {
       return Values{length ? emitDiv(b, values[0], length, element)
                            : values[0]};
     });
   }
 
-  Operand findExtreme(ArrayRef<Operand> inputs, Type element, Term term) {
+  LoopTensor findExtreme(ArrayRef<LoopTensor> inputs, Type element, Term term) {
     bool isMax = kernel.anchor == Anchor::Max, isBoolean = element.isInteger(1);
     Emitter &top = function.getBuilder();
     // Booleans are compared as the bytes that they are stored in.
     Type compared =
         isBoolean ? top.getIntegerType(8, /*isSigned=*/false) : element;
-    Operand extreme =
+    LoopTensor extreme =
         reduce(inputs, emitExtremeIdentity(top, compared, isMax),
                [&](Emitter &b, ValueRange values) {
                  Value x = term(b, values);
@@ -370,7 +371,7 @@ private:
   Lowering &lowering;
   Kernel kernel;
   KernelFunction function;
-  SmallVector<Operand> sources;
+  SmallVector<LoopTensor> sources;
   /// Every loop, and those that the anchor does not work across.
   SmallVector<unsigned> all, rows;
   Extent rowLength;

@@ -33,8 +33,8 @@ bool readsWindows(const ftensor::Kernel &kernel);
 /// The kernel of `op`, with a loop for each axis of a window if it has any.
 ftensor::Kernel readWithTaps(ftensor::KernelOp op);
 /// The element of `windows` at each point of `dims`, in register form.
-Operand copyWindows(KernelFunction &function, const ftensor::Access &windows,
-                    ArrayRef<unsigned> dims);
+LoopTensor copyWindows(KernelFunction &function, const ftensor::Access &windows,
+                       ArrayRef<unsigned> dims);
 
 /// Each call fills in a part of the result, and the last one returns it.
 SmallVector<func::CallOp> lowerConcat(fgraph::ConcatOp op, Lowering &lowering);
@@ -46,14 +46,15 @@ func::CallOp lowerTopK(fgraph::TopKOp op, Lowering &lowering);
 func::CallOp lowerStandaloneOp(Operation *op, Lowering &lowering);
 
 /// Computes one value of a prologue at each point of `dims`, in register form.
-Operand emitPrologue(KernelFunction &function, ArrayRef<Operand> sources,
-                     Value yielded, ArrayRef<unsigned> dims);
+LoopTensor emitPrologue(KernelFunction &function, ArrayRef<LoopTensor> sources,
+                        Value yielded, ArrayRef<unsigned> dims);
 
 /// Ends the function with the kernel's epilogue. `anchor` makes the anchor's
 /// values from an element of each of `inputs`.
 func::CallOp emitEpilogue(KernelFunction &function, ftensor::KernelOp op,
                           const ftensor::Kernel &kernel,
-                          ArrayRef<unsigned> domain, ArrayRef<Operand> inputs,
+                          ArrayRef<unsigned> domain,
+                          ArrayRef<LoopTensor> inputs,
                           KernelFunction::Body anchor, Lowering &lowering);
 
 } // namespace mlir::fuse

@@ -14,7 +14,7 @@ using Emitter = ImplicitLocOpBuilder;
 
 /// Ends a function of `weights` alone, and returns what an equal call gives if
 /// there was one before.
-static Value finishOnce(KernelFunction &function, const Operand &result,
+static Value finishOnce(KernelFunction &function, const LoopTensor &result,
                         const Access &weights, Lowering &lowering) {
   func::CallOp call =
       function.finish(result.tensor, lowering.library, lowering.caller);
@@ -89,7 +89,7 @@ static Access packWeights(const Access &weights, const Kernel &kernel,
           : choosePackedType(weights.elementType, *lowering.packFor));
 
   KernelFunction function("pack", loc, loops);
-  Operand source = function.addInput(weights);
+  LoopTensor source = function.addInput(weights);
   auto body = [&](Emitter &b, ValueRange) {
     auto index = [&](unsigned loop) -> Value {
       return linalg::IndexOp::create(b,
@@ -114,7 +114,7 @@ static Access packWeights(const Access &weights, const Kernel &kernel,
         dot ? emitPackedWord(b, *dot, runs, index(word), read)
             : read(index(word))};
   };
-  Operand result =
+  LoopTensor result =
       function.map(domain, {}, function.addOutput(packed), body)[0];
   packed.buffer = finishOnce(function, result, weights, lowering);
   for (Dim &dim : packed.dims)
@@ -124,11 +124,11 @@ static Access packWeights(const Access &weights, const Kernel &kernel,
 
 /// The packed weights as a plain matrix. No tile ever computes this op: each
 /// takes its slice from the packed tensor.
-static Operand unpack(KernelFunction &function, const Access &packed,
-                      const Roles &roles) {
+static LoopTensor unpack(KernelFunction &function, const Access &packed,
+                         const Roles &roles) {
   Emitter &b = function.getBuilder();
   Value source = function.addBuffer(packed, kPackedAttr);
-  Operand matrix = function.addTemporary(roles.getRhs(), packed.elementType);
+  LoopTensor matrix = function.addTemporary(roles.getRhs(), packed.elementType);
   int64_t last = static_cast<int64_t>(matrix.loops.size()) - 1;
   auto order = llvm::to_vector(llvm::seq(last));
   order.insert(order.end() - roles.depth.size(), last);
@@ -139,37 +139,37 @@ static Operand unpack(KernelFunction &function, const Access &packed,
   return matrix;
 }
 
-Operand fuse::readPacked(KernelFunction &function, const Access &weights,
-                         const Kernel &kernel, const Roles &roles,
-                         int64_t width, std::optional<Dot> dot,
-                         Lowering &lowering) {
+LoopTensor fuse::readPacked(KernelFunction &function, const Access &weights,
+                            const Kernel &kernel, const Roles &roles,
+                            int64_t width, std::optional<Dot> dot,
+                            Lowering &lowering) {
   Location loc = function.getBuilder().getLoc();
   return unpack(function,
                 packWeights(weights, kernel, roles, width, dot, loc, lowering),
                 roles);
 }
 
-Operand fuse::readColumnSums(KernelFunction &function, const Access &weights,
-                             const Kernel &kernel, const Roles &roles,
-                             Lowering &lowering) {
+LoopTensor fuse::readColumnSums(KernelFunction &function, const Access &weights,
+                                const Kernel &kernel, const Roles &roles,
+                                Lowering &lowering) {
   KernelFunction summing("reduce", function.getBuilder().getLoc(),
                          kernel.loops);
   Emitter &top = summing.getBuilder();
   LoopList kept = Roles::join({roles.batch, roles.columns});
   Access sums = describeResult(kernel.loops, kept, top.getI32Type());
-  Operand source = summing.addInput(weights);
-  Operand zeros = summing.fill(summing.addTemporary(kept, sums.elementType),
-                               emitConstant(top, 0, sums.elementType));
-  Operand totals = summing.update(
+  LoopTensor source = summing.addInput(weights);
+  LoopTensor zeros = summing.fill(summing.addTemporary(kept, sums.elementType),
+                                  emitConstant(top, 0, sums.elementType));
+  LoopTensor totals = summing.update(
       Roles::join({kept, roles.depth}), source, zeros,
       [&](Emitter &b, ValueRange values) {
         return SmallVector<Value>{emitAdd(
             b, Dot::emitWidening(b, values[0], source.element), values[1])};
       })[0];
-  Operand result = summing.map(kept, totals, summing.addOutput(sums),
-                               [](Emitter &, ValueRange values) {
-                                 return SmallVector<Value>(values);
-                               })[0];
+  LoopTensor result = summing.map(kept, totals, summing.addOutput(sums),
+                                  [](Emitter &, ValueRange values) {
+                                    return SmallVector<Value>(values);
+                                  })[0];
   sums.buffer = finishOnce(summing, result, weights, lowering);
   return function.addInput(sums);
 }

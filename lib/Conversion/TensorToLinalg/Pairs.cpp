@@ -9,12 +9,12 @@ using namespace mlir;
 using namespace mlir::fuse;
 using Emitter = ImplicitLocOpBuilder;
 
-static unsigned findDim(const Operand &block, unsigned loop) {
+static unsigned findDim(const LoopTensor &block, unsigned loop) {
   return llvm::find(block.loops, loop) - block.loops.begin();
 }
 
-static Operand slice(Emitter &b, Operand block, unsigned loop,
-                     OpFoldResult offset, OpFoldResult size) {
+static LoopTensor slice(Emitter &b, LoopTensor block, unsigned loop,
+                        OpFoldResult offset, OpFoldResult size) {
   size_t rank = block.loops.size();
   SmallVector<OpFoldResult> offsets(rank, b.getIndexAttr(0));
   SmallVector<OpFoldResult> strides(rank, b.getIndexAttr(1));
@@ -26,25 +26,26 @@ static Operand slice(Emitter &b, Operand block, unsigned loop,
   return block;
 }
 
-static Operand emitWords(KernelFunction &function, const Dot &dot,
-                         const Operand &block, unsigned depth,
-                         OpFoldResult half) {
+static LoopTensor emitWords(KernelFunction &function, const Dot &dot,
+                            const LoopTensor &block, unsigned depth,
+                            OpFoldResult half) {
   Emitter &top = function.getBuilder();
-  Operand low = slice(top, block, depth, top.getIndexAttr(0), half);
-  Operand high = slice(top, block, depth, half, half);
+  LoopTensor low = slice(top, block, depth, top.getIndexAttr(0), half);
+  LoopTensor high = slice(top, block, depth, half, half);
   Type word = dot.getWordType(dot.lhs);
   Value words = tensor::EmptyOp::create(
       top, tensor::getMixedSizes(top, top.getLoc(), low.tensor), word);
   return function.map(
-      block.loops, {low, high}, Operand{words, block.loops, word},
+      block.loops, {low, high}, LoopTensor{words, block.loops, word},
       [&](Emitter &b, ValueRange parts) {
         return SmallVector<Value>{dot.emitWord(b, parts, dot.lhs)};
       })[0];
 }
 
-Operand fuse::contractInPairs(KernelFunction &function,
-                              ArrayRef<unsigned> domain, const Operand &lhs,
-                              const Operand &rhs, Operand sums) {
+LoopTensor fuse::contractInPairs(KernelFunction &function,
+                                 ArrayRef<unsigned> domain,
+                                 const LoopTensor &lhs, const LoopTensor &rhs,
+                                 LoopTensor sums) {
   Emitter &b = function.getBuilder();
   unsigned depth = domain.back();
   OpFoldResult size =
@@ -55,14 +56,14 @@ Operand fuse::contractInPairs(KernelFunction &function,
   AffineExpr count = b.getAffineSymbolExpr(0);
   OpFoldResult half = ofSize(count.floorDiv(2));
   Dot dot{b.getBF16Type(), b.getBF16Type(), 2};
-  Operand lhsWords = emitWords(function, dot, lhs, depth, half);
-  Operand rhsWords = emitWords(function, dot, rhs, depth, half);
+  LoopTensor lhsWords = emitWords(function, dot, lhs, depth, half);
+  LoopTensor rhsWords = emitWords(function, dot, rhs, depth, half);
   sums = function.dot(domain, dot, lhsWords, rhsWords, sums);
   if (function.getLoops()[depth].extent.divideBy(2))
     return sums;
 
   OpFoldResult paired = ofSize(count.floorDiv(2) * 2), odd = ofSize(count % 2);
-  Operand lhsRest = slice(b, lhs, depth, paired, odd);
+  LoopTensor lhsRest = slice(b, lhs, depth, paired, odd);
   return function.contract(domain, lhsRest, slice(b, rhs, depth, paired, odd),
                            sums);
 }

@@ -10,8 +10,9 @@ namespace mlir::fuse {
 /// As `KernelFunction::contract`, with the factors rounded to bf16. The last
 /// loop of `domain` is the depth. Unless that is known to be even, an odd last
 /// term is added in f32.
-Operand contractInPairs(KernelFunction &function, ArrayRef<unsigned> domain,
-                        const Operand &lhs, const Operand &rhs, Operand sums);
+LoopTensor contractInPairs(KernelFunction &function, ArrayRef<unsigned> domain,
+                           const LoopTensor &lhs, const LoopTensor &rhs,
+                           LoopTensor sums);
 
 } // namespace mlir::fuse
 

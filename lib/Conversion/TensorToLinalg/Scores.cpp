@@ -83,11 +83,11 @@ public:
         total(function.fill(function.addTemporary({}, type),
                             emitConstant(function.getBuilder(), 0, type))) {}
 
-  void addSquares(ArrayRef<Operand> inputs,
+  void addSquares(ArrayRef<LoopTensor> inputs,
                   function_ref<Value(Emitter &, ValueRange)> get) {
     // The inputs' own order keeps the reads contiguous.
     SmallVector<unsigned> loops;
-    for (const Operand &input : inputs) {
+    for (const LoopTensor &input : inputs) {
       for (unsigned loop : input.loops) {
         llvm::erase(loops, loop);
         loops.push_back(loop);
@@ -101,7 +101,7 @@ public:
         })[0];
   }
 
-  void require(ArrayRef<Operand> inputs,
+  void require(ArrayRef<LoopTensor> inputs,
                function_ref<Value(Emitter &, ValueRange)> holds) {
     addSquares(inputs, [&](Emitter &b, ValueRange values) {
       return arith::SelectOp::create(b, holds(b, values),
@@ -118,23 +118,25 @@ public:
 
 private:
   KernelFunction &function;
-  Operand total;
+  LoopTensor total;
 };
 } // namespace
 
 Value fuse::emitIsMaskedOut(KernelFunction &function, const Term &scores,
-                            const Operand &best, const Operand &queries,
+                            const LoopTensor &best, const LoopTensor &queries,
                             ArrayRef<Term> factors) {
   Emitter &top = function.getBuilder();
   auto isMasked = [&](Emitter &b, ValueRange elements) {
     return isAtMost(b, evaluate(b, scores, elements), kMasked);
   };
   // The first score alone rules out nearly every block that must be computed.
-  auto firsts = llvm::map_to_vector(scores.inputs, [&](const Operand &input) {
-    SmallVector<Value> origin(input.loops.size(), function.getSizeValue(0));
-    return toRegister(top, tensor::ExtractOp::create(top, input.tensor, origin),
-                      input.element);
-  });
+  auto firsts =
+      llvm::map_to_vector(scores.inputs, [&](const LoopTensor &input) {
+        SmallVector<Value> origin(input.loops.size(), function.getSizeValue(0));
+        return toRegister(top,
+                          tensor::ExtractOp::create(top, input.tensor, origin),
+                          input.element);
+      });
   Value mayBe = isMasked(top, firsts);
   auto branch =
       scf::IfOp::create(top, top.getI1Type(), mayBe, /*withElseRegion=*/true);

@@ -22,14 +22,14 @@ bool isDecidedByMask(Value score);
 struct Term {
   Value value;
   /// For each of its arguments, in order. The product has none, and is 0.
-  SmallVector<Operand> inputs;
+  SmallVector<LoopTensor> inputs;
 };
 
 /// Whether a block of keys leaves attention's state exactly as it is: all its
 /// `scores` are masked, far below the `best` of each query so far, and the
 /// `queries` and other `factors` hold nothing that would show through the mask.
 Value emitIsMaskedOut(KernelFunction &function, const Term &scores,
-                      const Operand &best, const Operand &queries,
+                      const LoopTensor &best, const LoopTensor &queries,
                       ArrayRef<Term> factors);
 
 } // namespace mlir::fuse

@@ -31,7 +31,7 @@ public:
 
   /// Ends the function with a result that `compute` gives for each position.
   func::CallOp tabulate(function_ref<Value(Emitter &, Values)> compute) {
-    Operand output = function.addOutput(
+    LoopTensor output = function.addOutput(
         accessWhole(nullptr, getElementTypeOrSelf(op->getResult(0)), shape));
     auto body = [&](Emitter &b, ValueRange) {
       Values indices;
@@ -73,9 +73,10 @@ static func::CallOp lowerArgReduce(ArgOp op, Lowering &lowering) {
                           {{shape[kOuter]}, {shape[kAlong]}, {shape[kInner]}});
   Emitter &top = function.getBuilder();
   Type element = getElementTypeOrSelf(op.getInput()), wide = top.getI64Type();
-  Operand input = function.addInput(accessWhole(op.getInput(), element, shape));
+  LoopTensor input =
+      function.addInput(accessWhole(op.getInput(), element, shape));
 
-  Operand extreme =
+  LoopTensor extreme =
       function.fill(function.addTemporary(kLines, getRegisterType(element)),
                     emitExtremeIdentity(top, element, kIsMax));
   extreme =
@@ -105,12 +106,12 @@ static func::CallOp lowerArgReduce(ArgOp op, Lowering &lowering) {
       return {arith::MaxSIOp::create(b, found, values[2])};
     return {arith::MinUIOp::create(b, found, values[2])};
   };
-  Operand position = function.update(
+  LoopTensor position = function.update(
       kAll, {input, extreme},
       function.fill(function.addTemporary(kLines, counter), none(top)),
       search)[0];
 
-  Operand result = function.addOutput(
+  LoopTensor result = function.addOutput(
       {nullptr, wide, {{shape[kOuter], kOuter}, {shape[kInner], kInner}}});
   result =
       function.map(kLines, position, result, [&](Emitter &b, ValueRange found) {

@@ -168,8 +168,8 @@ private:
 };
 } // namespace
 
-Operand fuse::copyWindows(KernelFunction &function, const Access &windows,
-                          ArrayRef<unsigned> dims) {
+LoopTensor fuse::copyWindows(KernelFunction &function, const Access &windows,
+                             ArrayRef<unsigned> dims) {
   WindowReader reader(function, windows);
   Type type = getRegisterType(windows.elementType);
   return function.map(
@@ -234,7 +234,7 @@ static func::CallOp lowerDirectly(KernelOp op, Lowering &lowering) {
   std::optional<WindowReader> reader;
   if (readsWindows(kernel))
     reader.emplace(function, kernel.sources.front(), rowLoop.has_value());
-  SmallVector<Operand> inputs;
+  SmallVector<LoopTensor> inputs;
   for (const Access &source : llvm::drop_begin(kernel.sources, reader ? 1 : 0))
     inputs.push_back(function.addInput(source));
   ValueRange yielded = op.getPrologue().front().back().getOperands();
@@ -262,8 +262,8 @@ static func::CallOp lowerDirectly(KernelOp op, Lowering &lowering) {
                ? emitExtremeIdentity(b, of, /*isMax=*/true)
                : emitConstant(b, 0, getRegisterType(of));
   };
-  Operand total = function.fill(function.addTemporary(kept, type),
-                                identity(function.getBuilder(), element));
+  LoopTensor total = function.fill(function.addTemporary(kept, type),
+                                   identity(function.getBuilder(), element));
   total = function.update(all, inputs, total, [&](Emitter &b, ValueRange in) {
     Values terms = emitScalars(b, yielded, [&](unsigned number) {
       if (!reader || number > 0)

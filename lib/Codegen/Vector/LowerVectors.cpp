@@ -1,9 +1,9 @@
 // Lowers the vector ops that LLVM has no counterpart for, with upstream's
 // patterns.
 
+#include "../Simplify.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
-#include "Simplify.h"
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -4,8 +4,8 @@
 
 #include "PrefetchWeights.h"
 
+#include "../Simplify.h"
 #include "Fuse/Codegen/Kernels.h"
-#include "Simplify.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

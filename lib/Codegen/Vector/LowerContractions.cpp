@@ -1,12 +1,12 @@
 // The innermost loop of a matrix product: a row of the right factor is loaded
 // once, and each element of the left is broadcast and multiplied onto it.
 
+#include "../RoundWords.h"
+#include "../Simplify.h"
 #include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "PrefetchWeights.h"
-#include "RoundWords.h"
-#include "Simplify.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

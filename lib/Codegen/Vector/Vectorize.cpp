@@ -1,12 +1,12 @@
 // Vectorizes each tile with upstream's linalg vectorizer.
 
-#include "Blocks.h"
+#include "../Blocks.h"
+#include "../Simplify.h"
 #include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Lookups.h"
-#include "Simplify.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"

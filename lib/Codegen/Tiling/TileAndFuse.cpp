@@ -1,11 +1,11 @@
 // Applies schedules level by level, with upstream's tiling, fusion and peeling.
 
-#include "Blocks.h"
+#include "../Blocks.h"
+#include "../Simplify.h"
 #include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
-#include "Simplify.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
