@@ -9,6 +9,7 @@ add_fuse_library(FuseConversion
   TensorToLinalg/ForeignLinalg.cpp
   TensorToLinalg/KernelFunction.cpp
   TensorToLinalg/KernelLowering.cpp
+  TensorToLinalg/LinalgBuilder.cpp
   TensorToLinalg/Lines.cpp
   TensorToLinalg/PackWeights.cpp
   TensorToLinalg/Pairs.cpp

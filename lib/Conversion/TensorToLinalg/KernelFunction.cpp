@@ -1,8 +1,7 @@
-// The arguments, temporaries and generic ops of a kernel's function.
+// The arguments, temporaries and work of a kernel's function.
 
 #include "KernelFunction.h"
 #include "Fuse/Codegen/Kernels.h"
-#include "Scalars.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -53,10 +52,9 @@ void KernelLibrary::eraseUnused() && {
 
 KernelFunction::KernelFunction(StringRef name, Location loc,
                                ArrayRef<ftensor::Loop> loops)
-    : loops(loops),
+    : LinalgBuilder(loc), loops(loops),
       function(func::FuncOp::create(
-          loc, name, FunctionType::get(loc.getContext(), {}, {}))),
-      builder(loc, loc.getContext()) {
+          loc, name, FunctionType::get(loc.getContext(), {}, {}))) {
   function->setPrivate();
   builder.setInsertionPointToEnd(function->addEntryBlock());
 }
@@ -180,105 +178,17 @@ LoopTensor KernelFunction::addTemporary(ArrayRef<unsigned> dims, Type element) {
           SmallVector<unsigned, 4>(dims), element};
 }
 
-LoopTensor KernelFunction::fill(LoopTensor operand, Value value) {
-  operand.tensor =
-      linalg::FillOp::create(
-          builder, toStorage(builder, value, operand.element), operand.tensor)
-          .getResult(0);
-  return operand;
-}
-
-AffineMap KernelFunction::getMap(ArrayRef<unsigned> domain,
-                                 const LoopTensor &operand) {
-  auto positions = llvm::map_to_vector(operand.loops, [&](unsigned loop) {
-    return static_cast<unsigned>(llvm::find(domain, loop) - domain.begin());
-  });
-  return AffineMap::getMultiDimMapWithTargets(domain.size(), positions,
-                                              builder.getContext());
-}
-
-LoopTensor KernelFunction::contract(ArrayRef<unsigned> domain,
-                                    const LoopTensor &lhs,
-                                    const LoopTensor &rhs, LoopTensor sums) {
-  ArrayAttr maps = builder.getAffineMapArrayAttr(
-      {getMap(domain, lhs), getMap(domain, rhs), getMap(domain, sums)});
-  sums.tensor = linalg::ContractOp::create(builder, sums.tensor.getType(),
-                                           ValueRange{lhs.tensor, rhs.tensor},
-                                           sums.tensor, maps)
-                    .getResult(0);
-  return sums;
-}
-
-LoopTensor KernelFunction::dot(ArrayRef<unsigned> domain, const Dot &dot,
-                               const LoopTensor &lhs, const LoopTensor &rhs,
-                               const LoopTensor &sums) {
-  LoopTensor result = update(domain, {lhs, rhs}, sums,
-                             [&](ImplicitLocOpBuilder &b, ValueRange values) {
-                               return SmallVector<Value>{dot.emitPortably(
-                                   b, values[0], values[1], values[2])};
-                             })[0];
-  dot.attachTo(result.tensor.getDefiningOp());
-  // As with `contract`, the caller knows the whole product's operations.
-  flops.pop_back();
-  return result;
-}
-
-SmallVector<LoopTensor> KernelFunction::map(ArrayRef<unsigned> domain,
-                                            ArrayRef<LoopTensor> inputs,
-                                            ArrayRef<LoopTensor> outputs,
-                                            Body body) {
-  return update(domain, inputs, outputs,
-                [&](ImplicitLocOpBuilder &b, ValueRange values) {
-                  return body(b, values.take_front(inputs.size()));
-                });
-}
-
 SmallVector<LoopTensor> KernelFunction::update(ArrayRef<unsigned> domain,
                                                ArrayRef<LoopTensor> inputs,
                                                ArrayRef<LoopTensor> outputs,
                                                Body body) {
-  SmallVector<Value> tensors;
-  SmallVector<AffineMap> maps;
-  SmallVector<Type> elements;
-  for (const LoopTensor &operand :
-       llvm::concat<const LoopTensor>(inputs, outputs)) {
-    tensors.push_back(operand.tensor);
-    maps.push_back(getMap(domain, operand));
-    elements.push_back(operand.element);
-  }
-  auto iterators = llvm::map_to_vector(domain, [&](unsigned loop) {
-    return llvm::is_contained(outputs.front().loops, loop)
-               ? utils::IteratorType::parallel
-               : utils::IteratorType::reduction;
-  });
-
-  ValueRange inits = ValueRange(tensors).drop_front(inputs.size());
-  auto generic = linalg::GenericOp::create(
-      builder, inits.getTypes(), ValueRange(tensors).drop_back(outputs.size()),
-      inits, maps, iterators,
-      [&](OpBuilder &nested, Location loc, ValueRange stored) {
-        ImplicitLocOpBuilder b(loc, nested);
-
-        SmallVector<Value> values;
-        for (auto [value, element] : llvm::zip(stored, elements))
-          values.push_back(toRegister(b, value, element));
-        SmallVector<Value> results = body(b, values);
-        for (auto [result, output] : llvm::zip_equal(results, outputs))
-          result = toStorage(b, result, output.element);
-        linalg::YieldOp::create(b, results);
-        // An unused conversion would count as a read of the output.
-        for (auto [value, argument] : llvm::zip(values, stored))
-          if (value != argument && value.use_empty())
-            value.getDefiningOp()->erase();
-      });
+  SmallVector<LoopTensor> results =
+      LinalgBuilder::update(domain, inputs, outputs, body);
+  auto generic = results.front().tensor.getDefiningOp<linalg::GenericOp>();
   addFlops(
       llvm::count_if(generic.getBody()->without_terminator(),
                      [](Operation &op) { return op.getNumOperands() > 0; }),
       domain);
-
-  SmallVector<LoopTensor> results(outputs);
-  for (auto [result, tensor] : llvm::zip(results, generic.getResults()))
-    result.tensor = tensor;
   return results;
 }
 

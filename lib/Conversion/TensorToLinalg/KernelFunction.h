@@ -3,10 +3,9 @@
 #ifndef FUSE_LIB_CONVERSION_TENSORTOLINALG_KERNELFUNCTION_H
 #define FUSE_LIB_CONVERSION_TENSORTOLINALG_KERNELFUNCTION_H
 
-#include "Fuse/Codegen/Dot.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "LinalgBuilder.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/IR/ImplicitLocOpBuilder.h"
 
 namespace mlir::fuse {
 
@@ -28,24 +27,10 @@ private:
   DenseMap<std::pair<Type, llvm::hash_code>, SmallVector<func::FuncOp>> byHash;
 };
 
-/// A tensor in a kernel's function, with the loop that walks each dimension.
-struct LoopTensor {
-  Value tensor;
-  SmallVector<unsigned, 4> loops;
-  /// As the graph has it: the tensor holds its storage type.
-  Type element;
-};
-
-class KernelFunction {
+class KernelFunction : public LinalgBuilder {
 public:
-  /// Gets each input's element, then any that the outputs hold so far, in
-  /// register form. Returns an element of each output.
-  using Body =
-      function_ref<SmallVector<Value>(ImplicitLocOpBuilder &, ValueRange)>;
-
   KernelFunction(StringRef name, Location loc, ArrayRef<ftensor::Loop> loops);
 
-  ImplicitLocOpBuilder &getBuilder() { return builder; }
   ArrayRef<ftensor::Loop> getLoops() const { return loops; }
 
   /// A size of the caller's, inside the function.
@@ -64,25 +49,12 @@ public:
   /// Passes a new tensor for the function's next result.
   LoopTensor addOutput(const ftensor::Access &access);
   LoopTensor addTemporary(ArrayRef<unsigned> dims, Type element);
-  LoopTensor fill(LoopTensor operand, Value value);
 
-  /// Creates a `linalg.generic` whose loops are `domain`. It reduces along
-  /// those that the first output lacks.
-  SmallVector<LoopTensor> map(ArrayRef<unsigned> domain,
-                              ArrayRef<LoopTensor> inputs,
-                              ArrayRef<LoopTensor> outputs, Body body);
-  /// The same, where the body always gets what the outputs hold.
+  /// Also records the operations of the body.
   SmallVector<LoopTensor> update(ArrayRef<unsigned> domain,
                                  ArrayRef<LoopTensor> inputs,
-                                 ArrayRef<LoopTensor> outputs, Body body);
-  /// Adds the products of `lhs` and `rhs` to `sums`.
-  LoopTensor contract(ArrayRef<unsigned> domain, const LoopTensor &lhs,
-                      const LoopTensor &rhs, LoopTensor sums);
-  /// The same for factors that hold the words of `dot`.
-  LoopTensor dot(ArrayRef<unsigned> domain, const Dot &dot,
-                 const LoopTensor &lhs, const LoopTensor &rhs,
-                 const LoopTensor &sums);
-
+                                 ArrayRef<LoopTensor> outputs,
+                                 Body body) override;
   /// Records `count` operations at each point of the loops in `domain`.
   void addFlops(int64_t count, ArrayRef<unsigned> domain);
 
@@ -91,12 +63,10 @@ public:
                       OpBuilder &caller);
 
 private:
-  AffineMap getMap(ArrayRef<unsigned> domain, const LoopTensor &operand);
   Extent countPoints(ArrayRef<unsigned> domain) const;
 
   SmallVector<ftensor::Loop, 4> loops;
   OwningOpRef<func::FuncOp> function;
-  ImplicitLocOpBuilder builder;
   /// The caller's run-time sizes, which are the first arguments.
   SmallVector<Value> symbols;
   /// The arguments after those.
