@@ -11,6 +11,7 @@ import pytest
 import fuse_mlir
 from cases.check import assert_close
 from cases.graph import Graph, run_onnxruntime
+from cases.programs import BIN
 
 END = np.iinfo(np.int64).max
 
@@ -108,7 +109,7 @@ def test_verify_follows_the_variant_and_profile_refuses_it(tmp_path):
     g = biased()
     flags = ["--dynamic", "--shape=x:3x40", "--shape=bias:1x24"]
     done = subprocess.run(
-        ["fuse-run", g.save(tmp_path), *flags, "--verify"], capture_output=True, text=True
+        [BIN / "fuse-run", g.save(tmp_path), *flags, "--verify"], capture_output=True, text=True
     )
     assert "verified" in done.stdout, done.stderr
     with pytest.raises(fuse_mlir.Error, match="to profile them, compile with --shape"):
