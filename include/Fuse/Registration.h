@@ -10,10 +10,12 @@ class DialectRegistry;
 namespace mlir::fuse {
 
 /// Adds Fuse's dialects, the upstream ones that it lowers through with their
-/// interfaces, and the translation to LLVM IR.
+/// interfaces, and the translation to LLVM IR. It adds no backend: for oneDNN,
+/// call `dnnl::registerBackend` too.
 void registerDialects(DialectRegistry &registry);
 
-/// Registers Fuse's passes and `fuse-transformer-pipeline`.
+/// Registers Fuse's passes, `fuse-transformer-pipeline`, and the upstream
+/// passes in that.
 void registerPasses();
 
 } // namespace mlir::fuse

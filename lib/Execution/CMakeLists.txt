@@ -15,6 +15,7 @@ add_fuse_library(FuseExecution
   Weights.cpp
 
   LINK_LIBS
+  FuseDNNLTransforms
   FuseGraphDialect
   FusePipelines
   FuseRuntime

@@ -2,6 +2,7 @@
 
 #include "Fuse/Execution/Compiler.h"
 
+#include "Fuse/Dialect/DNNL/Transforms/Backend.h"
 #include "Fuse/Execution/CrashReport.h"
 #include "Fuse/Execution/Interrupt.h"
 #include "Fuse/Execution/KernelTimer.h"
@@ -160,6 +161,7 @@ static void printDiagnostic(raw_ostream &os, const Diagnostic &diagnostic) {
 Compiler::Compiler(const DialectRegistry &extensions) {
   DialectRegistry registry;
   registerDialects(registry);
+  dnnl::registerBackend(registry);
   registerKernelTimer(registry);
   context.appendDialectRegistry(registry);
   context.appendDialectRegistry(extensions);

@@ -7,6 +7,7 @@
 #include "Tuning.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Threading.h"
 
 namespace mlir::fuse {
 #define GEN_PASS_DEF_ASSIGNBACKENDS
@@ -27,6 +28,15 @@ static bool hasBFloat16Source(KernelOp kernel) {
   });
 }
 
+static int64_t countThreads(ModuleOp module, const Backends &backends) {
+  auto asked = module->getAttrOfType<IntegerAttr>(kThreadsAttr);
+  if (asked && !asked.getValue().isZero())
+    return asked.getValue().getLimitedValue(FUSE_MAX_THREADS);
+  return backends.getDefaultThreads
+             ? backends.getDefaultThreads()
+             : llvm::hardware_concurrency().compute_thread_count();
+}
+
 namespace {
 struct Verdict {
   bool offloads;
@@ -35,12 +45,8 @@ struct Verdict {
 
 class Chooser {
 public:
-  Chooser(ModuleOp module, const Target &target, bool takesAll)
-      : target(target), takesAll(takesAll) {
-    auto asked = module->getAttrOfType<IntegerAttr>(kThreadsAttr);
-    threads = asked ? asked.getValue().getLimitedValue(FUSE_MAX_THREADS) : 0;
-    threads = threads > 0 ? threads : fuseDefaultThreads();
-  }
+  Chooser(const Target &target, bool takesAll, int64_t threads)
+      : target(target), takesAll(takesAll), threads(threads) {}
 
   llvm::Error assign(KernelOp kernel, const Backends &backends) {
     Builder builder(kernel);
@@ -135,7 +141,7 @@ struct AssignBackends : fuse::impl::AssignBackendsBase<AssignBackends> {
   using Base::Base;
 
   llvm::Error assignAll(const Backends &backends, const Target &target) {
-    Chooser chooser(getOperation(), target, all);
+    Chooser chooser(target, all, countThreads(getOperation(), backends));
     if (tune && !all)
       if (llvm::Error error =
               Tuning::open(tuneFile, backends.timer).moveInto(chooser.tuning))
@@ -154,6 +160,12 @@ struct AssignBackends : fuse::impl::AssignBackendsBase<AssignBackends> {
 
   void runOnOperation() override {
     const Backends *backends = Backends::get(&getContext());
+    if (!backends && all) {
+      emitError(getOperation().getLoc())
+          << "offload=all needs a backend, and this tool has none: link "
+             "Fuse::DNNLTransforms and call dnnl::registerBackend";
+      return signalPassFailure();
+    }
     if (!backends)
       return;
     FailureOr<Target> target = Target::lookup(getOperation());

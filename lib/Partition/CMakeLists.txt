@@ -9,7 +9,6 @@ add_fuse_library(FusePartition
   Tuning.cpp
 
   LINK_LIBS
-  FuseRuntime
   FuseTargetCPU
   FuseTensorDialect
   )

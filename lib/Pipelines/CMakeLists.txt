@@ -2,11 +2,11 @@ add_fuse_library(FusePipelines
   GraphFunctions.cpp
   Pipelines.cpp
   Registration.cpp
+  Stages.cpp
 
   LINK_LIBS
   FuseCodegen
   FuseConversion
-  FuseDNNLTransforms
   FuseFrontend
   FuseGraphTransforms
   FusePartition

@@ -1,18 +1,25 @@
-// Inlining and canonicalization that keep to the graph.
+// The graph stages' versions of upstream's general passes. Those would also
+// rewrite the ops and functions of a compiler that embeds Fuse.
 
-#include "GraphFunctions.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
+#include "Fuse/Pipelines/Passes.h"
 #include "Fuse/Support/UsesTensors.h"
 #include "mlir/Analysis/CallGraph.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Pass/Pass.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Inliner.h"
 #include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/SCCIterator.h"
+
+namespace mlir::fuse {
+#define GEN_PASS_DEF_CANONICALIZEGRAPH
+#define GEN_PASS_DEF_INLINEGRAPHS
+#define GEN_PASS_DEF_RUNONGRAPH
+#include "Fuse/Pipelines/Passes.h.inc"
+} // namespace mlir::fuse
 
 using namespace mlir;
 using fuse::usesTensors;
@@ -28,16 +35,8 @@ static bool isPlainArithmetic(func::FuncOp function) {
 }
 
 namespace {
-class InlineGraphs : public PassWrapper<InlineGraphs, OperationPass<ModuleOp>> {
+class InlineGraphs : public fuse::impl::InlineGraphsBase<InlineGraphs> {
 public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(InlineGraphs)
-
-  StringRef getName() const override { return "InlineGraphs"; }
-
-  void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<cf::ControlFlowDialect>();
-  }
-
   void runOnOperation() override {
     // Callees come before their callers, and recursion stays a call.
     DenseSet<Operation *> inlinable;
@@ -85,12 +84,8 @@ private:
 };
 
 class CanonicalizeGraph
-    : public PassWrapper<CanonicalizeGraph, OperationPass<func::FuncOp>> {
+    : public fuse::impl::CanonicalizeGraphBase<CanonicalizeGraph> {
 public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CanonicalizeGraph)
-
-  StringRef getName() const override { return "CanonicalizeGraph"; }
-
   LogicalResult initialize(MLIRContext *context) override {
     RewritePatternSet known(context);
     for (RegisteredOperationName name : context->getRegisteredOperations())
@@ -112,42 +107,20 @@ private:
   FrozenRewritePatternSet patterns;
 };
 
-class IfGraphFunction
-    : public PassWrapper<IfGraphFunction, OperationPass<func::FuncOp>> {
-public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(IfGraphFunction)
-
-  explicit IfGraphFunction(OpPassManager passes) : passes(std::move(passes)) {}
-
-  StringRef getName() const override { return "IfGraphFunction"; }
+struct RunOnGraph : fuse::impl::RunOnGraphBase<RunOnGraph> {
+  using Base::Base;
 
   void getDependentDialects(DialectRegistry &registry) const override {
-    passes.getDependentDialects(registry);
+    for (const OpPassManager &pipeline : passes)
+      pipeline.getDependentDialects(registry);
   }
 
   void runOnOperation() override {
-    if (usesTensors(getOperation()) &&
-        failed(runPipeline(passes, getOperation())))
-      signalPassFailure();
+    if (!usesTensors(getOperation()))
+      return;
+    for (OpPassManager &pipeline : passes)
+      if (failed(runPipeline(pipeline, getOperation())))
+        return signalPassFailure();
   }
-
-private:
-  OpPassManager passes;
 };
 } // namespace
-
-std::unique_ptr<Pass> fuse::createInlineGraphs() {
-  return std::make_unique<InlineGraphs>();
-}
-
-std::unique_ptr<Pass> fuse::createCanonicalizeGraph() {
-  return std::make_unique<CanonicalizeGraph>();
-}
-
-void fuse::addForGraphFunctions(OpPassManager &manager,
-                                function_ref<void(OpPassManager &)> populate) {
-  OpPassManager passes(func::FuncOp::getOperationName());
-  populate(passes);
-  manager.addNestedPass<func::FuncOp>(
-      std::make_unique<IfGraphFunction>(std::move(passes)));
-}

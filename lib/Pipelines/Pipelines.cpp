@@ -7,10 +7,8 @@
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
 #include "Fuse/Frontend/Passes.h"
 #include "Fuse/Partition/Passes.h"
-#include "Fuse/Support/Limits.h"
-#include "Fuse/Support/Manifest.h"
-#include "Fuse/Target/CPU/Target.h"
-#include "GraphFunctions.h"
+#include "Fuse/Pipelines/Passes.h"
+#include "Stages.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
@@ -24,88 +22,13 @@
 using namespace mlir;
 using namespace mlir::fuse;
 
-/// In the order of `Stage`.
-constexpr llvm::StringLiteral kStageNames[] = {"normalize", "fuse", "partition",
-                                               "linalg",    "tile", "vectorize",
-                                               "bufferize", "llvm"};
-
-namespace {
-/// Runs one stage's passes, unless the module has been through them.
-class RunStage : public PassWrapper<RunStage, OperationPass<ModuleOp>> {
-public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RunStage)
-
-  RunStage(Stage stage, OpPassManager passes, const PipelineOptions &options)
-      : stage(stage), passes(std::move(passes)), cpu(options.cpu),
-        threads(options.threads),
-        disabled(options.disable.begin(), options.disable.end()) {}
-
-  StringRef getName() const override {
-    return kStageNames[static_cast<int>(stage)];
-  }
-
-  void getDependentDialects(DialectRegistry &registry) const override {
-    passes.getDependentDialects(registry);
-  }
-
-  void runOnOperation() override {
-    ModuleOp module = getOperation();
-    Builder builder(module);
-    if (threads != 0)
-      module->setAttr(kThreadsAttr, builder.getI64IntegerAttr(threads));
-    if (Attribute reached = module->getAttr(kStageAttr)) {
-      auto name = dyn_cast<StringAttr>(reached);
-      const auto *found = llvm::find(kStageNames, name ? name.getValue() : "");
-      if (found == std::end(kStageNames)) {
-        module.emitError() << kStageAttr << " is " << reached
-                           << ", which is no stage";
-        return signalPassFailure();
-      }
-      if (found - kStageNames >= static_cast<int>(stage))
-        return;
-    }
-    if (stage == Stage::Normalize && failed(checkLimits(module)))
-      return signalPassFailure();
-    if (failed(checkFamilies(module)) || failed(chooseTarget(module)) ||
-        failed(runPipeline(passes, module)))
-      return signalPassFailure();
-    module->setAttr(kStageAttr, builder.getStringAttr(getName()));
-  }
-
-private:
-  LogicalResult checkFamilies(ModuleOp module) const {
-    SmallVector<StringRef> known = fgraph::getRuleFamilies();
-    llvm::append_range(known, ftensor::kRuleFamilies);
-    for (StringRef family : disabled)
-      if (!llvm::is_contained(known, family))
-        return emitError(module.getLoc(), "cannot disable '")
-               << family << "': the families of rules are "
-               << llvm::join(known, ", ");
-    return success();
-  }
-
-  /// The first stage that depends on the CPU records it for all later ones. A
-  /// module that names a CPU keeps it, unless the options ask for one.
-  LogicalResult chooseTarget(ModuleOp module) const {
-    llvm::Expected<Target> asked = Target::describe(cpu);
-    if (!asked)
-      return module.emitError(llvm::toString(asked.takeError()));
-    if (stage != Stage::Partition)
-      return success();
-    FailureOr<Target> target =
-        cpu == "native" ? Target::lookup(module) : *asked;
-    if (succeeded(target))
-      target->attachTo(module);
-    return target;
-  }
-
-  Stage stage;
-  OpPassManager passes;
-  std::string cpu;
-  unsigned threads;
-  SmallVector<std::string> disabled;
-};
-} // namespace
+/// Adds the passes that `populate` adds, for each function on tensors.
+static void addForGraphFunctions(OpPassManager &manager,
+                                 function_ref<void(OpPassManager &)> populate) {
+  OpPassManager passes(func::FuncOp::getOperationName());
+  populate(passes);
+  manager.addNestedPass<func::FuncOp>(createRunOnGraph({{passes}}));
+}
 
 /// The disabled families that belong to the kernels' rules, or all the others.
 static SmallVector<std::string> getDisabled(const PipelineOptions &options,
@@ -118,6 +41,7 @@ static SmallVector<std::string> getDisabled(const PipelineOptions &options,
 
 static void addNormalizeStage(OpPassManager &manager,
                               const PipelineOptions &options) {
+  manager.addPass(createCheckLimits());
   manager.addPass(createInlineGraphs());
   addForGraphFunctions(manager, [&](OpPassManager &functions) {
     functions.addPass(createTosaToGraph());
@@ -161,6 +85,7 @@ static void addFuseStage(OpPassManager &manager,
 
 static void addPartitionStage(OpPassManager &manager,
                               const PipelineOptions &options) {
+  manager.addPass(createChooseTarget({options.cpu}));
   // From here on, Fuse compiles the whole module.
   manager.addPass(createSymbolDCEPass());
   manager.addNestedPass<func::FuncOp>(createExplainUnconverted());
@@ -203,8 +128,8 @@ static void addLLVMStage(OpPassManager &manager) {
           .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)));
 }
 
-static void addStage(Stage stage, OpPassManager &manager,
-                     const PipelineOptions &options) {
+static void addPassesOf(Stage stage, OpPassManager &manager,
+                        const PipelineOptions &options) {
   switch (stage) {
   case Stage::Normalize:
     return addNormalizeStage(manager, options);
@@ -235,18 +160,31 @@ static void addStage(Stage stage, OpPassManager &manager,
   }
 }
 
+static void addStage(OpPassManager &manager, Stage stage,
+                     const PipelineOptions &options) {
+  OpPassManager passes(ModuleOp::getOperationName());
+  addPassesOf(stage, passes, options);
+  manager.addPass(createRunStage(
+      {kStageNames[llvm::to_underlying(stage)].str(), {passes}}));
+}
+
+static void addOptions(OpPassManager &manager, const PipelineOptions &options) {
+  manager.addPass(createApplyOptions(
+      {options.cpu, llvm::to_vector_of<std::string>(options.disable),
+       options.threads}));
+}
+
 void fuse::buildStage(OpPassManager &manager, Stage stage,
                       const PipelineOptions &options) {
-  OpPassManager passes(ModuleOp::getOperationName());
-  addStage(stage, passes, options);
-  manager.addPass(
-      std::make_unique<RunStage>(stage, std::move(passes), options));
+  addOptions(manager, options);
+  addStage(manager, stage, options);
 }
 
 void fuse::buildTransformerPipeline(OpPassManager &manager,
                                     const PipelineOptions &options) {
+  addOptions(manager, options);
   for (Stage stage :
        llvm::enum_seq_inclusive(Stage::Normalize, options.stopAfter.getValue(),
                                 llvm::force_iteration_on_noniterable_enum))
-    buildStage(manager, stage, options);
+    addStage(manager, stage, options);
 }

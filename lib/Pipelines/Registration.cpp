@@ -3,14 +3,19 @@
 #include "Fuse/Registration.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Conversion/Passes.h"
-#include "Fuse/Dialect/DNNL/Transforms/Backend.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
 #include "Fuse/Frontend/Passes.h"
 #include "Fuse/Partition/Passes.h"
+#include "Fuse/Pipelines/Passes.h"
 #include "Fuse/Pipelines/Pipelines.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -23,10 +28,12 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Linalg/Transforms/AllInterfaces.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/IR/ValueBoundsOpInterfaceImpl.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/SCF/Transforms/BufferizableOpInterfaceImpl.h"
@@ -43,6 +50,7 @@
 #include "mlir/Dialect/Vector/Transforms/SubsetOpInterfaceImpl.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -74,19 +82,34 @@ void fuse::registerDialects(DialectRegistry &registry) {
   vector::registerBufferizableOpInterfaceExternalModels(registry);
   vector::registerSubsetOpInterfaceExternalModels(registry);
 
-  dnnl::registerBackend(registry);
-
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
 }
 
+/// A printed pipeline names these too.
+static void registerUpstreamPasses() {
+  registerCanonicalizer();
+  registerConvertLinalgToLoopsPass();
+  registerCSE();
+  registerSymbolDCE();
+  memref::registerExpandStridedMetadataPass();
+  // The header with their registration includes every conversion in MLIR.
+  registerPass([] { return createConvertMathToLibmPass(); });
+  registerPass([] { return createConvertMathToLLVMPass(); });
+  registerPass([] { return createConvertVectorToLLVMPass(); });
+  registerPass([] { return createLowerAffinePass(); });
+  registerPass([] { return createSCFToControlFlowPass(); });
+}
+
 void fuse::registerPasses() {
+  registerUpstreamPasses();
   fgraph::registerPasses();
   ftensor::registerTensorPasses();
   registerCodegenPasses();
   registerConversionPasses();
   registerFrontendPasses();
   registerPartitionPasses();
+  registerPipelinePasses();
   PassPipelineRegistration<PipelineOptions>(
       "fuse-transformer-pipeline",
       "Fuses a graph and compiles it to the LLVM dialect",

@@ -1,5 +1,6 @@
 // Lets a stock mlir-opt load Fuse's dialects, passes and pipeline.
 
+#include "Fuse/Dialect/DNNL/Transforms/Backend.h"
 #include "Fuse/Registration.h"
 #include "mlir/Tools/Plugins/DialectPlugin.h"
 #include "mlir/Tools/Plugins/PassPlugin.h"
@@ -9,6 +10,7 @@ extern "C" mlir::DialectPluginLibraryInfo mlirGetDialectPluginInfo() {
   return {MLIR_PLUGIN_API_VERSION, "Fuse", LLVM_VERSION_STRING,
           [](mlir::DialectRegistry *registry) {
             mlir::fuse::registerDialects(*registry);
+            mlir::dnnl::registerBackend(*registry);
           }};
 }
 

@@ -6,7 +6,15 @@
 // RUN: mv %t/installed %t/moved
 // RUN: not grep -rIF -e %fuse_source -e %fuse_build %t/moved
 // RUN: %cmake -S %S -B %t/build %toolchain -DCMAKE_PREFIX_PATH=%t/moved
-// RUN: %cmake --build %t/build
+// RUN: %cmake --build %t/build --verbose > %t/commands
+
+// The passes need neither oneDNN nor OpenMP, to link or to load.
+// RUN: FileCheck %s --check-prefix=LINK --implicit-check-not='{{dnnl|gomp|FuseRuntime}}' < %t/commands
+// RUN: ldd %t/build/toy-opt | not grep -E 'libdnnl|libg?omp'
+// RUN: grep -v toy.print %s | not %t/build/toy-opt --toy-pipeline --fuse-transformer-pipeline=offload=all 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=BACKEND
+// LINK: libFusePipelines.a
+// BACKEND: offload=all needs a backend
 
 // Fuse's stages, and one family of its rules in the project's own pass.
 // RUN: %t/build/toy-opt %s --toy-pipeline | FileCheck %s

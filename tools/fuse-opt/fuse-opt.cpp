@@ -1,6 +1,7 @@
 // Runs Fuse's passes and pipeline on MLIR files.
 
 #include "../InitTool.h"
+#include "Fuse/Dialect/DNNL/Transforms/Backend.h"
 #include "Fuse/Execution/InputFiles.h"
 #include "Fuse/Execution/KernelTimer.h"
 #include "Fuse/Registration.h"
@@ -89,6 +90,7 @@ static LogicalResult optimize(StringRef inputPath,
 int main(int argc, char **argv) {
   DialectRegistry registry;
   registerDialects(registry);
+  dnnl::registerBackend(registry);
   registerKernelTimer(registry);
   registerPasses();
   registerTransformsPasses();

@@ -74,6 +74,9 @@ public:
   SmallVector<std::unique_ptr<Backend>, 1> list;
   /// Null in a tool that cannot run code.
   KernelTimer timer = nullptr;
+  /// How many threads run a model that names no number. Null in a tool without
+  /// the runtime, where each core counts.
+  int64_t (*getDefaultThreads)() = nullptr;
 };
 
 /// Gives each context that uses `registry` a `BackendTy`, and loads the

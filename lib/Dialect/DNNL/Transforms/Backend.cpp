@@ -112,4 +112,7 @@ void dnnl::registerBackend(DialectRegistry &registry) {
   registry.insert<DNNLDialect>();
   registerBufferizableOpInterfaceExternalModels(registry);
   fuse::registerBackend<OneDNN, DNNLDialect>(registry);
+  registry.addExtension(+[](MLIRContext *, ftensor::FTensorDialect *dialect) {
+    fuse::Backends::extend(dialect).getDefaultThreads = fuseDefaultThreads;
+  });
 }

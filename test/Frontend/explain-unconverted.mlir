@@ -1,5 +1,6 @@
 // What the graph cannot express stays whole, and the pipeline says why.
 
+// RUN: fuse-opt %s --split-input-file --fuse-explain-unconverted --verify-diagnostics
 // RUN: fuse-opt %s --split-input-file --fuse-transformer-pipeline --verify-diagnostics
 // RUN: fuse-opt %s --split-input-file -o %t
 // RUN: fuse-opt %s --split-input-file --fuse-tosa-to-graph --fuse-linalg-to-graph | diff - %t

@@ -1,4 +1,5 @@
 // RUN: fuse-opt %s --split-input-file --verify-diagnostics --fuse-transformer-pipeline
+// RUN: fuse-opt %s --split-input-file --verify-diagnostics --fuse-check-limits
 
 // expected-error @+1 {{'tensor<4611686018427387904x4xf32>' has more than 1099511627776 elements}}
 func.func @input(%x: tensor<4611686018427387904x4xf32>) -> tensor<4611686018427387904x4xf32> {

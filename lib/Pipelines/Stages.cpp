@@ -1,0 +1,123 @@
+// Runs a stage, and checks and records what the stages need.
+
+#include "Stages.h"
+#include "Fuse/Dialect/Graph/Transforms/Passes.h"
+#include "Fuse/Dialect/Tensor/Transforms/Passes.h"
+#include "Fuse/Pipelines/Passes.h"
+#include "Fuse/Support/Limits.h"
+#include "Fuse/Support/Manifest.h"
+#include "Fuse/Target/CPU/Target.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace mlir::fuse {
+#define GEN_PASS_DEF_APPLYOPTIONS
+#define GEN_PASS_DEF_CHECKLIMITS
+#define GEN_PASS_DEF_CHOOSETARGET
+#define GEN_PASS_DEF_RUNSTAGE
+#include "Fuse/Pipelines/Passes.h.inc"
+} // namespace mlir::fuse
+
+using namespace mlir;
+using namespace mlir::fuse;
+
+static std::optional<int> findStage(StringRef name) {
+  const auto *found = llvm::find(kStageNames, name);
+  if (found == std::end(kStageNames))
+    return std::nullopt;
+  return found - kStageNames;
+}
+
+static FailureOr<Target> describeCpu(StringRef cpu, ModuleOp module) {
+  llvm::Expected<Target> target = Target::describe(cpu);
+  if (!target)
+    return module.emitError(llvm::toString(target.takeError()));
+  return std::move(*target);
+}
+
+namespace {
+struct ApplyOptions : fuse::impl::ApplyOptionsBase<ApplyOptions> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (failed(checkFamilies()) || failed(describeCpu(cpu, module)))
+      return signalPassFailure();
+    if (threads == 0)
+      return markAllAnalysesPreserved();
+    module->setAttr(kThreadsAttr, Builder(module).getI64IntegerAttr(threads));
+  }
+
+  LogicalResult checkFamilies() {
+    SmallVector<StringRef> known = fgraph::getRuleFamilies();
+    llvm::append_range(known, ftensor::kRuleFamilies);
+    for (StringRef family : disable)
+      if (!llvm::is_contained(known, family))
+        return emitError(getOperation().getLoc(), "cannot disable '")
+               << family << "': the families of rules are "
+               << llvm::join(known, ", ");
+    return success();
+  }
+};
+
+struct RunStage : fuse::impl::RunStageBase<RunStage> {
+  using Base::Base;
+
+  /// What timings and the progress line show.
+  StringRef getName() const override {
+    return stageName.empty() ? Base::getName() : stageName.getValue();
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    for (const OpPassManager &pipeline : passes)
+      pipeline.getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    std::optional<int> stage = findStage(stageName);
+    if (!stage) {
+      emitError(module.getLoc(), "the option 'stage' must be one of ")
+          << llvm::join(ArrayRef(kStageNames), ", ");
+      return signalPassFailure();
+    }
+    if (Attribute attribute = module->getAttr(kStageAttr)) {
+      auto name = dyn_cast<StringAttr>(attribute);
+      std::optional<int> reached = findStage(name ? name.getValue() : "");
+      if (!reached) {
+        module.emitError() << kStageAttr << " is " << attribute
+                           << ", which is no stage";
+        return signalPassFailure();
+      }
+      if (*reached >= *stage)
+        return markAllAnalysesPreserved();
+    }
+    for (OpPassManager &pipeline : passes)
+      if (failed(runPipeline(pipeline, module)))
+        return signalPassFailure();
+    module->setAttr(kStageAttr, Builder(module).getStringAttr(getName()));
+  }
+};
+
+struct CheckLimits : fuse::impl::CheckLimitsBase<CheckLimits> {
+  void runOnOperation() override {
+    markAllAnalysesPreserved();
+    if (failed(checkLimits(getOperation())))
+      signalPassFailure();
+  }
+};
+
+struct ChooseTarget : fuse::impl::ChooseTargetBase<ChooseTarget> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    FailureOr<Target> target =
+        cpu == "native" ? Target::lookup(module) : describeCpu(cpu, module);
+    if (failed(target))
+      return signalPassFailure();
+    target->attachTo(module);
+    markAllAnalysesPreserved();
+  }
+};
+} // namespace
