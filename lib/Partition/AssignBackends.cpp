@@ -1,5 +1,6 @@
 // Decides, kernel by kernel, between generated code and a backend.
 
+#include "Fuse/Dialect/Tensor/IR/Anchor.h"
 #include "Fuse/Partition/Passes.h"
 #include "Fuse/Runtime/Runtime.h"
 #include "Fuse/Support/Manifest.h"
@@ -55,7 +56,8 @@ public:
       if (!backend->handles(kernel.getAnchor()))
         continue;
       // No rates were fitted to convolutions, and tuning cannot isolate one.
-      if (!takesAll && kernel.getAnchor() == ftensor::Anchor::Conv) {
+      if (!takesAll && ftensor::isWindowed(kernel.getAnchor()) &&
+          ftensor::AnchorInterface::get(kernel.getAnchor()).hasFactors()) {
         refusals = {"only offload=all offers a convolution"};
         break;
       }

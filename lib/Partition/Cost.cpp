@@ -2,7 +2,7 @@
 // the rates were measured.
 
 #include "Fuse/Partition/Cost.h"
-#include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Dialect/Tensor/IR/Anchor.h"
 #include "Fuse/Partition/Backend.h"
 
 using namespace mlir;
@@ -18,7 +18,7 @@ int64_t fuse::getTypicalSize(const Extent &extent, int64_t sample) {
   return std::min<uint64_t>(size, INT64_MAX);
 }
 
-/// How many cheap vector ops a region, or an anchor at each point, amounts to.
+/// How many cheap vector ops a region amounts to.
 static double countOperations(Region &body) {
   constexpr double kPolynomial = 24;
   double count = 0;
@@ -31,12 +31,6 @@ static double countOperations(Region &body) {
   return count;
 }
 
-static double countOperations(Anchor anchor) {
-  if (anchor == Anchor::Map || isContraction(anchor))
-    return 0;
-  return anchor == Anchor::Softmax ? 24 : 8;
-}
-
 /// Whether a product has one row, and right factors whose columns are adjacent.
 static bool streamsFactors(KernelOp op) {
   Kernel kernel(op);
@@ -44,8 +38,7 @@ static bool streamsFactors(KernelOp op) {
     return false;
   return llvm::all_of(llvm::drop_begin(kernel.sources), [&](const Access &rhs) {
     auto isRows = [&](unsigned loop) { return !rhs.find(loop); };
-    std::optional<unsigned> last =
-        rhs.dims.empty() ? std::nullopt : rhs.dims.back().loop;
+    std::optional<unsigned> last = rhs.getLastLoop();
     return last && kernel.isKept(*last) &&
            llvm::none_of(llvm::seq<unsigned>(kernel.loops.size()), isRows);
   });
@@ -84,7 +77,7 @@ double fuse::estimateSeconds(KernelOp op, const Rates &rates,
 
   double operations =
       countOperations(op.getEpilogue()) * countElements(kernel.outputs[0]) +
-      countOperations(kernel.anchor) * points;
+      AnchorInterface::get(kernel.anchor).getOperationsPerPoint() * points;
   if (!kernel.sources.empty())
     operations +=
         countOperations(op.getPrologue()) * countElements(kernel.sources[0]);

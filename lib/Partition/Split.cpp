@@ -3,7 +3,7 @@
 // asks the backend, so a backend need only judge whole kernels.
 
 #include "Split.h"
-#include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Dialect/Tensor/IR/Anchor.h"
 #include "Fuse/Dialect/Tensor/IR/Widening.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
@@ -58,8 +58,10 @@ static WindowsOp getWindows(const Access &access) {
 
 /// Windows are never in memory, so no copy can apply a prologue to them.
 static bool canSplit(KernelOp op) {
-  if (op.getAnchor() != Anchor::Conv)
-    return isContraction(op.getAnchor()) || isNormalization(op.getAnchor());
+  if (!AnchorInterface::get(op.getAnchor()).hasFactors())
+    return isNormalization(op.getAnchor());
+  if (!isWindowed(op.getAnchor()))
+    return true;
   Block &prologue = op.getPrologue().front();
   return !getWindows(Kernel(op).sources[0]) ||
          (prologue.getArgument(0).hasOneUse() &&
@@ -82,13 +84,13 @@ struct Part {
 class Split::Splitter {
 public:
   Splitter(KernelOp op, const Backend &backend)
-      : op(op), backend(backend), kernel(op), builder(op),
+      : op(op), backend(backend), kernel(op),
+        anchor(AnchorInterface::get(kernel.anchor)), builder(op),
         yielded(op.getEpilogue().front().back().getOperands()) {}
 
   llvm::Error run(Split &split) {
     // A part's anchor gives one value, and that is not the logarithm.
-    if (kernel.anchor == ftensor::Anchor::Softmax &&
-        op.getAnchorValues().size() > 1)
+    if (!anchor.hasFactors() && op.getAnchorValues().size() > 1)
       return llvm::createStringError("a log-softmax stays in generated code");
     SmallVector<Part> parts;
     for (BlockArgument start : op.getAnchorValues()) {
@@ -118,46 +120,15 @@ public:
 private:
   /// The prologue's values that `part` takes: two factors, or one row.
   Values getOperands(const Part &part) {
-    ValueRange all = op.getPrologue().front().back().getOperands();
-    if (!isContraction(kernel.anchor))
-      return all;
-    return {all.front(), all[1 + part.start.getArgNumber()]};
+    return anchor.getOperands(op, part.start.getArgNumber());
   }
 
-  /// Row-major over the loops that `keeps`. A contraction's loops go in the
-  /// order of matrices: batch, rows, depth, columns. A convolution's follow its
-  /// input, except that the channels of its weights and result come last.
+  /// Row-major over the loops that `keeps`, in the order that libraries expect.
   Access getPlainLayout(const Part &part, Value value,
                         function_ref<bool(unsigned)> keeps) {
     auto loops =
         llvm::filter_to_vector(llvm::seq<unsigned>(kernel.loops.size()), keeps);
-    if (isContraction(kernel.anchor)) {
-      Values factors = getOperands(part);
-      auto getRole = [&](unsigned loop) {
-        if (kernel.loops[loop].reduced)
-          return std::pair(2, loop);
-        if (!kernel.dependsOn(factors[1], loop))
-          return std::pair(1, loop);
-        return std::pair(kernel.dependsOn(factors[0], loop) ? 0 : 3, loop);
-      };
-      llvm::sort(loops, [&](unsigned a, unsigned b) {
-        return getRole(a) < getRole(b);
-      });
-    }
-    if (kernel.anchor == Anchor::Conv) {
-      Values factors = getOperands(part);
-      auto getRole = [&](unsigned loop) {
-        unsigned place = kernel.sources[0].find(loop).value_or(loop);
-        if (kernel.loops[loop].reduced)
-          return std::pair(value == factors[0] ? 3 : 1, place);
-        if (!kernel.dependsOn(factors[1], loop))
-          return std::pair(0, place);
-        return std::pair(kernel.dependsOn(factors[0], loop) ? 2 : 4, place);
-      };
-      llvm::sort(loops, [&](unsigned a, unsigned b) {
-        return getRole(a) < getRole(b);
-      });
-    }
+    anchor.sortForLibrary(kernel, getOperands(part), value, loops);
     Access access{nullptr, value.getType(), {}};
     for (unsigned loop : loops)
       access.dims.push_back({kernel.loops[loop].extent, loop});
@@ -374,6 +345,7 @@ private:
   KernelOp op;
   const Backend &backend;
   Kernel kernel;
+  const AnchorInterface &anchor;
   OpBuilder builder;
   ValueRange yielded;
   /// The ends of the parts, and the anchor's operands that were copied.

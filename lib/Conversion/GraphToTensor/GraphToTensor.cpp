@@ -144,7 +144,7 @@ public:
 private:
   KernelOp create(OpBuilder &builder, BodyBuilder epilogue) {
     SmallVector<Type> anchorTypes;
-    if (kernel.anchor != Anchor::Map)
+    if (getFamily(kernel.anchor) != AnchorFamily::Map)
       anchorTypes.append(op->hasAttr(kLogarithmAttr) ? 2 : 1,
                          kernel.outputs.front().elementType);
     kernel.simplifyLoops();
@@ -153,7 +153,7 @@ private:
         [&](OpBuilder &inner, ValueRange values) {
           SmallVector<Value> yielded(values);
           for (Value &factor : yielded)
-            if (kernel.anchor == Anchor::Dense &&
+            if (isContraction(kernel.anchor) &&
                 factor.getType() != anchorTypes.front())
               factor = fgraph::CastOp::create(inner, inner.getUnknownLoc(),
                                               factor, anchorTypes.front());

@@ -3,6 +3,7 @@
 #include "ForeignLinalg.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Conversion/Passes.h"
+#include "Fuse/Dialect/Tensor/IR/Anchor.h"
 #include "Fuse/Partition/Attributes.h"
 #include "Fuse/Support/LinalgLoops.h"
 #include "Fuse/Support/Manifest.h"
@@ -38,23 +39,7 @@ StringRef fuse::getKernelKind(Operation *op) {
   auto kernel = dyn_cast<KernelOp>(op);
   if (!kernel)
     return "other";
-  switch (kernel.getAnchor()) {
-  case Anchor::Map:
-    return llvm::hasSingleElement(kernel.getEpilogue().front()) ? "copy"
-                                                                : "elementwise";
-  case Anchor::GuardedAttention:
-    return "attention";
-  case Anchor::MaxPool:
-  case Anchor::MeanPool:
-    return "pool";
-  case Anchor::Sum:
-  case Anchor::Mean:
-  case Anchor::Max:
-  case Anchor::Min:
-    return "reduce";
-  default:
-    return stringifyAnchor(kernel.getAnchor());
-  }
+  return AnchorInterface::get(kernel.getAnchor()).getKind(kernel);
 }
 
 static FailureOr<PortInfo> describePort(func::FuncOp function, Type type,

@@ -72,7 +72,7 @@ func.func @f(%x: tensor<4x8xf32>, %out: tensor<4x8xf32>) {
 // -----
 
 func.func @f(%x: tensor<4x8xf32>, %out: tensor<4x8xf32>) {
-  // expected-error @below {{(3) indexes an extra or result by a reduced loop}}
+  // expected-error @below {{(3) indexes an operand of the epilogue by a reduced loop}}
   %0 = ftensor.kernel sum loops [4, 8] over [1]
     prologue(%a = %x[d0, d1] : tensor<4x8xf32>) { ftensor.yield %a : f32 }
     epilogue(%n: f32) { ftensor.yield %n : f32 }
@@ -136,5 +136,13 @@ func.func @f(%x: tensor<4x8xf32>, %out: tensor<4x8xf32>) {
 func.func @f(%x: tensor<4x8xf32>, %out: tensor<4x8xf32>) {
   // expected-error @below {{(2) changes how elements are stored}}
   %0 = ftensor.view %x [32] : tensor<4x8xf32> to tensor<32xi32>
+  return
+}
+
+// -----
+
+func.func @range_of_a_buffer(%x: memref<4xf32>, %start: tensor<f32>) {
+  // expected-error @below {{(1) mixes tensors and memrefs}}
+  %low, %high = ftensor.range %x outs(%start, %start) : memref<4xf32>, tensor<f32> -> tensor<f32>, tensor<f32>
   return
 }

@@ -62,7 +62,7 @@ class OneDNN : public fuse::Backend {
                          /*packedConstantByte=*/0.13};
     Call call = llvm::cantFail(matchCall(kernel));
     // The runtime reads the result once more, for NaNs.
-    if (call.anchor == Anchor::Softmax)
+    if (call.primitive == Primitive::Softmax)
       rates.byte *= 3;
     // A single row streams over the weights as they lie.
     if (call.weights && call.src.sizes.end()[-2] == 1)
@@ -72,10 +72,7 @@ class OneDNN : public fuse::Backend {
 
   LogicalResult lowerRegion(func::FuncOp region) const override {
     for (KernelOp kernel : llvm::to_vector(region.getOps<KernelOp>())) {
-      llvm::Expected<Call> call =
-          handles(kernel.getAnchor())
-              ? matchCall(kernel)
-              : llvm::createStringError("it has no such primitive");
+      llvm::Expected<Call> call = matchCall(kernel);
       if (!call)
         return kernel.emitError("oneDNN cannot run this kernel: ")
                << llvm::toString(call.takeError());

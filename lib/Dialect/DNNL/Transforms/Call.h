@@ -23,8 +23,10 @@ struct Operand {
   fuse::Extents shape = {};
 };
 
+enum class Primitive : uint8_t { Matmul, Convolution, LayerNorm, Softmax };
+
 struct Call {
-  ftensor::Anchor anchor;
+  Primitive primitive;
   Operand src, dst;
   std::optional<Operand> weights, bias, scale, shift;
   SmallVector<PostOp> postOps;

@@ -8,7 +8,6 @@
 
 using namespace mlir;
 using namespace mlir::dnnl;
-using ftensor::Anchor;
 using fuse::Extent;
 
 static_assert(static_cast<int>(PostOp::Div) == FUSE_DNNL_DIV &&
@@ -37,9 +36,9 @@ Value dnnl::createPrimitive(
   Value src = layout(call.src), weights = layout(call.weights),
         bias = layout(call.bias), scale = layout(call.scale),
         shift = layout(call.shift);
-  if (call.anchor == Anchor::Softmax)
+  if (call.primitive == Primitive::Softmax)
     return SoftmaxOp::create(builder, loc, type, src, /*axis=*/1);
-  if (call.anchor == Anchor::LayerNorm)
+  if (call.primitive == Primitive::LayerNorm)
     return LayerNormOp::create(builder, loc, type, src, scale, shift,
                                builder.getF32FloatAttr(call.epsilon));
   Value dst = layout(call.dst);
@@ -47,7 +46,7 @@ Value dnnl::createPrimitive(
   PostOpsAttr postOps = call.postOps.empty()
                             ? nullptr
                             : builder.getAttr<PostOpsAttr>(call.postOps);
-  if (call.anchor == Anchor::Conv)
+  if (call.primitive == Primitive::Convolution)
     return ConvolutionOp::create(builder, loc, type, src, weights, bias, dst,
                                  operands, call.constantWeights, postOps,
                                  call.strides, call.dilations, call.pads);

@@ -75,8 +75,8 @@ struct ConvolutionLoops {
 
 class Matcher {
 public:
-  explicit Matcher(ftensor::KernelOp op) : op(op), kernel(op) {
-    call.anchor = kernel.anchor;
+  Matcher(ftensor::KernelOp op, Primitive primitive) : op(op), kernel(op) {
+    call.primitive = primitive;
   }
 
   llvm::Expected<Call> match() {
@@ -84,21 +84,17 @@ public:
       return error;
     if (Error error = readEpilogue())
       return error;
-    if (Error error = kernel.anchor == Anchor::Conv ? matchConvolution()
-                      : ftensor::isContraction(kernel.anchor)
-                          ? matchMatmul()
-                          : matchNormalization())
+    if (Error error =
+            call.primitive == Primitive::Convolution ? matchConvolution()
+            : call.primitive == Primitive::Matmul    ? matchMatmul()
+                                                     : matchNormalization())
       return error;
     return std::move(call);
   }
 
 private:
   Error checkForm() {
-    bool isConvolution = kernel.anchor == Anchor::Conv;
-    if (ftensor::isWindowed(kernel.anchor) && !isConvolution)
-      return createStringError("Fuse does not call oneDNN for pooling");
-    if (kernel.anchor == Anchor::RmsNorm)
-      return createStringError("oneDNN 2.6 has no RMS norm");
+    bool isConvolution = call.primitive == Primitive::Convolution;
     if (Error error = checkElements(op))
       return error;
     for (auto [position, loop] : llvm::enumerate(kernel.loops)) {
@@ -454,7 +450,7 @@ private:
       dims.push_back(dim.loop);
     }
     const Extent &length = kernel.loops[*reduced].extent;
-    if (kernel.anchor == Anchor::LayerNorm && inner != 1)
+    if (call.primitive == Primitive::LayerNorm && inner != 1)
       return createStringError("oneDNN normalizes only the last axis");
     call.src = describe(*inputs[0], dims);
     call.dst = describe(kernel.outputs[0], dims);
@@ -469,7 +465,7 @@ private:
         data->strides.pop_back();
       }
     }
-    if (kernel.anchor == Anchor::Softmax)
+    if (call.primitive == Primitive::Softmax)
       return steps.empty() ? Error::success()
                            : createStringError("a softmax has no post-ops");
 
@@ -495,5 +491,21 @@ private:
 } // namespace
 
 llvm::Expected<Call> dnnl::matchCall(ftensor::KernelOp op) {
-  return Matcher(op).match();
+  switch (op.getAnchor()) {
+  case Anchor::Dense:
+  case Anchor::Matmul:
+    return Matcher(op, Primitive::Matmul).match();
+  case Anchor::Conv:
+    return Matcher(op, Primitive::Convolution).match();
+  case Anchor::LayerNorm:
+    return Matcher(op, Primitive::LayerNorm).match();
+  case Anchor::Softmax:
+    return Matcher(op, Primitive::Softmax).match();
+  case Anchor::RmsNorm:
+    return createStringError("oneDNN 2.6 has no RMS norm");
+  default:
+    return createStringError(ftensor::isWindowed(op.getAnchor())
+                                 ? "Fuse does not call oneDNN for pooling"
+                                 : "it has no such primitive");
+  }
 }

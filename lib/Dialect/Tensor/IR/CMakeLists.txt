@@ -1,9 +1,21 @@
 add_fuse_library(FuseTensorDialect
+  Anchor.cpp
+  Anchors/Attention.cpp
+  Anchors/Common.cpp
+  Anchors/Conv.cpp
+  Anchors/Gather.cpp
+  Anchors/Map.cpp
+  Anchors/Norms.cpp
+  Anchors/Pools.cpp
+  Anchors/Products.cpp
+  Anchors/Reductions.cpp
+  Anchors/Softmax.cpp
   Bufferization.cpp
   Kernel.cpp
   KernelCanonicalization.cpp
   KernelOp.cpp
   LoopAlgebra.cpp
+  RangeOp.cpp
   TensorOps.cpp
 
   LINK_LIBS

@@ -1,6 +1,7 @@
 // Reads a kernel from its op, and writes it back.
 
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Dialect/Tensor/IR/Anchor.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/PatternMatch.h"
@@ -41,6 +42,14 @@ std::optional<unsigned> Access::find(unsigned loop) const {
     if (dim.loop == loop)
       return position;
   return std::nullopt;
+}
+
+std::optional<unsigned> Access::getLastLoop() const {
+  return dims.empty() ? std::nullopt : dims.back().loop;
+}
+
+size_t Access::countLoops() const {
+  return llvm::count_if(dims, [](const Dim &dim) { return dim.loop; });
 }
 
 AffineMap Access::getMap(unsigned numLoops) const {
@@ -91,13 +100,12 @@ static Access readAccess(Value tensor, AffineMap map, ArrayRef<Loop> loops) {
 }
 
 Kernel::Kernel(KernelOp op)
-    : anchor(op.getAnchor()), epsilon(op.getEpsilonAttr()) {
+    : anchor(op.getAnchor()), epsilon(op.getEpsilonAttr()),
+      productType(AnchorInterface::get(anchor).getPrologueInputType(op)) {
   for (const Extent &extent : Extent::from(op.getMixedSizes()))
     loops.push_back({extent});
   for (int64_t loop : op.getOver())
     loops[loop].reduced = true;
-  if (isAttention(anchor) && op.getOver().size() == 2)
-    productType = op.getPrologue().getArgument(0).getType();
 
   auto map = op.getMaps().getAsValueRange<AffineMapAttr>().begin();
   for (Value source : op.getSources())
@@ -167,7 +175,7 @@ KernelOp Kernel::create(OpBuilder &builder, Location loc, TypeRange anchorTypes,
                              anchor, sizes, staticSizes, over, sourceViews,
                              tableView, extraViews, empties,
                              builder.getAffineMapArrayAttr(maps), epsilon);
-  if (anchor != Anchor::Map)
+  if (AnchorInterface::get(anchor).hasPrologue())
     fillBody(builder, op.getPrologue(),
              productType ? ArrayRef(productType) : ArrayRef<Type>(), sources,
              prologue);

@@ -82,7 +82,7 @@ LogicalResult KernelOp::canonicalize(KernelOp op, PatternRewriter &rewriter) {
   Rebinding extras(kernel.extras, op.getEpilogue());
   kernel.simplifyLoops();
 
-  if (op.isMovement() && kernel.extras.size() == 1 &&
+  if (op.isCopy() && kernel.extras.size() == 1 &&
       kernel.extras.front().dims == kernel.outputs.front().dims) {
     replaceWithView(rewriter, op.getResult(0), kernel.extras.front().buffer);
     rewriter.eraseOp(op);

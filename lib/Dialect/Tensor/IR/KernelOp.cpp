@@ -1,6 +1,6 @@
 // The syntax and the verifier of ftensor.kernel.
 
-#include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Dialect/Tensor/IR/Anchor.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 #include "llvm/ADT/SmallBitVector.h"
@@ -12,7 +12,7 @@ SmallVector<OpFoldResult> KernelOp::getMixedSizes() {
   return getMixedValues(getStaticSizes(), getSizes(), getContext());
 }
 
-bool KernelOp::isMovement() {
+bool KernelOp::isCopy() {
   return getAnchor() == Anchor::Map && getExtras().size() == 1 &&
          getNumResults() == 1 && llvm::hasSingleElement(getEpilogue().front());
 }
@@ -273,7 +273,8 @@ static LogicalResult verifyAccesses(KernelOp op) {
     if (failed(used))
       return failure();
     if (position >= firstExtra && used->test(kept))
-      return op.emitOpError("(3) indexes an extra or result by a reduced loop");
+      return op.emitOpError(
+          "(3) indexes an operand of the epilogue by a reduced loop");
     if (position < firstOutput)
       continue;
     auto type = cast<ShapedType>(op.getTensors()[position].getType());
@@ -304,64 +305,25 @@ static FailureOr<TypeRange> verifyBody(KernelOp op, Region &body,
 
 /// The types that the anchor passes on from what the prologue yields.
 static FailureOr<SmallVector<Type>> inferAnchorTypes(KernelOp op) {
-  Anchor anchor = op.getAnchor();
-  if (anchor == Anchor::Map) {
+  const AnchorInterface &anchor = AnchorInterface::get(op.getAnchor());
+  if (!anchor.hasPrologue()) {
     if (!op.getPrologue().empty() || !op.getSources().empty())
-      return op.emitOpError("(4) is a map, which has no prologue");
-    return SmallVector<Type>();
+      return op.emitOpError("(4) is a ")
+             << stringifyAnchor(op.getAnchor()) << ", which has no prologue";
+    return anchor.inferValueTypes(op, {});
   }
-  bool hasProduct = isAttention(anchor) && op.getOver().size() == 2;
-  TypeRange leading;
-  if (hasProduct && op.getPrologue().getNumArguments() > 0)
-    leading =
-        ValueRange(op.getPrologue().getArguments().take_front()).getTypes();
+  SmallVector<Type, 1> leading;
+  if (Type type = anchor.getPrologueInputType(op))
+    leading.push_back(type);
   FailureOr<TypeRange> yielded =
       verifyBody(op, op.getPrologue(), leading, op.getSources());
   if (failed(yielded))
     return failure();
-  if (anchor == Anchor::Gather) {
-    auto map = cast<AffineMapAttr>(op.getMaps()[op.getSources().size()]);
-    if (yielded->size() != map.getValue().getNumSymbols() ||
-        !llvm::all_of(*yielded, llvm::IsaPred<IntegerType>))
-      return op.emitOpError("(4) must yield an integer for each lookup");
-    return SmallVector<Type>{op.getTable().getType().getElementType()};
-  }
-  if (isAttention(anchor)) {
-    auto isWide = [](Type type) { return type.isF64(); };
-    if (op.getOver().size() != 1 + leading.size() ||
-        yielded->size() != 2 * op.getOver().size() ||
-        !llvm::all_of(*yielded, llvm::IsaPred<FloatType>) ||
-        !llvm::all_equal(llvm::map_range(*yielded, isWide)) ||
-        (hasProduct &&
-         !llvm::all_equal({leading[0], (*yielded)[2], (*yielded)[3]})))
-      return op.emitOpError(
-          "(4) must yield two floats for each loop that it works over");
-    return SmallVector<Type>{(*yielded)[1]};
-  }
-  if (anchor == Anchor::Conv) {
-    if (yielded->size() != 2 || !llvm::all_equal(*yielded) ||
-        !isa<FloatType>(yielded->front()))
-      return op.emitOpError("(4) must yield two floats of one type");
-    return SmallVector<Type>{yielded->front()};
-  }
-  if (isContraction(anchor)) {
-    if (yielded->size() < 2 || !llvm::all_equal(*yielded))
-      return op.emitOpError("(4) must yield two or more factors of one type");
-    return SmallVector<Type>(yielded->drop_front());
-  }
-  if (yielded->size() != 1 ||
-      ((isNormalization(anchor) || anchor == Anchor::MeanPool) &&
-       !isa<FloatType>(yielded->front())))
-    return op.emitOpError("(4) must yield one value that its anchor can take");
-  // A softmax's epilogue may also ask for its logarithm.
-  if (anchor == Anchor::Softmax &&
-      op.getEpilogue().getNumArguments() == op.getExtras().size() + 2)
-    return SmallVector<Type>(2, yielded->front());
-  return SmallVector<Type>(*yielded);
+  return anchor.inferValueTypes(op, *yielded);
 }
 
 LogicalResult KernelOp::verifyRegions() {
-  Anchor anchor = getAnchor();
+  const AnchorInterface &anchor = AnchorInterface::get(getAnchor());
   ArrayRef<int64_t> over = getOver();
   if (failed(verifyListOfOperandsOrIntegers(*this, "loop",
                                             getStaticSizes().size(),
@@ -372,14 +334,13 @@ LogicalResult KernelOp::verifyRegions() {
       }))
     return emitOpError("has a loop of negative extent");
   if (!over.empty() &&
-      (anchor == Anchor::Map || anchor == Anchor::Gather || over.front() < 0 ||
+      (!anchor.worksOverLoops() || over.front() < 0 ||
        over.back() >= static_cast<int64_t>(getStaticSizes().size()) ||
        llvm::adjacent_find(over, std::greater_equal<>()) != over.end()))
     return emitOpError("(1) cannot work over the loops ") << over;
-  bool isNorm = anchor == Anchor::LayerNorm || anchor == Anchor::RmsNorm;
-  if (isNorm != getEpsilon().has_value())
+  if (anchor.hasEpsilon() != getEpsilon().has_value())
     return emitOpError("(5) must have an epsilon just if it is a norm");
-  if ((anchor == Anchor::Gather) != static_cast<bool>(getTable()))
+  if (anchor.hasTable() != static_cast<bool>(getTable()))
     return emitOpError("(5) must have a table just if it is a gather");
   if (failed(verifyAccesses(*this)))
     return failure();

@@ -11,20 +11,6 @@ bool Kernel::isKept(unsigned loop) const {
   return !loops[loop].reduced || isNormalization(anchor);
 }
 
-bool Kernel::isDepthwise() const {
-  if (anchor != Anchor::Conv || sources.size() < 2)
-    return false;
-  bool hasGroups = false;
-  for (unsigned loop : llvm::seq(loops.size())) {
-    if (!isKept(loop))
-      continue;
-    if (!sources.front().find(loop))
-      return false;
-    hasGroups |= sources.back().find(loop).has_value();
-  }
-  return hasGroups;
-}
-
 bool Kernel::isWhole(const Dim &dim) const {
   return dim.loop && dim.offset == 0 && loops[*dim.loop].extent == dim.extent;
 }
@@ -67,21 +53,21 @@ LogicalResult Kernel::splitDim(Access &access, unsigned position,
   if (dim.loop && succeeded(splitLoop(*dim.loop, inner)))
     return success();
 
-  // Otherwise all that is read must lie in one run of `inner` elements.
+  // Otherwise all that is read must lie in one block of `inner` elements.
   Extent span = dim.loop ? loops[*dim.loop].extent : Extent(1);
   std::optional<Extent> outer = dim.extent.divideBy(inner);
   if (!outer || dim.lookup)
     return failure();
-  int64_t run = 0, start = 0;
+  int64_t block = 0, start = 0;
   if (inner.isStatic() && span.isStatic()) {
-    run = dim.offset / inner.getFactor();
+    block = dim.offset / inner.getFactor();
     start = dim.offset % inner.getFactor();
     if (start + span.getFactor() > inner.getFactor())
       return failure();
   } else if (dim.offset != 0 || span != inner) {
     return failure();
   }
-  access.dims[position] = Dim{*outer, std::nullopt, run};
+  access.dims[position] = Dim{*outer, std::nullopt, block};
   access.dims.insert(access.dims.begin() + position + 1,
                      Dim{inner, dim.loop, start});
   return success();

@@ -60,7 +60,7 @@ static KernelOp findJoinable(KernelOp consumer) {
 static KernelOp findLastProducer(KernelOp consumer) {
   Kernel kernel(consumer);
   return findProducer(consumer, [&](KernelOp producer) {
-    return !producer.isMovement() &&
+    return !producer.isCopy() &&
            llvm::any_of(kernel.extras, [&](const Access &extra) {
              return extra.buffer.getDefiningOp() == producer &&
                     kernel.isWhole(extra) &&
@@ -111,7 +111,7 @@ static bool isStoredForRange(KernelOp movement) {
 
 static KernelOp findAddressableMovement(KernelOp consumer) {
   return findProducer(consumer, [&](KernelOp producer) {
-    return producer.isMovement() && canAddress(producer, consumer) &&
+    return producer.isCopy() && canAddress(producer, consumer) &&
            !isStoredForRange(producer);
   });
 }
@@ -119,7 +119,7 @@ static KernelOp findAddressableMovement(KernelOp consumer) {
 static KernelOp findOuterMap(KernelOp consumer) {
   return findProducer(consumer, [&](KernelOp producer) {
     // A broadcast that is no part of a mask waits for its best use.
-    return (!producer.isMovement() || consumer.getAnchor() == Anchor::Map) &&
+    return (!producer.isCopy() || consumer.getAnchor() == Anchor::Map) &&
            isOuterMap(producer) &&
            staysSimple(planSmallPrologue(producer, consumer), consumer);
   });
@@ -181,9 +181,9 @@ private:
 static void bindNatives(PDLPatternModule &module) {
   Natives natives(module);
   natives.check("IsElementwise", [](KernelOp op) {
-    return op.getAnchor() == Anchor::Map && !op.isMovement();
+    return op.getAnchor() == Anchor::Map && !op.isCopy();
   });
-  natives.check("IsMovement", [](KernelOp op) { return op.isMovement(); });
+  natives.check("IsMovement", [](KernelOp op) { return op.isCopy(); });
 
   natives.find("LastProducer", findLastProducer);
   natives.check("FitsEpilogue", [](KernelOp producer, KernelOp consumer) {

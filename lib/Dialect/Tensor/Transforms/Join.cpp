@@ -92,37 +92,7 @@ SmallVector<Dim> ftensor::matchLoops(unsigned numLoops, const Access &from,
 }
 
 int64_t ftensor::countIrregularities(const Kernel &kernel) {
-  if (kernel.sources.empty() || kernel.anchor == Anchor::Gather)
-    return 0;
-  auto lastLoop = [](const Access &access) {
-    return access.dims.empty() ? std::nullopt : access.dims.back().loop;
-  };
-  const Access &input = kernel.sources.front();
-  if (!isContraction(kernel.anchor) && kernel.anchor != Anchor::Conv) {
-    return llvm::count_if(kernel.loops,
-                          [](const Loop &loop) { return loop.reduced; }) +
-           llvm::any_of(kernel.outputs, [&](const Access &output) {
-             return lastLoop(output) != lastLoop(input);
-           });
-  }
-
-  // A loop's role is whether it is summed, and which factors it indexes.
-  int64_t count = 0;
-  bool hasColumns = false;
-  SmallVector<SmallVector<bool>> roles;
-  for (auto [position, loop] : llvm::enumerate(kernel.loops)) {
-    SmallVector<bool> role{!loop.reduced};
-    for (const Access &source : kernel.sources)
-      role.push_back(source.find(position).has_value());
-    bool isBatch = !llvm::is_contained(role, false);
-    count += !isBatch && llvm::is_contained(roles, role);
-    hasColumns |= !loop.reduced && !input.find(position);
-    roles.push_back(role);
-  }
-  return count + llvm::any_of(kernel.outputs, [&](const Access &output) {
-           std::optional<unsigned> loop = lastLoop(output);
-           return hasColumns && loop && input.find(*loop);
-         });
+  return AnchorInterface::get(kernel.anchor).countIrregularities(kernel);
 }
 
 /// What `op` had saved, plus its results that `kernel` no longer stores.

@@ -4,7 +4,7 @@
 #ifndef FUSE_LIB_DIALECT_TENSOR_TRANSFORMS_JOIN_H
 #define FUSE_LIB_DIALECT_TENSOR_TRANSFORMS_JOIN_H
 
-#include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Dialect/Tensor/IR/Anchor.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/SetVector.h"
 

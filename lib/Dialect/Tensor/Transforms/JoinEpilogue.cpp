@@ -162,7 +162,7 @@ static bool isOnlySliced(Value result) {
   int64_t total = 0;
   for (Operation *reader : getReaders(result)) {
     auto slice = dyn_cast<KernelOp>(reader);
-    if (!slice || !slice.isMovement())
+    if (!slice || !slice.isCopy())
       return false;
     auto part = fuse::Extent::product(*getKnownExtents(slice.getResult(0)));
     if (part == whole || !part.divideBy(*whole.divideBy(whole.getFactor())) ||

@@ -132,24 +132,15 @@ static int64_t countReducedLoops(const Kernel &kernel) {
 
 /// Whether inlining would compute each element of the producer about once.
 static bool readsOnce(const Kernel &kernel, KernelOp producer) {
-  auto countLoops = [](const Access &access) {
-    return llvm::count_if(access.dims, [](const Dim &dim) { return dim.loop; });
-  };
   bool mayRepeat = kernel.anchor == Anchor::Dense && isNegligible(producer);
   for (const Access &extra : kernel.extras)
     if (!mayRepeat && extra.buffer.getDefiningOp() == producer &&
-        countLoops(extra) != countLoops(kernel.outputs.front()) &&
+        extra.countLoops() != kernel.outputs.front().countLoops() &&
         !isReadTwice(kernel, extra))
       return false;
-  // A batched product copies its factors into tiles anyway, and a gather's
-  // indices are invariant in its inner loop. A dense layer's tasks would each
-  // repeat the work.
-  if (kernel.anchor == Anchor::Matmul || kernel.anchor == Anchor::Gather)
-    return true;
-  return llvm::none_of(kernel.sources, [&](const Access &source) {
-    return source.buffer.getDefiningOp() == producer &&
-           (kernel.anchor == Anchor::Dense || kernel.anchor == Anchor::Conv ||
-            countLoops(source) != std::ptrdiff_t(kernel.loops.size()));
+  return llvm::all_of(kernel.sources, [&](const Access &source) {
+    return source.buffer.getDefiningOp() != producer ||
+           AnchorInterface::get(kernel.anchor).readsOnce(kernel, source);
   });
 }
 
@@ -167,13 +158,12 @@ std::optional<Join> ftensor::planPrologue(KernelOp producer,
   auto isLink = [&](const Access &access) {
     return access.buffer.getDefiningOp() == producer;
   };
-  // Splitting a loop of attention would leave it two in one role.
-  if (producer.getAnchor() != Anchor::Map || isAttention(kernel.anchor) ||
+  const AnchorInterface &anchor = AnchorInterface::get(kernel.anchor);
+  if (producer.getAnchor() != Anchor::Map || !anchor.acceptsProducers() ||
       (kernel.table && isLink(*kernel.table)))
     return std::nullopt;
 
-  // Depthwise weights are not packed, so they must keep their channels last.
-  if (kernel.isDepthwise() && !runTogether(producer, consumer) &&
+  if (anchor.needsWeightLayout(kernel) && !runTogether(producer, consumer) &&
       llvm::any_of(kernel.sources, isLink))
     return std::nullopt;
 
@@ -182,7 +172,7 @@ std::optional<Join> ftensor::planPrologue(KernelOp producer,
   // The tasks of a product would each repeat the work on a factor.
   bool isFactor = (isContraction(kernel.anchor) || isWindowed(kernel.anchor)) &&
                   llvm::any_of(kernel.sources, isLink);
-  bool isFree = producer.isMovement() || producer.getExtras().empty() ||
+  bool isFree = producer.isCopy() || producer.getExtras().empty() ||
                 (!isFactor && isOuterMap(producer));
 
   // A normalization visits every element, so it can store what others need of
@@ -223,8 +213,7 @@ std::optional<Join> ftensor::planPrologue(KernelOp producer,
   }
   prologue.substitute(kernel.sources);
   kernel.simplifyLoops();
-  // A product that sums over two loops cannot become attention.
-  if (kernel.anchor == Anchor::Matmul &&
+  if (!anchor.maySplitReducedLoops() &&
       countReducedLoops(kernel) >
           std::max<int64_t>(consumer.getOver().size(), 1))
     return std::nullopt;

@@ -36,6 +36,9 @@ struct Access {
   fuse::Extents getExtents() const;
   /// The position of the dimension that `loop` indexes.
   std::optional<unsigned> find(unsigned loop) const;
+  /// The loop that indexes the last dimension.
+  std::optional<unsigned> getLastLoop() const;
+  size_t countLoops() const;
   AffineMap getMap(unsigned numLoops) const;
   /// The buffer in the shape of `dims`.
   Value view(OpBuilder &builder, Location loc, Type asType = {}) const;
@@ -66,7 +69,9 @@ struct Kernel {
   SmallVector<Loop, 4> loops;
   SmallVector<Access, 2> sources;
   std::optional<Access> table;
-  SmallVector<Access, 2> extras, outputs;
+  /// The inputs of the epilogue.
+  SmallVector<Access, 2> extras;
+  SmallVector<Access, 2> outputs;
 
   Kernel() = default;
   explicit Kernel(KernelOp op);

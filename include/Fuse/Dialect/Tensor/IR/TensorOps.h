@@ -27,24 +27,36 @@ inline constexpr llvm::StringLiteral kConstantAttr = "ftensor.constant";
 /// if one has a dynamic size.
 inline constexpr llvm::StringLiteral kSavedBytesAttr = "ftensor.saved_bytes";
 
+/// Anchors whose loops have the same roles, so that one strategy and one
+/// lowering serve them. Anchor.h has all else that an anchor means.
+enum class AnchorFamily : uint8_t {
+  Map,
+  Gather,
+  Reduction,
+  /// Gives a value at every point of the loops that it works over.
+  Normalization,
+  Product,
+  /// May read an `ftensor.windows`.
+  Window,
+  Attention
+};
+
+AnchorFamily getFamily(Anchor anchor);
+
 inline bool isContraction(Anchor anchor) {
-  return anchor == Anchor::Dense || anchor == Anchor::Matmul;
+  return getFamily(anchor) == AnchorFamily::Product;
 }
 
-/// Whether the anchor may read an `ftensor.windows`.
 inline bool isWindowed(Anchor anchor) {
-  return anchor == Anchor::Conv || anchor == Anchor::MaxPool ||
-         anchor == Anchor::MeanPool;
+  return getFamily(anchor) == AnchorFamily::Window;
 }
 
 inline bool isAttention(Anchor anchor) {
-  return anchor == Anchor::Attention || anchor == Anchor::GuardedAttention;
+  return getFamily(anchor) == AnchorFamily::Attention;
 }
 
-/// Whether the anchor gives a value at every point of the loops it works over.
 inline bool isNormalization(Anchor anchor) {
-  return anchor == Anchor::LayerNorm || anchor == Anchor::RmsNorm ||
-         anchor == Anchor::Softmax;
+  return getFamily(anchor) == AnchorFamily::Normalization;
 }
 
 /// The signless type that holds an element in memory. A boolean takes a byte.

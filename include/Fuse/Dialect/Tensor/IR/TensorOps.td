@@ -26,24 +26,15 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
     At each point of its `loops`, a kernel reads an element of each source and
     runs the `prologue` on them. The anchor combines what that yields across
     the loops listed after `over`. The `epilogue` takes the anchor's values,
-    then an element of each extra, and yields an element of each result.
+    then an element of each of its own inputs, such as a bias, and yields an
+    element of each result.
 
     | Anchor | Prologue yields | Epilogue receives |
     |---|---|---|
-    | `map` | (no prologue) | nothing |
-    | `dense`, `matmul` | `a, b1, b2, ...` | `sum(a * b1), sum(a * b2), ...` |
-    | `layer_norm` | `x` | `(x - mean(x)) / sqrt(variance(x) + epsilon)` |
-    | `rms_norm` | `x` | `x / sqrt(mean(x * x) + epsilon)` |
-    | `softmax` | `x` | `exp(x) / sum(exp(x))`, and maybe its logarithm |
-    | `sum`, `mean`, `max`, `min` | `x` | that of `x` |
-    | `gather` | `s0, s1, ...` | that element of the `table` |
-    | `attention` | `score, v`, and maybe `q, k` | `sum(softmax(score) * v)` |
-    | `guarded_attention` | the same | the same, with 0 for a NaN softmax |
-    | `conv` | `x, w` | `sum(x * w)` |
-    | `max_pool`, `mean_pool` | `x` | that of `x` |
+}] # !interleave(!foreach(anchor, FTensor_Anchors, anchor.row), "\n") # [{
 
-    The first source of the last three, and no other operand, may be an
-    `ftensor.windows`.
+    The first source of a convolution or a pooling, and no other operand, may be
+    an `ftensor.windows`.
 
     Attention works over one loop of keys. If it yields `q` and `k` too, it has a
     loop of depth as well, the one that `q` depends on, and its prologue first
@@ -73,7 +64,8 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
     2. Each operand has one index per dimension, of a form above, names a loop
        at most once, and holds every element that its indices reach.
     3. A result is indexed by exactly the loops that survive the anchor, which
-       for a normalization or softmax are all. Extras use no others.
+       for a normalization or softmax are all. The epilogue's inputs use no
+       others.
     4. A region has an argument for each value that it receives, of that value's
        type, holds only scalar ops of `fgraph`, and yields what the table says.
     5. Only `gather` has a table, and only the two norms have an `epsilon`.
@@ -103,8 +95,9 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
     Block::BlockArgListType getAnchorValues() {
       return getEpilogue().getArguments().drop_back(getExtras().size());
     }
-    /// Whether it only moves elements: a map that yields its one extra.
-    bool isMovement();
+    /// Whether it only transposes, broadcasts or slices: a map that yields its
+    /// one input.
+    bool isCopy();
   }];
 }
 
@@ -149,6 +142,47 @@ def FTensor_ViewOp
   let hasFolder = 1;
   let extraClassDeclaration = [{
     SmallVector<OpFoldResult> getMixedSizes();
+  }];
+}
+
+def FTensor_RangeOp : FTensor_Op<"range", [
+    AllTypesMatch<["low", "high"]>, DestinationStyleOpInterface,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "The minimum and maximum of a result, taken as it is stored";
+  let description = [{
+    `low = min(low, source...)` and `high = max(high, source...)`. A NaN anywhere
+    makes both NaN.
+
+    The op has no loops and never reads `source` back. The kernel that writes
+    `source` takes the extremes of each tile as it stores it, so `source` must be
+    the result of a generated kernel, and `low` and `high` must be made before
+    that kernel for this op alone. The op moves into the kernel's function, and
+    `fuse-gather-ranges` then moves it into the stores.
+
+    ```mlir
+    %low, %high = ftensor.range %y outs(%start#0, %start#1)
+        : tensor<?x384xf32>, tensor<f32> -> tensor<f32>, tensor<f32>
+    ```
+
+    Constraints:
+
+    1. The operands are all tensors, with a result for each bound, or all
+       memrefs, with none.
+  }];
+  let arguments = (ins
+      AnyTypeOf<[RankedTensorOf<[F32]>, MemRefOf<[F32]>]>:$source,
+      AnyTypeOf<[0DTensorOf<[F32]>, MemRefRankOf<[F32], [0]>]>:$low,
+      AnyTypeOf<[0DTensorOf<[F32]>, MemRefRankOf<[F32], [0]>]>:$high);
+  let results = (outs Variadic<0DTensorOf<[F32]>>:$results);
+  let assemblyFormat = [{
+    $source `outs` `(` $low `,` $high `)` attr-dict
+    `:` type($source) `,` type($low) (`->` type($results)^)?
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable() {
+      return MutableOperandRange(*this, /*start=*/1, /*length=*/2);
+    }
   }];
 }
 
