@@ -20,6 +20,7 @@ list(TRANSFORM definitions PREPEND ${PROJECT_SOURCE_DIR}/include/Fuse/)
 
 add_reference_page(fgraph Dialect/Graph/IR/GraphOps.td -gen-dialect-doc -dialect=fgraph)
 add_reference_page(ftensor Dialect/Tensor/IR/TensorOps.td -gen-dialect-doc -dialect=ftensor)
+add_reference_page(strategies Dialect/Tensor/IR/Strategy.td -gen-attrdef-doc)
 add_reference_page(dnnl Dialect/DNNL/IR/DNNLOps.td -gen-dialect-doc -dialect=dnnl)
 foreach(source ${passes})
   string(REGEX REPLACE "^(Dialect/)?([A-Za-z]+)/.*" "\\2" name ${source})

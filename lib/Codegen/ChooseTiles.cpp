@@ -6,7 +6,7 @@
 #include "Fuse/Codegen/Grain.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
-#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
+#include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "Vector/Lookups.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

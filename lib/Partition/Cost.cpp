@@ -11,13 +11,6 @@ using namespace mlir::ftensor;
 
 constexpr double kCyclesPerSecond = 3e9;
 
-int64_t fuse::getTypicalSize(const Extent &extent, int64_t sample) {
-  uint64_t size = extent.getFactor();
-  for (size_t i = 0; i < extent.getSymbols().size(); ++i)
-    size = llvm::SaturatingMultiply<uint64_t>(size, sample);
-  return std::min<uint64_t>(size, INT64_MAX);
-}
-
 /// How many cheap vector ops a region amounts to.
 static double countOperations(Region &body) {
   constexpr double kPolynomial = 24;
@@ -58,7 +51,7 @@ double fuse::estimateSeconds(KernelOp op, const Rates &rates,
                              const Target &target, int64_t threads) {
   Kernel kernel(op);
   auto getSize = [&](unsigned loop) {
-    return static_cast<double>(getTypicalSize(kernel.loops[loop].extent));
+    return static_cast<double>(kernel.loops[loop].extent.getTypical());
   };
   auto countElements = [&](const Access &access) {
     double count = 1;

@@ -48,11 +48,11 @@ static std::string isolate(KernelOp op, const Target &target, int64_t threads) {
 
   Kernel kernel(op);
   for (Loop &loop : kernel.loops)
-    loop.extent = getTypicalSize(loop.extent);
+    loop.extent = loop.extent.getTypical();
   for (Access *access : kernel.getAccesses()) {
     SmallVector<int64_t> shape;
     for (Dim &dim : access->dims) {
-      shape.push_back(getTypicalSize(dim.extent));
+      shape.push_back(dim.extent.getTypical());
       dim.extent = shape.back();
     }
     auto type = RankedTensorType::get(shape, access->elementType);

@@ -32,9 +32,6 @@ Rates getGeneratedRates(ftensor::KernelOp kernel);
 double estimateSeconds(ftensor::KernelOp kernel, const Rates &rates,
                        const Target &target, int64_t threads);
 
-/// `extent` with `sample` for each of its run-time factors.
-int64_t getTypicalSize(const Extent &extent, int64_t sample = 32);
-
 } // namespace mlir::fuse
 
 #endif // FUSE_PARTITION_COST_H

@@ -30,6 +30,13 @@ Extents Extent::from(ArrayRef<OpFoldResult> sizes) {
                              [](OpFoldResult size) { return Extent(size); });
 }
 
+int64_t Extent::getTypical(int64_t each) const {
+  uint64_t size = factor;
+  for (size_t i = 0; i < symbols.size(); ++i)
+    size = llvm::SaturatingMultiply<uint64_t>(size, each);
+  return std::min<uint64_t>(size, INT64_MAX);
+}
+
 Extent Extent::operator*(const Extent &other) const {
   Extent result(factor * other.factor);
   if (result.factor != 0) {

@@ -5,7 +5,7 @@
 #include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
-#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
+#include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "Lookups.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"

@@ -21,12 +21,6 @@ static bool isUnsigned(Type type) {
   return type.isUnsignedInteger() || type.isInteger(1);
 }
 
-Type fuse::getRegisterType(Type element) {
-  if (isNarrowFloat(element))
-    return Float32Type::get(element.getContext());
-  return element.isInteger(1) ? element : ftensor::getStorageType(element);
-}
-
 Value fuse::emitConstant(Emitter &b, double value, Type type) {
   if (isa<FloatType>(type))
     return arith::ConstantOp::create(b, b.getFloatAttr(type, value));

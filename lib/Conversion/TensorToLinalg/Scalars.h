@@ -4,11 +4,12 @@
 #ifndef FUSE_LIB_CONVERSION_TENSORTOLINALG_SCALARS_H
 #define FUSE_LIB_CONVERSION_TENSORTOLINALG_SCALARS_H
 
+#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 
 namespace mlir::fuse {
 
-Type getRegisterType(Type element);
+using ftensor::getRegisterType;
 
 /// Converts an `element` from how it is stored to how it is computed with.
 Value toRegister(ImplicitLocOpBuilder &b, Value stored, Type element);

@@ -11,6 +11,10 @@
 
 namespace mlir::fuse {
 
+/// What a size that is unknown until run time is taken to be, wherever a cost
+/// or a tile needs a number. A wrong guess costs time or memory, not results.
+inline constexpr int64_t kTypicalSize = 32;
+
 class Extent;
 using Extents = SmallVector<Extent, 4>;
 
@@ -32,6 +36,8 @@ public:
   int64_t getStatic() const {
     return isStatic() ? factor : ShapedType::kDynamic;
   }
+  /// The size if each run-time value is `each`.
+  int64_t getTypical(int64_t each = kTypicalSize) const;
 
   Extent operator*(const Extent &other) const;
   /// The quotient, if the division is exact whatever the run-time values are.

@@ -20,7 +20,7 @@ static llvm::Error probe(MLIRContext *context, const Call &call,
   builder.setInsertionPointToEnd(&scratch);
   Value primitive =
       createPrimitive(builder, call, [&](const fuse::Extent &extent) {
-        return builder.getIndexAttr(fuse::getTypicalSize(extent, sample));
+        return builder.getIndexAttr(extent.getTypical(sample));
       });
   const char *refusal =
       fuseDnnlCheck(getConstantIntValues(encodePrimitive(primitive))->data());

@@ -7,15 +7,23 @@ add_fuse_library(FuseTensorDialect
   Anchors/Map.cpp
   Anchors/Norms.cpp
   Anchors/Pools.cpp
+  Anchors/ProductLoops.cpp
   Anchors/Products.cpp
   Anchors/Reductions.cpp
   Anchors/Softmax.cpp
+  Anchors/WindowLoops.cpp
   Bufferization.cpp
+  DiscardableAttributes.cpp
+  Dot.cpp
   Kernel.cpp
   KernelCanonicalization.cpp
   KernelOp.cpp
   LoopAlgebra.cpp
+  LoopRoles.cpp
   RangeOp.cpp
+  ScheduleBuilder.cpp
+  Strategy.cpp
+  StrategyConstraints.cpp
   TensorOps.cpp
 
   LINK_LIBS

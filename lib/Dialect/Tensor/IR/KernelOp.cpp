@@ -1,6 +1,7 @@
 // The syntax and the verifier of ftensor.kernel.
 
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
+#include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 #include "llvm/ADT/SmallBitVector.h"
@@ -357,5 +358,5 @@ LogicalResult KernelOp::verifyRegions() {
         return getElementTypeOrSelf(result);
       })))
     return emitOpError("(4) must yield an element of each result");
-  return success();
+  return verifyStrategy(*this);
 }

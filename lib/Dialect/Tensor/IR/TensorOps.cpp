@@ -26,17 +26,11 @@ static void printSizeList(OpAsmPrinter &printer, Operation *op,
 #include "Fuse/Dialect/Tensor/IR/TensorDialect.cpp.inc"
 #include "Fuse/Dialect/Tensor/IR/TensorEnums.cpp.inc"
 
-#define GET_ATTRDEF_CLASSES
-#include "Fuse/Dialect/Tensor/IR/TensorAttributes.cpp.inc"
-
 #define GET_OP_CLASSES
 #include "Fuse/Dialect/Tensor/IR/TensorOps.cpp.inc"
 
 void FTensorDialect::initialize() {
-  addAttributes<
-#define GET_ATTRDEF_LIST
-#include "Fuse/Dialect/Tensor/IR/TensorAttributes.cpp.inc"
-      >();
+  registerAttributes();
   addOperations<
 #define GET_OP_LIST
 #include "Fuse/Dialect/Tensor/IR/TensorOps.cpp.inc"
@@ -52,6 +46,12 @@ Type ftensor::getStorageType(Type element) {
 
 int64_t ftensor::getStorageBytes(Type element) {
   return getStorageType(element).getIntOrFloatBitWidth() / 8;
+}
+
+Type ftensor::getRegisterType(Type element) {
+  if (element.isF16() || element.isBF16())
+    return Float32Type::get(element.getContext());
+  return element.isInteger(1) ? element : getStorageType(element);
 }
 
 Value ftensor::stripViews(Value value) {

@@ -1,4 +1,4 @@
-// The ftensor dialect, with its attributes and ops.
+// The ftensor dialect and its ops. Strategy.h has its attributes.
 
 #ifndef FUSE_DIALECT_TENSOR_IR_TENSOROPS_H
 #define FUSE_DIALECT_TENSOR_IR_TENSOROPS_H
@@ -11,9 +11,6 @@
 
 #include "Fuse/Dialect/Tensor/IR/TensorDialect.h.inc"
 #include "Fuse/Dialect/Tensor/IR/TensorEnums.h.inc"
-
-#define GET_ATTRDEF_CLASSES
-#include "Fuse/Dialect/Tensor/IR/TensorAttributes.h.inc"
 
 #define GET_OP_CLASSES
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h.inc"
@@ -62,6 +59,8 @@ inline bool isNormalization(Anchor anchor) {
 /// The signless type that holds an element in memory. A boolean takes a byte.
 Type getStorageType(Type element);
 int64_t getStorageBytes(Type element);
+/// The signless type that arithmetic on an element uses: f32 for 16-bit floats.
+Type getRegisterType(Type element);
 
 /// The tensor whose bytes `value` is a view of, or `value` itself.
 Value stripViews(Value value);

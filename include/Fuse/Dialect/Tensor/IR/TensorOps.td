@@ -113,6 +113,36 @@ def FTensor_YieldOp
   let assemblyFormat = "attr-dict $values `:` type($values)";
 }
 
+def FTensor_DotOp : FTensor_Op<"dot", [
+    AllTypesMatch<["sum", "result"]>, Pure]> {
+  let summary = "Adds the dot product of two groups of narrow numbers";
+  let description = [{
+    `sum + lhs[0] * rhs[0] + lhs[1] * rhs[1] + ...`, where each factor is an
+    integer whose bits hold a group, with element 0 lowest. This is how dot
+    product instructions take them, and it lets tiling treat a group as one
+    element. A signless integer element is signed.
+
+    ```mlir
+    %next = ftensor.dot %a of ui8, %b of i8, %sum : i32, i32, i32
+    ```
+
+    Constraints:
+
+    1. Both groups hold the same number of elements, which is at least 2.
+    2. The elements are bf16 and the sum is f32, or they have 8 or 16 bits and
+       the sum is i32.
+  }];
+  let arguments = (ins AnySignlessInteger:$lhs, TypeAttr:$lhsElement,
+                       AnySignlessInteger:$rhs, TypeAttr:$rhsElement,
+                       AnyTypeOf<[F32, I32]>:$sum);
+  let results = (outs AnyTypeOf<[F32, I32]>:$result);
+  let assemblyFormat = [{
+    $lhs `of` $lhsElement `,` $rhs `of` $rhsElement `,` $sum attr-dict
+    `:` type($lhs) `,` type($rhs) `,` type($sum)
+  }];
+  let hasVerifier = 1;
+}
+
 def FTensor_ViewOp
     : FTensor_Op<"view", [FTensor_MayFail, FTensor_ReifiesShapes]> {
   let summary = "The same bytes under another shape";

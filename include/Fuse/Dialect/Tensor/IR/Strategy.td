@@ -1,0 +1,221 @@
+// The plan of a kernel: all that is decided about it before it becomes linalg.
+
+#ifndef FUSE_DIALECT_TENSOR_IR_STRATEGY_TD
+#define FUSE_DIALECT_TENSOR_IR_STRATEGY_TD
+
+include "Fuse/Dialect/Tensor/IR/Schedule.td"
+
+def FTensor_StrategyAttrInterface : AttrInterface<"StrategyAttrInterface"> {
+  let cppNamespace = "::mlir::ftensor";
+  let description = [{
+    The plan of one kernel, which holds it as `ftensor.strategy`. Every strategy
+    that verifies computes the kernel's results, up to rounding.
+  }];
+  let methods = [
+    InterfaceMethod<"Checks that the strategy can be applied to `op`.",
+      "::llvm::LogicalResult", "verifyFor",
+      (ins "::mlir::Operation *":$op,
+           "::llvm::function_ref<::mlir::InFlightDiagnostic()>":$emitError)>
+  ];
+}
+
+// A list in square brackets.
+class FTensor_List<string element>
+    : AttrOrTypeParameter<"::llvm::ArrayRef<" # element # ">", ""> {
+  let allocator = "$_dst = $_allocator.copyInto($_self);";
+  let cppStorageType = "::llvm::SmallVector<" # element # ">";
+  let parser = "parseList<" # element # ">($_parser)";
+  let printer = "printList($_printer, $_self)";
+}
+class FTensor_OptionalList<string element> : FTensor_List<element> {
+  let defaultValue = "::llvm::SmallVector<" # element # ">()";
+  let comparator = "::llvm::ArrayRef($_lhs) == ::llvm::ArrayRef($_rhs)";
+}
+
+class FTensor_Strategy<string name, string prefix>
+    : AttrDef<FTensor_Dialect, name # "Strategy",
+              [DeclareAttrInterfaceMethods<FTensor_StrategyAttrInterface>]> {
+  let mnemonic = prefix # "_strategy";
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def FTensor_MapStrategyAttr : FTensor_Strategy<"Map", "map"> {
+  let summary = "The plan of an elementwise kernel or a gather";
+  let description = [{
+    `tasks` is the tile that one thread takes at a time, with 0 for a whole loop.
+    `vector` is the tile that is computed at once; without it, the loops are
+    scalar. Both have a size for each loop.
+
+    ```mlir
+    #ftensor.map_strategy<tasks = [21, 0], vector = [1, 16]>
+    ```
+
+    Constraints:
+
+    1. A vector extends along at most two loops, which transposes in registers.
+    2. That of a gather extends along one, and no looked-up index varies along it.
+  }];
+  let parameters = (ins FTensor_List<"int64_t">:$tasks,
+                        FTensor_OptionalList<"int64_t">:$vector);
+}
+
+def FTensor_ReductionStrategyAttr : FTensor_Strategy<"Reduction", "reduction"> {
+  let summary = "The plan of a reduction, a normalization or a pooling";
+  let description = [{
+    A task makes all its passes over one row before it takes the next. If `vector`
+    lies across the rows, it takes that many rows at a time.
+
+    | Parameter | Meaning |
+    |---|---|
+    | `tasks`, `vector` | as in `#ftensor.map_strategy` |
+    | `epilogue_vector` | rows whose results go through the epilogue together |
+    | `accumulators` | vectors of partial results along a row |
+    | `sum_block` | steps of a float sum, after which its rounding is compensated |
+
+    ```mlir
+    #ftensor.reduction_strategy<tasks = [21, 0], vector = [1, 16], accumulators = 2>
+    ```
+
+    Constraints:
+
+    1. A task takes whole rows.
+    2. Each vector extends along one loop. In windows, it reads consecutive
+       elements and lies across the rows.
+    3. `epilogue_vector` lies across the rows, which `vector` then does not, and
+       the kernel has one result for each row.
+  }];
+  let parameters = (ins FTensor_List<"int64_t">:$tasks,
+                        FTensor_OptionalList<"int64_t">:$vector,
+                        FTensor_OptionalList<"int64_t">:$epilogue_vector,
+                        FTensor_Count<1>:$accumulators,
+                        FTensor_Count<0>:$sum_block);
+}
+
+def FTensor_Layout : I32EnumAttr<"Layout", "where a product reads a factor", [
+    I32EnumAttrCase<"InPlace", 0, "in_place">,
+    I32EnumAttrCase<"Copied", 1, "copied">,
+    I32EnumAttrCase<"Packed", 2, "packed">]> {
+  let cppNamespace = "::mlir::ftensor";
+}
+
+def FTensor_FactorAttr : AttrDef<FTensor_Dialect, "Factor"> {
+  let mnemonic = "factor";
+  let summary = "Where, and as what type, the register tiles read a factor";
+  let description = [{
+    | Layout | The tiles read |
+    |---|---|
+    | `in_place` | the operand itself |
+    | `copied` | a block that each task fills from the prologue, with the given `vector` |
+    | `packed` | constant weights, laid out once in panels as wide as the tile |
+
+    If the micro-kernel takes K terms at a time, they are stored together.
+
+    ```mlir
+    #ftensor.factor<copied f32, vector = [1, 1, 16]>
+    ```
+  }];
+  let parameters = (ins EnumParameter<FTensor_Layout>:$layout, "Type":$element,
+                        FTensor_OptionalList<"int64_t">:$vector);
+  let assemblyFormat = "`<` $layout $element (`,` `vector` `=` $vector^)? `>`";
+  let genVerifyDecl = 1;
+}
+
+def FTensor_ProductStrategyAttr : FTensor_Strategy<"Product", "product"> {
+  let summary = "The plan of a matrix product, or a convolution that runs as one";
+  let description = [{
+    A task takes a block of rows through one panel of columns, which stays in
+    cache while register tiles walk down the rows.
+
+    | Parameter | Meaning |
+    |---|---|
+    | `tile` | rows and columns of the register tile |
+    | `lower_tiles` | heights of the tiles for what is left of a dynamic number of rows |
+    | `task_rows` | rows of a task |
+    | `depth_block` | steps of depth that all its rows take before any takes more |
+    | `sum_block` | steps of a float sum, after which its rounding is compensated |
+    | `lhs`, `rhs` | an `#ftensor.factor` for the left factor, and for each right one |
+    | `inner_loop` | see `#ftensor.inner_loop` |
+
+    ```mlir
+    #ftensor.product_strategy<tile = [6, 16], lower_tiles = [2, 1], task_rows = 258,
+      lhs = <in_place f32>, rhs = [<packed f16>],
+      inner_loop = <micro_kernel = <"multiply_add", [1, 8, 1], f32 * f32 -> f32>>>
+    ```
+
+    Constraints:
+
+    1. The tile has a power of two of columns, and holds whole micro-kernels.
+       `lower_tiles` descend from below its height.
+    2. A factor `in_place` is an operand with all its loops, of the sums' type.
+    3. A `packed` one is a constant right factor of known size.
+    4. The types of the factors and the micro-kernel hold every value of the
+       operands, but for f32 rounded to bf16. A left byte may change its sign if
+       the weights are packed.
+    5. K divides the depth, unless packed integers pad it.
+  }];
+  let parameters = (ins FTensor_List<"int64_t">:$tile,
+                        FTensor_OptionalList<"int64_t">:$lower_tiles,
+                        "int64_t":$task_rows, FTensor_Count<0>:$depth_block,
+                        FTensor_Count<0>:$sum_block, "FactorAttr":$lhs,
+                        FTensor_List<"FactorAttr">:$rhs,
+                        "InnerLoopAttr":$inner_loop);
+  let extraClassDeclaration = [{
+    int64_t getTileRows() const { return getTile()[0]; }
+    int64_t getTileColumns() const { return getTile()[1]; }
+  }];
+}
+
+def FTensor_LineStrategyAttr : FTensor_Strategy<"Line", "line"> {
+  let summary = "The plan of a `cumsum` or `top_k`, which walk each line in order";
+  let description = [{
+    A task takes `outer` positions before the axis and `inner` positions after it.
+    A `cumsum` may add a `vector` of neighbouring lines at a time, and may keep
+    `wide_sums` of floats in f64.
+
+    ```mlir
+    #ftensor.line_strategy<outer = 1, inner = 1024, vector = 16>
+    ```
+  }];
+  let parameters = (ins "int64_t":$outer, "int64_t":$inner,
+                        FTensor_Count<0>:$vector, FTensor_Flag:$wide_sums);
+}
+
+def FTensor_ScalarStrategyAttr : FTensor_Strategy<"Scalar", "scalar"> {
+  let summary = "One plain loop nest, with no packing and no temporary tensor";
+  let description = [{
+    The plan of an empty kernel, and of all with `vectorize=false`. `sum_block` is
+    as in `#ftensor.reduction_strategy`.
+
+    ```mlir
+    #ftensor.scalar_strategy<sum_block = 256>
+    ```
+  }];
+  let parameters = (ins FTensor_Count<0>:$sum_block);
+  let assemblyFormat = "(`<` struct(params)^ `>`)?";
+}
+
+def FTensor_VariantsAttr : AttrDef<FTensor_Dialect, "Variants",
+    [DeclareAttrInterfaceMethods<FTensor_StrategyAttrInterface>]> {
+  let mnemonic = "variants";
+  let summary = "A strategy for each range of a run-time size";
+  let description = [{
+    A launch takes the first strategy whose bound in `up_to` is at least the extent
+    of the kernel's `loop`, or else the last. All are compiled.
+
+    ```mlir
+    #ftensor.variants<loop = 0, up_to = [64], strategies = [#few_rows, #many_rows]>
+    ```
+
+    Constraints:
+
+    1. The bounds ascend, and there is one fewer than there are strategies.
+    2. The loop's extent is dynamic, and no strategy has variants itself.
+  }];
+  let parameters = (ins "int64_t":$loop, FTensor_List<"int64_t">:$up_to,
+                        FTensor_List<"StrategyAttrInterface">:$strategies);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+#endif // FUSE_DIALECT_TENSOR_IR_STRATEGY_TD
