@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import resource
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -62,14 +63,24 @@ def random_call(model: fuse_mlir.Model, seed: int, batch: int, length: int) -> l
     return model.run(random_feeds(model.inputs, seed, batch=sizes[0], length=sizes[1]))
 
 
-def memory_growth(model: fuse_mlir.Model, calls: int, batch: int, length: int) -> int:
-    """The bytes that calls of random shapes add to the process, after one of the largest."""
+def _measure_growth(path: Path, calls: int, batch: int, length: int) -> int:
+    model = fuse_mlir.compile(path)
     model.run(random_feeds(model.inputs, batch=batch, length=length))
     random_call(model, 0, batch, length)
     before = resident_bytes()
     for seed in range(calls):
         random_call(model, seed, batch, length)
     return resident_bytes() - before
+
+
+def memory_growth(path: Path, calls: int, batch: int, length: int) -> int:
+    """The bytes that calls of random shapes add to a new process, after one of the largest.
+
+    An older process grows without any call: NumPy asks for huge pages where its large arrays lay
+    in the heap, and the kernel then fills the holes there at its own pace.
+    """
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_measure_growth, path, calls, batch, length).result()
 
 
 def threads_agree(model: fuse_mlir.Model, calls: int, batch: int, length: int) -> bool:

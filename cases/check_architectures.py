@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-
 import numpy as np
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError
@@ -60,15 +57,9 @@ def check_family(name: str) -> bool:
 
 
 def check_service(name: str) -> bool:
-    """In a new process, since the heap that other checks leave behind would count as growth."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(serve, name).result()
-
-
-def serve(name: str) -> bool:
-    model = fuse_mlir.compile(MODELS[name.removesuffix("-service")].path())
-    growth = memory_growth(model, calls=1000, batch=4, length=64)
-    agree = threads_agree(model, calls=40, batch=4, length=64)
+    path = MODELS[name.removesuffix("-service")].path()
+    growth = memory_growth(path, calls=1000, batch=4, length=64)
+    agree = threads_agree(fuse_mlir.compile(path), calls=40, batch=4, length=64)
     passes = growth <= MAX_GROWTH_BYTES and agree
     print(
         f"{name:26} 1,000 calls add {growth / 1e6:.1f} MB, and four threads "

@@ -103,7 +103,7 @@ def test_a_sequence_past_the_positions_is_an_error(name):
 
 @pytest.mark.skipif(SANITIZED, reason="ASan holds freed memory back")
 def test_memory_is_flat_over_many_shapes():
-    assert memory_growth(compiled("bert.dynamo"), calls=1000, batch=8, length=96) < 2 << 20
+    assert memory_growth(EXPORTS["bert.dynamo"], calls=1000, batch=8, length=96) < 2 << 20
 
 
 def test_four_threads_get_what_one_gets():
