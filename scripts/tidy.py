@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 STATE = BUILD / "tidy"
 TIDY = "clang-tidy-22"
+CLANG = "clang++-22"
+PLUGIN_SOURCE = ROOT / "scripts" / "TidyScope.cpp"
 
 
 def read_dependencies() -> dict[Path, list[Path]]:
@@ -37,16 +39,24 @@ def digest(file: Path) -> bytes:
     return hashlib.sha256(file.read_bytes() if file.exists() else b"").digest()
 
 
-def write_commands() -> list[dict[str, str]]:
-    """The build's commands without the precompiled header.
+@functools.cache
+def build_plugin() -> Path:
+    version = subprocess.check_output([TIDY, "--version"])
+    plugin = STATE / f"{hashlib.sha256(version + digest(PLUGIN_SOURCE)).hexdigest()}.so"
+    if not plugin.exists():
+        flags = subprocess.check_output(["llvm-config-22", "--cxxflags"], text=True).split()
+        command = [CLANG, *flags, "-shared", "-fPIC", str(PLUGIN_SOURCE), "-o", str(plugin)]
+        subprocess.run(command, check=True)
+    return plugin
 
-    clang-tidy would walk all of that header, which takes longer than parsing what a file includes.
-    This way a missing include shows, too.
-    """
+
+def write_commands() -> list[dict[str, str]]:
+    """The build's commands, without a precompiled header that another compiler made."""
     entries: list[dict[str, str]] = json.loads((BUILD / "compile_commands.json").read_text())
     for entry in entries:
-        flags = r'(-Xclang )?-include(-pch)? (-Xclang )?("[^"]*|\S*)cmake_pch\S*'
-        entry["command"] = re.sub(flags, "", entry["command"])
+        if not entry["command"].split()[0].endswith(CLANG):
+            flags = r'(-Xclang )?-include(-pch)? (-Xclang )?("[^"]*|\S*)cmake_pch\S*'
+            entry["command"] = re.sub(flags, "", entry["command"])
     (STATE / "compile_commands.json").write_text(json.dumps(entries))
     return entries
 
@@ -54,7 +64,7 @@ def write_commands() -> list[dict[str, str]]:
 def list_stamps(commands: list[dict[str, str]]) -> dict[Path, Path]:
     """For each source, the file that exists if it has passed as it is now."""
     dependencies = read_dependencies()
-    shared = subprocess.check_output([TIDY, "--version"]) + digest(ROOT / ".clang-tidy")
+    shared = build_plugin().name.encode() + digest(ROOT / ".clang-tidy")
     stamps = {}
     for entry in commands:
         source = Path(entry["file"]).resolve()
@@ -66,7 +76,7 @@ def list_stamps(commands: list[dict[str, str]]) -> dict[Path, Path]:
 
 
 def tidy(source: Path, stamp: Path) -> bool:
-    command = [TIDY, "-p", str(STATE), "--quiet", str(source)]
+    command = [TIDY, f"--load={build_plugin()}", "-p", str(STATE), "--quiet", str(source)]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode == 0:
         stamp.touch()
