@@ -43,9 +43,7 @@ def onednn3_program() -> Path:
     package = "onednn=3.*=omp*"
 
     def install(folder: Path) -> None:
-        if not (conda := shutil.which("micromamba") or shutil.which("conda")):
-            raise FileNotFoundError("oneDNN 3 comes from conda-forge: install micromamba or conda")
-        _run(conda, "create", "-y", "-p", folder, "-c", "conda-forge", package)
+        _run("micromamba", "create", "-y", "-p", folder, "-c", "conda-forge", package)
 
     folder = _install_once("onednn", package, install)
     source = Path(__file__).with_name("onednn.cpp")

@@ -28,10 +28,7 @@ install_packages() {
       missing+=("$package")
   done
   [ ${#missing[@]} -gt 0 ] || return 0
-  if [ "$(id -u)" -ne 0 ]; then
-    command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
-    as_root=(sudo)
-  fi
+  [ "$(id -u)" -eq 0 ] || as_root=(sudo)
   step "Installing ${missing[*]}"
   "${as_root[@]}" apt-get -q update
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
@@ -52,12 +49,11 @@ install_python() {
 build() {
   step "Building"
   local options=(-DCMAKE_BUILD_TYPE=Release "-DPython3_EXECUTABLE=$python")
-  [ -z "${MLIR_DIR:-}" ] || options+=("-DMLIR_DIR=$MLIR_DIR")
-  # A build folder keeps the compiler that it started with.
-  if [ ! -f "$root/build/CMakeCache.txt" ] && [ -z "${CXX:-}" ] &&
-    command -v clang++-22 >/dev/null; then
-    options+=(-DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22)
-    ! command -v ld.lld-22 >/dev/null || options+=(-DLLVM_USE_LINKER=lld)
+  if [ -n "${MLIR_DIR:-}" ]; then
+    options+=("-DMLIR_DIR=$MLIR_DIR")
+  elif [ -z "${CXX:-}" ] && [ ! -f "$root/build/CMakeCache.txt" ]; then
+    # A build folder keeps the compiler that it started with.
+    options+=(-DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 -DLLVM_USE_LINKER=lld)
   fi
   cmake -S "$root" -B "$root/build" -G Ninja --log-level=WARNING "${options[@]}"
   cmake --build "$root/build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"

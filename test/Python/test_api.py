@@ -227,4 +227,4 @@ def test_loads_before_onnx_and_says_when_it_cannot(monkeypatch):
 
     assert run("import onnx, onnxruntime").returncode == 0
     monkeypatch.setenv("FUSE_LIBRARY", "absent.so")
-    assert "cannot load Fuse; run scripts/demo, or set FUSE_LIBRARY" in run("").stderr
+    assert "cannot load Fuse: absent.so: cannot open" in run("").stderr

@@ -59,30 +59,14 @@ def test_uses_its_own_binaries(site):
     assert str(BUILD) not in printed
 
 
-def test_importing_names_the_missing_packages(site):
+def test_importing_names_a_missing_library(site):
     def link(path, *flags):
         subprocess.run(
             ["cc", "-shared", "-xc", os.devnull, "-xnone", "-o", path, *flags], check=True
         )
 
-    absent = [site / "libMLIR.so.99.1", site / "libdnnl.so.77"]
-    for path in absent:
-        link(path, f"-Wl,-soname,{path.name}")
+    link(absent := site / "libMLIR.so.99.1", f"-Wl,-soname,{absent.name}")
     (folder := site / "_fuse_native" / "lib").mkdir()
-    link(folder / "libFuse.so", "-Wl,--no-as-needed", *absent)
-
-    advice = (
-        "Fuse needs libMLIR.so.99.1, libdnnl.so.77, which this system lacks. "
-        "On Debian, run: apt-get install libmlir-99 libdnnl77\n"
-    )
-    assert run(site, "-c", "import fuse_mlir").stderr.endswith(f"ImportError: {advice}")
-    assert run(site, "fuse-run").stderr == f"fuse-run: error: {advice}"
-
-
-def test_building_names_the_missing_packages(tmp_path):
-    script = ROOT / WHEEL["cmake"]["define"]["CMAKE_PROJECT_Fuse_INCLUDE_BEFORE"]
-    hidden = [f"-DCMAKE_FIND_ROOT_PATH_MODE_{kind}=ONLY" for kind in ("INCLUDE", "PROGRAM")]
-    command = [shutil.which("cmake"), f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", *hidden, "-P", script]
-    done = subprocess.run(command, env={}, capture_output=True, text=True)
-    wanted = "clang-22 lld-22 libmlir-22-dev llvm-22-dev mlir-22-tools libonnx-dev libprotobuf-dev"
-    assert done.returncode == 1 and f"apt-get install {wanted} libxxhash-dev\n" in done.stderr
+    link(folder / "libFuse.so", "-Wl,--no-as-needed", absent)
+    error = run(site, "-c", "import fuse_mlir").stderr.splitlines()[-1]
+    assert error.startswith("ImportError: cannot load Fuse: libMLIR.so.99.1: cannot open")
