@@ -513,16 +513,11 @@ struct ChooseTiles : fuse::impl::ChooseTilesBase<ChooseTiles> {
     // Anything but a DAG of linalg ops with something to compute stays as it
     // is.
     SmallVector<LinalgOp> ops;
-    function.walk([&](LinalgOp op) {
-      if (!op->hasAttr(kRangeAttr))
-        ops.push_back(op);
-    });
+    function.walk([&](LinalgOp op) { ops.push_back(op); });
     bool hasBlocks = vectorize && !function.getOps<scf::ForallOp>().empty();
     auto results = llvm::filter_to_vector(
-        function.front().getTerminator()->getOperands(), [](Value result) {
-          Operation *op = result.getDefiningOp();
-          return !op || !op->hasAttr(kRangeAttr);
-        });
+        function.front().getTerminator()->getOperands(),
+        [](Value result) { return !result.getDefiningOp<ftensor::RangeOp>(); });
     if (ops.empty() ||
         !(hasBlocks || llvm::equal(results, ops.back()->getResults())) ||
         llvm::any_of(ops, [](LinalgOp op) {

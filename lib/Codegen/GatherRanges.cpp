@@ -2,12 +2,14 @@
 
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Simplify.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::fuse {
 #define GEN_PASS_DEF_GATHERRANGES
@@ -97,16 +99,51 @@ private:
 };
 } // namespace
 
-static SmallVector<Operation *> findWriters(Block &task, Value buffer) {
+/// The buffer that `memref` is a view of, in whichever branch it was made.
+static Value getBuffer(Value memref) {
+  memref = getRootBuffer(memref);
+  auto branch = memref.getDefiningOp<scf::IfOp>();
+  if (!branch)
+    return memref;
+  unsigned number = cast<OpResult>(memref).getResultNumber();
+  Value buffer = getBuffer(branch.thenYield().getOperand(number));
+  return buffer == getBuffer(branch.elseYield().getOperand(number)) ? buffer
+                                                                    : memref;
+}
+
+static bool mayWrite(Operation *op, Value operand) {
+  auto effects = dyn_cast<MemoryEffectOpInterface>(op);
+  return effects ? effects.getEffectOnValue<MemoryEffects::Write>(operand)
+                       .has_value()
+                 : isa<CallOpInterface>(op);
+}
+
+static SmallVector<Operation *> findWriters(ftensor::RangeOp range,
+                                            Value buffer) {
   SmallVector<Operation *> writers;
-  task.walk([&](MemoryEffectOpInterface op) {
+  Block *body = range->getBlock();
+  body->walk(body->begin(), range->getIterator(), [&](Operation *op) {
     if (llvm::any_of(op->getOperands(), [&](Value operand) {
-          return getRootBuffer(operand) == buffer &&
-                 op.getEffectOnValue<MemoryEffects::Write>(operand);
+          return mayWrite(op, operand) && getBuffer(operand) == buffer;
         }))
       writers.push_back(op);
   });
   return writers;
+}
+
+/// The block in `body` that one thread runs to reach `writer`: that of a
+/// parallel loop, or else of the strategy that `scf.if` has chosen.
+static Block *findTask(Block *body, Operation *writer) {
+  Operation *holder = body->findAncestorOpInBlock(*writer);
+  if (auto forall = dyn_cast<scf::ForallOp>(holder))
+    return forall.getBody();
+  auto branch = dyn_cast<scf::IfOp>(holder);
+  if (!branch)
+    return body;
+  return findTask(branch.getThenRegion().findAncestorOpInRegion(*writer)
+                      ? branch.thenBlock()
+                      : branch.elseBlock(),
+                  writer);
 }
 
 /// Turns what the vectorizer has left to scalar code into stores.
@@ -136,31 +173,35 @@ static Value getStored(Emitter &b, Operation *writer) {
       write.getInBoundsAttr());
 }
 
-static LogicalResult gather(linalg::GenericOp range, const Target &target) {
-  Block *task = range->getBlock();
-  for (auto forall : range->getBlock()->getOps<scf::ForallOp>())
-    task = forall.getBody();
-  Value buffer = getRootBuffer(range.getInputs().front());
+static LogicalResult gather(ftensor::RangeOp range, const Target &target) {
+  Block *body = range->getBlock();
+  Value buffer = getBuffer(range.getSource());
   // An input has no stores here, and a temporary may have those of partial
   // sums.
-  Operation *exit = range->getBlock()->getTerminator();
-  if (!llvm::is_contained(llvm::map_range(exit->getOperands(), getRootBuffer),
-                          buffer))
+  if (!isa<BlockArgument>(buffer) ||
+      !llvm::is_contained(
+          llvm::map_range(body->getTerminator()->getOperands(), getBuffer),
+          buffer))
     return range.emitOpError("is the range of no result of its kernel");
-  llvm::for_each(findWriters(*task, buffer), expandToStores);
+  llvm::for_each(findWriters(range, buffer), expandToStores);
 
-  auto b = Emitter::atBlockBegin(range.getLoc(), task);
-  Extremes extremes(b, target.vectorBytes / 4);
-  for (Operation *writer : findWriters(*task, buffer)) {
-    b.setInsertionPointAfter(writer);
-    Value stored = getStored(b, writer);
-    if (!stored)
-      return writer->emitOpError("writes a tensor whose range is gathered");
-    extremes.add(b, stored);
+  llvm::MapVector<Block *, SmallVector<Operation *>> tasks;
+  for (Operation *writer : findWriters(range, buffer))
+    tasks[findTask(body, writer)].push_back(writer);
+  for (const auto &[task, writers] : tasks) {
+    auto b = Emitter::atBlockBegin(range.getLoc(), task);
+    Extremes extremes(b, target.vectorBytes / 4);
+    for (Operation *writer : writers) {
+      b.setInsertionPointAfter(writer);
+      Value stored = getStored(b, writer);
+      if (!stored || !getElementTypeOrSelf(stored).isF32())
+        return writer->emitOpError(
+            "writes a tensor whose range is gathered, but is no store of f32");
+      extremes.add(b, stored);
+    }
+    b.setInsertionPoint(task == body ? range : task->getTerminator());
+    extremes.mergeInto(b, range.getLow(), range.getHigh());
   }
-  b.setInsertionPoint(task == range->getBlock() ? range
-                                                : task->getTerminator());
-  extremes.mergeInto(b, range.getOutputs()[0], range.getOutputs()[1]);
   range.erase();
   return success();
 }
@@ -168,17 +209,19 @@ static LogicalResult gather(linalg::GenericOp range, const Target &target) {
 namespace {
 struct GatherRanges : fuse::impl::GatherRangesBase<GatherRanges> {
   void runOnOperation() override {
-    for (auto op :
-         llvm::to_vector(getOperation().getOps<linalg::GenericOp>())) {
-      if (!op->hasAttr(kRangeAttr))
-        continue;
-      if (!op.hasPureBufferSemantics() || op.getNumDpsInputs() != 1 ||
-          op.getNumDpsInits() != 2) {
-        op.emitOpError("is no range of one buffer");
+    func::FuncOp function = getOperation();
+    SmallVector<ftensor::RangeOp> ranges;
+    function.walk([&](ftensor::RangeOp range) { ranges.push_back(range); });
+    for (ftensor::RangeOp range : ranges) {
+      if (!range.hasPureBufferSemantics() || range->getParentOp() != function ||
+          !function.getBody().hasOneBlock() ||
+          !llvm::all_of(range.getDpsInits(), llvm::IsaPred<BlockArgument>)) {
+        range.emitOpError("must be in the one block of a bufferized kernel, "
+                          "with arguments as its bounds");
         return signalPassFailure();
       }
-      FailureOr<Target> target = Target::lookup(op);
-      if (failed(target) || failed(gather(op, *target)))
+      FailureOr<Target> target = Target::lookup(range);
+      if (failed(target) || failed(gather(range, *target)))
         return signalPassFailure();
     }
   }

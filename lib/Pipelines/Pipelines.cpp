@@ -8,6 +8,7 @@
 #include "Fuse/Frontend/Passes.h"
 #include "Fuse/Partition/Passes.h"
 #include "Fuse/Pipelines/Passes.h"
+#include "Fuse/Support/RuleFile.h"
 #include "Stages.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
@@ -68,6 +69,8 @@ static void addNormalizeStage(OpPassManager &manager,
 
 static void addFuseStage(OpPassManager &manager,
                          const PipelineOptions &options) {
+  // `fgraph-recompose` has used a stream up, and refused any kernel rule in it.
+  std::string rules = isStream(options.rules) ? "" : options.rules.getValue();
   addForGraphFunctions(manager, [&](OpPassManager &functions) {
     if (options.fusion)
       functions.addPass(fgraph::createDropExcessPrecision());
@@ -75,7 +78,7 @@ static void addFuseStage(OpPassManager &manager,
     functions.addPass(createCSEPass());
     if (options.fusion)
       functions.addPass(ftensor::createFuseKernels(
-          {getDisabled(options, /*ofKernels=*/true)}));
+          {getDisabled(options, /*ofKernels=*/true), rules}));
     functions.addPass(createCSEPass());
   });
   if (options.fusion)
@@ -139,6 +142,10 @@ static void addPassesOf(Stage stage, OpPassManager &manager,
     return addPartitionStage(manager, options);
   case Stage::Linalg:
     manager.addPass(createLowerRegions());
+    // Only the kernels that no library has taken can gather a range.
+    if (options.fusion && options.vectorize &&
+        !llvm::is_contained(options.disable, ftensor::kRangeFamily))
+      manager.addNestedPass<func::FuncOp>(ftensor::createFuseRanges());
     manager.addPass(createTensorToLinalg(
         {options.vectorize, options.precision == Precision::BF16}));
     return manager.addPass(createHoistConstants());

@@ -47,7 +47,7 @@ def test_every_kind_of_kernel(producer, dims):
     x = rng.normal(size=(3, 101, 67)).astype(np.float32)
     model = check(with_extremes(producer, x, dims), offload="none", threads=2)
     assert "reduce" not in kinds(model)
-    assert sum("range" in kernel["rules"] for kernel in model.report()["kernels"]) == 1
+    assert sum("GatherRange" in kernel["rules"] for kernel in model.report()["kernels"]) == 1
     # Each call starts afresh, and the extremes come to lie in every part of a tile.
     for scale in np.geomspace(1, 0.01, 12, dtype=np.float32):
         assert_exact(model, rng.permuted(x * scale))

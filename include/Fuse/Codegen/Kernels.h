@@ -16,10 +16,6 @@ inline constexpr llvm::StringLiteral kPackedAttr = "fuse.packed";
 /// On a linalg op: its `#ftensor.schedule`.
 inline constexpr llvm::StringLiteral kScheduleAttr = "fuse.schedule";
 
-/// On a `linalg.generic` that takes the minimum and the maximum of one of its
-/// kernel's results: it has no loops of its own, but rides on the stores.
-inline constexpr llvm::StringLiteral kRangeAttr = "fuse.range";
-
 inline bool isKernel(func::FuncOp function) {
   return function->hasAttr(kWorkAttr);
 }

@@ -79,9 +79,9 @@ def Bufferize : Pass<"fuse-bufferize", "::mlir::ModuleOp"> {
 def GatherRanges : Pass<"fuse-gather-ranges", "::mlir::func::FuncOp"> {
   let summary = "Takes a result's minimum and maximum as its tiles are stored";
   let description = [{
-    Replaces each reduction that is marked `fuse.range`. A task keeps the
+    Replaces each `ftensor.range` of a bufferized kernel. A task keeps the
     extremes of what it stores in registers, and merges them atomically at its
-    end. A NaN anywhere makes both NaN.
+    end. Where `scf.if` chooses among strategies, each has tasks of its own.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",

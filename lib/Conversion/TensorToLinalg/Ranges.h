@@ -1,5 +1,4 @@
-// The minimum and maximum of a whole tensor, as a dynamic quantization needs
-// them, taken by the kernel that writes it.
+// Moves an ftensor.range into the function of the kernel whose result it reads.
 
 #ifndef FUSE_LIB_CONVERSION_TENSORTOLINALG_RANGES_H
 #define FUSE_LIB_CONVERSION_TENSORTOLINALG_RANGES_H
@@ -8,22 +7,10 @@
 
 namespace mlir::fuse {
 
-/// A result whose range its kernel gathers.
-struct GatheredRange {
-  unsigned result;
-  /// A kernel before that one, which gives the two scalars their start. They
-  /// are read as if they already held the range.
-  ftensor::KernelOp start;
-};
-
-/// Replaces the kernels that reduce all of a result of `producer` to its
-/// minimum or maximum by ones that read a scalar.
-SmallVector<GatheredRange> planRanges(ftensor::KernelOp producer);
-
-/// Replaces `call` by one that also takes the range of its `result` into
-/// `scalars`, and has all other readers of those wait for it.
-func::CallOp addRange(func::CallOp call, unsigned result, ValueRange scalars,
-                      KernelLibrary &library);
+/// Replaces `call`, which gives the results of `kernel`, by one that also gives
+/// their ranges. A range whose bounds that call cannot write to stays.
+func::CallOp absorbRanges(ftensor::KernelOp kernel, func::CallOp call,
+                          KernelLibrary &library);
 
 } // namespace mlir::fuse
 

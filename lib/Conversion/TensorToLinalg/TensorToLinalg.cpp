@@ -231,13 +231,11 @@ static SmallVector<func::CallOp> emitCalls(Operation *op, Lowering &lowering) {
 /// Returns the call that has replaced `op`, or null after an error.
 static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
                                 Lowering &lowering, KernelList &kernels) {
-  auto kernel = dyn_cast<KernelOp>(op);
-  SmallVector<std::pair<unsigned, func::CallOp>> ranges;
-  if (kernel && lowering.packFor)
-    for (auto [result, start] : planRanges(kernel))
-      ranges.emplace_back(result,
-                          lowerToCall(start, rewriter, lowering, kernels));
-
+  if (isa<RangeOp>(op)) {
+    op->emitOpError("must read a kernel that runs in each call, and have "
+                    "bounds that earlier kernels make for it alone");
+    return nullptr;
+  }
   rewriter.setInsertionPoint(op);
   SmallVector<func::CallOp> calls = emitCalls(op, lowering);
   func::CallOp &call = calls.back();
@@ -245,8 +243,8 @@ static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
     op->emitOpError("is no kernel yet: run fuse-graph-to-tensor first");
     return nullptr;
   }
-  for (auto [result, start] : ranges)
-    call = addRange(call, result, start.getResults(), lowering.library);
+  if (auto kernel = dyn_cast<KernelOp>(op))
+    call = absorbRanges(kernel, call, lowering.library);
   for (func::CallOp each : calls) {
     if (op->hasAttr(kConstantAttr))
       each->setAttr(kConstantAttr, rewriter.getUnitAttr());
@@ -273,7 +271,7 @@ static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
   for (Operation *op = &function.front().front(); op; op = op->getNextNode()) {
     if (isLibraryCall(op))
       kernels.add(op, op);
-    if (!isa<KernelOp, linalg::LinalgOp>(op) &&
+    if (!isa<KernelOp, RangeOp, linalg::LinalgOp>(op) &&
         (!isa<fgraph::GraphDialect>(op->getDialect()) ||
          isa<fgraph::ConstantOp>(op)))
       continue;

@@ -66,6 +66,8 @@ private:
       userRules = loadUserRules(rules, &getContext());
       if (!userRules)
         return failure();
+      if (userRules->getBody()->empty())
+        userRules = nullptr;
     }
 
     RuleTracker tracker;

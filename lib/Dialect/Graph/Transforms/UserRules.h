@@ -1,4 +1,4 @@
-// Rules that are read from a file when the compiler runs.
+// Graph rules that are read from a file when the compiler runs.
 
 #ifndef FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_USERRULES_H
 #define FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_USERRULES_H
@@ -8,8 +8,8 @@
 
 namespace mlir::fgraph {
 
-/// The PDL patterns of a `.pdll` file, or of any other in MLIR's syntax. Null,
-/// after an error, if they could not all be run.
+/// The graph rules of a file. Null, after an error, if they could not all be
+/// run.
 OwningOpRef<ModuleOp> loadUserRules(StringRef path, MLIRContext *context);
 
 /// Adds `rules`, such that one which would make invalid IR is rejected through

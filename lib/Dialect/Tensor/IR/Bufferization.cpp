@@ -4,6 +4,7 @@
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
+#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -88,11 +89,31 @@ struct WeightModel : RowMajorModel<WeightModel, WeightOp> {
     return success();
   }
 };
+
+struct RangeModel
+    : DstBufferizableOpInterfaceExternalModel<RangeModel, RangeOp> {
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    SmallVector<Value> buffers;
+    for (Value operand : op->getOperands()) {
+      FailureOr<Value> buffer = getBuffer(rewriter, operand, options, state);
+      if (failed(buffer))
+        return failure();
+      buffers.push_back(*buffer);
+    }
+    RangeOp::create(rewriter, op->getLoc(), TypeRange(), buffers);
+    replaceOpWithBufferizedValues(rewriter, op,
+                                  ValueRange(buffers).drop_front());
+    return success();
+  }
+};
 } // namespace
 
 void ftensor::registerBufferizableOpInterfaceExternalModels(
     DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, FTensorDialect *) {
+    RangeOp::attachInterface<RangeModel>(*context);
     ViewOp::attachInterface<ViewModel>(*context);
     WeightOp::attachInterface<WeightModel>(*context);
     context->loadDialect<memref::MemRefDialect>();

@@ -1,16 +1,23 @@
 add_mlir_pdll_library(FuseKernelRulesIncGen FuseKernels.pdll FuseKernels.h.inc)
+add_mlir_pdll_library(FuseRangeRulesIncGen FuseRanges.pdll FuseRanges.h.inc)
 
 add_fuse_library(FuseTensorTransforms
+  BuiltinRules.cpp
+  Constraints.cpp
+  ExplainLimits.cpp
   FuseKernels.cpp
+  FuseRanges.cpp
   Join.cpp
   JoinAttention.cpp
   JoinEpilogue.cpp
   JoinLimits.cpp
   JoinPrologue.cpp
+  KernelRule.cpp
+  UserRules.cpp
 
   LINK_LIBS
   FuseTensorDialect
   )
-add_dependencies(FuseTensorTransforms FuseKernelRulesIncGen)
+add_dependencies(FuseTensorTransforms FuseKernelRulesIncGen FuseRangeRulesIncGen)
 target_include_directories(FuseTensorTransforms SYSTEM PRIVATE
   ${CMAKE_CURRENT_BINARY_DIR})

@@ -3,6 +3,7 @@
 
 #include "Join.h"
 #include "Fuse/Support/Provenance.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::ftensor;
@@ -13,13 +14,51 @@ Join::Body ftensor::copyOf(Region &body) {
   };
 }
 
+bool ftensor::takesExtreme(KernelOp op) {
+  return llvm::is_contained({Anchor::Min, Anchor::Max}, op.getAnchor());
+}
+
 llvm::SmallSetVector<KernelOp, 4> ftensor::getProducers(KernelOp consumer) {
-  llvm::SmallSetVector<KernelOp, 4> producers;
-  for (Value tensor : consumer.getTensors())
-    if (auto producer = stripViews(tensor).getDefiningOp<KernelOp>();
-        producer && producer->getBlock() == consumer->getBlock())
-      producers.insert(producer);
+  llvm::SmallSetVector<KernelOp, 4> producers, reinterpreted;
+  for (Value tensor :
+       consumer.getTensors().drop_back(consumer.getNumResults())) {
+    Value buffer = stripViews(tensor);
+    auto producer = buffer.getDefiningOp<KernelOp>();
+    if (!producer || producer->getBlock() != consumer->getBlock())
+      continue;
+    producers.insert(producer);
+    if (getElementTypeOrSelf(buffer) != getElementTypeOrSelf(tensor))
+      reinterpreted.insert(producer);
+  }
+  producers.set_subtract(reinterpreted);
   return producers;
+}
+
+// Unlike `isBeforeInBlock`, which numbers the whole block anew after every
+// join, this costs only the distance.
+KernelOp ftensor::findBefore(Operation *op,
+                             function_ref<bool(KernelOp)> accepts,
+                             Operation *limit) {
+  while ((op = op->getPrevNode()) && op != limit)
+    if (auto kernel = dyn_cast<KernelOp>(op); kernel && accepts(kernel))
+      return kernel;
+  return nullptr;
+}
+
+KernelOp ftensor::findLastProducer(KernelOp consumer,
+                                   function_ref<bool(KernelOp)> accepts) {
+  auto accepted = llvm::filter_to_vector(getProducers(consumer), accepts);
+  if (accepted.size() <= 1)
+    return accepted.empty() ? nullptr : accepted.front();
+  return findBefore(consumer, [&](KernelOp other) {
+    return llvm::is_contained(accepted, other);
+  });
+}
+
+bool ftensor::isOnlyReadBy(KernelOp producer, KernelOp consumer) {
+  return llvm::none_of(producer.getResults(), [&](Value result) {
+    return isReadBesides(result, consumer);
+  });
 }
 
 bool ftensor::isReadBesides(Value value, KernelOp kernel) {
@@ -60,9 +99,7 @@ bool ftensor::hasPathAround(KernelOp first, KernelOp second) {
 }
 
 bool Join::checkPaths() {
-  if (llvm::none_of(first->getResults(), [&](Value result) {
-        return isReadBesides(result, second);
-      }))
+  if (isOnlyReadBy(first, second))
     return true;
   unsigned distance = 0;
   for (Operation *op = first; op != second && !isDistant;
@@ -91,10 +128,6 @@ SmallVector<Dim> ftensor::matchLoops(unsigned numLoops, const Access &from,
   return indices;
 }
 
-int64_t ftensor::countIrregularities(const Kernel &kernel) {
-  return AnchorInterface::get(kernel.anchor).countIrregularities(kernel);
-}
-
 /// What `op` had saved, plus its results that `kernel` no longer stores.
 static std::optional<int64_t> countSavedBytes(KernelOp op,
                                               const Kernel &kernel) {
@@ -115,7 +148,7 @@ static std::optional<int64_t> countSavedBytes(KernelOp op,
   return saved;
 }
 
-void Join::apply(PatternRewriter &rewriter) const {
+void Join::apply(PatternRewriter &rewriter, StringRef rule) const {
   rewriter.setInsertionPoint(second);
   Location loc = fuse::withRule(
       rewriter.getFusedLoc({first->getLoc(), second->getLoc()}), rule);
@@ -136,9 +169,7 @@ void Join::apply(PatternRewriter &rewriter) const {
     rewriter.moveOpBefore(dependent, second);
 
   // A producer that other kernels still read counts for the last of them.
-  bool erasesFirst = llvm::none_of(first->getResults(), [&](Value result) {
-    return isReadBesides(result, second);
-  });
+  bool erasesFirst = isOnlyReadBy(first, second);
   std::optional<int64_t> a = erasesFirst ? countSavedBytes(first, kernel) : 0;
   std::optional<int64_t> b = countSavedBytes(second, kernel);
   joined->setAttr(kSavedBytesAttr,

@@ -1,5 +1,8 @@
 // The ways in which two kernels become one. Each is planned without touching
-// the IR, so that a rule can first ask whether it works and what it costs.
+// the IR, so that a rule can first ask whether it works and what it costs. A
+// planner takes any two kernels of a block, in order, and refuses only what
+// would be wrong or could not be lowered. Whether a join pays is for the rules
+// to say.
 
 #ifndef FUSE_LIB_DIALECT_TENSOR_TRANSFORMS_JOIN_H
 #define FUSE_LIB_DIALECT_TENSOR_TRANSFORMS_JOIN_H
@@ -18,7 +21,6 @@ struct Join {
   using Body = std::function<SmallVector<Value>(OpBuilder &, ValueRange)>;
 
   KernelOp first, second;
-  StringRef rule;
   /// The buffer of each output is the result that it replaces.
   Kernel kernel;
   SmallVector<Type> anchorTypes;
@@ -32,7 +34,8 @@ struct Join {
   bool checkPaths();
   /// Why the kernel would be too large, if it would.
   std::optional<std::string> findExcess() const;
-  void apply(PatternRewriter &rewriter) const;
+  /// Creates the kernel, whose location names `rule`.
+  void apply(PatternRewriter &rewriter, StringRef rule) const;
 };
 
 using Planner = std::optional<Join> (*)(KernelOp, KernelOp);
@@ -54,10 +57,9 @@ std::optional<Join> planSiblings(KernelOp first, KernelOp second);
 /// `consumer` computes each element of `producer`, a map, where it reads it.
 std::optional<Join> planPrologue(KernelOp producer, KernelOp consumer);
 
-/// Whether a map makes a large matrix from its rows' and columns' values in a
-/// few simple operations, as a comparison of positions does. It is cheaper to
-/// compute in each reader than to store.
-bool isOuterMap(KernelOp op);
+/// The same for a normalization, which also stores what others read of
+/// `producer`.
+std::optional<Join> planStoredPrologue(KernelOp producer, KernelOp consumer);
 
 /// `product`, which multiplies the result of `softmax` by values, becomes
 /// attention.
@@ -69,15 +71,25 @@ std::optional<Join> planScores(KernelOp product, KernelOp attention);
 /// A region that stays as it is.
 Join::Body copyOf(Region &body);
 
-/// Counts what slows a kernel's loops: several of them in one role, and results
-/// that are not contiguous along the vectors.
-int64_t countIrregularities(const Kernel &kernel);
+/// Whether its anchor is `min` or `max`.
+bool takesExtreme(KernelOp op);
 
 /// Of both regions, without constants.
 int64_t countScalarOps(KernelOp kernel);
 
-/// The kernels in its block that `consumer` reads.
+/// The kernels in its block whose elements `consumer` reads as what they are.
 llvm::SmallSetVector<KernelOp, 4> getProducers(KernelOp consumer);
+
+/// The last of those that `accepts`.
+KernelOp findLastProducer(KernelOp consumer,
+                          function_ref<bool(KernelOp)> accepts);
+
+/// The last kernel between `limit` and `op` that `accepts`.
+KernelOp findBefore(Operation *op, function_ref<bool(KernelOp)> accepts,
+                    Operation *limit = nullptr);
+
+/// Whether no op besides `consumer` reads a result of `producer`.
+bool isOnlyReadBy(KernelOp producer, KernelOp consumer);
 
 /// Whether an op besides `kernel` reads `value`.
 bool isReadBesides(Value value, KernelOp kernel);

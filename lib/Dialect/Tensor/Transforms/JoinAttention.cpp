@@ -1,5 +1,5 @@
-// The two joins that make attention. They run last, when scales, masks and
-// transposes are part of the three kernels already, however they were spelled.
+// The two joins that make attention: a softmax into the product that reads it,
+// and then the product that made the scores.
 
 #include "Join.h"
 #include "mlir/IR/IRMapping.h"
@@ -66,7 +66,7 @@ static std::optional<Guard> classifyEpilogue(KernelOp softmax) {
 }
 
 /// `guarded` in the rows that `guard` zeroes, and `other` in the rest. `extras`
-/// are those of the guard's epilogue.
+/// are the inputs of the guard's epilogue.
 static Value chooseByRow(OpBuilder &builder, Guard guard, ValueRange extras,
                          Value guarded, Value other) {
   Block *epilogue = guard.rows->getBlock();
@@ -88,7 +88,7 @@ static Value createZero(OpBuilder &builder, Type type) {
                                     builder.getZeroAttr(type));
 }
 
-/// Applies `guard` around plain attention, whose last sources and extras become
+/// Applies `guard` around plain attention, whose regions' last inputs become
 /// `conditions`. A guarded row gets equal scores and so the mean of the values.
 /// That less itself is what weights of 0 give: 0, or NaN if one is not finite.
 static void guardRows(Join &join, Guard guard, ArrayRef<Access> conditions) {
@@ -120,14 +120,10 @@ static SmallVector<unsigned> getReducedLoops(const Kernel &kernel) {
       [&](unsigned loop) { return kernel.loops[loop].reduced; });
 }
 
-/// Whether `op` is one product of floats that both vary from call to call. With
-/// constant weights it is a layer of its own, and better off packed.
-static bool multipliesActivations(KernelOp op) {
+static bool isOneFloatProduct(KernelOp op) {
   return isContraction(op.getAnchor()) && op.getAnchorValues().size() == 1 &&
          isa<FloatType>(op.getAnchorValues().front().getType()) &&
-         !llvm::is_contained(op.getStaticSizes(), 0) &&
-         (op.getAnchor() == Anchor::Matmul ||
-          llvm::none_of(op.getSources(), isConstant));
+         !llvm::is_contained(op.getStaticSizes(), 0);
 }
 
 /// The position of the one source through which `consumer`, and no other op,
@@ -151,7 +147,6 @@ static std::optional<size_t> findSoleLink(KernelOp producer, KernelOp consumer,
 static Join startFrom(KernelOp first, KernelOp second) {
   return {first,
           second,
-          "attention",
           Kernel(second),
           SmallVector<Type>(ValueRange(second.getAnchorValues()).getTypes()),
           {},
@@ -160,7 +155,7 @@ static Join startFrom(KernelOp first, KernelOp second) {
 
 std::optional<Join> ftensor::planAttention(KernelOp softmax, KernelOp product) {
   if (softmax.getAnchor() != Anchor::Softmax ||
-      softmax.getAnchorValues().size() != 1 || !multipliesActivations(product))
+      softmax.getAnchorValues().size() != 1 || !isOneFloatProduct(product))
     return std::nullopt;
   Join join = startFrom(softmax, product);
   Kernel &kernel = join.kernel;
@@ -209,7 +204,7 @@ std::optional<Join> ftensor::planAttention(KernelOp softmax, KernelOp product) {
 
 std::optional<Join> ftensor::planScores(KernelOp product, KernelOp attention) {
   if (!isAttention(attention.getAnchor()) || attention.getOver().size() != 1 ||
-      !multipliesActivations(product))
+      !isOneFloatProduct(product))
     return std::nullopt;
   Join join = startFrom(product, attention);
   Kernel &kernel = join.kernel;

@@ -6,9 +6,6 @@
 using namespace mlir;
 using namespace mlir::ftensor;
 
-/// More sums than this in one kernel only grow its code.
-constexpr size_t kMaxSiblings = 4;
-
 /// Runs the epilogue of `join.second` after that of `join.first`, whose kernel
 /// `join.kernel` is so far. `indices` says what the loops of `next` become.
 static LogicalResult chainEpilogues(Join &join, const Kernel &next,
@@ -17,7 +14,7 @@ static LogicalResult chainEpilogues(Join &join, const Kernel &next,
   Kernel &kernel = join.kernel;
   size_t numFirstExtras = kernel.extras.size();
 
-  // For each extra of the second kernel, the result that it reads, if any.
+  // For each input of the second epilogue, the result that it reads, if any.
   SmallVector<std::optional<unsigned>> links;
   for (const Access &extra : next.extras) {
     Access access = substituteLoops(extra, indices);
@@ -87,10 +84,9 @@ std::optional<Join> ftensor::planEpilogue(KernelOp producer,
                                           KernelOp consumer) {
   if (consumer.getAnchor() != Anchor::Map || !runTogether(producer, consumer))
     return std::nullopt;
-  Join join{producer,   consumer,
-            "epilogue", Kernel(producer),
-            {},         copyOf(producer.getPrologue()),
-            {}};
+  Join join{
+      producer, consumer, Kernel(producer), {}, copyOf(producer.getPrologue()),
+      {}};
   Kernel next(consumer);
   Access *link = nullptr;
   for (Access &extra : next.extras) {
@@ -125,11 +121,9 @@ std::optional<Join> ftensor::planSiblings(KernelOp first, KernelOp second) {
   if (first.getAnchor() != Anchor::Dense ||
       second.getAnchor() != Anchor::Dense || !runTogether(first, second) ||
       first.getAnchorValues()[0].getType() !=
-          second.getAnchorValues()[0].getType() ||
-      first.getAnchorValues().size() + second.getAnchorValues().size() >
-          kMaxSiblings)
+          second.getAnchorValues()[0].getType())
     return std::nullopt;
-  Join join{first, second, "siblings", Kernel(first), {}, {}, {}};
+  Join join{first, second, Kernel(first), {}, {}, {}};
   Kernel next(second);
   std::optional<Access> input = getPlainInput(first, join.kernel);
   if (!input || !(input == getPlainInput(second, next)) ||
@@ -154,35 +148,15 @@ std::optional<Join> ftensor::planSiblings(KernelOp first, KernelOp second) {
   return join;
 }
 
-/// Whether slices are all that read `result`, and no more of it than there is.
-static bool isOnlySliced(Value result) {
-  if (hasManyReaders(result))
-    return false;
-  fuse::Extent whole = fuse::Extent::product(*getKnownExtents(result));
-  int64_t total = 0;
-  for (Operation *reader : getReaders(result)) {
-    auto slice = dyn_cast<KernelOp>(reader);
-    if (!slice || !slice.isCopy())
-      return false;
-    auto part = fuse::Extent::product(*getKnownExtents(slice.getResult(0)));
-    if (part == whole || !part.divideBy(*whole.divideBy(whole.getFactor())) ||
-        part.getSymbols().size() != whole.getSymbols().size())
-      return false;
-    total += part.getFactor();
-  }
-  return total <= whole.getFactor();
-}
-
 std::optional<Join> ftensor::planSlice(KernelOp producer, KernelOp slice) {
   if (!isContraction(producer.getAnchor()) || producer.getNumResults() != 1 ||
       !runTogether(producer, slice) ||
-      llvm::is_contained(producer.getStaticSizes(), 0) ||
-      !isOnlySliced(producer.getResult(0)))
+      llvm::is_contained(producer.getStaticSizes(), 0) || !slice.isCopy() ||
+      stripViews(slice.getExtras().front()) != producer.getResult(0))
     return std::nullopt;
   Join join{
       producer,
       slice,
-      "epilogue",
       Kernel(producer),
       SmallVector<Type>(ValueRange(producer.getAnchorValues()).getTypes()),
       copyOf(producer.getPrologue()),

@@ -76,80 +76,17 @@ private:
 };
 } // namespace
 
-/// Whether it is a few instructions, which vanish beside a dense layer's sums
-/// even if every row repeats them: zero-point terms and products of scales.
-static bool isNegligible(KernelOp producer) {
-  constexpr size_t kMaxOps = 4;
-  auto ops = producer.getEpilogue().front().without_terminator();
-  return llvm::range_size(ops) <= kMaxOps &&
-         llvm::all_of(ops,
-                      llvm::IsaPred<fgraph::AddOp, fgraph::SubOp, fgraph::MulOp,
-                                    fgraph::CastOp, fgraph::ConstantOp>);
-}
-
-bool ftensor::isOuterMap(KernelOp op) {
-  using namespace fgraph;
-  // A matrix with shorter sides stays in cache.
-  constexpr int64_t kLongSide = 256;
-  auto sides = llvm::filter_to_vector(
-      llvm::seq<unsigned>(op.getStaticSizes().size()), [&](unsigned loop) {
-        int64_t size = op.getStaticSizes()[loop];
-        return ShapedType::isDynamic(size) || size >= kLongSide;
-      });
-  if (op.getAnchor() != Anchor::Map || sides.size() < 2 ||
-      countScalarOps(op) > kMaxRepeatedOps ||
-      !llvm::all_of(op.getEpilogue().front().without_terminator(),
-                    llvm::IsaPred<AbsOp, AddOp, AndOp, CastOp, CompareOp,
-                                  ConstantOp, FmaOp, MaxOp, MinOp, MulOp, NegOp,
-                                  NotOp, OrOp, SelectOp, SubOp, XorOp>))
-    return false;
-  Kernel kernel(op);
-  for (unsigned row : sides)
-    for (unsigned column : sides)
-      if (row < column && llvm::none_of(
-                              kernel.extras,
-                              [&](const Access &in) {
-                                return in.find(row) && in.find(column);
-                              }))
-        return true;
-  return false;
-}
-
-/// Whether a map reads each element of `access` twice, as one does that joins
-/// two halves. That costs less than storing them.
-static bool isReadTwice(const Kernel &kernel, const Access &access) {
-  fuse::Extent repeats;
-  for (auto [position, loop] : llvm::enumerate(kernel.loops))
-    if (!access.find(position))
-      repeats = repeats * loop.extent;
-  return kernel.anchor == Anchor::Map && repeats == 2;
-}
-
 static int64_t countReducedLoops(const Kernel &kernel) {
   return llvm::count_if(kernel.loops,
                         [](const Loop &loop) { return loop.reduced; });
 }
 
-/// Whether inlining would compute each element of the producer about once.
-static bool readsOnce(const Kernel &kernel, KernelOp producer) {
-  bool mayRepeat = kernel.anchor == Anchor::Dense && isNegligible(producer);
-  for (const Access &extra : kernel.extras)
-    if (!mayRepeat && extra.buffer.getDefiningOp() == producer &&
-        extra.countLoops() != kernel.outputs.front().countLoops() &&
-        !isReadTwice(kernel, extra))
-      return false;
-  return llvm::all_of(kernel.sources, [&](const Access &source) {
-    return source.buffer.getDefiningOp() != producer ||
-           AnchorInterface::get(kernel.anchor).readsOnce(kernel, source);
-  });
-}
-
-std::optional<Join> ftensor::planPrologue(KernelOp producer,
-                                          KernelOp consumer) {
+/// With `stores`, the kernel also stores what others read of `producer`.
+static std::optional<Join> planInlining(KernelOp producer, KernelOp consumer,
+                                        bool stores) {
   Join join{
       producer,
       consumer,
-      "prologue",
       Kernel(consumer),
       SmallVector<Type>(ValueRange(consumer.getAnchorValues()).getTypes()),
       {},
@@ -169,26 +106,14 @@ std::optional<Join> ftensor::planPrologue(KernelOp producer,
 
   join.copies = llvm::count_if(kernel.sources, isLink) +
                 llvm::count_if(kernel.extras, isLink);
-  // The tasks of a product would each repeat the work on a factor.
-  bool isFactor = (isContraction(kernel.anchor) || isWindowed(kernel.anchor)) &&
-                  llvm::any_of(kernel.sources, isLink);
-  bool isFree = producer.isCopy() || producer.getExtras().empty() ||
-                (!isFactor && isOuterMap(producer));
-
-  // A normalization visits every element, so it can store what others need of
-  // its producer: the residual sum that the next block reads too.
-  bool stores = false;
-  if (!isFree) {
-    stores = llvm::any_of(producer.getResults(), [&](Value result) {
-      return isReadBesides(result, consumer);
-    });
-    if (!runTogether(producer, consumer) || !readsOnce(kernel, producer))
-      return std::nullopt;
-  }
+  if (join.copies == 0)
+    return std::nullopt;
   if (stores) {
+    // Only a normalization's epilogue visits every element of its source.
     const Access *link = llvm::find_if(kernel.sources, isLink);
-    if (!isNormalization(kernel.anchor) || link == kernel.sources.end() ||
-        !kernel.isWhole(*link) || !join.checkPaths())
+    if (!isNormalization(kernel.anchor) || !runTogether(producer, consumer) ||
+        llvm::count_if(kernel.sources, isLink) != 1 || !kernel.isWhole(*link) ||
+        link->dims.size() != kernel.loops.size() || !join.checkPaths())
       return std::nullopt;
   }
 
@@ -198,8 +123,6 @@ std::optional<Join> ftensor::planPrologue(KernelOp producer,
   size_t numInputs = producer.getExtras().size();
   SmallVector<Access, 2> stored;
   if (failed(epilogue.plan(kernel, kernel.extras)))
-    return std::nullopt;
-  if (stores && llvm::count_if(kernel.sources, isLink) != 1)
     return std::nullopt;
   if (failed(prologue.plan(kernel, kernel.sources, stores ? &stored : nullptr)))
     return std::nullopt;
@@ -235,4 +158,14 @@ std::optional<Join> ftensor::planPrologue(KernelOp producer,
     return yielded;
   };
   return join;
+}
+
+std::optional<Join> ftensor::planPrologue(KernelOp producer,
+                                          KernelOp consumer) {
+  return planInlining(producer, consumer, /*stores=*/false);
+}
+
+std::optional<Join> ftensor::planStoredPrologue(KernelOp producer,
+                                                KernelOp consumer) {
+  return planInlining(producer, consumer, /*stores=*/true);
 }

@@ -8,9 +8,11 @@
 
 namespace mlir::ftensor {
 
-/// The families of rules in `ftensor-fuse-kernels`.
-inline constexpr llvm::StringLiteral kRuleFamilies[] = {"attention", "epilogue",
-                                                        "prologue", "siblings"};
+/// The family of `ftensor-fuse-ranges`.
+inline constexpr llvm::StringLiteral kRangeFamily = "range";
+/// The families of kernel rules. `ftensor-fuse-kernels` applies all the others.
+inline constexpr llvm::StringLiteral kRuleFamilies[] = {
+    "attention", "epilogue", "prologue", kRangeFamily, "siblings"};
 
 /// Adds the rules of one of those families. They need the `pdl` and
 /// `pdl_interp` dialects to be loaded.

@@ -24,8 +24,25 @@ def FuseKernels : Pass<"ftensor-fuse-kernels", "::mlir::func::FuncOp"> {
     operations, on its tensors, and on the work that it would repeat.
   }];
   let options = [
-    ListOption<"disable", "disable", "std::string", "Families to switch off">
+    ListOption<"disable", "disable", "std::string", "Families to switch off">,
+    Option<"rules", "rules", "std::string", [{""}],
+           "A PDLL or PDL file, whose kernel rules are tried first">
   ];
+  let dependentDialects = [
+    "::mlir::ftensor::FTensorDialect",
+    "::mlir::pdl::PDLDialect",
+    "::mlir::pdl_interp::PDLInterpDialect"
+  ];
+}
+
+def FuseRanges : Pass<"ftensor-fuse-ranges", "::mlir::func::FuncOp"> {
+  let summary = "Has a kernel take the minimum and maximum of its own result";
+  let description = [{
+    Applies the family `range`. Kernels that reduce all of another kernel's f32
+    result to its minimum or maximum, at once or in steps, give way to an
+    `ftensor.range`, and to a kernel that sets its bounds to infinity. Only
+    their epilogue remains.
+  }];
   let dependentDialects = [
     "::mlir::ftensor::FTensorDialect",
     "::mlir::pdl::PDLDialect",
@@ -42,6 +59,10 @@ def ExplainLimits : Pass<"ftensor-explain-limits", "::mlir::ModuleOp"> {
   }];
   let options = [
     ListOption<"disable", "disable", "std::string", "Families that were off">
+  ];
+  let dependentDialects = [
+    "::mlir::pdl::PDLDialect",
+    "::mlir::pdl_interp::PDLInterpDialect"
   ];
 }
 

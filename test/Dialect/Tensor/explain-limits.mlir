@@ -38,3 +38,5 @@ func.func @more_is_stored(%x: !t) -> !t {
   %s4 = fgraph.sub %3, %t4 : !t
   return %s4 : !t
 }
+
+func.func private @declared(!t) -> !t
