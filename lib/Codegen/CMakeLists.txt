@@ -1,23 +1,28 @@
 add_fuse_library(FuseCodegen
-  Blocks.cpp
   Bufferize.cpp
-  ChooseTiles.cpp
-  Dot.cpp
-  Vector/ExpandMath.cpp
+  CPU/Architecture.cpp
+  CPU/X86/MicroKernels.cpp
+  CPU/X86/RoundToBFloat16.cpp
   GatherRanges.cpp
   HoistConstants.cpp
+  OutlineTasks.cpp
+  PlanMemory.cpp
+  RepeatedCopies.cpp
+  Simplify.cpp
+  Strategy/Lines.cpp
+  Strategy/Map.cpp
+  Strategy/Product.cpp
+  Strategy/Reduction.cpp
+  Strategy/RegisterTile.cpp
+  Strategy/SelectStrategy.cpp
+  Tiling/TileAndFuse.cpp
+  Vector/ExpandMath.cpp
   Vector/Lookups.cpp
   Vector/LowerContractions.cpp
   Vector/LowerVectors.cpp
-  OutlineTasks.cpp
-  PlanMemory.cpp
   Vector/PrefetchTiles.cpp
   Vector/PrefetchWeights.cpp
-  RepeatedCopies.cpp
-  RoundWords.cpp
   Vector/Scalarize.cpp
-  Simplify.cpp
-  Tiling/TileAndFuse.cpp
   Vector/Vectorize.cpp
 
   LINK_LIBS

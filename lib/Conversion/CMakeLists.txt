@@ -3,9 +3,7 @@ add_fuse_library(FuseConversion
   TensorToLinalg/Attention.cpp
   TensorToLinalg/AttentionRoles.cpp
   TensorToLinalg/Concat.cpp
-  TensorToLinalg/Contraction.cpp
   TensorToLinalg/Cumsum.cpp
-  TensorToLinalg/DotContraction.cpp
   TensorToLinalg/ForeignLinalg.cpp
   TensorToLinalg/KernelFunction.cpp
   TensorToLinalg/KernelLowering.cpp
@@ -13,12 +11,15 @@ add_fuse_library(FuseConversion
   TensorToLinalg/Lines.cpp
   TensorToLinalg/PackWeights.cpp
   TensorToLinalg/Pairs.cpp
+  TensorToLinalg/Product.cpp
   TensorToLinalg/Ranges.cpp
   TensorToLinalg/Scalars.cpp
+  TensorToLinalg/Schedules.cpp
   TensorToLinalg/Scores.cpp
   TensorToLinalg/StandaloneOps.cpp
   TensorToLinalg/TensorToLinalg.cpp
   TensorToLinalg/TopK.cpp
+  TensorToLinalg/Variants.cpp
   TensorToLinalg/Windows.cpp
   TensorToLLVM/CallingConvention.cpp
   TensorToLLVM/TensorToLLVM.cpp

@@ -140,17 +140,22 @@ static void addPassesOf(Stage stage, OpPassManager &manager,
     return addFuseStage(manager, options);
   case Stage::Partition:
     return addPartitionStage(manager, options);
-  case Stage::Linalg:
+  case Stage::Strategy:
     manager.addPass(createLowerRegions());
     // Only the kernels that no library has taken can gather a range.
     if (options.fusion && options.vectorize &&
         !llvm::is_contained(options.disable, ftensor::kRangeFamily))
       manager.addNestedPass<func::FuncOp>(ftensor::createFuseRanges());
+    manager.addNestedPass<func::FuncOp>(ftensor::createCopySharedResults());
+    return manager.addNestedPass<func::FuncOp>(createSelectStrategy(
+        {options.vectorize, options.precision == Precision::BF16}));
+  case Stage::Linalg:
+    // Checks the strategies that a user has edited, and adds missing ones.
+    addPassesOf(Stage::Strategy, manager, options);
     manager.addPass(createTensorToLinalg(
         {options.vectorize, options.precision == Precision::BF16}));
     return manager.addPass(createHoistConstants());
   case Stage::Tile:
-    manager.addNestedPass<func::FuncOp>(createChooseTiles({options.vectorize}));
     return manager.addNestedPass<func::FuncOp>(createTileAndFuse());
   case Stage::Vectorize:
     return manager.addNestedPass<func::FuncOp>(

@@ -9,7 +9,7 @@ namespace mlir::fuse {
 
 /// In the order of `Stage`.
 inline constexpr llvm::StringLiteral kStageNames[] = {
-    "normalize", "fuse",      "partition", "linalg",
+    "normalize", "fuse",      "partition", "strategy", "linalg",
     "tile",      "vectorize", "bufferize", "llvm"};
 
 } // namespace mlir::fuse

@@ -10,9 +10,9 @@
 // CHECK: linalg.log {{.*}} -> tensor<3xf32>
 func.func @fused_and_peeled(%x: tensor<11xf32>, %out: tensor<11xf32>) -> tensor<11xf32> {
   %empty = tensor.empty() : tensor<11xf32>
-  %0 = linalg.exp {fuse.schedule = #ftensor.schedule<from = 1, levels = []>}
+  %0 = linalg.exp {ftensor.schedule = #ftensor.schedule<from = 1, levels = []>}
       ins(%x : tensor<11xf32>) outs(%empty : tensor<11xf32>) -> tensor<11xf32>
-  %1 = linalg.log {fuse.schedule = #ftensor.schedule<from = 0, levels = [<peeled [4]>]>}
+  %1 = linalg.log {ftensor.schedule = #ftensor.schedule<from = 0, levels = [<peeled [4]>]>}
       ins(%0 : tensor<11xf32>) outs(%out : tensor<11xf32>) -> tensor<11xf32>
   return %1 : tensor<11xf32>
 }
@@ -28,9 +28,9 @@ func.func @fused_and_peeled(%x: tensor<11xf32>, %out: tensor<11xf32>) -> tensor<
 // CHECK: linalg.log {{.*}} -> tensor<4xf32>
 func.func @fused_into_tasks_only(%x: tensor<64xf32>, %out: tensor<64xf32>) -> tensor<64xf32> {
   %empty = tensor.empty() : tensor<64xf32>
-  %0 = linalg.exp {fuse.schedule = #ftensor.schedule<from = 1, levels = []>}
+  %0 = linalg.exp {ftensor.schedule = #ftensor.schedule<from = 1, levels = []>}
       ins(%x : tensor<64xf32>) outs(%empty : tensor<64xf32>) -> tensor<64xf32>
-  %1 = linalg.log {fuse.schedule = #ftensor.schedule<from = 0, levels = [<tasks [16]>, <loops [4]>]>}
+  %1 = linalg.log {ftensor.schedule = #ftensor.schedule<from = 0, levels = [<tasks [16]>, <loops [4]>]>}
       ins(%0 : tensor<64xf32>) outs(%out : tensor<64xf32>) -> tensor<64xf32>
   return %1 : tensor<64xf32>
 }
@@ -39,7 +39,7 @@ func.func @fused_into_tasks_only(%x: tensor<64xf32>, %out: tensor<64xf32>) -> te
 
 func.func @too_many_sizes(%x: tensor<8xf32>, %out: tensor<8xf32>) -> tensor<8xf32> {
   // expected-error @below {{needs a tile size for each loop}}
-  %0 = linalg.exp {fuse.schedule = #ftensor.schedule<from = 0, levels = [<loops [2, 2]>]>}
+  %0 = linalg.exp {ftensor.schedule = #ftensor.schedule<from = 0, levels = [<loops [2, 2]>]>}
       ins(%x : tensor<8xf32>) outs(%out : tensor<8xf32>) -> tensor<8xf32>
   return %0 : tensor<8xf32>
 }
@@ -54,7 +54,7 @@ func.func @too_many_sizes(%x: tensor<8xf32>, %out: tensor<8xf32>) -> tensor<8xf3
 // CHECK: scf.yield %[[NEXT]]#0, %[[NEXT]]#1
 func.func @compensated(%x: tensor<1024xf32>, %out: tensor<f32>) -> tensor<f32> {
   %0 = linalg.reduce ins(%x : tensor<1024xf32>) outs(%out : tensor<f32>) dimensions = [0]
-      {fuse.schedule = #ftensor.schedule<from = 0, levels = [<compensated [256]>]>}
+      {ftensor.schedule = #ftensor.schedule<from = 0, levels = [<compensated [256]>]>}
       (%term: f32, %sum: f32) {
     %next = arith.addf %term, %sum : f32
     linalg.yield %next : f32
@@ -65,8 +65,8 @@ func.func @compensated(%x: tensor<1024xf32>, %out: tensor<f32>) -> tensor<f32> {
 // -----
 
 func.func @compensated_map(%x: tensor<8xf32>, %out: tensor<8xf32>) -> tensor<8xf32> {
-  // expected-error @below {{does not sum floats along the loops of}}
-  %0 = linalg.exp {fuse.schedule = #ftensor.schedule<from = 0, levels = [<compensated [2]>]>}
+  // expected-error @below {{does not reduce along the loops of}}
+  %0 = linalg.exp {ftensor.schedule = #ftensor.schedule<from = 0, levels = [<compensated [2]>]>}
       ins(%x : tensor<8xf32>) outs(%out : tensor<8xf32>) -> tensor<8xf32>
   return %0 : tensor<8xf32>
 }

@@ -8,7 +8,7 @@
 func.func @sums_stay_in_registers(%a: tensor<6x9xf32>, %b: tensor<9x16xf32>, %c: tensor<6x16xf32>) -> tensor<6x16xf32> {
   %0 = linalg.contract
       indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
-      {fuse.schedule = #ftensor.schedule<from = 0, levels = [<loops [0, 0, 1]>], vector = [6, 16, 1]>}
+      {ftensor.schedule = #ftensor.schedule<from = 0, levels = [<loops [0, 0, 1]>], vector = [6, 16, 1]>}
       ins(%a, %b : tensor<6x9xf32>, tensor<9x16xf32>) outs(%c : tensor<6x16xf32>) -> tensor<6x16xf32>
   return %0 : tensor<6x16xf32>
 }
@@ -22,7 +22,7 @@ func.func @sums_stay_in_registers(%a: tensor<6x9xf32>, %b: tensor<9x16xf32>, %c:
 // CHECK: %[[MASK:.*]] = vector.create_mask
 // CHECK: vector.transfer_write {{.*}}, %[[MASK]]
 func.func @only_the_tail_is_masked(%x: tensor<?xf32>) -> tensor<?xf32> {
-  %0 = linalg.exp {fuse.schedule = #ftensor.schedule<from = 0, levels = [<peeled [8]>], vector = [8]>}
+  %0 = linalg.exp {ftensor.schedule = #ftensor.schedule<from = 0, levels = [<peeled [8]>], vector = [8]>}
       ins(%x : tensor<?xf32>) outs(%x : tensor<?xf32>) -> tensor<?xf32>
   return %0 : tensor<?xf32>
 }
@@ -31,7 +31,7 @@ func.func @only_the_tail_is_masked(%x: tensor<?xf32>) -> tensor<?xf32> {
 
 func.func @unbounded(%x: tensor<?xf32>) -> tensor<?xf32> {
   // expected-error @below {{may be larger than its vector along loop 0}}
-  %0 = linalg.exp {fuse.schedule = #ftensor.schedule<from = 0, levels = [], vector = [8]>}
+  %0 = linalg.exp {ftensor.schedule = #ftensor.schedule<from = 0, levels = [], vector = [8]>}
       ins(%x : tensor<?xf32>) outs(%x : tensor<?xf32>) -> tensor<?xf32>
   return %0 : tensor<?xf32>
 }

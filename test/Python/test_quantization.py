@@ -70,7 +70,7 @@ def test_shapes(arguments):
 def test_layout_of_vnni(lhs, rhs, cpu, depth, tmp_path):
     graph = integer_product(lhs, rhs, 13, depth, 270)
     model, tiled = compile_as(cpu, graph.save(tmp_path))
-    assert "fuse.dot = [vector<4x" in tiled
+    assert 'micro_kernel = <"vpdpbusd"' in tiled
     assert_close(model.run(graph.feeds), graph.expected())
 
 
@@ -79,7 +79,7 @@ def test_layout_of_vnni(lhs, rhs, cpu, depth, tmp_path):
 def test_layout_of_pairs(cpu, tmp_path):
     graph = integer_product(np.int8, np.uint8, 13, 67, 70)
     model, tiled = compile_as(cpu, graph.save(tmp_path))
-    assert "fuse.dot = [vector<2xi16>, vector<2xui8>]" in tiled
+    assert 'micro_kernel = <"vpmaddwd"' in tiled
     assert_close(model.run(graph.feeds), graph.expected())
 
 

@@ -11,10 +11,6 @@ namespace mlir::fuse {
 /// On a kernel's function: a map from its `index` arguments to the operations
 /// that it does and the bytes that it moves.
 inline constexpr llvm::StringLiteral kWorkAttr = "fuse.work";
-/// On an argument of a kernel: weights in panels, read one after the other.
-inline constexpr llvm::StringLiteral kPackedAttr = "fuse.packed";
-/// On a linalg op: its `#ftensor.schedule`.
-inline constexpr llvm::StringLiteral kScheduleAttr = "fuse.schedule";
 
 inline bool isKernel(func::FuncOp function) {
   return function->hasAttr(kWorkAttr);
@@ -28,15 +24,6 @@ inline bool isEntry(func::FuncOp function) {
 /// stay in the first cache, and enough of them to hide the rescaling of its
 /// sums.
 inline constexpr int64_t kKeysPerBlock = 192;
-
-/// The block of a matrix product whose sums stay in registers.
-struct RegisterTile {
-  int64_t rows, columns;
-
-  /// For a product with `columns` columns, which may be dynamic.
-  static RegisterTile choose(const Target &target, Type element,
-                             int64_t columns);
-};
 
 } // namespace mlir::fuse
 

@@ -16,15 +16,19 @@ def HoistConstants : Pass<"fuse-hoist-constants", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
 }
 
-def ChooseTiles : Pass<"fuse-choose-tiles", "::mlir::func::FuncOp"> {
-  let summary = "Gives each linalg op of a kernel a schedule for the target";
+def SelectStrategy : Pass<"fuse-select-strategy", "::mlir::func::FuncOp"> {
+  let summary = "Decides how each kernel runs on the target";
   let description = [{
-    Makes every decision about tile sizes, fusion depth and vector width, and
-    records it as `fuse.schedule`. It changes nothing else.
+    Makes every decision about micro-kernels, packing, tiles, blocks and
+    prefetching, and records it as the kernel's `ftensor.strategy`. It changes
+    nothing else. A kernel that has a strategy keeps it, or is refused if that
+    names an instruction which the target lacks.
   }];
   let options = [
     Option<"vectorize", "vectorize", "bool", "true",
-           "Without it, each tile is one element">
+           "Without it, kernels are scalar loops">,
+    Option<"bf16", "bf16", "bool", "false",
+           "Round the factors of f32 products to bf16, if that is faster">
   ];
   let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
 }
@@ -125,7 +129,8 @@ def PrefetchTiles : Pass<"fuse-prefetch-tiles", "::mlir::func::FuncOp"> {
   let description = [{
     A tile of a wide tensor is a few short runs, which the hardware does not
     foresee, and whose misses an epilogue would wait for one by one. They are
-    requested together before the product, and arrive while it runs.
+    requested together before a product whose `ftensor.inner_loop` has
+    `prefetch_operands`, and arrive while it runs.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
@@ -134,13 +139,14 @@ def PrefetchTiles : Pass<"fuse-prefetch-tiles", "::mlir::func::FuncOp"> {
 }
 
 def LowerContractions : Pass<"fuse-lower-contractions", "::mlir::func::FuncOp"> {
-  let summary = "Turns each register tile's `vector.contract` into multiply-adds";
+  let summary = "Turns each register tile's `vector.contract` into micro-kernels";
   let description = [{
-    Also unrolls the loop around it, and prefetches the next block of packed
-    weights, which would otherwise arrive from memory while the tile waits.
+    Follows its `ftensor.inner_loop`: unrolls the loop around it, and prefetches
+    the next block of packed weights, which would otherwise arrive from memory
+    while the tile waits. Tiles of one or two rows get neither.
 
-    A `fuse.dot` becomes `vpdpbusd`, `vpmaddwd` or `vdpbf16ps`. On a target
-    without its instruction, it becomes the arithmetic that defines that.
+    Where the target lacks the instruction, or what is left of a tile is too small
+    for it, the micro-kernel becomes the arithmetic that defines it.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",

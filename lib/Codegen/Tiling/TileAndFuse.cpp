@@ -1,11 +1,9 @@
 // Applies schedules level by level, with upstream's tiling, fusion and peeling.
 
-#include "../Blocks.h"
 #include "../Simplify.h"
-#include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
-#include "Fuse/Dialect/Tensor/IR/Strategy.h"
+#include "Fuse/Dialect/Tensor/IR/ScheduleBuilder.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
@@ -24,14 +22,8 @@ namespace mlir::fuse {
 
 using namespace mlir;
 using namespace mlir::fuse;
-using ftensor::LevelAttr;
-using ftensor::ScheduleAttr;
-using ftensor::Tiling;
+using namespace mlir::ftensor;
 using linalg::LinalgOp;
-
-static ScheduleAttr getSchedule(Operation *op) {
-  return op->getAttrOfType<ScheduleAttr>(kScheduleAttr);
-}
 
 /// The level's sizes, less those that would make a loop of one iteration.
 static SmallVector<int64_t> getUsefulSizes(LinalgOp op, LevelAttr level) {
@@ -206,17 +198,7 @@ static LogicalResult tilePartially(RewriterBase &rewriter, LinalgOp op,
 static FailureOr<bool> applyLevel(RewriterBase &rewriter, LinalgOp op) {
   ScheduleAttr schedule = getSchedule(op);
   LevelAttr level = schedule.getLevels().front();
-  if (level.getSizes().size() != op.getNumLoops() ||
-      llvm::any_of(level.getSizes(), [](int64_t size) { return size < 0; }))
-    return op.emitOpError("needs a tile size for each loop, not ") << level;
-  auto tilesResult = [&](auto sizeAndIterator) {
-    auto [size, iterator] = sizeAndIterator;
-    return size != 0 && iterator == utils::IteratorType::parallel;
-  };
-  if (level.getTiling() == Tiling::Compensated &&
-      (!isFloatSum(op) ||
-       llvm::any_of(llvm::zip(level.getSizes(), op.getIteratorTypesArray()),
-                    tilesResult)))
+  if (level.getTiling() == Tiling::Compensated && !isFloatSum(op))
     return op.emitOpError("does not sum floats along the loops of ") << level;
   op->setAttr(kScheduleAttr,
               ScheduleAttr::get(op.getContext(), schedule.getFrom() + 1,
@@ -275,7 +257,8 @@ static void readFromPanel(RewriterBase &rewriter, OpOperand &operand) {
     source = slice.getSource();
   }
   auto unpack = source.getDefiningOp<linalg::UnPackOp>();
-  if (!unpack || unpack.getInnerDimsPos() != ArrayRef(type.getRank() - 1))
+  if (!unpack || unpack.getInnerDimsPos() != ArrayRef(type.getRank() - 1) ||
+      !unpack.getInnerTiles().empty())
     return;
   int64_t width = unpack.getStaticInnerTiles().front();
   FailureOr<int64_t> columns = ValueBoundsConstraintSet::computeConstantBound(
@@ -339,17 +322,20 @@ struct TileAndFuse : fuse::impl::TileAndFuseBase<TileAndFuse> {
         simplify(function, simplifications);
     }
 
-    if (function.getOps<linalg::UnPackOp>().empty())
+    bool unpacks = false;
+    function.walk([&](linalg::UnPackOp) { unpacks = true; });
+    if (!unpacks)
       return;
     function.walk([&](LinalgOp op) {
-      if (isProduct(op))
-        readFromPanel(rewriter, *op.getDpsInputOperand(1));
+      for (OpOperand *input : op.getDpsInputOperands())
+        readFromPanel(rewriter, *input);
     });
     simplify(function, simplifications);
-    for (auto unpack : function.getOps<linalg::UnPackOp>()) {
-      unpack.emitError("a tile spans several panels of packed weights");
-      return signalPassFailure();
-    }
+    function.walk([&](linalg::UnPackOp unpack) {
+      unpack.emitOpError("is read in tiles that span several panels: tile its "
+                         "last dimension by the width of a panel");
+      signalPassFailure();
+    });
   }
 
 private:

@@ -183,12 +183,6 @@ static bool hasLookups(linalg::LinalgOp op) {
                       llvm::IsaPred<tensor::ExtractOp, cf::AssertOp>);
 }
 
-bool fuse::looksUpRuns(linalg::LinalgOp op, unsigned loop) {
-  return hasLookups(op) &&
-         linalg::isParallelIterator(op.getIteratorTypesArray()[loop]) &&
-         Steps(op, loop).onlyReadRuns();
-}
-
 /// The `length` elements that `lookup` reads, given its indices at the start.
 static Value sliceRun(OpBuilder &builder, tensor::ExtractOp lookup,
                       const Steps &steps, const IRMapping &start,
@@ -290,18 +284,20 @@ static Value readPaddedRun(OpBuilder &builder, PaddedRun run,
                                         ArrayRef(length), ArrayRef(one));
 }
 
-void fuse::sliceLookups(RewriterBase &rewriter, linalg::GenericOp op,
-                        ArrayRef<int64_t> vector, const Target &target) {
+LogicalResult fuse::sliceLookups(RewriterBase &rewriter, linalg::GenericOp op,
+                                 ArrayRef<int64_t> vector,
+                                 const Target &target) {
   if (!hasLookups(op))
-    return;
+    return success();
   std::optional<unsigned> loop;
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
   for (auto [position, extent] : llvm::enumerate(extents))
     if (extent != 1 && std::exchange(loop, position))
-      return;
+      return failure();
   Steps steps(op, loop);
-  if (!steps.onlyReadRuns())
-    return;
+  if (!steps.onlyReadRuns() ||
+      (loop && linalg::isReductionIterator(op.getIteratorTypesArray()[*loop])))
+    return failure();
 
   OpBuilder::InsertionGuard guard(rewriter);
   rewriter.setInsertionPoint(op);
@@ -366,4 +362,5 @@ void fuse::sliceLookups(RewriterBase &rewriter, linalg::GenericOp op,
     op.getInputsMutable().assign(inputs);
     op.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
   });
+  return success();
 }

@@ -8,15 +8,12 @@
 
 namespace mlir::fuse {
 
-/// Whether the op has a `tensor.extract`, each such reads a run of elements
-/// along the parallel `loop`, and nothing else depends on that loop's index.
-bool looksUpRuns(linalg::LinalgOp op, unsigned loop);
-
-/// If the tile extends along one such loop at most, turns each lookup into an
-/// input and checks its indices beforehand, so that the tile vectorizes to
-/// `vector`.
-void sliceLookups(RewriterBase &rewriter, linalg::GenericOp op,
-                  ArrayRef<int64_t> vector, const Target &target);
+/// Turns each `tensor.extract` of a tile into an input and checks its indices
+/// beforehand, so that the tile vectorizes to `vector`. Fails, and changes
+/// nothing, unless the tile extends along one parallel loop at most, along
+/// which each lookup reads consecutive elements.
+LogicalResult sliceLookups(RewriterBase &rewriter, linalg::GenericOp op,
+                           ArrayRef<int64_t> vector, const Target &target);
 
 } // namespace mlir::fuse
 

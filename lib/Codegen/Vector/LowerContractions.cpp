@@ -1,11 +1,11 @@
 // The innermost loop of a matrix product: a row of the right factor is loaded
 // once, and each element of the left is broadcast and multiplied onto it.
 
-#include "../RoundWords.h"
+#include "../CPU/Architecture.h"
 #include "../Simplify.h"
-#include "Fuse/Codegen/Dot.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Tensor/IR/Dot.h"
 #include "PrefetchWeights.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -25,8 +25,8 @@ namespace mlir::fuse {
 
 using namespace mlir;
 using namespace mlir::fuse;
-
-constexpr uint64_t kUnrollFactor = 4;
+using namespace mlir::ftensor;
+using Emitter = ImplicitLocOpBuilder;
 
 namespace {
 /// A contraction that adds one column times one row to a tile.
@@ -34,55 +34,67 @@ struct OuterProduct {
   static std::optional<OuterProduct> match(vector::ContractionOp op);
 
   int64_t getHeight() const {
-    return cast<VectorType>(lhs.getType()).getNumElements();
+    return cast<VectorType>(lhs.bits.getType()).getNumElements();
   }
 
   vector::ContractionOp op;
-  /// If there is one, the column and the row hold its words.
-  std::optional<Dot> dot;
-  Value lhs, rhs;
+  /// The column and the row, whose elements may be groups of several terms.
+  Groups lhs, rhs;
 };
 } // namespace
 
-/// What a factor was before it was widened, split into parts or reshaped.
-static Value getStored(Value factor) {
-  while (isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp,
-                         vector::BitCastOp, vector::ShapeCastOp>(
-      factor.getDefiningOp()))
-    factor = factor.getDefiningOp()->getOperand(0);
-  return factor;
+/// What a factor was before it was widened, split into elements or reshaped.
+static Groups getStored(Value factor) {
+  Type element = getElementTypeOrSelf(factor);
+  for (Operation *op = factor.getDefiningOp();
+       isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp,
+                       vector::BitCastOp, vector::ShapeCastOp>(op);
+       op = factor.getDefiningOp()) {
+    factor = op->getOperand(0);
+    if (isa<arith::ExtFOp, arith::ExtSIOp>(op))
+      element = getElementTypeOrSelf(factor);
+    else if (isa<arith::ExtUIOp>(op))
+      element =
+          IntegerType::get(op->getContext(),
+                           getElementTypeOrSelf(factor).getIntOrFloatBitWidth(),
+                           IntegerType::Unsigned);
+  }
+  return {factor, element};
 }
 
 std::optional<OuterProduct> OuterProduct::match(vector::ContractionOp op) {
   auto sums = dyn_cast<VectorType>(op.getAccType());
   if (!sums || sums.getRank() < 2 || op.isMasked() ||
       op.getKind() != vector::CombiningKind::ADD ||
-      op.getLhsType().getElementType() != sums.getElementType())
+      op.getLhsType().getElementType() != sums.getElementType() ||
+      op.getRhsType().getElementType() != sums.getElementType())
     return std::nullopt;
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   unsigned row = maps[2].getDimPosition(sums.getRank() - 2);
   unsigned column = maps[2].getDimPosition(sums.getRank() - 1);
   SmallVector<int64_t> extents;
   op.getIterationBounds(extents);
-  std::optional<Dot> dot = Dot::lookup(op);
   if (!maps[0].isFunctionOfDim(row) || maps[0].isFunctionOfDim(column) ||
-      !maps[1].isFunctionOfDim(column) || maps[1].isFunctionOfDim(row) ||
-      llvm::product_of(extents) !=
-          extents[row] * extents[column] * (dot ? dot->count : 1))
+      !maps[1].isFunctionOfDim(column) || maps[1].isFunctionOfDim(row))
     return std::nullopt;
-  if (!dot)
-    return OuterProduct{op, dot, op.getLhs(), op.getRhs()};
+  int64_t depth = llvm::product_of(extents) / (extents[row] * extents[column]);
+  Type sum = sums.getElementType();
+  if (sums.getNumElements() != extents[row] * extents[column])
+    return std::nullopt;
+  if (depth == 1)
+    return OuterProduct{op, {op.getLhs(), sum}, {op.getRhs(), sum}};
 
-  Value lhs = getStored(op.getLhs()), rhs = getStored(op.getRhs());
-  auto holdsWords = [&](Value words, Type part) {
-    auto type = cast<VectorType>(words.getType());
-    return type.getElementType() == dot->getWordType(part) &&
-           llvm::count_if(type.getShape(),
-                          [](int64_t size) { return size != 1; }) <= 1;
+  Groups lhs = getStored(op.getLhs()), rhs = getStored(op.getRhs());
+  auto holdsGroups = [&](Groups groups, int64_t count) {
+    auto type = cast<VectorType>(groups.bits.getType());
+    return type.getElementType() == getGroupType(groups.element, depth) &&
+           type.getNumElements() == count &&
+           llvm::is_contained(type.getShape(), count);
   };
-  if (!holdsWords(lhs, dot->lhs) || !holdsWords(rhs, dot->rhs))
+  if (!areDotTypes(lhs.element, rhs.element, sum) ||
+      !holdsGroups(lhs, extents[row]) || !holdsGroups(rhs, extents[column]))
     return std::nullopt;
-  return OuterProduct{op, dot, lhs, rhs};
+  return OuterProduct{op, lhs, rhs};
 }
 
 /// Whether memory is still what `read` saw when `user` runs.
@@ -99,15 +111,15 @@ static bool isStillCurrent(vector::TransferReadOp read, Operation *user) {
 
 /// One row's element of the left factor. Loading it next to its use lets it be
 /// broadcast straight from memory, with no register to hold it meanwhile.
-static Value getLhsElement(ImplicitLocOpBuilder &b, const OuterProduct &product,
+static Value getLhsElement(Emitter &b, const OuterProduct &product,
                            int64_t row) {
   SmallVector<int64_t> position;
-  for (int64_t size : cast<VectorType>(product.lhs.getType()).getShape())
+  for (int64_t size : cast<VectorType>(product.lhs.bits.getType()).getShape())
     position.push_back(size == 1 ? 0 : row);
-  auto read = product.lhs.getDefiningOp<vector::TransferReadOp>();
+  auto read = product.lhs.bits.getDefiningOp<vector::TransferReadOp>();
   if (!read || !isa<MemRefType>(read.getShapedType()) ||
       !isStillCurrent(read, product.op))
-    return vector::ExtractOp::create(b, product.lhs, position);
+    return vector::ExtractOp::create(b, product.lhs.bits, position);
   SmallVector<Value> indices = read.getIndices();
   for (auto [result, offset] :
        llvm::zip(read.getPermutationMap().getResults(), position))
@@ -118,44 +130,142 @@ static Value getLhsElement(ImplicitLocOpBuilder &b, const OuterProduct &product,
   return memref::LoadOp::create(b, read.getBase(), indices);
 }
 
-static Value emitMultiplyAdds(ImplicitLocOpBuilder &b,
-                              const OuterProduct &product,
-                              const Target &target) {
+/// Adds the products of the scalar `lhs` and the vector `rhs` to `sums`.
+static Value emitArithmetic(Emitter &b, Groups lhs, Groups rhs, Value sums) {
+  auto type = cast<VectorType>(sums.getType());
+  lhs.bits =
+      vector::BroadcastOp::create(b, type.clone(lhs.bits.getType()), lhs.bits);
+  if (lhs.countElements() > 1)
+    return emitDotArithmetic(b, lhs, rhs, sums);
+  if (isa<FloatType>(type.getElementType()))
+    return vector::FMAOp::create(b, lhs.bits, rhs.bits, sums);
+  return arith::AddIOp::create(b, arith::MulIOp::create(b, lhs.bits, rhs.bits),
+                               sums);
+}
+
+static Value extractLanes(Emitter &b, Value whole, int64_t start,
+                          int64_t count) {
+  return b.createOrFold<vector::ExtractStridedSliceOp>(
+      whole, ArrayRef(start), ArrayRef(count), ArrayRef<int64_t>{1});
+}
+
+static Value insertLanes(Emitter &b, Value part, Value whole, int64_t start) {
+  return b.createOrFold<vector::InsertStridedSliceOp>(
+      part, whole, ArrayRef(start), ArrayRef<int64_t>{1});
+}
+
+/// `multiply_add` with several rows, on the operands of an instruction.
+static MicroKernel getPortable(MicroKernelAttr signature) {
+  return {signature, [signature](Emitter &b, InstructionOperands in) {
+            int64_t n = signature.getN();
+            Value rhs = in.rhs;
+            if (signature.getK() > 1)
+              rhs = vector::BitCastOp::create(
+                  b,
+                  VectorType::get(
+                      n, getGroupType(signature.getRhs(), signature.getK())),
+                  rhs);
+            for (auto [row, lhs] : llvm::enumerate(in.lhs))
+              in.sums = insertLanes(
+                  b,
+                  emitArithmetic(b, {lhs, signature.getLhs()},
+                                 {rhs, signature.getRhs()},
+                                 extractLanes(b, in.sums, row * n, n)),
+                  in.sums, row * n);
+            return in.sums;
+          }};
+}
+
+/// The instruction for a tile, unless plain arithmetic has to serve.
+static std::optional<MicroKernel>
+findInstruction(const OuterProduct &product, const Architecture &architecture) {
+  InnerLoopAttr loop = getInnerLoop(product.op);
+  if (!loop)
+    return std::nullopt;
+  MicroKernelAttr wanted = loop.getMicroKernel();
+  Type rhs = product.rhs.element;
+  bool widensRhs = rhs.isInteger(8) && wanted.getRhs().isInteger(16);
+  if (wanted.getK() != product.lhs.countElements() ||
+      wanted.getLhs() != product.lhs.element ||
+      (wanted.getRhs() != rhs && !widensRhs))
+    return std::nullopt;
+  int64_t width = cast<VectorType>(product.rhs.bits.getType()).getNumElements();
+  if (const MicroKernel *found = architecture.find(wanted, width))
+    return *found;
+  if (wanted.isPortable() && wanted.getM() > 1 && width % wanted.getN() == 0)
+    return getPortable(wanted);
+  return std::nullopt;
+}
+
+/// Updates the M `rows` of a tile, N columns at a time.
+static void emitInstructions(Emitter &b, const MicroKernel &instruction,
+                             ValueRange lhs, Groups rhs,
+                             MutableArrayRef<Value> rows) {
+  MicroKernelAttr signature = instruction.signature;
+  int64_t n = signature.getN();
+  auto rowType = cast<VectorType>(rows.front().getType());
+  auto elementsOf = [&](Type element) {
+    return VectorType::get(n * signature.getK(), getStorageType(element));
+  };
+  VectorType wide = elementsOf(signature.getRhs());
+  for (int64_t start = 0; start < rowType.getDimSize(0); start += n) {
+    Value elements = b.createOrFold<vector::BitCastOp>(
+        elementsOf(rhs.element), extractLanes(b, rhs.bits, start, n));
+    if (rhs.element != signature.getRhs())
+      elements = rhs.element.isUnsignedInteger()
+                     ? b.createOrFold<arith::ExtUIOp>(wide, elements)
+                     : b.createOrFold<arith::ExtSIOp>(wide, elements);
+    Value sums = ub::PoisonOp::create(
+        b, VectorType::get(signature.getM() * n, signature.getSum()));
+    for (auto [position, row] : llvm::enumerate(rows))
+      sums = insertLanes(b, extractLanes(b, row, start, n), sums, position * n);
+    sums = instruction.emit(b, {lhs, elements, sums});
+    for (auto [position, row] : llvm::enumerate(rows))
+      row = insertLanes(b, extractLanes(b, sums, position * n, n), row, start);
+  }
+}
+
+static Value emitTile(Emitter &b, const OuterProduct &product,
+                      const std::optional<MicroKernel> &instruction) {
   vector::ContractionOp op = product.op;
   auto tile = cast<VectorType>(op.getAccType());
-  auto getRowType = [&](Value factor) {
-    return VectorType::get(tile.getShape().take_back(),
-                           getElementTypeOrSelf(factor));
-  };
-  Value rhs =
-      b.createOrFold<vector::ShapeCastOp>(getRowType(product.rhs), product.rhs);
-  Value sums = op.getAcc();
-  SmallVector<int64_t> position(tile.getRank() - 1, 0);
-  for (int64_t row : llvm::seq(tile.getDimSize(tile.getRank() - 2))) {
+  Groups rhs = product.rhs;
+  rhs.bits = b.createOrFold<vector::ShapeCastOp>(
+      VectorType::get(tile.getShape().back(), getElementTypeOrSelf(rhs.bits)),
+      rhs.bits);
+  auto locate = [&](int64_t row) {
+    SmallVector<int64_t> position(tile.getRank() - 1, 0);
     position.back() = row;
-    Value lhs = vector::BroadcastOp::create(b, getRowType(product.lhs),
-                                            getLhsElement(b, product, row));
-    Value sum = vector::ExtractOp::create(b, op.getAcc(), position);
-    if (product.dot)
-      sum = product.dot->emit(b, lhs, rhs, sum, target);
-    else if (isa<FloatType>(tile.getElementType()))
-      sum = vector::FMAOp::create(b, lhs, rhs, sum);
+    return position;
+  };
+
+  Value sums = op.getAcc();
+  for (int64_t first = 0, height = product.getHeight(); first < height;) {
+    bool fits = instruction && first + instruction->signature.getM() <= height;
+    int64_t end = first + (fits ? instruction->signature.getM() : 1);
+    SmallVector<Value> lhs, rows;
+    for (int64_t row : llvm::seq(first, end)) {
+      lhs.push_back(getLhsElement(b, product, row));
+      rows.push_back(vector::ExtractOp::create(b, op.getAcc(), locate(row)));
+    }
+    if (fits)
+      emitInstructions(b, *instruction, lhs, rhs, rows);
     else
-      sum = arith::AddIOp::create(b, arith::MulIOp::create(b, lhs, rhs), sum);
-    sums = vector::InsertOp::create(b, sum, sums, position);
+      rows[0] = emitArithmetic(b, {lhs[0], product.lhs.element}, rhs, rows[0]);
+    for (Value row : rows)
+      sums = vector::InsertOp::create(b, row, sums, locate(first++));
   }
   return sums;
 }
 
-/// Unrolls by a fixed factor, and keeps the prefetches of every `period`th
-/// step.
-static void unroll(scf::ForOp loop, int64_t period) {
+/// Keeps the prefetches of every `period`th step.
+static void unroll(scf::ForOp loop, int64_t factor, int64_t period) {
   std::optional<APInt> trips = loop.getStaticTripCount();
-  if (trips && trips->ule(kUnrollFactor))
+  if (factor == 1 || (trips && trips->ule(factor)))
     return;
   SmallVector<Operation *> repeated;
   (void)loopUnrollByFactor(
-      loop, kUnrollFactor, [&](unsigned copy, Operation *op, OpBuilder) {
+      loop, factor, [&](unsigned copy, Operation *op, OpBuilder) {
         if (copy % period != 0 && isa<memref::PrefetchOp>(op))
           repeated.push_back(op);
       });
@@ -163,25 +273,26 @@ static void unroll(scf::ForOp loop, int64_t period) {
     op->erase();
 }
 
-static void lower(const OuterProduct &product, const Target &target) {
+static void lower(const OuterProduct &product,
+                  const Architecture &architecture) {
   vector::ContractionOp op = product.op;
+  InnerLoopAttr plan = getInnerLoop(op);
   auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
   bool isDepthLoop =
       loop && llvm::equal(loop.getRegionIterArgs(), ValueRange(op.getAcc()));
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  op.replaceAllUsesWith(emitMultiplyAdds(b, product, target));
+  Emitter b(op.getLoc(), op);
+  op.replaceAllUsesWith(
+      emitTile(b, product, findInstruction(product, architecture)));
   op.erase();
   // The short tiles at the end of a block are not worth the code, and come
   // after those that prefetch.
   int64_t height = product.getHeight();
-  if (!isDepthLoop || height <= 2)
+  if (!plan || !isDepthLoop || height <= 2)
     return;
-  // LLVM would regroup the unrolled additions after `vpmaddwd`, and spill.
-  bool addsPairs = product.dot && product.dot->addsSeparately();
   for (auto [version, period] :
-       prefetchWeights(loop, getStored(product.rhs), height, target))
-    if (!addsPairs)
-      unroll(version, period);
+       prefetchWeights(loop, getStored(product.rhs.bits).bits, height,
+                       plan.getPrefetchWeights()))
+    unroll(version, plan.getUnroll(), period);
 }
 
 namespace {
@@ -194,16 +305,18 @@ struct LowerContractions
     FailureOr<Target> target = Target::lookup(function);
     if (failed(target))
       return signalPassFailure();
+    auto architecture = Architecture::describe(*target, &getContext());
     RewritePatternSet patterns(&getContext());
     memref::populateFoldMemRefAliasOpPatterns(patterns);
-    populateRoundWordsPatterns(patterns, *target);
+    for (auto populate : architecture.patterns)
+      populate(patterns);
     (void)applyPatternsGreedily(function, std::move(patterns));
 
     SmallVector<vector::ContractionOp> ops;
     function.walk([&](vector::ContractionOp op) { ops.push_back(op); });
     for (vector::ContractionOp op : ops)
       if (std::optional<OuterProduct> product = OuterProduct::match(op))
-        lower(*product, *target);
+        lower(*product, architecture);
   }
 };
 } // namespace

@@ -3,7 +3,7 @@
 #include "../Simplify.h"
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
-#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
+#include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/ValueBoundsOpInterface.h"
@@ -90,9 +90,19 @@ static void prefetch(memref::SubViewOp tile, int64_t runLength) {
       });
 }
 
+static bool asksForPrefetch(Operation &op) {
+  return op
+      .walk([](Operation *nested) {
+        ftensor::InnerLoopAttr loop = ftensor::getInnerLoop(nested);
+        return loop && loop.getPrefetchOperands() ? WalkResult::interrupt()
+                                                  : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 static void prefetchIn(Block &block) {
   auto first = llvm::find_if(block, [](Operation &op) {
-    return op.getNumRegions() > 0 && holdsProduct(&op);
+    return op.getNumRegions() > 0 && asksForPrefetch(op);
   });
   if (first == block.end())
     return;

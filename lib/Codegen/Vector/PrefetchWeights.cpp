@@ -5,24 +5,12 @@
 #include "PrefetchWeights.h"
 
 #include "../Simplify.h"
-#include "Fuse/Codegen/Kernels.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace mlir::fuse;
-
-/// How many tiles share the prefetching of one block, at most.
-constexpr int64_t kMaxTiles = 16;
-/// A dynamic number of tiles fetches the whole block if it is at least this.
-constexpr int64_t kMinDynamicTiles = 2;
-
-/// How many sequences of addresses draw the most from memory into one core.
-static int64_t countStreams(const Target &target) {
-  return target.isAmd() ? 1 : 4;
-}
 
 /// The loop in which tiles of `height` walk down the rows.
 static scf::ForOp findRowLoop(scf::ForOp depthLoop, int64_t height) {
@@ -128,7 +116,7 @@ static Shares divide(ImplicitLocOpBuilder &b, int64_t width, scf::ForOp rowLoop,
 static DepthLoop prefetchNext(const WeightBlock &block,
                               vector::TransferReadOp read, scf::ForOp rowLoop,
                               int64_t fewest, int64_t most,
-                              const Target &target) {
+                              int64_t mostStreams) {
   auto depthLoop = read->getParentOfType<scf::ForOp>();
   ImplicitLocOpBuilder b(read.getLoc(), depthLoop.getBody()->getTerminator());
   auto multiplyAdd = [&](Value index, Value factor, Value addend) {
@@ -154,8 +142,7 @@ static DepthLoop prefetchNext(const WeightBlock &block,
       b.createOrFold<arith::AddIOp>(start, makeIndex(b, block.shape.front()));
 
   // If each step fetches whole lines, steps take turns on the block's parts.
-  int64_t streams =
-      shares.mostElements >= block.line ? countStreams(target) : 1;
+  int64_t streams = shares.mostElements >= block.line ? mostStreams : 1;
   Value stream = b.createOrFold<arith::RemUIOp>(depthLoop.getInductionVar(),
                                                 makeIndex(b, streams));
   Value position = multiplyAdd(
@@ -188,30 +175,27 @@ static IRMapping addVersion(scf::ForOp loop, Value condition) {
 
 SmallVector<DepthLoop> fuse::prefetchWeights(scf::ForOp loop, Value factor,
                                              int64_t height,
-                                             const Target &target) {
+                                             ftensor::PrefetchAttr plan) {
   auto read = factor.getDefiningOp<vector::TransferReadOp>();
-  auto weights = read ? dyn_cast<BlockArgument>(read.getBase()) : nullptr;
   scf::ForOp rowLoop = findRowLoop(loop, height);
-  if (!weights || !rowLoop || read->getParentOp() != loop ||
-      !loop->getParentOfType<func::FuncOp>().getArgAttr(weights.getArgNumber(),
-                                                        kPackedAttr))
+  if (!plan || !read || !rowLoop || read->getParentOp() != loop ||
+      !isa<MemRefType>(read.getShapedType()) ||
+      !read.getShapedType().hasStaticShape() || read.getIndices().size() < 2)
     return {{loop}};
 
   WeightBlock block(read, rowLoop);
-  if (std::optional<APInt> trips = rowLoop.getStaticTripCount()) {
-    auto tiles = std::clamp<int64_t>(llvm::bit_floor(trips->getZExtValue()), 1,
-                                     kMaxTiles);
-    return {prefetchNext(block, read, rowLoop, tiles, tiles, target)};
-  }
+  int64_t fewest = plan.getMinTiles(), most = plan.getMaxTiles();
+  int64_t streams = plan.getStreams();
+  if (std::optional<APInt> trips = rowLoop.getStaticTripCount())
+    fewest = most = std::clamp<int64_t>(llvm::bit_floor(trips->getZExtValue()),
+                                        fewest, most);
+  if (fewest == most || block.getWidth() < fewest * block.line)
+    return {prefetchNext(block, read, rowLoop, fewest, most, streams)};
   // Many tiles would ask for each line of a wide panel again and again, which
   // slows their loads.
-  if (block.getWidth() < kMinDynamicTiles * block.line)
-    return {prefetchNext(block, read, rowLoop, kMinDynamicTiles, kMaxTiles,
-                         target)};
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
-  IRMapping copies = addVersion(loop, hasTiles(b, rowLoop, kMaxTiles));
+  IRMapping copies = addVersion(loop, hasTiles(b, rowLoop, most));
   auto copy = cast<vector::TransferReadOp>(copies.lookup(read.getOperation()));
-  return {prefetchNext(block, copy, rowLoop, kMaxTiles, kMaxTiles, target),
-          prefetchNext(block, read, rowLoop, kMinDynamicTiles, kMaxTiles / 2,
-                       target)};
+  return {prefetchNext(block, copy, rowLoop, most, most, streams),
+          prefetchNext(block, read, rowLoop, fewest, most / 2, streams)};
 }

@@ -3,7 +3,7 @@
 #ifndef FUSE_LIB_CODEGEN_PREFETCHWEIGHTS_H
 #define FUSE_LIB_CODEGEN_PREFETCHWEIGHTS_H
 
-#include "Fuse/Target/CPU/Target.h"
+#include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -19,7 +19,8 @@ struct DepthLoop {
 /// Adds prefetches to `loop`, if `factor` is a row of packed weights that tiles
 /// of `height` rows take turns on. Returns the loop, and any version of it.
 SmallVector<DepthLoop> prefetchWeights(scf::ForOp loop, Value factor,
-                                       int64_t height, const Target &target);
+                                       int64_t height,
+                                       ftensor::PrefetchAttr plan);
 
 } // namespace mlir::fuse
 

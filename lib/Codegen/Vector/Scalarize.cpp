@@ -1,8 +1,9 @@
 // Replaces tensors of one element by that element.
 
 #include "../Simplify.h"
-#include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Tensor/IR/Dot.h"
+#include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "mlir/Dialect/Affine/ViewLikeInterfaceUtils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -141,9 +142,10 @@ struct Scalarize : fuse::impl::ScalarizeBase<Scalarize> {
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
+    function.walk(ftensor::expandDot);
     SmallVector<linalg::LinalgOp> tiles;
     function.walk([&](linalg::LinalgOp op) {
-      if (op->removeAttr(kScheduleAttr) &&
+      if (op->removeAttr(ftensor::kScheduleAttr) &&
           llvm::all_of(op.getStaticLoopRanges(),
                        [](int64_t extent) { return extent == 1; }))
         tiles.push_back(op);

@@ -1,11 +1,10 @@
 // Vectorizes each tile with upstream's linalg vectorizer.
 
-#include "../Blocks.h"
 #include "../Simplify.h"
-#include "Fuse/Codegen/Dot.h"
-#include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Tensor/IR/Dot.h"
 #include "Fuse/Dialect/Tensor/IR/Strategy.h"
+#include "Fuse/Target/CPU/Target.h"
 #include "Lookups.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -23,7 +22,23 @@ namespace mlir::fuse {
 
 using namespace mlir;
 using namespace mlir::fuse;
+using namespace mlir::ftensor;
 using linalg::LinalgOp;
+
+/// The types of the elements in a product's left and right groups.
+using GroupedProducts = DenseMap<Operation *, std::pair<Type, Type>>;
+
+/// The op's whole body, if it is a contraction of groups.
+static DotOp getDot(LinalgOp op) {
+  Block *body = op.getBlock();
+  auto dot = dyn_cast<DotOp>(body->front());
+  return dot && llvm::equal(dot->getOperands(), body->getArguments()) &&
+                 llvm::equal(body->back().getOperands(), dot->getResults()) &&
+                 op.hasOnlyProjectedPermutations() &&
+                 succeeded(linalg::inferContractionDims(op))
+             ? dot
+             : nullptr;
+}
 
 /// Rewrites a generic op without its loops of extent 1, and drops their sizes.
 static LinalgOp dropUnitLoops(RewriterBase &rewriter, linalg::GenericOp op,
@@ -65,9 +80,8 @@ static vector::ContractionOp findContraction(Operation *op) {
 
 static LogicalResult vectorizeTile(RewriterBase &rewriter, LinalgOp op,
                                    ArrayRef<int64_t> vector,
-                                   const Target &target) {
-  if (vector.size() != op.getNumLoops())
-    return op.emitOpError("needs a vector size for each loop");
+                                   const Target &target,
+                                   GroupedProducts &grouped) {
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
   for (auto [loop, size] : llvm::enumerate(sizes)) {
     if (ShapedType::isStatic(size) ? size > vector[loop]
@@ -79,10 +93,12 @@ static LogicalResult vectorizeTile(RewriterBase &rewriter, LinalgOp op,
   }
 
   rewriter.setInsertionPoint(op);
-  std::optional<Dot> dot = Dot::lookup(op);
-  if (dot) {
-    // A dot moves its words as a product moves its elements. `widenFactors`
-    // restores the arithmetic.
+  InnerLoopAttr innerLoop = getInnerLoop(op);
+  std::optional<std::pair<Type, Type>> elements;
+  if (DotOp dot = getDot(op)) {
+    // Upstream moves groups as it moves the elements of a product.
+    // `splitGroups` restores the arithmetic.
+    elements = {dot.getLhsElement(), dot.getRhsElement()};
     op = rewriter.replaceOpWithNewOp<linalg::ContractOp>(
         op, op->getResultTypes(), op.getDpsInputs(), op.getDpsInits(),
         op.getIndexingMaps());
@@ -90,7 +106,8 @@ static LogicalResult vectorizeTile(RewriterBase &rewriter, LinalgOp op,
   }
   bool isProduct = isa<linalg::ContractOp>(op);
   if (auto generic = dyn_cast<linalg::GenericOp>(*op)) {
-    sliceLookups(rewriter, generic, sizes, target);
+    if (failed(sliceLookups(rewriter, generic, sizes, target)))
+      return success();
     op = dropUnitLoops(rewriter, generic, sizes);
     rewriter.setInsertionPoint(op);
   } else if (isProduct) {
@@ -108,8 +125,13 @@ static LogicalResult vectorizeTile(RewriterBase &rewriter, LinalgOp op,
       /*createNamedContraction=*/isProduct);
   if (failed(result))
     return op.emitOpError("cannot be vectorized");
-  if (dot)
-    dot->attachTo(findContraction(op));
+  if (isProduct) {
+    vector::ContractionOp product = findContraction(op);
+    if (innerLoop)
+      product->setAttr(kInnerLoopAttr, innerLoop);
+    if (elements)
+      grouped[product] = *elements;
+  }
   rewriter.replaceOp(op, result->replacements);
   return success();
 }
@@ -151,15 +173,13 @@ static void addEarlierSumsLast(scf::ForOp loop) {
   loop.getResult(0).replaceAllUsesExcept(sums, sums);
 }
 
-/// Sums a deep product in blocks, each from zero. One chain of thousands of
-/// additions would round three times as much. Blocks twice as long are 2%
-/// faster, and leave BERT a fifth further from float64. Beside the rounding of
-/// a dot's factors, none of this shows.
+/// Sums a product in the blocks that its inner loop names, each from zero.
 static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
   auto loop = dyn_cast<scf::ForOp>(product->getParentOp());
-  if (!loop ||
+  InnerLoopAttr plan = getInnerLoop(product);
+  if (!loop || !plan || plan.getBlock() == 0 ||
       !llvm::equal(loop.getRegionIterArgs(), ValueRange(product.getAcc())) ||
-      loop.getYieldedValues()[0] != product || Dot::lookup(product) ||
+      loop.getYieldedValues()[0] != product ||
       getConstantIntValue(loop.getLowerBound()) != 0 ||
       getConstantIntValue(loop.getStep()) != 1 ||
       !isa<FloatType>(getElementTypeOrSelf(product.getType())))
@@ -168,12 +188,9 @@ static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
   FailureOr<int64_t> depth = ValueBoundsConstraintSet::computeConstantBound(
       presburger::BoundType::UB, loop.getUpperBound(), nullptr,
       /*closedUB=*/true);
-  if (failed(depth) || *depth <= kMaxUnblockedDepth)
+  int64_t block = plan.getBlock();
+  if (succeeded(depth) && *depth <= block)
     return addEarlierSumsLast(loop);
-  // A block that divides the depth needs no remainder.
-  int64_t block = kDepthPerSum;
-  while (block > kDepthPerSum / 2 && *depth % block != 0)
-    block -= 4;
 
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
   auto index = [&](int64_t value) -> Value {
@@ -185,7 +202,7 @@ static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
   rewriter.replaceAllOpUsesWith(loop, outer);
   b.setInsertionPointToEnd(outer.getBody());
   Value start = outer.getInductionVar(), size = index(block);
-  if (!loop.getStaticTripCount() || *depth % block != 0)
+  if (!loop.getStaticTripCount() || failed(depth) || *depth % block != 0)
     size = arith::MinSIOp::create(
         b, size, arith::SubIOp::create(b, loop.getUpperBound(), start));
   loop.setLowerBound(index(0));
@@ -201,39 +218,40 @@ static void sumInBlocks(RewriterBase &rewriter, vector::ContractionOp product) {
                                               position.getDefiningOp());
 }
 
-/// Gives the factors the type of the sums. The words of a dot are split into
-/// their parts, which become the depth of the tile.
-static void widenFactors(vector::ContractionOp op) {
+/// Gives 16-bit weights the type of the left factor.
+static void widenWeights(vector::ContractionOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  std::optional<Dot> dot = Dot::lookup(op);
-  if (!dot) {
-    Type stored = op.getRhsType().getElementType();
-    if (stored != op.getLhsType().getElementType())
-      op.getRhsMutable().assign(Dot::emitWidening(b, op.getRhs(), stored));
-    return;
-  }
+  Type stored = op.getRhsType().getElementType();
+  if ((stored.isF16() || stored.isBF16()) &&
+      op.getLhsType().getElementType().isF32())
+    op.getRhsMutable().assign(emitWidening(b, op.getRhs(), stored));
+}
 
+/// Splits groups into their elements, which become the depth of the tile, and
+/// gives those the type of the sums.
+static void splitGroups(vector::ContractionOp op, Type lhs, Type rhs) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  auto split = [&](OpOperand &factor, Type part) {
-    // The depth is one word, and the last dimension or the one before it.
-    Value words = factor.get();
+  auto split = [&](OpOperand &factor, Type element) {
+    // The depth is one group, and the last dimension or the one before it.
+    Value groups = factor.get();
     AffineMap &map = maps[factor.getOperandNumber()];
-    SmallVector<int64_t> shape(cast<VectorType>(words.getType()).getShape());
+    SmallVector<int64_t> shape(cast<VectorType>(groups.getType()).getShape());
     if (maps[2].isFunctionOfDim(map.getDimPosition(shape.size() - 1))) {
       auto order = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
       std::swap(order.back(), order[order.size() - 2]);
       map = map.getSubMap(llvm::to_vector_of<unsigned>(order));
       applyPermutationToVector(shape, order);
-      words = vector::ShapeCastOp::create(
-          b, VectorType::get(shape, getElementTypeOrSelf(words)), words);
+      groups = vector::ShapeCastOp::create(
+          b, VectorType::get(shape, getElementTypeOrSelf(groups)), groups);
     }
-    shape.back() = dot->count;
-    auto type = VectorType::get(shape, ftensor::getStorageType(part));
+    shape.back() = Groups{groups, element}.countElements();
+    auto type = VectorType::get(shape, getStorageType(element));
     factor.set(
-        Dot::emitWidening(b, vector::BitCastOp::create(b, type, words), part));
+        emitWidening(b, vector::BitCastOp::create(b, type, groups), element));
   };
-  split(op.getLhsMutable(), dot->lhs);
-  split(op.getRhsMutable(), dot->rhs);
+  split(op.getLhsMutable(), lhs);
+  split(op.getRhsMutable(), rhs);
   op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
 }
 
@@ -251,10 +269,16 @@ struct Vectorize : fuse::impl::VectorizeBase<Vectorize> {
     func::FuncOp function = getOperation();
     SmallVector<std::pair<LinalgOp, ArrayRef<int64_t>>> tiles;
     function.walk([&](LinalgOp op) {
-      auto schedule = dyn_cast_if_present<ftensor::ScheduleAttr>(
-          op->removeAttr(kScheduleAttr));
+      auto schedule =
+          dyn_cast_if_present<ScheduleAttr>(op->removeAttr(kScheduleAttr));
       if (schedule && !schedule.getVector().empty())
         tiles.emplace_back(op, schedule.getVector());
+    });
+    function.walk([&](DotOp dot) {
+      auto op = dyn_cast<LinalgOp>(dot->getParentOp());
+      if (!op || !getDot(op) ||
+          !llvm::is_contained(llvm::make_first_range(tiles), op))
+        expandDot(dot);
     });
     if (tiles.empty())
       return;
@@ -264,12 +288,18 @@ struct Vectorize : fuse::impl::VectorizeBase<Vectorize> {
 
     pinResults(function);
     IRRewriter rewriter(&getContext());
+    GroupedProducts grouped;
     // Last first, so that the bounds of a tile are traced through linalg ops.
     for (auto [op, vector] : llvm::reverse(tiles))
-      if (failed(vectorizeTile(rewriter, op, vector, *target)))
+      if (failed(vectorizeTile(rewriter, op, vector, *target, grouped)))
         return signalPassFailure();
     unmaskArithmetic(rewriter, function);
-    function.walk(widenFactors);
+    function.walk([&](vector::ContractionOp op) {
+      if (auto found = grouped.find(op); found != grouped.end())
+        splitGroups(op, found->second.first, found->second.second);
+      else
+        widenWeights(op);
+    });
     simplify(function, simplifications);
 
     function.walk([&](scf::ForOp loop) {

@@ -7,11 +7,13 @@
 
 #include "AttentionRoles.h"
 #include "Fuse/Codegen/Kernels.h"
+#include "Fuse/Dialect/Tensor/IR/ScheduleBuilder.h"
 #include "Lowering.h"
 #include "Pairs.h"
 #include "Scalars.h"
 #include "Scores.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -19,6 +21,75 @@ using namespace mlir::fuse;
 using namespace mlir::ftensor;
 using Emitter = ImplicitLocOpBuilder;
 using Values = SmallVector<Value>;
+
+static std::optional<unsigned> getContiguous(linalg::LinalgOp op,
+                                             OpOperand *operand) {
+  Tile extents = op.getStaticLoopRanges();
+  for (AffineExpr index :
+       llvm::reverse(op.getMatchingIndexingMap(operand).getResults()))
+    if (unsigned loop = cast<AffineDimExpr>(index).getPosition();
+        extents[loop] != 1)
+      return loop;
+  return std::nullopt;
+}
+
+/// Schedules the ops of a task. A product takes along only its zeros and the op
+/// that reads it, and has the loops [rows, lanes, depth].
+static void scheduleBlocks(Operation *task, const Target &target,
+                           int64_t lanes) {
+  SmallVector<linalg::LinalgOp> products;
+  task->walk([&](linalg::LinalgOp op) {
+    size_t count = op.getNumLoops();
+    int64_t perRegister = target.vectorBytes / 4;
+    for (Value operand : op->getOperands())
+      perRegister = std::min(
+          perRegister,
+          target.vectorBytes / getStorageBytes(getElementTypeOrSelf(operand)));
+    if (isa<linalg::ContractOp>(op) || isa<DotOp>(op.getBlock()->front()))
+      products.push_back(op);
+    Tile vector(count, 1);
+    if (lanes == 1) {
+      bool sums = isFloatSum(op);
+      auto along = getContiguous(op, sums ? op.getDpsInputOperand(0)
+                                          : op.getDpsInitOperand(0));
+      if (along && (sums || op.getNumReductionLoops() == 0))
+        vector[*along] = perRegister * (sums ? 4 : 2);
+    } else if (count > 0) {
+      vector.back() = lanes;
+      for (OpOperand *input : op.getDpsInputOperands()) {
+        std::optional<unsigned> across = getContiguous(op, input);
+        if (op.getNumReductionLoops() > 0 || !across || across == count - 1 ||
+            !op.getMatchingIndexingMap(input).isFunctionOfDim(count - 1))
+          continue;
+        vector.back() = vector[*across] = std::min<int64_t>(perRegister, 8);
+        break;
+      }
+    }
+    ScheduleBuilder(op, 0).attachVectorLoops(vector, 256);
+  });
+  for (linalg::LinalgOp op : products) {
+    Type sum = getElementTypeOrSelf(op->getResult(0));
+    int64_t rows = chooseTile(target, sum, lanes).first;
+    auto zeros = op.getDpsInits()[0].getDefiningOp<linalg::FillOp>();
+    ScheduleBuilder schedule(zeros ? *op->user_begin() : op, 0);
+    schedule.addRowTiles(0, rows, {2, 1});
+    if (zeros) {
+      int64_t level = schedule.end();
+      schedule.attachVectorLoops({1, lanes});
+      ScheduleBuilder(zeros, level).attach({rows, lanes});
+      schedule = ScheduleBuilder(op, level);
+    }
+    schedule.add(Tiling::Loops, {0, 0, 1}).attach({rows, lanes, 1});
+    bool isDot = isa<linalg::GenericOp>(op);
+    Type factor = isDot ? BFloat16Type::get(op.getContext()) : sum;
+    auto microKernel = MicroKernelAttr::get(
+        op.getContext(), isDot ? "vdpbf16ps" : "multiply_add", 1, lanes,
+        isDot ? 2 : 1, factor, factor, sum);
+    op->setAttr(kInnerLoopAttr,
+                InnerLoopAttr::get(op.getContext(), microKernel,
+                                   isDot ? 0 : kKeysPerBlock, 4, {}, true));
+  }
+}
 
 namespace {
 /// The part of one loop that the code being emitted works on.
@@ -82,6 +153,8 @@ public:
                                             offsets, sizes, strides);
     }
     b.setInsertionPointAfter(forall);
+    if (lowering.packFor && !isEmpty(kernel))
+      scheduleBlocks(forall, *lowering.packFor, lanes);
     return function.finish(forall.getResults(), lowering.library,
                            lowering.caller);
   }
@@ -246,7 +319,8 @@ private:
     constexpr int64_t kFewestTerms = 16;
     const Extent &terms = getExtent(domain.back());
     bool rounds = lowering.allowsBFloat16 && lowering.packFor &&
-                  Dot::hasFastBFloat16(*lowering.packFor) && type.isF32() &&
+                  lowering.packFor->hasFeature("avx512bf16") &&
+                  lowering.packFor->isAmd() && type.isF32() &&
                   (!terms.isStatic() || terms.getFactor() >= kFewestTerms);
     // The scores go from one product straight to their mask.
     if (rounds &&

@@ -47,11 +47,22 @@ AttentionRoles AttentionRoles::assign(Kernel &kernel, ValueRange factors) {
   return roles;
 }
 
+std::pair<int64_t, int64_t> fuse::chooseTile(const Target &target, Type type,
+                                             int64_t columns) {
+  int64_t lanes = target.vectorBytes / getStorageBytes(type);
+  int64_t vectors = target.vectorRegisters / 8;
+  while (vectors > 1 && ShapedType::isStatic(columns) &&
+         columns <= vectors / 2 * lanes)
+    vectors /= 2;
+  return {std::min<int64_t>(target.vectorRegisters * 3 / 4 / vectors, 12),
+          vectors * lanes};
+}
+
 /// The last task pays for all its lanes, and a tile of
 /// two registers' width is nearly as fast as a wider one.
 int64_t fuse::chooseQueryLanes(const Target &target, Type type,
                                int64_t queries) {
-  int64_t widest = RegisterTile::choose(target, type, queries).columns;
+  int64_t widest = chooseTile(target, type, queries).second;
   int64_t narrow =
       std::min(widest, 2 * target.vectorBytes / getStorageBytes(type));
   return ShapedType::isStatic(queries) && llvm::alignTo(queries, widest) ==

@@ -16,6 +16,10 @@ struct AttentionRoles {
   unsigned query, key, depth, feature;
 };
 
+/// The rows and columns of a register tile.
+std::pair<int64_t, int64_t> chooseTile(const Target &target, Type type,
+                                       int64_t columns);
+
 /// How many of the `queries`, which may be dynamic, one task takes.
 int64_t chooseQueryLanes(const Target &target, Type type, int64_t queries);
 

@@ -58,7 +58,15 @@ static Value emitCopies(KernelFunction &function, ArrayRef<Access> inputs,
       std::max(kMinStrip,
                llvm::divideCeilSigned(
                    function.getLoops()[kInner].extent.getFactor(), kMaxStrips));
-  return forEachBlock(function, result, strip, copyRows).front();
+  constexpr int64_t kTaskElements = 8192;
+  ArrayRef<Loop> loops = function.getLoops();
+  strip = std::clamp<int64_t>(loops[kInner].extent.getFactor(), 1, strip);
+  int64_t rows = 1;
+  if (loops[kAlong].extent.getStatic() > 0)
+    rows = std::max<int64_t>(
+        kTaskElements / (loops[kAlong].extent.getStatic() * strip), 1);
+  auto tasks = LineStrategyAttr::get(b.getContext(), rows, strip, 0, false);
+  return forEachBlock(function, result, tasks, copyRows).front();
 }
 
 SmallVector<func::CallOp> fuse::lowerConcat(fgraph::ConcatOp op,

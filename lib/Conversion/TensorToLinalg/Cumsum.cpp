@@ -1,11 +1,12 @@
 // Running sums: one line at a time if it is contiguous, and else a vector of
 // neighbouring lines.
 
-#include "Fuse/Codegen/Grain.h"
+#include "Fuse/Dialect/Tensor/IR/ScheduleBuilder.h"
 #include "Lines.h"
 #include "Lowering.h"
 #include "Scalars.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -13,42 +14,34 @@ using namespace mlir::fuse;
 using Emitter = ImplicitLocOpBuilder;
 using Values = SmallVector<Value>;
 
-/// Each partial sum is a result, so a long line cannot be summed in blocks.
-static Type chooseSumType(Type element, const Extent &length) {
-  bool isLong = !length.isStatic() || length.getFactor() > kLongestChain;
-  return isa<FloatType>(element) && isLong
-             ? Float64Type::get(element.getContext())
-             : getRegisterType(element);
-}
-
-/// A task's run is at least a page. Threads that shared pages would prefetch
-/// each other's results, and be slower than one.
-constexpr int64_t kColumnsPerTask = 1024;
-
 namespace {
 class CumsumLowering {
 public:
-  explicit CumsumLowering(fgraph::CumsumOp op)
-      : op(op), shape(aroundAxis(op.getInput(), op.getAxis())),
+  CumsumLowering(fgraph::CumsumOp op, ftensor::LineStrategyAttr strategy)
+      : op(op), strategy(strategy), nest(ftensor::getLoopNest(op)),
         element(getElementTypeOrSelf(op.getType())),
-        sumType(chooseSumType(element, shape[kAlong])),
-        function(getKernelKind(op), op.getLoc(),
-                 {{shape[kOuter]}, {shape[kAlong]}, {shape[kInner]}}),
+        sumType(strategy.getWideSums() ? Float64Type::get(op.getContext())
+                                       : getRegisterType(element)),
+        function(getKernelKind(op), op.getLoc(), nest.loops),
         b(function.getBuilder()),
-        input(function.addBuffer(accessWhole(op.getInput(), element, shape))) {}
+        input(function.addBuffer(nest.sources.front())) {}
 
   func::CallOp lower(Lowering &lowering) {
-    Value output = function.addBuffer(accessWhole(nullptr, element, shape));
+    Value output =
+        function.addBuffer({nullptr, element, nest.sources.front().dims});
     function.addFlops(1, {kOuter, kAlong, kInner});
-    Values results = lowering.packFor && shape[kInner] != 1
-                         ? forEachBlock(function, output, kColumnsPerTask,
+    Values results = strategy.getVector() != 0
+                         ? forEachBlock(function, output, strategy,
                                         [&](const LineBlock &block) {
                                           return sumAcross(block);
                                         })
-                         : forEachLine(function, output,
+                         : forEachLine(function, output, strategy,
                                        [&](const Line &line, ValueRange parts) {
                                          return sumAlong(line, parts.front());
                                        });
+    b.getBlock()->walk([&](linalg::LinalgOp step) {
+      ftensor::ScheduleBuilder(step, 0).attachVectorLoops(strategy.getVector());
+    });
     return function.finish(results, lowering.library, lowering.caller);
   }
 
@@ -69,7 +62,7 @@ private:
   /// Carries sums and a part of the result along the axis. Returns the part.
   Value walk(Value sums, Value part,
              function_ref<Values(Value, ValueRange)> body) {
-    Value length = function.getSizeValue(shape[kAlong]);
+    Value length = function.getSizeValue(nest.loops[kAlong].extent);
     Value last = emitAdd(b, length, function.getSizeValue(-1));
     return emitLoop(b, function.getSizeValue(0), length, {sums, part},
                     [&](Value i, ValueRange carried) {
@@ -92,7 +85,7 @@ private:
   }
 
   /// The new `sums`, and what `insert` makes of the new `results`.
-  Values addRun(const LoopTensor &terms, const LoopTensor &sums,
+  Values addRow(const LoopTensor &terms, const LoopTensor &sums,
                 const LoopTensor &results, function_ref<Value(Value)> insert) {
     if (!op.getExclusive()) {
       SmallVector<LoopTensor> both = function.update(
@@ -119,12 +112,12 @@ private:
     OpFoldResult zero = b.getIndexAttr(0), one = b.getIndexAttr(1);
     OpFoldResult columns = block.sizes[kInner];
     std::array sizes{one, one, columns}, strides{one, one, one};
-    auto run = RankedTensorType::get(
+    auto rowType = RankedTensorType::get(
         getConstantIntValue(columns).value_or(ShapedType::kDynamic),
         ftensor::getStorageType(element));
     auto slice = [&](Value tensor, ArrayRef<OpFoldResult> offsets) {
-      return LoopTensor{tensor::ExtractSliceOp::create(b, run, tensor, offsets,
-                                                       sizes, strides),
+      return LoopTensor{tensor::ExtractSliceOp::create(b, rowType, tensor,
+                                                       offsets, sizes, strides),
                         {kInner},
                         element};
     };
@@ -140,7 +133,7 @@ private:
               return tensor::InsertSliceOp::create(b, results, carried[1],
                                                    place, sizes, strides);
             };
-            return addRun(slice(input, {outer, i, block.offsets[kInner]}),
+            return addRow(slice(input, {outer, i, block.offsets[kInner]}),
                           {carried[0], {kInner}, sumType},
                           slice(carried[1], place), insert);
           })};
@@ -152,7 +145,8 @@ private:
   }
 
   fgraph::CumsumOp op;
-  Extents shape;
+  ftensor::LineStrategyAttr strategy;
+  ftensor::Kernel nest;
   Type element, sumType;
   KernelFunction function;
   Emitter &b;
@@ -160,6 +154,8 @@ private:
 };
 } // namespace
 
-func::CallOp fuse::lowerCumsum(fgraph::CumsumOp op, Lowering &lowering) {
-  return CumsumLowering(op).lower(lowering);
+func::CallOp fuse::lowerCumsum(fgraph::CumsumOp op,
+                               ftensor::LineStrategyAttr strategy,
+                               Lowering &lowering) {
+  return CumsumLowering(op, strategy).lower(lowering);
 }

@@ -95,7 +95,7 @@ Extent KernelFunction::countPoints(ArrayRef<unsigned> domain) const {
   return count;
 }
 
-Value KernelFunction::addBuffer(const Access &access, StringRef attribute) {
+Value KernelFunction::addBuffer(const Access &access) {
   bool kernelReadsAll = llvm::none_of(access.dims, [](const Dim &dim) {
     return dim.loop || dim.lookup || dim.offset != 0;
   });
@@ -119,8 +119,6 @@ Value KernelFunction::addBuffer(const Access &access, StringRef attribute) {
     function->setArgAttr(position,
                          bufferization::BufferizationDialect::kWritableAttrName,
                          builder.getBoolAttr(false));
-  if (!attribute.empty())
-    function->setArgAttr(position, attribute, builder.getUnitAttr());
   // The view ties a dynamic shape to the sizes, so that equal ones look equal.
   return builder.createOrFold<ftensor::ViewOp>(function->getArgument(position),
                                                sizes);

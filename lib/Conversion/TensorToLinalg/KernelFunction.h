@@ -41,7 +41,7 @@ public:
   Value addOffset(const Extent &offset);
 
   /// Passes a whole buffer, in the shape of the access's dimensions.
-  Value addBuffer(const ftensor::Access &access, StringRef attribute = {});
+  Value addBuffer(const ftensor::Access &access);
   /// The same for one that the function writes to. Nothing else may use it.
   Value addDestination(const ftensor::Access &access);
   /// Passes a buffer, and slices it down to the elements that the loops reach.

@@ -32,11 +32,10 @@ LoopTensor fuse::emitPrologue(KernelFunction &function,
       })[0];
 }
 
-func::CallOp fuse::emitEpilogue(KernelFunction &function, KernelOp op,
-                                const Kernel &kernel, ArrayRef<unsigned> domain,
-                                ArrayRef<LoopTensor> inputs,
-                                KernelFunction::Body anchor,
-                                Lowering &lowering) {
+ResultRange fuse::emitEpilogue(KernelFunction &function, KernelOp op,
+                               const Kernel &kernel, ArrayRef<unsigned> domain,
+                               ArrayRef<LoopTensor> inputs,
+                               KernelFunction::Body anchor) {
   SmallVector<LoopTensor> operands(inputs), outputs;
   for (const Access &extra : kernel.extras)
     operands.push_back(function.addInput(extra));
@@ -49,30 +48,15 @@ func::CallOp fuse::emitEpilogue(KernelFunction &function, KernelOp op,
         return emitScalars(b, op.getEpilogue().front().back().getOperands(),
                            [&](unsigned number) { return arguments[number]; });
       });
-  return function.finish(
-      llvm::map_to_vector(outputs,
-                          [](const LoopTensor &out) { return out.tensor; }),
-      lowering.library, lowering.caller);
-}
-
-/// The kernel of `op`, with a loop for its anchor even if that has extent 1.
-static Kernel readWithRow(KernelOp op) {
-  Kernel kernel(op);
-  if (kernel.anchor == Anchor::Map || kernel.anchor == Anchor::Gather ||
-      !op.getOver().empty())
-    return kernel;
-  if (isNormalization(kernel.anchor))
-    for (Access &output : kernel.outputs)
-      output.dims.push_back({1, kernel.loops.size()});
-  kernel.loops.push_back({1, /*reduced=*/true});
-  return kernel;
+  return outputs.front().tensor.getDefiningOp()->getResults();
 }
 
 namespace {
 class KernelLowering {
 public:
-  KernelLowering(KernelOp op, Lowering &lowering)
-      : op(op), lowering(lowering), kernel(readWithRow(op)),
+  KernelLowering(KernelOp op, StrategyAttrInterface strategy,
+                 Lowering &lowering)
+      : op(op), strategy(strategy), lowering(lowering), kernel(getLoopNest(op)),
         function(getKernelKind(op), op.getLoc(), kernel.loops) {
     for (auto [position, loop] : llvm::enumerate(kernel.loops)) {
       all.push_back(position);
@@ -107,7 +91,9 @@ private:
 
   func::CallOp finish(ArrayRef<unsigned> domain, ArrayRef<LoopTensor> inputs,
                       KernelFunction::Body anchor) {
-    return emitEpilogue(function, op, kernel, domain, inputs, anchor, lowering);
+    return scheduleAndFinish(
+        function, emitEpilogue(function, op, kernel, domain, inputs, anchor),
+        strategy, lowering);
   }
 
   ValueRange getYielded() {
@@ -336,7 +322,7 @@ private:
     Value fits =
         arith::CmpIOp::create(b, arith::CmpIPredicate::ult, index, size);
     cf::AssertOp::create(b, fits, message);
-    if (!lowering.packFor)
+    if (isa<ScalarStrategyAttr>(strategy))
       return index;
     // A vector's read may move out of a loop that its check stays in.
     return arith::SelectOp::create(b, fits, index, emitConstant(b, 0, type));
@@ -368,6 +354,7 @@ private:
   }
 
   KernelOp op;
+  StrategyAttrInterface strategy;
   Lowering &lowering;
   Kernel kernel;
   KernelFunction function;
@@ -378,12 +365,11 @@ private:
 };
 } // namespace
 
-func::CallOp fuse::lowerKernel(KernelOp op, Lowering &lowering) {
-  if (isAttention(op.getAnchor()))
-    return lowerAttention(op, lowering);
+func::CallOp fuse::lowerKernel(KernelOp op, StrategyAttrInterface strategy,
+                               Lowering &lowering) {
   if (isWindowed(op.getAnchor()))
-    return lowerWindowed(op, lowering);
+    return lowerWindowed(op, strategy, lowering);
   if (isContraction(op.getAnchor()))
-    return lowerContraction(op, lowering);
-  return KernelLowering(op, lowering).lower();
+    return lowerProduct(op, strategy, lowering);
+  return KernelLowering(op, strategy, lowering).lower();
 }

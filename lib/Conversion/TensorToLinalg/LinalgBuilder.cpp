@@ -36,18 +36,16 @@ LoopTensor LinalgBuilder::contract(ArrayRef<unsigned> domain,
   return sums;
 }
 
-LoopTensor LinalgBuilder::dot(ArrayRef<unsigned> domain, const Dot &dot,
-                              const LoopTensor &lhs, const LoopTensor &rhs,
-                              const LoopTensor &sums) {
+LoopTensor LinalgBuilder::dot(ArrayRef<unsigned> domain, const LoopTensor &lhs,
+                              Type lhsElement, const LoopTensor &rhs,
+                              Type rhsElement, const LoopTensor &sums) {
   // As with `contract`, the caller counts the whole product's operations.
-  LoopTensor result =
-      LinalgBuilder::update(domain, {lhs, rhs}, sums,
-                            [&](ImplicitLocOpBuilder &b, ValueRange values) {
-                              return SmallVector<Value>{dot.emitPortably(
-                                  b, values[0], values[1], values[2])};
-                            })[0];
-  dot.attachTo(result.tensor.getDefiningOp());
-  return result;
+  return LinalgBuilder::update(
+      domain, {lhs, rhs}, sums,
+      [&](ImplicitLocOpBuilder &b, ValueRange values) {
+        return SmallVector<Value>{ftensor::DotOp::create(
+            b, values[0], lhsElement, values[1], rhsElement, values[2])};
+      })[0];
 }
 
 SmallVector<LoopTensor> LinalgBuilder::map(ArrayRef<unsigned> domain,

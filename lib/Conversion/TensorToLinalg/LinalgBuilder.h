@@ -3,7 +3,6 @@
 #ifndef FUSE_LIB_CONVERSION_TENSORTOLINALG_LINALGBUILDER_H
 #define FUSE_LIB_CONVERSION_TENSORTOLINALG_LINALGBUILDER_H
 
-#include "Fuse/Codegen/Dot.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 
 namespace mlir::fuse {
@@ -45,9 +44,9 @@ public:
   /// Adds the products of `lhs` and `rhs` to `sums`.
   LoopTensor contract(ArrayRef<unsigned> domain, const LoopTensor &lhs,
                       const LoopTensor &rhs, LoopTensor sums);
-  /// The same for factors that hold the words of `dot`.
-  LoopTensor dot(ArrayRef<unsigned> domain, const Dot &dot,
-                 const LoopTensor &lhs, const LoopTensor &rhs,
+  /// The same for factors that hold groups of these elements.
+  LoopTensor dot(ArrayRef<unsigned> domain, const LoopTensor &lhs,
+                 Type lhsElement, const LoopTensor &rhs, Type rhsElement,
                  const LoopTensor &sums);
 
 protected:

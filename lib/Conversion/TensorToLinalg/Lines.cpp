@@ -1,7 +1,6 @@
 // The tasks are blocks of lines, and write to slices of the results.
 
 #include "Lines.h"
-#include "Fuse/Codegen/Grain.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -10,21 +9,6 @@ using namespace mlir;
 using namespace mlir::fuse;
 using Emitter = ImplicitLocOpBuilder;
 using Values = SmallVector<Value>;
-
-Extents fuse::aroundAxis(Value tensor, int64_t axis) {
-  Extents shape = *ftensor::getKnownExtents(tensor);
-  return {Extent::product(ArrayRef(shape).take_front(axis)), shape[axis],
-          Extent::product(ArrayRef(shape).drop_front(axis + 1))};
-}
-
-ftensor::Access fuse::accessWhole(Value tensor, Type element,
-                                  ArrayRef<Extent> shape) {
-  ftensor::Access access{
-      tensor ? ftensor::stripViews(tensor) : Value(), element, {}};
-  for (auto [loop, extent] : llvm::enumerate(shape))
-    access.dims.push_back({extent, loop});
-  return access;
-}
 
 Values fuse::emitLoop(Emitter &b, Value begin, Value end, ValueRange start,
                       function_ref<Values(Value, ValueRange)> body) {
@@ -38,13 +22,8 @@ Values fuse::emitLoop(Emitter &b, Value begin, Value end, ValueRange start,
       .getResults();
 }
 
-static int64_t getTypical(const Extent &extent) {
-  return extent.isStatic() ? std::max<int64_t>(extent.getFactor(), 1)
-                           : kTypicalExtent;
-}
-
 /// How many of the `step` iterations from `offset` on a loop has.
-static OpFoldResult clampStep(KernelFunction &function, LineLoop loop,
+static OpFoldResult clampStep(KernelFunction &function, ftensor::LineLoop loop,
                               Value offset, int64_t step) {
   Emitter &b = function.getBuilder();
   const Extent &extent = function.getLoops()[loop].extent;
@@ -59,7 +38,7 @@ static OpFoldResult clampStep(KernelFunction &function, LineLoop loop,
 }
 
 Values fuse::forEachBlock(KernelFunction &function, ValueRange outputs,
-                          int64_t columns,
+                          ftensor::LineStrategyAttr strategy,
                           function_ref<Values(const LineBlock &)> body) {
   Emitter &b = function.getBuilder();
   ArrayRef<ftensor::Loop> loops = function.getLoops();
@@ -67,16 +46,7 @@ Values fuse::forEachBlock(KernelFunction &function, ValueRange outputs,
         return llvm::is_contained(cast<ShapedType>(type).getShape(), 0);
       }))
     return outputs;
-  columns = std::clamp<int64_t>(columns, 1,
-                                loops[kInner].extent.isStatic()
-                                    ? loops[kInner].extent.getFactor()
-                                    : INT64_MAX);
-  // A line of dynamic length may be a whole vocabulary.
-  int64_t rows = 1;
-  if (loops[kAlong].extent.isStatic())
-    rows = std::clamp<int64_t>(kTaskElements /
-                                   (getTypical(loops[kAlong].extent) * columns),
-                               1, getTypical(loops[kOuter].extent));
+  int64_t rows = strategy.getOuter(), columns = strategy.getInner();
 
   OpFoldResult zero = b.getIndexAttr(0);
   SmallVector<OpFoldResult> ones(3, b.getIndexAttr(1));
@@ -120,19 +90,15 @@ Value Line::write(Emitter &b, Value stored, Value part, Value position) const {
 }
 
 Values fuse::forEachLine(KernelFunction &function, ValueRange outputs,
+                         ftensor::LineStrategyAttr strategy,
                          function_ref<Values(const Line &, ValueRange)> body) {
-  // Neighbouring lines share their cache lines.
-  constexpr int64_t kMinColumns = 16;
   Emitter &b = function.getBuilder();
   auto toValue = [&](OpFoldResult size) {
     return getValueOrCreateConstantIndexOp(b, b.getLoc(), size);
   };
-  int64_t columns =
-      std::max(kTaskElements / getTypical(function.getLoops()[kAlong].extent),
-               kMinColumns);
-  return forEachBlock(function, outputs, columns, [&](const LineBlock &block) {
+  return forEachBlock(function, outputs, strategy, [&](const LineBlock &block) {
     Value zero = arith::ConstantIndexOp::create(b, 0);
-    auto locate = [&](LineLoop loop, Value index) -> Value {
+    auto locate = [&](ftensor::LineLoop loop, Value index) -> Value {
       return arith::AddIOp::create(b, toValue(block.offsets[loop]), index);
     };
     auto emitRow = [&](Value row, ValueRange parts) {

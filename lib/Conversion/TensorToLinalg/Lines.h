@@ -4,19 +4,13 @@
 #ifndef FUSE_LIB_CONVERSION_TENSORTOLINALG_LINES_H
 #define FUSE_LIB_CONVERSION_TENSORTOLINALG_LINES_H
 
-#include "KernelFunction.h"
+#include "Lowering.h"
 
 namespace mlir::fuse {
 
-/// The loops of such an op, and the dimensions of its operands.
-enum LineLoop : uint8_t { kOuter, kAlong, kInner };
-
-/// The shape of `tensor` as [before the axis, along it, after it].
-Extents aroundAxis(Value tensor, int64_t axis);
-
-/// A buffer of `shape`, whose dimensions the first loops walk. Without a
-/// `tensor`, it is a result.
-ftensor::Access accessWhole(Value tensor, Type element, ArrayRef<Extent> shape);
+using ftensor::kAlong;
+using ftensor::kInner;
+using ftensor::kOuter;
 
 /// Counts from `begin` to `end`, and returns the last values that `body` gave.
 /// The builder points into the loop meanwhile.
@@ -31,10 +25,11 @@ struct LineBlock {
   SmallVector<Value> parts;
 };
 
-/// Makes a task of each block of `columns` inner positions and enough outer
-/// ones. `body` returns the new parts, and this the new `outputs`.
+/// Makes a task of each block of lines that the strategy
+/// names. `body` returns the new parts, and this the new `outputs`.
 SmallVector<Value>
-forEachBlock(KernelFunction &function, ValueRange outputs, int64_t columns,
+forEachBlock(KernelFunction &function, ValueRange outputs,
+             ftensor::LineStrategyAttr strategy,
              function_ref<SmallVector<Value>(const LineBlock &)> body);
 
 /// One line of a block.
@@ -51,6 +46,7 @@ struct Line {
 /// Runs `body` on each line. It gets the parts, and returns the new ones.
 SmallVector<Value>
 forEachLine(KernelFunction &function, ValueRange outputs,
+            ftensor::LineStrategyAttr strategy,
             function_ref<SmallVector<Value>(const Line &, ValueRange)> body);
 
 } // namespace mlir::fuse

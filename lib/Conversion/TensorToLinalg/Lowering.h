@@ -1,12 +1,17 @@
-// The lowering of each kind of kernel to a call of a linalg function.
+// The lowering of each kind of kernel to a call of a linalg function, as its
+// strategy says.
 
 #ifndef FUSE_LIB_CONVERSION_TENSORTOLINALG_LOWERING_H
 #define FUSE_LIB_CONVERSION_TENSORTOLINALG_LOWERING_H
 
+#include "Fuse/Dialect/Tensor/IR/LoopRoles.h"
+#include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "Fuse/Target/CPU/Target.h"
 #include "KernelFunction.h"
 
 namespace mlir::fuse {
+
+using ftensor::StrategyAttrInterface;
 
 struct Lowering {
   /// Points before the op that is being lowered.
@@ -24,38 +29,49 @@ struct Lowering {
 /// What the report calls an op, and the name of its function.
 StringRef getKernelKind(Operation *op);
 
-func::CallOp lowerKernel(ftensor::KernelOp op, Lowering &lowering);
-func::CallOp lowerAttention(ftensor::KernelOp op, Lowering &lowering);
-func::CallOp lowerContraction(ftensor::KernelOp op, Lowering &lowering);
-func::CallOp lowerWindowed(ftensor::KernelOp op, Lowering &lowering);
+/// Lowers an op that has a strategy. Its variants become one function.
+func::CallOp lowerWithStrategy(Operation *op, Lowering &lowering);
 
-bool readsWindows(const ftensor::Kernel &kernel);
-/// The kernel of `op`, with a loop for each axis of a window if it has any.
-ftensor::Kernel readWithTaps(ftensor::KernelOp op);
-/// The element of `windows` at each point of `dims`, in register form.
-LoopTensor copyWindows(KernelFunction &function, const ftensor::Access &windows,
-                       ArrayRef<unsigned> dims);
+func::CallOp lowerKernel(ftensor::KernelOp op, StrategyAttrInterface strategy,
+                         Lowering &lowering);
+func::CallOp lowerAttention(ftensor::KernelOp op, Lowering &lowering);
+func::CallOp lowerProduct(ftensor::KernelOp op, StrategyAttrInterface strategy,
+                          Lowering &lowering);
+func::CallOp lowerWindowed(ftensor::KernelOp op, StrategyAttrInterface strategy,
+                           Lowering &lowering);
+func::CallOp lowerCumsum(fgraph::CumsumOp op,
+                         ftensor::LineStrategyAttr strategy,
+                         Lowering &lowering);
+func::CallOp lowerTopK(fgraph::TopKOp op, ftensor::LineStrategyAttr strategy,
+                       Lowering &lowering);
+/// Any of the graph ops that stay outside of kernels.
+func::CallOp lowerStandaloneOp(Operation *op, StrategyAttrInterface strategy,
+                               Lowering &lowering);
 
 /// Each call fills in a part of the result, and the last one returns it.
 SmallVector<func::CallOp> lowerConcat(fgraph::ConcatOp op, Lowering &lowering);
 
-func::CallOp lowerCumsum(fgraph::CumsumOp op, Lowering &lowering);
-func::CallOp lowerTopK(fgraph::TopKOp op, Lowering &lowering);
-
-/// Null unless `op` is one of the graph ops that stay outside of kernels.
-func::CallOp lowerStandaloneOp(Operation *op, Lowering &lowering);
+/// The element of `windows` at each point of `dims`, in register form. It will
+/// be computed in tiles of `vector`.
+LoopTensor copyWindows(KernelFunction &function, const ftensor::Access &windows,
+                       ArrayRef<unsigned> dims, ArrayRef<int64_t> vector);
 
 /// Computes one value of a prologue at each point of `dims`, in register form.
 LoopTensor emitPrologue(KernelFunction &function, ArrayRef<LoopTensor> sources,
                         Value yielded, ArrayRef<unsigned> dims);
 
-/// Ends the function with the kernel's epilogue. `anchor` makes the anchor's
-/// values from an element of each of `inputs`.
-func::CallOp emitEpilogue(KernelFunction &function, ftensor::KernelOp op,
-                          const ftensor::Kernel &kernel,
-                          ArrayRef<unsigned> domain,
-                          ArrayRef<LoopTensor> inputs,
-                          KernelFunction::Body anchor, Lowering &lowering);
+/// Computes the kernel's results. `anchor` makes the anchor's values from an
+/// element of each of `inputs`.
+ResultRange emitEpilogue(KernelFunction &function, ftensor::KernelOp op,
+                         const ftensor::Kernel &kernel,
+                         ArrayRef<unsigned> domain, ArrayRef<LoopTensor> inputs,
+                         KernelFunction::Body anchor);
+
+/// Gives the function's ops the schedules that a map, reduction or scalar
+/// strategy stands for, and ends it. Its last op gives the `results`.
+func::CallOp scheduleAndFinish(KernelFunction &function, ValueRange results,
+                               StrategyAttrInterface strategy,
+                               Lowering &lowering);
 
 } // namespace mlir::fuse
 

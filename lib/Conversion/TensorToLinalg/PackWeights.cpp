@@ -1,11 +1,10 @@
-// What a product needs of its constant weights, computed once: panels of
-// register width, and the sums of columns.
+// Panels of weights as wide as the register tile, and the sums of columns.
 
-#include "Contraction.h"
-#include "Fuse/Codegen/Kernels.h"
+#include "PackWeights.h"
+#include "Fuse/Dialect/Tensor/IR/Dot.h"
+#include "Fuse/Dialect/Tensor/IR/ScheduleBuilder.h"
 #include "Scalars.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "llvm/TargetParser/Triple.h"
 
 using namespace mlir;
 using namespace mlir::fuse;
@@ -39,56 +38,48 @@ static Access describeResult(ArrayRef<Loop> loops, ArrayRef<unsigned> domain,
   return access;
 }
 
-/// 16-bit floats stay narrow, unless widening one would be a library call.
-static Type choosePackedType(Type element, const Target &target) {
-  if (element.isBF16() ||
-      (element.isF16() &&
-       (target.hasFeature("f16c") || !llvm::Triple(target.triple).isX86())))
-    return element;
-  return getRegisterType(element);
-}
-
-/// Makes the word at `position` of the weights that `read` gives by depth.
-static Value emitPackedWord(Emitter &b, const Dot &dot, const Runs &runs,
-                            Value position, function_ref<Value(Value)> read) {
-  SmallVector<Value> parts;
-  for (int64_t part : llvm::seq(dot.count)) {
-    Value start = arith::ConstantIndexOp::create(b, runs.getStart(part));
+/// Makes the group at `position` of the weights that `read` gives by depth.
+static Value emitPackedGroup(Emitter &b, const DepthSplit &split, Type element,
+                             Value position, function_ref<Value(Value)> read) {
+  SmallVector<Value> weights;
+  for (int64_t place : llvm::seq(split.count)) {
+    Value start = arith::ConstantIndexOp::create(b, split.getStart(place));
     Value weight = read(emitAdd(b, position, start));
-    if (int64_t repeated = runs.countRepeated(part)) {
+    if (int64_t repeated = split.countRepeated(place)) {
       Value isRepeated =
           emitLess(b, position, arith::ConstantIndexOp::create(b, repeated),
                    b.getIndexType());
       weight = arith::SelectOp::create(
           b, isRepeated, emitConstant(b, 0, weight.getType()), weight);
     }
-    parts.push_back(weight);
+    weights.push_back(weight);
   }
-  return dot.emitWord(b, parts, dot.rhs);
+  return emitGroup(b, weights, element);
 }
 
 /// Lays `weights` out as [batch..., panel, depth..., width]. The last panel
 /// repeats the last column where it has no more.
-static Access packWeights(const Access &weights, const Kernel &kernel,
-                          const Roles &roles, int64_t width,
-                          std::optional<Dot> dot, Location loc,
+static Access packWeights(const Product &product, const Access &weights,
+                          Type element, ProductStrategyAttr strategy,
                           Lowering &lowering) {
-  SmallVector<Loop, 4> loops = kernel.loops;
-  unsigned column = roles.columns.back(), depth = roles.depth.back();
-  unsigned panel = loops.size(), word = panel + 1, lane = panel + 2;
-  int64_t numColumns = loops[column].extent.getFactor();
-  Runs runs(loops[depth].extent.getFactor(), dot ? dot->count : 1);
+  SmallVector<Loop, 4> loops = product.kernel.loops;
+  unsigned column = product.columns.back(), depth = product.depth.back();
+  unsigned panel = loops.size(), step = panel + 1, lane = panel + 2;
+  int64_t numColumns = product.getInnermost(product.columns);
+  int64_t width = strategy.getTileColumns();
+  DepthSplit split(product.getInnermost(product.depth),
+                   strategy.getInnerLoop().getMicroKernel().getK());
   loops.append(
-      {{llvm::divideCeilSigned(numColumns, width)}, {runs.length}, {width}});
+      {{llvm::divideCeilSigned(numColumns, width)}, {split.length}, {width}});
+  LoopList panels =
+      joinLoops({product.batch, ArrayRef(product.columns).drop_back(), panel});
   LoopList domain =
-      Roles::join({roles.batch, ArrayRef(roles.columns).drop_back(), panel,
-                   ArrayRef(roles.depth).drop_back(), word, lane});
+      joinLoops({panels, ArrayRef(product.depth).drop_back(), step, lane});
   Access packed = describeResult(
       loops, domain,
-      dot ? dot->getWordType(dot->rhs)
-          : choosePackedType(weights.elementType, *lowering.packFor));
+      split.count > 1 ? getGroupType(element, split.count) : element);
 
-  KernelFunction function("pack", loc, loops);
+  KernelFunction function("pack", product.op->getLoc(), loops);
   LoopTensor source = function.addInput(weights);
   auto body = [&](Emitter &b, ValueRange) {
     auto index = [&](unsigned loop) -> Value {
@@ -111,65 +102,80 @@ static Access packWeights(const Access &weights, const Kernel &kernel,
                         source.element);
     };
     return SmallVector<Value>{
-        dot ? emitPackedWord(b, *dot, runs, index(word), read)
-            : read(index(word))};
+        split.count > 1 ? emitPackedGroup(b, split, element, index(step), read)
+                        : read(index(step))};
   };
   LoopTensor result =
       function.map(domain, {}, function.addOutput(packed), body)[0];
+  // A task packs one panel.
+  Tile tasks(panels.size(), 1);
+  tasks.resize(domain.size(), 0);
+  ScheduleBuilder(result.tensor.getDefiningOp(), 0)
+      .add(Tiling::Tasks, tasks)
+      .attach();
   packed.buffer = finishOnce(function, result, weights, lowering);
   for (Dim &dim : packed.dims)
     dim.loop.reset();
   return packed;
 }
 
-/// The packed weights as a plain matrix. No tile ever computes this op: each
-/// takes its slice from the packed tensor.
-static LoopTensor unpack(KernelFunction &function, const Access &packed,
-                         const Roles &roles) {
+LoopTensor fuse::readPacked(KernelFunction &function, const Product &product,
+                            const Access &weights, Type element,
+                            ProductStrategyAttr strategy, Lowering &lowering) {
+  Access packed = packWeights(product, weights, element, strategy, lowering);
   Emitter &b = function.getBuilder();
-  Value source = function.addBuffer(packed, kPackedAttr);
-  LoopTensor matrix = function.addTemporary(roles.getRhs(), packed.elementType);
+  Value source = function.addBuffer(packed);
+  LoopTensor matrix =
+      function.addTemporary(product.getRhsLoops(), packed.elementType);
   int64_t last = static_cast<int64_t>(matrix.loops.size()) - 1;
   auto order = llvm::to_vector(llvm::seq(last));
-  order.insert(order.end() - roles.depth.size(), last);
-  OpFoldResult width = b.getIndexAttr(packed.dims.back().extent.getFactor());
+  order.insert(order.end() - product.depth.size(), last);
+  // Each tile of this lies within a panel, so tiling folds it to a slice.
   matrix.tensor =
-      linalg::UnPackOp::create(b, source, matrix.tensor, last, width, order)
+      linalg::UnPackOp::create(
+          b, source, matrix.tensor, last,
+          OpFoldResult(b.getIndexAttr(strategy.getTileColumns())), order)
           .getResult();
   return matrix;
 }
 
-LoopTensor fuse::readPacked(KernelFunction &function, const Access &weights,
-                            const Kernel &kernel, const Roles &roles,
-                            int64_t width, std::optional<Dot> dot,
-                            Lowering &lowering) {
-  Location loc = function.getBuilder().getLoc();
-  return unpack(function,
-                packWeights(weights, kernel, roles, width, dot, loc, lowering),
-                roles);
-}
-
-LoopTensor fuse::readColumnSums(KernelFunction &function, const Access &weights,
-                                const Kernel &kernel, const Roles &roles,
+LoopTensor fuse::readColumnSums(KernelFunction &function,
+                                const Product &product, const Access &weights,
+                                ProductStrategyAttr strategy,
                                 Lowering &lowering) {
-  KernelFunction summing("reduce", function.getBuilder().getLoc(),
-                         kernel.loops);
+  const Kernel &kernel = product.kernel;
+  KernelFunction summing("reduce", product.op->getLoc(), kernel.loops);
   Emitter &top = summing.getBuilder();
-  LoopList kept = Roles::join({roles.batch, roles.columns});
+  LoopList kept = joinLoops({product.batch, product.columns});
+  LoopList all = joinLoops({kept, product.depth});
   Access sums = describeResult(kernel.loops, kept, top.getI32Type());
   LoopTensor source = summing.addInput(weights);
   LoopTensor zeros = summing.fill(summing.addTemporary(kept, sums.elementType),
                                   emitConstant(top, 0, sums.elementType));
-  LoopTensor totals = summing.update(
-      Roles::join({kept, roles.depth}), source, zeros,
-      [&](Emitter &b, ValueRange values) {
-        return SmallVector<Value>{emitAdd(
-            b, Dot::emitWidening(b, values[0], source.element), values[1])};
+  LoopTensor totals =
+      summing.update(all, source, zeros, [&](Emitter &b, ValueRange values) {
+        return SmallVector<Value>{
+            emitAdd(b, emitWidening(b, values[0], source.element), values[1])};
       })[0];
   LoopTensor result = summing.map(kept, totals, summing.addOutput(sums),
                                   [](Emitter &, ValueRange values) {
                                     return SmallVector<Value>(values);
                                   })[0];
+
+  // A task sums one panel, in vectors as wide as that.
+  auto along = [&](unsigned loop, ArrayRef<unsigned> domain) {
+    return projectTile(
+        makeTile(kernel.loops.size(), 1, {{loop, strategy.getTileColumns()}}),
+        domain);
+  };
+  Tile panel = along(product.columns.back(), kept);
+  ScheduleBuilder(zeros.tensor.getDefiningOp(), 1).attachVectorLoops(panel);
+  ScheduleBuilder(totals.tensor.getDefiningOp(), 1)
+      .attachVectorLoops(
+          along(getContiguousLoop(kernel, weights).value_or(all.back()), all));
+  ScheduleBuilder(result.tensor.getDefiningOp(), 0)
+      .add(Tiling::Tasks, panel)
+      .attachVectorLoops(panel);
   sums.buffer = finishOnce(summing, result, weights, lowering);
   return function.addInput(sums);
 }

@@ -2,6 +2,7 @@
 // element across lanes, whichever way the block lies.
 
 #include "Pairs.h"
+#include "Fuse/Dialect/Tensor/IR/Dot.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -26,20 +27,20 @@ static LoopTensor slice(Emitter &b, LoopTensor block, unsigned loop,
   return block;
 }
 
-static LoopTensor emitWords(KernelFunction &function, const Dot &dot,
-                            const LoopTensor &block, unsigned depth,
-                            OpFoldResult half) {
+static LoopTensor emitWords(KernelFunction &function, const LoopTensor &block,
+                            unsigned depth, OpFoldResult half) {
   Emitter &top = function.getBuilder();
   LoopTensor low = slice(top, block, depth, top.getIndexAttr(0), half);
   LoopTensor high = slice(top, block, depth, half, half);
-  Type word = dot.getWordType(dot.lhs);
+  Type word = top.getI32Type();
   Value words = tensor::EmptyOp::create(
       top, tensor::getMixedSizes(top, top.getLoc(), low.tensor), word);
-  return function.map(
-      block.loops, {low, high}, LoopTensor{words, block.loops, word},
-      [&](Emitter &b, ValueRange parts) {
-        return SmallVector<Value>{dot.emitWord(b, parts, dot.lhs)};
-      })[0];
+  return function.map(block.loops, {low, high},
+                      LoopTensor{words, block.loops, word},
+                      [&](Emitter &b, ValueRange parts) {
+                        return SmallVector<Value>{
+                            ftensor::emitGroup(b, parts, b.getBF16Type())};
+                      })[0];
 }
 
 LoopTensor fuse::contractInPairs(KernelFunction &function,
@@ -55,10 +56,10 @@ LoopTensor fuse::contractInPairs(KernelFunction &function,
   };
   AffineExpr count = b.getAffineSymbolExpr(0);
   OpFoldResult half = ofSize(count.floorDiv(2));
-  Dot dot{b.getBF16Type(), b.getBF16Type(), 2};
-  LoopTensor lhsWords = emitWords(function, dot, lhs, depth, half);
-  LoopTensor rhsWords = emitWords(function, dot, rhs, depth, half);
-  sums = function.dot(domain, dot, lhsWords, rhsWords, sums);
+  LoopTensor lhsWords = emitWords(function, lhs, depth, half);
+  LoopTensor rhsWords = emitWords(function, rhs, depth, half);
+  sums = function.dot(domain, lhsWords, b.getBF16Type(), rhsWords,
+                      b.getBF16Type(), sums);
   if (function.getLoops()[depth].extent.divideBy(2))
     return sums;
 

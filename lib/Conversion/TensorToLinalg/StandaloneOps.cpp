@@ -1,6 +1,5 @@
 // The graph ops that no kernel can hold, as functions of their own.
 
-#include "Lines.h"
 #include "Lowering.h"
 #include "Scalars.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -18,9 +17,10 @@ namespace {
 /// The function of an op, with a loop for each dimension of its result.
 class Standalone {
 public:
-  Standalone(Operation *op, const Extents &shape, Lowering &lowering)
-      : function(getKernelKind(op), op->getLoc(), toLoops(shape)), op(op),
-        shape(shape), lowering(lowering) {}
+  Standalone(Operation *op, StrategyAttrInterface strategy, Lowering &lowering)
+      : nest(getLoopNest(op)),
+        function(getKernelKind(op), op->getLoc(), nest.loops),
+        strategy(strategy), lowering(lowering) {}
 
   Value addInput(Value tensor, const Extents &sizes) {
     Access access{stripViews(tensor), getElementTypeOrSelf(tensor), {}};
@@ -31,8 +31,7 @@ public:
 
   /// Ends the function with a result that `compute` gives for each position.
   func::CallOp tabulate(function_ref<Value(Emitter &, Values)> compute) {
-    LoopTensor output = function.addOutput(
-        accessWhole(nullptr, getElementTypeOrSelf(op->getResult(0)), shape));
+    LoopTensor output = function.addOutput(nest.outputs.front());
     auto body = [&](Emitter &b, ValueRange) {
       Values indices;
       for (unsigned loop : output.loops)
@@ -40,19 +39,14 @@ public:
       return Values{compute(b, indices)};
     };
     Value result = function.map(output.loops, {}, output, body)[0].tensor;
-    return function.finish(result, lowering.library, lowering.caller);
+    return scheduleAndFinish(function, result, strategy, lowering);
   }
 
+  Kernel nest;
   KernelFunction function;
 
 private:
-  static SmallVector<Loop, 4> toLoops(const Extents &shape) {
-    return llvm::map_to_vector<4>(shape,
-                                  [](const Extent &e) { return Loop{e}; });
-  }
-
-  Operation *op;
-  Extents shape;
+  StrategyAttrInterface strategy;
   Lowering &lowering;
 };
 } // namespace
@@ -64,17 +58,16 @@ static Value read(Emitter &b, Value tensor, ValueRange indices, Type element) {
 /// Two reductions, which vectorize: the extreme, and then the first or last
 /// position that has it. If a line has a NaN, that is its extreme.
 template <typename ArgOp>
-static func::CallOp lowerArgReduce(ArgOp op, Lowering &lowering) {
+static func::CallOp lowerArgReduce(ArgOp op, StrategyAttrInterface strategy,
+                                   Lowering &lowering) {
   constexpr bool kIsMax = std::is_same_v<ArgOp, fgraph::ArgMaxOp>;
   constexpr std::array<unsigned, 3> kAll{kOuter, kAlong, kInner};
   constexpr std::array<unsigned, 2> kLines{kOuter, kInner};
-  Extents shape = aroundAxis(op.getInput(), op.getAxis());
-  KernelFunction function(getKernelKind(op), op.getLoc(),
-                          {{shape[kOuter]}, {shape[kAlong]}, {shape[kInner]}});
+  Kernel nest = getLoopNest(op);
+  KernelFunction function(getKernelKind(op), op.getLoc(), nest.loops);
   Emitter &top = function.getBuilder();
   Type element = getElementTypeOrSelf(op.getInput()), wide = top.getI64Type();
-  LoopTensor input =
-      function.addInput(accessWhole(op.getInput(), element, shape));
+  LoopTensor input = function.addInput(nest.sources.front());
 
   LoopTensor extreme =
       function.fill(function.addTemporary(kLines, getRegisterType(element)),
@@ -85,8 +78,8 @@ static func::CallOp lowerArgReduce(ArgOp op, Lowering &lowering) {
       })[0];
 
   // Narrow positions take as many lanes as the elements.
-  bool isShort =
-      shape[kAlong].isStatic() && shape[kAlong].getFactor() <= INT32_MAX;
+  const Extent &length = nest.loops[kAlong].extent;
+  bool isShort = length.isStatic() && length.getFactor() <= INT32_MAX;
   Type counter = isShort ? top.getI32Type() : wide;
   // This is the least signed position, and the greatest unsigned one.
   auto none = [&](Emitter &b) { return emitConstant(b, -1, counter); };
@@ -111,17 +104,17 @@ static func::CallOp lowerArgReduce(ArgOp op, Lowering &lowering) {
       function.fill(function.addTemporary(kLines, counter), none(top)),
       search)[0];
 
-  LoopTensor result = function.addOutput(
-      {nullptr, wide, {{shape[kOuter], kOuter}, {shape[kInner], kInner}}});
+  LoopTensor result = function.addOutput(nest.outputs.front());
   result =
       function.map(kLines, position, result, [&](Emitter &b, ValueRange found) {
         return Values{emitCast(b, found[0], counter, wide)};
       })[0];
-  return function.finish(result.tensor, lowering.library, lowering.caller);
+  return scheduleAndFinish(function, result.tensor, strategy, lowering);
 }
 
-static func::CallOp lower(fgraph::SliceOp op, Lowering &lowering) {
-  Standalone kernel(op, Extent::from(op.getMixedSizes()), lowering);
+static func::CallOp lower(fgraph::SliceOp op, StrategyAttrInterface strategy,
+                          Lowering &lowering) {
+  Standalone kernel(op, strategy, lowering);
   Value input = kernel.addInput(op.getInput(), *getKnownExtents(op.getInput()));
   auto offsets =
       llvm::map_to_vector(op.getMixedOffsets(), [&](OpFoldResult offset) {
@@ -137,29 +130,36 @@ static func::CallOp lower(fgraph::SliceOp op, Lowering &lowering) {
   });
 }
 
-static func::CallOp lower(fgraph::IotaOp op, Lowering &lowering) {
-  return Standalone(op, Extent::from(op.getMixedSizes()), lowering)
+static func::CallOp lower(fgraph::IotaOp op, StrategyAttrInterface strategy,
+                          Lowering &lowering) {
+  return Standalone(op, strategy, lowering)
       .tabulate([&](Emitter &b, Values indices) {
         return emitFromIndex(b, indices[0], getElementTypeOrSelf(op.getType()));
       });
 }
 
-static func::CallOp lower(fgraph::FromSizeOp op, Lowering &lowering) {
-  Standalone kernel(op, {}, lowering);
+static func::CallOp lower(fgraph::FromSizeOp op, StrategyAttrInterface strategy,
+                          Lowering &lowering) {
+  Standalone kernel(op, strategy, lowering);
   Value size = kernel.function.getSizeValue(Extent(OpFoldResult(op.getSize())));
   return kernel.tabulate([&](Emitter &b, const Values &) {
     return emitFromIndex(b, size, getElementTypeOrSelf(op.getType()));
   });
 }
 
-func::CallOp fuse::lowerStandaloneOp(Operation *op, Lowering &lowering) {
+func::CallOp fuse::lowerStandaloneOp(Operation *op,
+                                     StrategyAttrInterface strategy,
+                                     Lowering &lowering) {
   using namespace fgraph;
   return TypeSwitch<Operation *, func::CallOp>(op)
       .Case<ArgMaxOp, ArgMinOp>(
-          [&](auto typed) { return lowerArgReduce(typed, lowering); })
-      .Case([&](CumsumOp sum) { return lowerCumsum(sum, lowering); })
-      .Case([&](TopKOp top) { return lowerTopK(top, lowering); })
+          [&](auto typed) { return lowerArgReduce(typed, strategy, lowering); })
+      .Case([&](CumsumOp sum) {
+        return lowerCumsum(sum, cast<LineStrategyAttr>(strategy), lowering);
+      })
+      .Case([&](TopKOp top) {
+        return lowerTopK(top, cast<LineStrategyAttr>(strategy), lowering);
+      })
       .Case<FromSizeOp, IotaOp, SliceOp>(
-          [&](auto typed) { return lower(typed, lowering); })
-      .Default(func::CallOp());
+          [&](auto typed) { return lower(typed, strategy, lowering); });
 }

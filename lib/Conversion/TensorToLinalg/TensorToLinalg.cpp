@@ -109,29 +109,18 @@ static LogicalResult checkCompilable(func::FuncOp function) {
   return success();
 }
 
-/// Each result needs a kernel that writes it to the caller's memory. Copies
-/// those that have none: inputs, constants, and values returned twice.
-static void copySharedResults(func::FuncOp function) {
-  Operation *exit = function.front().getTerminator();
-  OpBuilder builder(exit);
+/// Each result needs a kernel that writes it to the caller's memory.
+static LogicalResult checkResults(func::FuncOp function) {
   DenseSet<Value> written;
-  for (OpOperand &result : exit->getOpOperands()) {
+  for (OpOperand &result : function.front().back().getOpOperands()) {
     Value buffer = stripViews(result.get());
-    if (isa<OpResult>(buffer) && !isConstant(buffer) &&
-        written.insert(buffer).second)
-      continue;
-    SmallVector<OpFoldResult> sizes = materializeSizes(builder, result.get());
-    Extent count = Extent::product(Extent::from(sizes));
-    Type element = cast<ShapedType>(buffer.getType()).getElementType();
-    Kernel copy;
-    copy.loops = {{count}};
-    copy.extras = copy.outputs = {{buffer, element, {{count, 0}}}};
-    KernelOp op = copy.create(builder, result.get().getLoc(), {}, nullptr,
-                              [](OpBuilder &, ValueRange values) {
-                                return SmallVector<Value>(values);
-                              });
-    result.set(ViewOp::create(builder, op.getLoc(), op.getResult(0), sizes));
+    if (isa<BlockArgument>(buffer) || isConstant(buffer) ||
+        !written.insert(buffer).second)
+      return function.emitError("no kernel of its own writes result ")
+             << result.getOperandNumber()
+             << ": run ftensor-copy-shared-results first";
   }
+  return success();
 }
 
 /// Gives the function's own arguments and results their storage types.
@@ -219,13 +208,15 @@ static void replaceWithCall(IRRewriter &rewriter, Operation *op,
 
 /// The last one gives the results of `op`, and is null if it has no lowering.
 static SmallVector<func::CallOp> emitCalls(Operation *op, Lowering &lowering) {
-  if (auto kernel = dyn_cast<KernelOp>(op))
-    return {lowerKernel(kernel, lowering)};
+  if (getStrategy(op))
+    return {lowerWithStrategy(op, lowering)};
+  if (getFamily(op) == AnchorFamily::Attention)
+    return {lowerAttention(cast<KernelOp>(op), lowering)};
   if (auto concat = dyn_cast<fgraph::ConcatOp>(op))
     return lowerConcat(concat, lowering);
   if (isa<linalg::LinalgOp>(op))
     return {lowerForeignLinalg(op, lowering)};
-  return {lowerStandaloneOp(op, lowering)};
+  return {nullptr};
 }
 
 /// Returns the call that has replaced `op`, or null after an error.
@@ -240,7 +231,9 @@ static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
   SmallVector<func::CallOp> calls = emitCalls(op, lowering);
   func::CallOp &call = calls.back();
   if (!call) {
-    op->emitOpError("is no kernel yet: run fuse-graph-to-tensor first");
+    op->emitOpError(takesStrategy(op)
+                        ? "has no strategy: run fuse-select-strategy first"
+                        : "is no kernel yet: run fuse-graph-to-tensor first");
     return nullptr;
   }
   if (auto kernel = dyn_cast<KernelOp>(op))
@@ -260,10 +253,10 @@ static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
                                        const Target *packFor,
                                        bool allowsBFloat16) {
   FailureOr<EntryInfo> entry = describeSignature(function);
-  if (failed(entry) || failed(checkCompilable(function)))
+  if (failed(entry) || failed(checkCompilable(function)) ||
+      failed(checkResults(function)))
     return failure();
   exposeLinalgSizes(function);
-  copySharedResults(function);
 
   IRRewriter rewriter(function.getContext());
   Lowering lowering{rewriter, library, packFor, allowsBFloat16};

@@ -27,7 +27,7 @@ class TopKLowering {
 public:
   explicit TopKLowering(fgraph::TopKOp op)
       : op(op), k(static_cast<int64_t>(op.getK())),
-        shape(aroundAxis(op.getInput(), op.getAxis())),
+        shape(ftensor::getLoopNest(op).sources.front().getExtents()),
         element(getElementTypeOrSelf(op.getInput())),
         type(getRegisterType(element)),
         keyType(
@@ -36,23 +36,23 @@ public:
                  {{shape[kOuter]}, {shape[kAlong]}, {shape[kInner]}}),
         b(function.getBuilder()) {}
 
-  func::CallOp lower(Lowering &lowering) {
+  func::CallOp lower(ftensor::LineStrategyAttr strategy, Lowering &lowering) {
     // About what a core could multiply while it looks at one element.
     constexpr int64_t kFlopsPerElement = 64;
     Value input =
-        function.addBuffer(accessWhole(op.getInput(), element, shape));
+        function.addBuffer(ftensor::accessWhole(op.getInput(), element, shape));
     Values outputs;
     for (Value result : op.getResults()) {
       ftensor::Access access =
-          accessWhole(nullptr, getElementTypeOrSelf(result), shape);
+          ftensor::accessWhole(nullptr, getElementTypeOrSelf(result), shape);
       access.dims[kAlong] = {k};
       outputs.push_back(function.addBuffer(access));
     }
     function.addFlops(kFlopsPerElement, {kOuter, kAlong, kInner});
-    outputs =
-        forEachLine(function, outputs, [&](const Line &line, ValueRange parts) {
-          return selectFrom(input, line, parts);
-        });
+    outputs = forEachLine(function, outputs, strategy,
+                          [&](const Line &line, ValueRange parts) {
+                            return selectFrom(input, line, parts);
+                          });
     return function.finish(outputs, lowering.library, lowering.caller);
   }
 
@@ -291,6 +291,8 @@ private:
 };
 } // namespace
 
-func::CallOp fuse::lowerTopK(fgraph::TopKOp op, Lowering &lowering) {
-  return TopKLowering(op).lower(lowering);
+func::CallOp fuse::lowerTopK(fgraph::TopKOp op,
+                             ftensor::LineStrategyAttr strategy,
+                             Lowering &lowering) {
+  return TopKLowering(op).lower(strategy, lowering);
 }

@@ -11,57 +11,22 @@ using namespace mlir::ftensor;
 using Emitter = ImplicitLocOpBuilder;
 using Values = SmallVector<Value>;
 
-static WindowsOp getWindows(const Kernel &kernel) {
-  return kernel.sources.empty()
-             ? nullptr
-             : kernel.sources.front().buffer.getDefiningOp<WindowsOp>();
-}
-
-bool fuse::readsWindows(const Kernel &kernel) {
-  return getWindows(kernel) != nullptr;
-}
-
-/// Where it can, gives each axis of the windows from `first` on a loop of its
-/// own, so that no index has to be divided.
-static void splitAlongAxes(Kernel &kernel, size_t first) {
-  Extents axes = *getKnownExtents(getWindows(kernel));
-  Access &access = kernel.sources.front();
-  for (size_t axis = first; axis < axes.size(); ++axis) {
-    Extent inner = Extent::product(ArrayRef(axes).drop_front(axis));
-    for (size_t position = access.dims.size(); position-- > 0 && inner != 1;) {
-      std::optional<Extent> rest = inner.divideBy(access.dims[position].extent);
-      if (!rest) {
-        (void)kernel.splitDim(access, position, inner);
-        break;
-      }
-      inner = *rest;
-    }
-  }
-  kernel.sortLoops();
-}
-
-Kernel fuse::readWithTaps(KernelOp op) {
-  Kernel kernel(op);
-  if (WindowsOp windows = getWindows(kernel))
-    splitAlongAxes(kernel, 1 + windows.getStrides().size());
-  return kernel;
-}
-
 namespace {
 /// Reads the elements of windows from the tensor that they slide over.
 class WindowReader {
 public:
-  /// With `alongRows`, the last spatial axis is always tested against its
-  /// bounds, which lets a vector be read with a mask.
+  /// Elements will be read in tiles of `vector`.
   WindowReader(KernelFunction &function, const Access &access,
-               bool alongRows = false)
-      : alongRows(alongRows), access(access),
-        op(access.buffer.getDefiningOp<WindowsOp>()),
+               ArrayRef<int64_t> vector)
+      : access(access), op(access.buffer.getDefiningOp<WindowsOp>()),
         axes(*getKnownExtents(op)), inputAxes(*getKnownExtents(op.getInput())) {
     Access stored{stripViews(op.getInput()), access.elementType, {}};
     for (const Extent &extent : inputAxes)
       stored.dims.push_back({extent});
     input = function.addBuffer(stored);
+    for (auto [loop, lanes] : llvm::enumerate(vector))
+      alongRows |= lanes > 1 && op.getChannelsFirst() &&
+                   getAxisWalked(access, loop) == op.getStrides().size();
     auto getSizes = [&](ArrayRef<Extent> extents) {
       return llvm::map_to_vector<6>(extents, [&](const Extent &extent) {
         return function.getSizeValue(extent);
@@ -83,7 +48,7 @@ public:
       Value x = add(
           b, scale(b, at[1 + axis], constant(b, op.getStrides()[axis])),
           scale(b, at[1 + rank + axis], constant(b, op.getDilations()[axis])));
-      if (mayLeave(axis) || (alongRows && axis + 1 == rank)) {
+      if (mayLeaveInput(op, axis) || (alongRows && axis + 1 == rank)) {
         x = b.createOrFold<arith::SubIOp>(x, constant(b, op.getPads()[axis]));
         // Compared without sign, a negative index is too large.
         Value fits = arith::CmpIOp::create(b, arith::CmpIPredicate::ult, x,
@@ -113,33 +78,11 @@ private:
     return b.createOrFold<arith::MulIOp>(index, factor);
   }
 
-  /// Whether a window may reach beyond the input along a spatial axis.
-  bool mayLeave(size_t axis) {
-    const Extent &size = inputAxes[axis + 1 + op.getChannelsFirst()];
-    const Extent &positions = axes[1 + axis];
-    const Extent &taps = axes[1 + op.getStrides().size() + axis];
-    return op.getPads()[axis] != 0 || !size.isStatic() ||
-           !positions.isStatic() || !taps.isStatic() ||
-           (positions.getFactor() - 1) * op.getStrides()[axis] +
-                   (taps.getFactor() - 1) * op.getDilations()[axis] >=
-               size.getFactor();
-  }
-
-  /// The index along each axis of the windows. The kernel may see them in any
-  /// shape, so each shortest run of its dimensions that spans whole axes is
-  /// flattened, and divided up again.
+  /// The index along each axis of the windows. The dimensions that span whole
+  /// axes are flattened, and divided up again.
   Values locate(Emitter &b, ArrayRef<unsigned> domain) {
     Values at(axes.size(), constant(b, 0));
-    size_t dim = access.dims.size(), axis = axes.size();
-    while (dim > 0 && axis > 0) {
-      size_t dimEnd = dim--, axisEnd = axis;
-      Extent seen = access.dims[dim].extent, spanned;
-      while (seen != spanned && (dim > 0 || axis > 0)) {
-        if (dim == 0 || (axis > 0 && seen.divideBy(spanned)))
-          spanned = spanned * axes[--axis];
-        else
-          seen = seen * access.dims[--dim].extent;
-      }
+    for (auto [dim, dimEnd, axis, axisEnd] : groupByAxes(access)) {
       Value flat = constant(b, 0);
       for (size_t i : llvm::seq(dim, dimEnd)) {
         flat = add(b, scale(b, flat, dimSizes[i]),
@@ -159,7 +102,9 @@ private:
     return at;
   }
 
-  bool alongRows;
+  /// Whether vectors lie along the last spatial axis. That is then always
+  /// tested against its bounds, which lets them be read with a mask.
+  bool alongRows = false;
   Access access;
   WindowsOp op;
   Extents axes, inputAxes;
@@ -169,8 +114,9 @@ private:
 } // namespace
 
 LoopTensor fuse::copyWindows(KernelFunction &function, const Access &windows,
-                             ArrayRef<unsigned> dims) {
-  WindowReader reader(function, windows);
+                             ArrayRef<unsigned> dims,
+                             ArrayRef<int64_t> vector) {
+  WindowReader reader(function, windows, vector);
   Type type = getRegisterType(windows.elementType);
   return function.map(
       dims, {}, function.addTemporary(dims, type), [&](Emitter &b, ValueRange) {
@@ -178,48 +124,10 @@ LoopTensor fuse::copyWindows(KernelFunction &function, const Access &windows,
       })[0];
 }
 
-/// Whether a convolution gains from the register tiles of a matrix product. A
-/// depthwise one does not: no two of its sums share an input.
-static bool runsAsProduct(const Kernel &kernel, ValueRange factors) {
-  auto usesWindows = [](Value value) {
-    return llvm::is_contained(getUsedArguments(value), 0);
-  };
-  if (!isa<BlockArgument>(factors[0]) || !usesWindows(factors[0]) ||
-      usesWindows(factors[1]))
-    return false;
-  return !kernel.isDepthwise();
-}
-
-/// The loop along the last spatial axis, if that is contiguous in both the
-/// input and the results. Vectors of channels would be strided in both.
-static std::optional<unsigned> findRowLoop(const Kernel &kernel) {
-  // A vector reads the elements between its windows too.
-  constexpr int64_t kMaxStride = 2, kMinPositions = 6;
-  WindowsOp windows = getWindows(kernel);
-  if (!windows || !windows.getChannelsFirst() ||
-      windows.getStrides().back() > kMaxStride)
-    return std::nullopt;
-  Extents axes = *getKnownExtents(windows);
-  size_t last = windows.getStrides().size();
-  if (axes[last].isStatic() && axes[last].getFactor() < kMinPositions)
-    return std::nullopt;
-  Extent inner, wanted = Extent::product(ArrayRef(axes).drop_front(last + 1));
-  for (const Dim &dim : llvm::reverse(kernel.sources.front().dims)) {
-    if (inner == wanted && dim.extent == axes[last] && dim.loop &&
-        dim.loop == kernel.outputs.front().dims.back().loop)
-      return dim.loop;
-    inner = inner * dim.extent;
-  }
-  return std::nullopt;
-}
-
 /// One reduction over the taps, which reads each where it lies.
-static func::CallOp lowerDirectly(KernelOp op, Lowering &lowering) {
-  Kernel kernel(op);
-  if (readsWindows(kernel))
-    splitAlongAxes(kernel, 1);
-  if (op.getOver().empty())
-    kernel.loops.push_back({1, /*reduced=*/true});
+static func::CallOp lowerDirectly(KernelOp op, StrategyAttrInterface strategy,
+                                  Lowering &lowering) {
+  Kernel kernel = getLoopNest(op);
   KernelFunction function(getKernelKind(op), op.getLoc(), kernel.loops);
   auto all = llvm::to_vector(llvm::seq<unsigned>(kernel.loops.size()));
   SmallVector<unsigned> kept, taps;
@@ -229,32 +137,22 @@ static func::CallOp lowerDirectly(KernelOp op, Lowering &lowering) {
     count = count * (kernel.isKept(loop) ? 1 : kernel.loops[loop].extent);
   }
 
-  std::optional<unsigned> rowLoop =
-      lowering.packFor ? findRowLoop(kernel) : std::nullopt;
+  auto reduction = dyn_cast<ReductionStrategyAttr>(strategy);
   std::optional<WindowReader> reader;
-  if (readsWindows(kernel))
-    reader.emplace(function, kernel.sources.front(), rowLoop.has_value());
+  if (getWindows(kernel))
+    reader.emplace(function, kernel.sources.front(),
+                   reduction ? reduction.getVector() : ArrayRef<int64_t>());
   SmallVector<LoopTensor> inputs;
   for (const Access &source : llvm::drop_begin(kernel.sources, reader ? 1 : 0))
     inputs.push_back(function.addInput(source));
   ValueRange yielded = op.getPrologue().front().back().getOperands();
   Type element = yielded.front().getType(), type = getRegisterType(element);
   // As in linalg's own pooling, an operand that is never read gives the window
-  // its shape. It ends with the loop that vectors lie along.
-  auto addShape = [&](std::optional<unsigned> last) {
-    SmallVector<unsigned> shape = taps;
-    if (last && kernel.isKept(*last))
-      shape.push_back(*last);
-    return function.addTemporary(shape, type);
-  };
-  if (rowLoop)
-    inputs.insert(inputs.begin(), addShape(rowLoop));
-  else if (inputs.empty() || !llvm::all_of(taps, [&](unsigned loop) {
-             return llvm::is_contained(inputs.front().loops, loop);
-           }))
-    inputs.push_back(addShape(reader && !kernel.sources.front().dims.empty()
-                                  ? kernel.sources.front().dims.back().loop
-                                  : std::nullopt));
+  // its shape.
+  if (inputs.empty() || !llvm::all_of(taps, [&](unsigned loop) {
+        return llvm::is_contained(inputs.front().loops, loop);
+      }))
+    inputs.push_back(function.addTemporary(taps, type));
 
   // What an empty window gives, which is also the value of padding.
   auto identity = [&](Emitter &b, Type of) {
@@ -267,7 +165,7 @@ static func::CallOp lowerDirectly(KernelOp op, Lowering &lowering) {
   total = function.update(all, inputs, total, [&](Emitter &b, ValueRange in) {
     Values terms = emitScalars(b, yielded, [&](unsigned number) {
       if (!reader || number > 0)
-        return in[reader && !rowLoop ? number - 1 : number];
+        return in[reader ? number - 1 : number];
       return reader->read(b, all, identity(b, kernel.sources[0].elementType));
     });
     if (kernel.anchor == Anchor::Conv)
@@ -282,21 +180,17 @@ static func::CallOp lowerDirectly(KernelOp op, Lowering &lowering) {
                       ? emitFromIndex(function.getBuilder(),
                                       function.getSizeValue(count), element)
                       : Value();
-  return emitEpilogue(
-      function, op, kernel, kept, total,
-      [&](Emitter &b, ValueRange values) {
+  ValueRange results = emitEpilogue(
+      function, op, kernel, kept, total, [&](Emitter &b, ValueRange values) {
         return Values{divisor ? emitDiv(b, values[0], divisor, element)
                               : values[0]};
-      },
-      lowering);
+      });
+  return scheduleAndFinish(function, results, strategy, lowering);
 }
 
-func::CallOp fuse::lowerWindowed(KernelOp op, Lowering &lowering) {
-  Kernel kernel(op);
-  ValueRange factors = op.getPrologue().front().back().getOperands();
-  if (kernel.anchor == Anchor::Conv &&
-      (!readsWindows(kernel) ||
-       (lowering.packFor && runsAsProduct(kernel, factors))))
-    return lowerContraction(op, lowering);
-  return lowerDirectly(op, lowering);
+func::CallOp fuse::lowerWindowed(KernelOp op, StrategyAttrInterface strategy,
+                                 Lowering &lowering) {
+  if (isa<ProductStrategyAttr>(strategy))
+    return lowerProduct(op, strategy, lowering);
+  return lowerDirectly(op, strategy, lowering);
 }

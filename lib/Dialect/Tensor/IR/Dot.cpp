@@ -108,3 +108,11 @@ Value ftensor::emitDotArithmetic(Emitter &b, Groups lhs, Groups rhs,
   }
   return sums;
 }
+
+void ftensor::expandDot(DotOp op) {
+  Emitter b(op.getLoc(), op);
+  op.replaceAllUsesWith(emitDotArithmetic(b, {op.getLhs(), op.getLhsElement()},
+                                          {op.getRhs(), op.getRhsElement()},
+                                          op.getSum()));
+  op.erase();
+}

@@ -4,6 +4,7 @@ add_mlir_pdll_library(FuseRangeRulesIncGen FuseRanges.pdll FuseRanges.h.inc)
 add_fuse_library(FuseTensorTransforms
   BuiltinRules.cpp
   Constraints.cpp
+  CopySharedResults.cpp
   ExplainLimits.cpp
   FuseKernels.cpp
   FuseRanges.cpp

@@ -30,6 +30,9 @@ struct Groups {
 Value emitDotArithmetic(ImplicitLocOpBuilder &b, Groups lhs, Groups rhs,
                         Value sums);
 
+/// Replaces the op by that arithmetic.
+void expandDot(DotOp op);
+
 } // namespace mlir::ftensor
 
 #endif // FUSE_DIALECT_TENSOR_IR_DOT_H

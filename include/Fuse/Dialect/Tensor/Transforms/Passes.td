@@ -50,6 +50,16 @@ def FuseRanges : Pass<"ftensor-fuse-ranges", "::mlir::func::FuncOp"> {
   ];
 }
 
+def CopySharedResults
+    : Pass<"ftensor-copy-shared-results", "::mlir::func::FuncOp"> {
+  let summary = "Copies each result that no kernel of its own writes";
+  let description = [{
+    A public function's results lie in the caller's memory. So an input, a
+    constant, or a value that is returned twice needs a kernel to put it there.
+  }];
+  let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
+}
+
 def ExplainLimits : Pass<"ftensor-explain-limits", "::mlir::ModuleOp"> {
   let summary = "Reports the kernels that stayed apart only for their size";
   let description = [{

@@ -1,7 +1,7 @@
-// Rounds two registers of f32 to one of bf16 words in two instructions, where
+// Rounds two registers of f32 to one of bf16 pairs in two instructions, where
 // the portable rounding takes seventeen.
 
-#include "RoundWords.h"
+#include "X86.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -11,7 +11,7 @@
 
 using namespace mlir;
 
-/// The f32 vector that `bits` holds in its lowest 16, from `Dot::emitWord`.
+/// The f32 vector that `bits` holds in its lowest 16, from `emitGroup`.
 static Value getRoundedPart(Value bits) {
   auto widened = bits.getDefiningOp<arith::ExtUIOp>();
   auto cast =
@@ -24,22 +24,22 @@ static Value getRoundedPart(Value bits) {
              : nullptr;
 }
 
-static LogicalResult roundByInstruction(arith::OrIOp word,
+static LogicalResult roundByInstruction(arith::OrIOp pair,
                                         PatternRewriter &rewriter) {
   constexpr int64_t kLanes = 16;
-  auto type = dyn_cast<VectorType>(word.getType());
-  auto shift = word.getRhs().getDefiningOp<arith::ShLIOp>();
+  auto type = dyn_cast<VectorType>(pair.getType());
+  auto shift = pair.getRhs().getDefiningOp<arith::ShLIOp>();
   APInt distance;
   if (!type || !type.getElementType().isInteger(32) ||
       type.getNumElements() % kLanes != 0 || !shift ||
       !matchPattern(shift.getRhs(), m_ConstantInt(&distance)) || distance != 16)
     return failure();
-  Value low = getRoundedPart(word.getLhs()),
+  Value low = getRoundedPart(pair.getLhs()),
         high = getRoundedPart(shift.getLhs());
   if (!low || !high)
     return failure();
 
-  ImplicitLocOpBuilder b(word.getLoc(), rewriter);
+  ImplicitLocOpBuilder b(pair.getLoc(), rewriter);
   auto flat = VectorType::get(type.getNumElements(), b.getI32Type());
   auto interleaved =
       llvm::map_to_vector(llvm::seq(2 * kLanes), [](int64_t part) {
@@ -59,18 +59,16 @@ static LogicalResult roundByInstruction(arith::OrIOp word,
                       b.getStringAttr("llvm.x86.avx512bf16.cvtne2ps2bf16.512"),
                       ValueRange{slice(high), slice(low)})
                       .getResult(0);
-    Value words = vector::BitCastOp::create(
+    Value pairs = vector::BitCastOp::create(
         b, VectorType::get(kLanes, b.getI32Type()),
         vector::ShuffleOp::create(b, parts, parts, interleaved));
     result = vector::InsertStridedSliceOp::create(
-        b, words, result, ArrayRef(start), ArrayRef<int64_t>{1});
+        b, pairs, result, ArrayRef(start), ArrayRef<int64_t>{1});
   }
-  rewriter.replaceOp(word, b.createOrFold<vector::ShapeCastOp>(type, result));
+  rewriter.replaceOp(pair, b.createOrFold<vector::ShapeCastOp>(type, result));
   return success();
 }
 
-void fuse::populateRoundWordsPatterns(RewritePatternSet &patterns,
-                                      const Target &target) {
-  if (target.hasFeature("avx512bf16"))
-    patterns.add(roundByInstruction);
+void fuse::populateBFloat16RoundingPatterns(RewritePatternSet &patterns) {
+  patterns.add(roundByInstruction);
 }

@@ -1,0 +1,57 @@
+// All that code generation knows of an instruction set. Nothing outside this
+// folder names an instruction.
+
+#ifndef FUSE_LIB_CODEGEN_CPU_ARCHITECTURE_H
+#define FUSE_LIB_CODEGEN_CPU_ARCHITECTURE_H
+
+#include "Fuse/Dialect/Tensor/IR/Strategy.h"
+#include "Fuse/Target/CPU/Target.h"
+
+#include <functional>
+
+namespace mlir::fuse {
+
+/// What one instruction takes.
+struct InstructionOperands {
+  /// For each of the M rows, an integer that holds K elements.
+  ValueRange lhs;
+  /// A vector of N x K elements, column after column.
+  Value rhs;
+  /// A vector of M x N sums, row after row.
+  Value sums;
+};
+
+/// A row of an architecture's table.
+struct MicroKernel {
+  ftensor::MicroKernelAttr signature;
+  /// Returns the new sums.
+  std::function<Value(ImplicitLocOpBuilder &, InstructionOperands)> emit;
+  /// Whether it beats plain arithmetic on this CPU. If not, only an edited
+  /// strategy uses it.
+  bool isFast = true;
+  /// Whether its products wait in registers for a separate addition.
+  bool addsSeparately = false;
+};
+
+/// The defaults leave all instructions to LLVM.
+struct Architecture {
+  static Architecture describe(const Target &target, MLIRContext *context);
+
+  /// The widest micro-kernel that is `signature`, but for an N that divides
+  /// `columns` and is no larger. Null if the CPU has none.
+  const MicroKernel *find(ftensor::MicroKernelAttr signature,
+                          int64_t columns) const;
+
+  /// Those that the CPU has, the preferred ones first.
+  SmallVector<MicroKernel, 0> microKernels;
+  /// Whether widening f16 takes an instruction, and no call of a library.
+  bool widensHalves = true;
+  /// How many sequences of addresses draw the most from memory into one core.
+  int64_t prefetchStreams = 1;
+  /// Rewrites of vector ops to instructions that LLVM would not find.
+  SmallVector<void (*)(RewritePatternSet &), 1> patterns;
+};
+
+} // namespace mlir::fuse
+
+#endif // FUSE_LIB_CODEGEN_CPU_ARCHITECTURE_H

@@ -1,0 +1,292 @@
+// Dense layers, batched products, and convolutions that run as one.
+
+#include "Fuse/Dialect/Tensor/IR/Widening.h"
+#include "Selection.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+using namespace mlir::ftensor;
+
+/// A panel of weights is reused by this many rows at most. Fewer would stream
+/// the weights more often, and more would push the rows out of cache.
+constexpr int64_t kMaxTaskRows = 256;
+/// Up to this many rows use their weights about as fast as memory brings them.
+constexpr int64_t kFewRows = 64;
+/// Enough tasks for a few threads to share.
+constexpr int64_t kMinTasks = 4;
+
+/// The fewest equal blocks that are small enough.
+static int64_t chooseBlock(int64_t extent, int64_t limit, int64_t multiple) {
+  if (ShapedType::isDynamic(extent))
+    return llvm::alignTo(limit, multiple);
+  int64_t blocks = llvm::divideCeilSigned(extent, limit);
+  return llvm::alignTo(llvm::divideCeilSigned(extent, blocks), multiple);
+}
+
+/// Rows that need several blocks get shorter ones, which leave the cache room
+/// for weights, unless each has to copy those. Equal blocks make each loop's
+/// length static.
+static int64_t chooseTaskRows(int64_t rows, int64_t height, bool isPacked) {
+  if (!isPacked || ShapedType::isDynamic(rows) || rows <= kMaxTaskRows)
+    return chooseBlock(rows, kMaxTaskRows, height);
+  int64_t limit = kMaxTaskRows / 2;
+  int64_t block = chooseBlock(rows, limit, 1);
+  return rows % block == 0 ? block : chooseBlock(rows, limit, height);
+}
+
+/// A thread that copies a block of rows keeps it for its next panels. So the
+/// blocks are a power of two, which threads share without copying one twice,
+/// and a narrow product has enough of them to be shared.
+static int64_t chooseCopiedRows(int64_t rows, int64_t columns,
+                                RegisterTile tile) {
+  if (ShapedType::isDynamic(rows) || ShapedType::isDynamic(columns))
+    return chooseBlock(rows, kMaxTaskRows, tile.rows);
+  int64_t panels = llvm::divideCeilSigned(columns, tile.columns);
+  auto blocks = static_cast<int64_t>(
+      llvm::PowerOf2Ceil(llvm::divideCeilSigned(rows, kMaxTaskRows)));
+  while (blocks * panels < kMinTasks && rows / (2 * blocks) >= kFewRows)
+    blocks *= 2;
+  return rows % blocks == 0
+             ? rows / blocks
+             : llvm::alignTo(llvm::divideCeilSigned(rows, blocks), tile.rows);
+}
+
+/// A last tile of a row or two waits on its own sums, and takes nearly as long
+/// as a full one. One row less in each tile may avoid it: 49 = 9 * 5 + 4.
+static int64_t chooseHeight(int64_t rows, int64_t height) {
+  int64_t lowest = llvm::divideCeilSigned(height * 2, 3);
+  // A few rows wait on memory, and only full tiles prefetch: 16 = 4 * 4.
+  if (rows <= 4 * height) {
+    for (int64_t each = height; each >= lowest; --each)
+      if (rows % each == 0)
+        return each;
+    return height;
+  }
+  auto cost = [&](int64_t each) {
+    int64_t rest = rows % each;
+    return rows - rest + (rest ? std::max(rest, lowest) : 0);
+  };
+  return 20 * cost(height - 1) < 19 * cost(height) ? height - 1 : height;
+}
+
+/// The deepest block of weights, of which each step reads `stepBytes`.
+static int64_t limitDepth(const Target &target, int64_t stepBytes,
+                          bool waitsOnMemory) {
+  // So short a block stays in L1, and hardly any of a kernel's weights come
+  // before its first prefetch.
+  constexpr int64_t kShortBlockBytes = 32 << 10;
+  // With the next block, that leaves half of L2 to the rows.
+  int64_t bytes = target.l2Bytes / 4;
+  if (waitsOnMemory)
+    bytes = std::min(bytes, kShortBlockBytes);
+  return std::max<int64_t>(bytes / stepBytes, 1);
+}
+
+static Type getNarrowType(Value factor) {
+  return stripWidening(factor).getType();
+}
+
+namespace {
+class ProductSelection {
+public:
+  ProductSelection(KernelOp op, const Machine &machine)
+      : product(op), machine(machine), context(op.getContext()),
+        rows(product.getInnermost(product.rows)),
+        columns(product.getInnermost(product.columns)),
+        tile(RegisterTile::choose(machine, product.sumType, columns)),
+        microKernel(chooseMicroKernel()), lhs(chooseLhs()) {
+    for (Value factor : product.rhs)
+      rhs.push_back(chooseRhs(factor));
+    if (microKernel.addsSeparately && machine.target.vectorRegisters <= 16)
+      --tile.rows;
+    if (llvm::all_of(rhs, [](FactorAttr factor) {
+          return factor.getLayout() == Layout::InPlace;
+        }))
+      widenTile();
+  }
+
+  StrategyAttrInterface select() const { return selectFor(rows); }
+
+private:
+  bool arePackable() const {
+    return llvm::all_of(product.rhs, [&](Value factor) {
+      return product.getPackableFactor(factor).has_value();
+    });
+  }
+
+  /// Whether a dot product instruction is exact for these factors, or rounds
+  /// them as the user has allowed.
+  bool fits(MicroKernelAttr dot) const {
+    int64_t depth = product.getInnermost(product.depth);
+    if (dot.getSum() != product.sumType ||
+        depth < std::max<int64_t>(dot.getK(), 4))
+      return false;
+    Type type = product.lhs.getType();
+    if (isa<FloatType>(type))
+      return machine.allowsBFloat16 && !type.isF16() && arePackable() &&
+             depth % dot.getK() == 0;
+    if (!type.isSignlessInteger() || !getNarrowType(product.lhs).isInteger(8))
+      return false;
+    // Packed weights pad the depth, and make up for a change of sign.
+    return (arePackable() ||
+            (depth % dot.getK() == 0 && dot.getLhs().isInteger(16))) &&
+           llvm::all_of(product.rhs, [&](Value factor) {
+             Type narrow = getNarrowType(factor);
+             return narrow.isInteger(8) &&
+                    (dot.getRhs().isInteger(16) || dot.getRhs() == narrow);
+           });
+  }
+
+  MicroKernel chooseMicroKernel() const {
+    MicroKernel plain = getMultiplyAdd(machine, product.sumType, tile.columns);
+    // What runs once, on the host, must not use the target's instructions.
+    if (getWindows(product.kernel) || product.op->hasAttr(kConstantAttr))
+      return plain;
+    return findMicroKernel(machine, tile,
+                           [&](MicroKernelAttr dot) { return fits(dot); })
+        .value_or(plain);
+  }
+
+  bool takesGroups() const { return microKernel.signature.getK() > 1; }
+
+  /// Each task fills a block of `element`, in vectors of `width` or else of two
+  /// registers.
+  FactorAttr copy(Value factor, ArrayRef<unsigned> loops, Type element,
+                  std::optional<int64_t> width = std::nullopt) const {
+    const Kernel &nest = product.kernel;
+    SmallVector<Access, 2> inputs;
+    SmallVector<Type> types{element};
+    for (unsigned source : getUsedArguments(factor)) {
+      inputs.push_back(nest.sources[source]);
+      types.push_back(inputs.back().elementType);
+    }
+    int64_t lanes = machine.getLanes(types);
+    bool readsWindows = factor == product.lhs && getWindows(nest);
+    Tile vector;
+    if (!readsWindows || looksUpConsecutively(product.op, nest, loops.back()))
+      vector = chooseVector(nest, readsWindows ? ArrayRef<Access>() : inputs,
+                            loops.back(), width.value_or(2 * lanes), lanes);
+    return FactorAttr::get(context, Layout::Copied, element, vector);
+  }
+
+  FactorAttr chooseLhs() const {
+    LoopList loops = product.getLhsLoops();
+    if (!takesGroups() && product.getReadableFactor(product.lhs, loops))
+      return FactorAttr::get(context, Layout::InPlace, product.sumType, {});
+    return copy(product.lhs, loops, microKernel.signature.getLhs());
+  }
+
+  FactorAttr chooseRhs(Value factor) const {
+    LoopList loops = product.getRhsLoops();
+    Type narrow = getNarrowType(factor), element = product.sumType;
+    if (takesGroups())
+      element = narrow.isInteger() ? narrow : microKernel.signature.getRhs();
+    // Bytes that no instruction takes are widened a panel at a time.
+    if (product.getPackableFactor(factor) &&
+        (takesGroups() || getRegisterType(narrow) == element)) {
+      // 16-bit floats stay narrow, unless widening one would be a library call.
+      if (!takesGroups() &&
+          (narrow.isBF16() ||
+           (narrow.isF16() && machine.architecture.widensHalves)))
+        element = narrow;
+      return FactorAttr::get(context, Layout::Packed, element, {});
+    }
+    // A panel that one tile reads once gains nothing from a copy.
+    std::optional<Access> readable = product.getReadableFactor(factor, loops);
+    if (!takesGroups() && readable && ShapedType::isStatic(rows) &&
+        rows <= tile.rows && readable->getLastLoop() == loops.back())
+      return FactorAttr::get(context, Layout::InPlace, element, {});
+    return copy(factor, loops, element, tile.columns);
+  }
+
+  /// A factor in place arrives in pieces as long as the tile is wide. So the
+  /// registers that a few rows leave over go to more columns.
+  void widenTile() {
+    if (ShapedType::isDynamic(columns))
+      return;
+    int64_t most =
+        machine.target.vectorRegisters / 2 * microKernel.signature.getN();
+    while (2 * tile.columns * rows <= most &&
+           2 * tile.columns * kMinTasks <= columns)
+      tile.columns *= 2;
+  }
+
+  bool isPacked() const { return rhs.front().getLayout() == Layout::Packed; }
+
+  /// Whether all rows pass each panel of weights together, once.
+  bool streamsWeights() const {
+    return isPacked() && product.depth.size() == 1 &&
+           !getWindows(product.kernel);
+  }
+
+  PrefetchAttr choosePrefetch() const {
+    // More tiles would each ask for less than a few bytes in a step.
+    constexpr int64_t kMinTiles = 2, kMaxTiles = 16;
+    if (llvm::none_of(rhs, [](FactorAttr factor) {
+          return factor.getLayout() == Layout::Packed;
+        }))
+      return {};
+    return PrefetchAttr::get(context, kMinTiles, kMaxTiles,
+                             machine.architecture.prefetchStreams);
+  }
+
+  /// The strategy that suits `expected` rows, which may be dynamic.
+  StrategyAttrInterface selectFor(int64_t expected) const {
+    int64_t taskRows = lhs.getLayout() == Layout::Copied
+                           ? chooseCopiedRows(rows, columns, tile)
+                           : chooseTaskRows(rows, tile.rows, isPacked());
+    int64_t height = tile.rows;
+    if (ShapedType::isStatic(expected) && expected <= taskRows)
+      height = chooseHeight(expected, height);
+    // Masks would be slower than two rows at a time, and then one.
+    Tile lower;
+    if (ShapedType::isDynamic(rows) ||
+        (rows > taskRows && rows % taskRows != 0))
+      lower = llvm::filter_to_vector(
+          Tile{2, 1}, [&](int64_t each) { return each < height; });
+
+    MicroKernelAttr signature = microKernel.signature;
+    Tile depth = llvm::map_to_vector(product.depth, [&](unsigned loop) {
+      return product.kernel.loops[loop].extent.getStatic();
+    });
+    if (takesGroups())
+      depth.back() = llvm::divideCeilSigned(depth.back(), signature.getK());
+    int64_t sumBlock = chooseProductSumBlock(signature, depth);
+
+    // A panel may be taken in blocks of depth. Its sums then wait in memory for
+    // the epilogue, which neither a deep product notices, nor a few tiles of
+    // rows that wait for their weights.
+    bool waitsOnMemory = isPacked() && depth.size() == 1 &&
+                         ShapedType::isStatic(expected) && expected > height &&
+                         expected <= kFewRows;
+    int64_t stepBytes = tile.columns * signature.getK() *
+                        getStorageBytes(rhs.front().getElement());
+    int64_t maxDepth = limitDepth(machine.target, stepBytes, waitsOnMemory);
+    int64_t depthBlock =
+        depth.back() > maxDepth ? chooseBlock(depth.back(), maxDepth, 4) : 0;
+
+    int64_t steps = depthBlock ? depthBlock : depth.back();
+    if (sumBlock &&
+        (ShapedType::isDynamic(steps) || depth.back() > 2 * sumBlock))
+      steps =
+          ShapedType::isDynamic(steps) ? sumBlock : std::min(steps, sumBlock);
+    return ProductStrategyAttr::get(
+        context, {height, tile.columns}, lower, taskRows, depthBlock, sumBlock,
+        lhs, rhs, chooseInnerLoop(microKernel, steps, choosePrefetch()));
+  }
+
+  Product product;
+  const Machine &machine;
+  MLIRContext *context;
+  /// The extents of the loops that are tiled, which may be dynamic.
+  int64_t rows, columns;
+  RegisterTile tile;
+  MicroKernel microKernel;
+  FactorAttr lhs;
+  SmallVector<FactorAttr> rhs;
+};
+} // namespace
+
+StrategyAttrInterface fuse::selectProduct(KernelOp op, const Machine &machine) {
+  return ProductSelection(op, machine).select();
+}

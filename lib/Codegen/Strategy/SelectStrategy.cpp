@@ -1,0 +1,83 @@
+// Gives each kernel a strategy, and checks those that are there already.
+
+#include "Fuse/Codegen/Passes.h"
+#include "Selection.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::fuse {
+#define GEN_PASS_DEF_SELECTSTRATEGY
+#include "Fuse/Codegen/Passes.h.inc"
+} // namespace mlir::fuse
+
+using namespace mlir;
+using namespace mlir::fuse;
+using namespace mlir::ftensor;
+
+static StrategyAttrInterface select(Operation *op, const Machine &machine,
+                                    bool vectorize) {
+  if (walksLines(op))
+    return selectLines(op, machine, vectorize);
+  Kernel nest = getLoopNest(op);
+  if (!vectorize || isEmpty(nest))
+    return ScalarStrategyAttr::get(
+        op->getContext(), chooseSumBlock(op, nest, Tile(nest.loops.size(), 1)));
+  switch (*getFamily(op)) {
+  case AnchorFamily::Map:
+  case AnchorFamily::Gather:
+    return selectMap(op, machine);
+  case AnchorFamily::Reduction:
+  case AnchorFamily::Normalization:
+    return selectReduction(op, machine);
+  case AnchorFamily::Product:
+  case AnchorFamily::Window:
+    if (auto kernel = cast<KernelOp>(op); Product::canTile(kernel))
+      return selectProduct(kernel, machine);
+    return selectReduction(op, machine);
+  case AnchorFamily::Attention:
+    return {};
+  }
+  llvm_unreachable("an anchor has no family");
+}
+
+/// The verifier knows no target, so it cannot check this.
+static LogicalResult checkInstructions(Operation *op, Attribute strategy,
+                                       const Machine &machine) {
+  auto table = llvm::map_to_vector(
+      machine.architecture.microKernels,
+      [](const MicroKernel &each) { return each.signature; });
+  WalkResult result = strategy.walk([&](MicroKernelAttr wanted) {
+    if (wanted.isPortable() || llvm::is_contained(table, wanted))
+      return WalkResult::advance();
+    InFlightDiagnostic error =
+        op->emitOpError("has a strategy with ")
+        << wanted << ", which the CPU '" << machine.target.cpu
+        << "' lacks: use \"multiply_add\" or one that it has";
+    for (MicroKernelAttr each : table)
+      error.attachNote() << "it has " << each;
+    return WalkResult::interrupt();
+  });
+  return failure(result.wasInterrupted());
+}
+
+namespace {
+struct SelectStrategy : fuse::impl::SelectStrategyBase<SelectStrategy> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<Target> target = Target::lookup(getOperation());
+    if (failed(target))
+      return signalPassFailure();
+    Machine machine{*target, Architecture::describe(*target, &getContext()),
+                    bf16};
+    for (Operation &op : getOperation().getOps()) {
+      if (StrategyAttrInterface given = getStrategy(&op)) {
+        if (failed(checkInstructions(&op, given, machine)))
+          return signalPassFailure();
+      } else if (takesStrategy(&op)) {
+        if (StrategyAttrInterface chosen = select(&op, machine, vectorize))
+          op.setAttr(kStrategyAttr, chosen);
+      }
+    }
+  }
+};
+} // namespace
