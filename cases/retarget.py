@@ -20,6 +20,6 @@ def compile_as(cpu: str, model: Path, *options: str) -> tuple[fuse_mlir.Model, s
     tiled = subprocess.check_output(
         [BIN / "fuse-opt", f"--fuse-transformer-pipeline={pipeline}"], input=imported
     )
-    moved, count = re.subn(rb"fuse\.target = \{[^}]*\}", b'fuse.target = {cpu = "native"}', tiled)
+    moved, count = re.subn(rb"#fexec\.target<[^>]*>", b'#fexec.target<cpu = "native">', tiled)
     assert count == 1
     return fuse_mlir.compile(moved), tiled.decode()

@@ -1,8 +1,8 @@
 // One-shot bufferization, with row-major buffers at every call.
 
-#include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
-#include "Fuse/Partition/Attributes.h"
+#include "Fuse/Dialect/Exec/IR/Functions.h"
+#include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Simplify.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
@@ -49,7 +49,7 @@ static bool isInPlace(func::FuncOp function,
            !(operand.get().getDefiningOp<bufferization::AllocTensorOp>() &&
              operand.get().hasOneUse());
   };
-  return isEntry(function) &&
+  return fexec::isEntry(function) &&
          llvm::all_of(function.getOps(), [&](Operation &op) {
            return isa<func::CallOp>(op) ||
                   (op.getNumRegions() == 0 &&

@@ -4,10 +4,6 @@ add_fuse_library(FuseCodegen
   CPU/X86/MicroKernels.cpp
   CPU/X86/RoundToBFloat16.cpp
   GatherRanges.cpp
-  HoistConstants.cpp
-  OutlineTasks.cpp
-  PlanMemory.cpp
-  RepeatedCopies.cpp
   Simplify.cpp
   Strategy/Lines.cpp
   Strategy/Map.cpp
@@ -26,6 +22,7 @@ add_fuse_library(FuseCodegen
   Vector/Vectorize.cpp
 
   LINK_LIBS
+  FuseExecDialect
   FuseTargetCPU
   FuseTensorDialect
   )

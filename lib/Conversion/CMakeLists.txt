@@ -26,6 +26,8 @@ add_fuse_library(FuseConversion
 
   LINK_LIBS
   FuseCodegen
+  FuseDialect
+  FuseExecDialect
   FuseGraphTransforms
   FuseTensorDialect
   )

@@ -1,3 +1,5 @@
 add_subdirectory(DNNL)
+add_subdirectory(Exec)
+add_subdirectory(Fuse)
 add_subdirectory(Graph)
 add_subdirectory(Tensor)

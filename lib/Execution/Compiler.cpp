@@ -223,8 +223,12 @@ Expected<OwningOpRef<ModuleOp>> Compiler::load(const Source &source,
   bytes.reset();
   OwningOpRef<ModuleOp> module =
       parseSourceFile<ModuleOp>(manager, ParserConfig(&context));
-  if (!module)
+  if (!module) {
+    if (isStaleDump(
+            manager->getMemoryBuffer(manager->getMainFileID())->getBuffer()))
+      errors = (source.name + ": " + kStaleDumpMessage).str();
     return takeError();
+  }
   if (module->getBody()->empty())
     return createStringError("'" + source.name + "' is empty");
   return module;

@@ -2,6 +2,7 @@
 
 #include "Fuse/Execution/Program.h"
 
+#include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
 #include "Fuse/Execution/LoadedCode.h"
 #include "Fuse/Execution/Weights.h"
 #include "Fuse/Support/OutputFiles.h"
@@ -75,9 +76,8 @@ static LogicalResult readModule(Program &program, ModuleOp module) {
     program.threads = std::clamp<int64_t>(
         threads.getValue().trySExtValue().value_or(0), 0, FUSE_MAX_THREADS);
   if (auto names = module->getAttrOfType<ArrayAttr>(kConstantInputsAttr))
-    for (Attribute name : names)
-      if (auto text = dyn_cast<StringAttr>(name))
-        program.constantInputs.push_back(text.str());
+    for (StringRef name : names.getAsValueRange<StringAttr>())
+      program.constantInputs.push_back(name.str());
   return success();
 }
 
@@ -112,7 +112,8 @@ static std::string printManifest(const Program &program, EntryInfo entry,
   Builder builder(context);
   OwningOpRef<ModuleOp> owner = ModuleOp::create(builder.getUnknownLoc());
   ModuleOp module = *owner;
-  writeEntries(module, entry);
+  // It was read from valid attributes, and its shapes have been checked.
+  (void)writeEntries(module, entry);
   appendMisses(module, program.misses);
   program.target.attachTo(module);
   module->setAttr(kThreadsAttr, builder.getI64IntegerAttr(program.threads));
@@ -127,6 +128,7 @@ static std::string printManifest(const Program &program, EntryInfo entry,
 
 static Error parseManifest(Program &program) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
+  context.loadDialect<FuseDialect>();
   std::string why = "its manifest has no entry";
   ScopedDiagnosticHandler handler(
       &context, [&](Diagnostic &diagnostic) { why = diagnostic.str(); });

@@ -67,19 +67,11 @@ static Expected<LoadedCode> compileForHost(Compiler &compiler, ModuleOp module,
   return LoadedCode::load(std::move(object), entry);
 }
 
-static Error refuseOffset(int64_t offset) {
-  return createStringError("the manifest puts a constant at " + Twine(offset) +
-                           ", which is outside the weights");
-}
-
 static Error prepare(Compiler &compiler, ModuleOp module,
                      const EntryInfo &entry, const Buffer &weights) {
   std::vector<void *> outputs;
-  for (int64_t offset : entry.weights.preparedOffsets) {
-    if (offset > weights.size())
-      return refuseOffset(offset);
+  for (int64_t offset : entry.weights.preparedOffsets)
     outputs.push_back(weights.data() + offset);
-  }
   Expected<LoadedCode> code =
       compileForHost(compiler, module, entry.name + "_prepare");
   if (!code)
@@ -130,7 +122,9 @@ Expected<Buffer> fuse::buildWeights(Compiler &compiler, ModuleOp module,
       return compiler.takeError();
     if (static_cast<int64_t>(data->bytes().size()) >
         weights->size() - copy.offset)
-      return refuseOffset(copy.offset);
+      return createStringError("the manifest puts a constant at " +
+                               Twine(copy.offset) +
+                               ", which is outside the weights");
     llvm::copy(data->bytes(), weights->data() + copy.offset);
   }
   return weights;

@@ -1,9 +1,9 @@
 // Decides, kernel by kernel, between generated code and a backend.
 
+#include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
 #include "Fuse/Partition/Passes.h"
 #include "Fuse/Runtime/Runtime.h"
-#include "Fuse/Support/Manifest.h"
 #include "Split.h"
 #include "Tuning.h"
 #include "llvm/ADT/StringExtras.h"

@@ -9,6 +9,7 @@ add_fuse_library(FusePartition
   Tuning.cpp
 
   LINK_LIBS
+  FuseExecDialect
   FuseTargetCPU
   FuseTensorDialect
   )

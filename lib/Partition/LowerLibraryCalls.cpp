@@ -1,5 +1,6 @@
 // Has each backend turn its bufferized ops into calls of its runtime.
 
+#include "Fuse/Dialect/Exec/IR/ExecOps.h"
 #include "Fuse/Partition/Backend.h"
 #include "Fuse/Partition/Passes.h"
 #include "mlir/Transforms/RegionUtils.h"

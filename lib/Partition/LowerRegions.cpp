@@ -35,6 +35,7 @@ struct LowerRegions : fuse::impl::LowerRegionsBase<LowerRegions> {
       if (!function->hasAttr(kBackendAttr))
         continue;
       if (!function.isPrivate() || !function.getBody().hasOneBlock() ||
+          !isa<func::ReturnOp>(function.front().back()) ||
           !function.getOps<func::CallOp>().empty()) {
         function.emitError("a region must be private, with one block and no "
                            "calls");
@@ -49,7 +50,8 @@ struct LowerRegions : fuse::impl::LowerRegionsBase<LowerRegions> {
       return markAllAnalysesPreserved();
 
     module.walk([&](func::CallOp call) {
-      if (func::FuncOp region = regions.lookup(call.getCallee()))
+      if (func::FuncOp region = regions.lookup(call.getCallee());
+          region && call->getParentOfType<ModuleOp>() == module)
         inlineRegion(call, region);
     });
     for (func::FuncOp region : regions.values())

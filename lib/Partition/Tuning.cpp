@@ -2,8 +2,8 @@
 // it, so equal layers are timed once.
 
 #include "Tuning.h"
+#include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
-#include "Fuse/Support/Manifest.h"
 #include "Fuse/Support/OutputFiles.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -32,12 +32,25 @@ static Value createOnes(OpBuilder &builder, RankedTensorType type) {
                                     DenseElementsAttr::get(type, one));
 }
 
+/// The target as a dictionary, which is also read as `fuse.target`. The keys of
+/// stored tuning files are hashes of this spelling.
+static DictionaryAttr spellTarget(Builder &builder, const Target &target) {
+  return builder.getDictionaryAttr(
+      {{"cpu", builder.getStringAttr(target.cpu)},
+       {"triple", builder.getStringAttr(target.triple)},
+       {"features", builder.getStringAttr(target.features)},
+       {"vector_bytes", builder.getI64IntegerAttr(target.vectorBytes)},
+       {"vector_registers", builder.getI64IntegerAttr(target.vectorRegisters)},
+       {"l1_bytes", builder.getI64IntegerAttr(target.l1Bytes)},
+       {"l2_bytes", builder.getI64IntegerAttr(target.l2Bytes)}});
+}
+
 /// A module that runs `op` at typical sizes, and has none of its weights.
 static std::string isolate(KernelOp op, const Target &target, int64_t threads) {
   OpBuilder builder(op.getContext());
   Location loc = builder.getUnknownLoc();
   OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
-  target.attachTo(*module);
+  (*module)->setAttr(kTargetAttr, spellTarget(builder, target));
   (*module)->setAttr(kStageAttr, builder.getStringAttr("fuse"));
   (*module)->setAttr(kThreadsAttr, builder.getI64IntegerAttr(threads));
   builder.setInsertionPointToEnd(module->getBody());

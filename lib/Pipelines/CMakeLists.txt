@@ -7,6 +7,7 @@ add_fuse_library(FusePipelines
   LINK_LIBS
   FuseCodegen
   FuseConversion
+  FuseExecTransforms
   FuseFrontend
   FuseGraphTransforms
   FusePartition

@@ -3,13 +3,14 @@
 #include "Fuse/Pipelines/Pipelines.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Conversion/Passes.h"
+#include "Fuse/Dialect/Exec/Transforms/Passes.h"
+#include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
 #include "Fuse/Frontend/Passes.h"
 #include "Fuse/Partition/Passes.h"
 #include "Fuse/Pipelines/Passes.h"
 #include "Fuse/Support/RuleFile.h"
-#include "Stages.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
@@ -154,7 +155,7 @@ static void addPassesOf(Stage stage, OpPassManager &manager,
     addPassesOf(Stage::Strategy, manager, options);
     manager.addPass(createTensorToLinalg(
         {options.vectorize, options.precision == Precision::BF16}));
-    return manager.addPass(createHoistConstants());
+    return manager.addPass(fexec::createHoistConstants());
   case Stage::Tile:
     return manager.addNestedPass<func::FuncOp>(createTileAndFuse());
   case Stage::Vectorize:
@@ -163,9 +164,9 @@ static void addPassesOf(Stage stage, OpPassManager &manager,
   case Stage::Bufferize:
     manager.addPass(createBufferize());
     manager.addNestedPass<func::FuncOp>(createGatherRanges());
-    manager.addPass(createOutlineTasks());
+    manager.addPass(fexec::createOutlineTasks());
     manager.addNestedPass<func::FuncOp>(createLowerLibraryCalls());
-    manager.addNestedPass<func::FuncOp>(createPlanMemory());
+    manager.addNestedPass<func::FuncOp>(fexec::createPlanMemory());
     return manager.addNestedPass<func::FuncOp>(createCSEPass());
   case Stage::LLVM:
     return addLLVMStage(manager);

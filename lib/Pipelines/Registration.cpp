@@ -3,6 +3,9 @@
 #include "Fuse/Registration.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Conversion/Passes.h"
+#include "Fuse/Dialect/Exec/IR/ExecOps.h"
+#include "Fuse/Dialect/Exec/Transforms/Passes.h"
+#include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
@@ -48,6 +51,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Vector/Transforms/SubsetOpInterfaceImpl.h"
+#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
@@ -63,11 +67,18 @@ void fuse::registerDialects(DialectRegistry &registry) {
               memref::MemRefDialect, scf::SCFDialect, tensor::TensorDialect,
               tosa::TosaDialect, ub::UBDialect, vector::VectorDialect>();
 
+  registry.insert<fexec::FExecDialect, FuseDialect>();
+  // Reading bytecode loads no dialect for the sake of an attribute's name.
+  registry.addExtension(+[](MLIRContext *context, BuiltinDialect *) {
+    context->loadDialect<FuseDialect>();
+  });
+
   affine::registerValueBoundsOpInterfaceExternalModels(registry);
   arith::registerBufferizableOpInterfaceExternalModels(registry);
   arith::registerValueBoundsOpInterfaceExternalModels(registry);
   bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(
       registry);
+  fexec::registerBufferizableOpInterfaceExternalModels(registry);
   ftensor::registerBufferizableOpInterfaceExternalModels(registry);
   func::registerInlinerExtension(registry);
   linalg::registerAllDialectInterfaceImplementations(registry);
@@ -103,6 +114,7 @@ static void registerUpstreamPasses() {
 
 void fuse::registerPasses() {
   registerUpstreamPasses();
+  fexec::registerExecPasses();
   fgraph::registerPasses();
   ftensor::registerTensorPasses();
   registerCodegenPasses();

@@ -1,11 +1,10 @@
 // Runs a stage, and checks and records what the stages need.
 
-#include "Stages.h"
+#include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
 #include "Fuse/Pipelines/Passes.h"
 #include "Fuse/Support/Limits.h"
-#include "Fuse/Support/Manifest.h"
 #include "Fuse/Target/CPU/Target.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/StringExtras.h"
@@ -81,17 +80,9 @@ struct RunStage : fuse::impl::RunStageBase<RunStage> {
           << llvm::join(ArrayRef(kStageNames), ", ");
       return signalPassFailure();
     }
-    if (Attribute attribute = module->getAttr(kStageAttr)) {
-      auto name = dyn_cast<StringAttr>(attribute);
-      std::optional<int> reached = findStage(name ? name.getValue() : "");
-      if (!reached) {
-        module.emitError() << kStageAttr << " is " << attribute
-                           << ", which is no stage";
-        return signalPassFailure();
-      }
-      if (*reached >= *stage)
-        return markAllAnalysesPreserved();
-    }
+    if (auto reached = module->getAttrOfType<StringAttr>(kStageAttr);
+        reached && findStage(reached) >= stage)
+      return markAllAnalysesPreserved();
     for (OpPassManager &pipeline : passes)
       if (failed(runPipeline(pipeline, module)))
         return signalPassFailure();

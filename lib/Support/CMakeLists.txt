@@ -12,10 +12,10 @@ configure_file(PdllSetup.h.in PdllSetup.h @ONLY)
 add_fuse_library(FuseSupport
   Limits.cpp
   LinalgLoops.cpp
-  Manifest.cpp
   OutputFiles.cpp
   Provenance.cpp
   RuleFile.cpp
+  Simplify.cpp
   Text.cpp
   )
 target_include_directories(FuseSupport SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

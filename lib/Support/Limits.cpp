@@ -2,10 +2,8 @@
 
 #include "Fuse/Support/Limits.h"
 
-#include "Fuse/Support/Manifest.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace mlir;
@@ -35,30 +33,6 @@ static LogicalResult checkTypes(TypeRange types, Location loc) {
   return success();
 }
 
-/// Names that did not line up with the axes would go unchecked at the call.
-static bool namesEachAxis(Attribute names, Type type) {
-  auto list = dyn_cast<ArrayAttr>(names);
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return list && llvm::all_of(list, llvm::IsaPred<StringAttr>) &&
-         (!tensor || tensor.getRank() == static_cast<int64_t>(list.size()));
-}
-
-static LogicalResult checkInputs(func::FuncOp function) {
-  llvm::StringSet<> names;
-  for (unsigned index : llvm::seq(function.getNumArguments())) {
-    auto name = function.getArgAttrOfType<StringAttr>(index, kNameAttr);
-    if (name && !names.insert(name).second)
-      return emitError(function.getLoc()) << "two inputs are named " << name;
-    Type type = function.getArgumentTypes()[index];
-    if (Attribute dims = function.getArgAttr(index, kDimsAttr);
-        dims && !namesEachAxis(dims, type))
-      return emitError(function.getLoc())
-             << "'" << kDimsAttr << "' of argument " << index
-             << " must have a string for each axis of " << type;
-  }
-  return checkTypes(function.getArgumentTypes(), function.getLoc());
-}
-
 static LogicalResult checkAxis(tensor::DimOp dim) {
   auto type = dyn_cast<RankedTensorType>(dim.getSource().getType());
   std::optional<int64_t> axis = dim.getConstantIndex();
@@ -70,7 +44,7 @@ static LogicalResult checkAxis(tensor::DimOp dim) {
 LogicalResult fuse::checkLimits(Operation *root) {
   auto check = [](Operation *op) -> WalkResult {
     if (auto function = dyn_cast<func::FuncOp>(op))
-      return checkInputs(function);
+      return checkTypes(function.getArgumentTypes(), function.getLoc());
     if (auto dim = dyn_cast<tensor::DimOp>(op))
       return checkAxis(dim);
     return checkTypes(op->getResultTypes(), op->getLoc());

@@ -15,3 +15,34 @@ func.func @one_row_of_each_matrix(%x: tensor<1x?x4x?xf32>, %m: index, %k: index)
   %element = tensor.extract %rows[%zero, %one, %one] : tensor<1x?x?xf32>
   return %element : f32
 }
+
+// Equal destinations were merged, but each call gets a buffer of its own.
+// CHECK-LABEL: func @entry(%arg0: memref<4xf32>)
+// CHECK-NEXT:    %[[FIRST:.*]] = memref.alloc
+// CHECK-NEXT:    call @negate(%arg0, %[[FIRST]])
+// CHECK-NEXT:    %[[SECOND:.*]] = memref.alloc
+// CHECK-NEXT:    call @negate(%{{.*}}, %[[SECOND]])
+!t = tensor<4xf32>
+func.func @entry(%x: !t) -> !t attributes {fexec.entry} {
+  %empty = tensor.empty() : !t
+  %first = call @negate(%x, %empty) : (!t, !t) -> !t
+  %second = call @negate(%first, %empty) : (!t, !t) -> !t
+  return %second : !t
+}
+
+// CHECK-LABEL: func private @negate(
+// CHECK-NEXT:    linalg.negf ins(%arg0 : memref<4xf32>) outs(%arg1 : memref<4xf32>)
+func.func private @negate(%x: !t, %y: !t) -> !t attributes {fexec.kernel = #fexec.work<() -> (4, 32)>} {
+  %result = linalg.negf ins(%x : !t) outs(%y : !t) -> !t
+  return %result : !t
+}
+
+// CHECK-LABEL: func private @declared(memref<4xf32>)
+func.func private @declared(!t)
+
+// CHECK-LABEL: func @two_blocks(%arg0: memref<4xf32>)
+func.func @two_blocks(%x: !t) -> !t attributes {fexec.entry} {
+  cf.br ^next
+^next:
+  return %x : !t
+}

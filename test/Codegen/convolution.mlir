@@ -2,12 +2,12 @@
 
 // RUN: fuse-opt %s --fuse-transformer-pipeline='stop-after=bufferize offload=none vectorize=false' \
 // RUN:   | FileCheck %s --check-prefix=SCALAR --implicit-check-not=alloc \
-// RUN:     --implicit-check-not=memref.store --implicit-check-not=ftensor.launch
+// RUN:     --implicit-check-not=memref.store --implicit-check-not=fexec.launch
 // RUN: fuse-opt %s --fuse-transformer-pipeline='stop-after=vectorize offload=none cpu=x86-64-v3' \
 // RUN:   | FileCheck %s --check-prefix=VECTOR
 
 // One kernel, one accumulator, one store for each output, and no buffer.
-// SCALAR:      ftensor.launch @conv
+// SCALAR:      fexec.launch @conv
 // SCALAR:      func.func private @conv
 // SCALAR:      scf.for
 // SCALAR:        scf.for

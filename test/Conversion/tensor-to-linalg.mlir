@@ -2,7 +2,7 @@
 
 // Equal layers share their code, and shared weights are packed once, beforehand.
 // CHECK-LABEL: func @layers(
-// CHECK-NEXT: %[[W:.*]] = ftensor.weight at 0
+// CHECK-NEXT: %[[W:.*]] = fexec.weight at 0
 // CHECK-COUNT-2: call @dense(%{{.*}}, %[[W]], %{{.*}})
 // CHECK: func @layers_prepare(%arg0: tensor<2x2xf32>)
 // CHECK: call @pack(

@@ -15,19 +15,13 @@
 // RUN: not ls %t/out
 // RANGE: error: out of range
 
-// RUN: sed 's/fuse.entries = {version = 1/fuse.entries = {version = 7/' %s | not fuse-run 2>&1 | FileCheck %s --check-prefix=VERSION
-// VERSION: 'fuse.entries' has version 7, but this Fuse reads version 1
-
-// RUN: sed 's/kind = "gather"/kind = 1/' %s | not fuse-run 2>&1 | FileCheck %s --check-prefix=MALFORMED
-// MALFORMED: 'fuse.entries' is malformed at 'list.kernels.kind'
-
-// RUN: sed 's/offset = 0/offset = 4/' %s | not fuse-run 2>&1 | FileCheck %s --check-prefix=OFFSET
+// RUN: sed 's/copy_offsets = \[0/copy_offsets = [4/' %s | not fuse-run 2>&1 | FileCheck %s --check-prefix=OFFSET
 // OFFSET: the manifest puts a constant at 4, which is outside the weights
 
 // RUN: sed 's/@fuseLaunch/@nowhere/' %s | not fuse-run 2>&1 | FileCheck %s --check-prefix=LINK
 // LINK: cannot link the generated code: {{.*}}nowhere
 
-// RUN: sed 's/cpu = "native"/triple = "sparcv9-linux-gnu"/' %s | not fuse-run 2>&1 | FileCheck %s --check-prefix=FOREIGN
+// RUN: sed 's/cpu = "native"/cpu = "native", triple = "sparcv9-linux-gnu"/' %s | not fuse-run 2>&1 | FileCheck %s --check-prefix=FOREIGN
 // FOREIGN: code for sparcv9-linux-gnu cannot run on
 
 // No CPU has both Intel's AMX and AMD's XOP.
@@ -39,17 +33,15 @@
 
 module attributes {
   fuse.stage = "llvm",
-  fuse.target = {cpu = "native"},
-  fuse.entries = {version = 1, list = [{
-    name = "main",
-    inputs = [{name = "x", type = tensor<?xi64>, dims = ["n"]}],
-    outputs = [{name = "y", type = tensor<?xf32>}],
-    kernels = [{kind = "gather", backend = "generated", nodes = ["lookup"],
-                inputs = [0], outputs = [0], saved_bytes = 16}],
-    weights = {bytes = 12, copies = [
-      {offset = 0, value = dense<[10.0, 20.0, 30.0]> : tensor<3xf32>}]}}]},
-  fuse.missed = {version = 1, list = [
-    {rule = "gelu", node = "erf", reason = "the divisor is 2"}]}
+  fuse.target = #fexec.target<cpu = "native">,
+  fuse.entries = [#fexec.entry<name = "main",
+    inputs = [#fexec.port<name = "x", type = tensor<?xi64>, dims = ["n"]>],
+    outputs = [#fexec.port<name = "y", type = tensor<?xf32>>],
+    kernels = [#fexec.kernel<kind = "gather", backend = "generated", nodes = ["lookup"],
+                             inputs = [0], outputs = [0], saved_bytes = 16>],
+    weights = <bytes = 12, copies = [dense<[10.0, 20.0, 30.0]> : tensor<3xf32>],
+               copy_offsets = [0]>>],
+  fuse.missed = [#fuse.miss<rule = "gelu", node = "erf", reason = "the divisor is 2">]
 } {
   llvm.mlir.global private constant @message("out of range\00")
   llvm.func @fuseLaunch(!llvm.ptr, i64, !llvm.ptr, !llvm.ptr, i64, i64, i64, i64) -> i32

@@ -34,11 +34,3 @@ func.func @axis(%x: tensor<?xf32>) -> tensor<?xf32> {
   %0 = fgraph.reshape %x [%size] : tensor<?xf32> -> tensor<?xf32>
   return %0 : tensor<?xf32>
 }
-
-// -----
-
-// expected-error @+1 {{two inputs are named "a"}}
-func.func @names(%x: tensor<f32> {fuse.name = "a"}, %y: tensor<f32> {fuse.name = "a"}) -> tensor<f32> {
-  %0 = fgraph.add %x, %y : tensor<f32>
-  return %0 : tensor<f32>
-}

@@ -2,6 +2,7 @@
 
 #include "../InitTool.h"
 #include "Fuse/Dialect/DNNL/Transforms/Backend.h"
+#include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Execution/InputFiles.h"
 #include "Fuse/Execution/KernelTimer.h"
 #include "Fuse/Registration.h"
@@ -80,8 +81,13 @@ static LogicalResult optimize(StringRef inputPath,
   OutputFiles files;
   LogicalResult result = success();
   llvm::Error written = files.add(outputPath, [&](raw_ostream &os) {
-    result = MlirOptMain(os, std::move(input), registry, config);
+    result = MlirOptMain(os,
+                         llvm::MemoryBuffer::getMemBuffer(
+                             *input, /*RequiresNullTerminator=*/false),
+                         registry, config);
   });
+  if (failed(result) && isStaleDump(input->getBuffer()))
+    llvm::errs() << "note: " << kStaleDumpMessage << '\n';
   if (failed(report(std::move(written))) || failed(result))
     return failure();
   return report(files.commit());

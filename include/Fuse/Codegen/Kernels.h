@@ -3,21 +3,15 @@
 #ifndef FUSE_CODEGEN_KERNELS_H
 #define FUSE_CODEGEN_KERNELS_H
 
+#include "Fuse/Dialect/Exec/IR/Functions.h"
 #include "Fuse/Target/CPU/Target.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::fuse {
 
-/// On a kernel's function: a map from its `index` arguments to the operations
-/// that it does and the bytes that it moves.
-inline constexpr llvm::StringLiteral kWorkAttr = "fuse.work";
-
+/// Whether `function` is a kernel, or the task that one has become.
 inline bool isKernel(func::FuncOp function) {
-  return function->hasAttr(kWorkAttr);
-}
-
-inline bool isEntry(func::FuncOp function) {
-  return function.isPublic() && !function.isExternal() && !isKernel(function);
+  return fexec::isKernel(function) || fexec::isTask(function);
 }
 
 /// Attention takes this many keys at a time: whole register tiles, whose scores

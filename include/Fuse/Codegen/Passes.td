@@ -6,16 +6,6 @@
 
 include "mlir/Pass/PassBase.td"
 
-def HoistConstants : Pass<"fuse-hoist-constants", "::mlir::ModuleOp"> {
-  let summary = "Moves all that depends on constants alone out of each entry";
-  let description = [{
-    Those calls become the entry `<name>_prepare`, which runs once. What the
-    remaining calls read of them, or of constants, gets a place in the weights,
-    in the order of use. The manifest records how to fill each place.
-  }];
-  let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
-}
-
 def SelectStrategy : Pass<"fuse-select-strategy", "::mlir::func::FuncOp"> {
   let summary = "Decides how each kernel runs on the target";
   let description = [{
@@ -93,35 +83,6 @@ def GatherRanges : Pass<"fuse-gather-ranges", "::mlir::func::FuncOp"> {
     "::mlir::scf::SCFDialect",
     "::mlir::vector::VectorDialect"
   ];
-}
-
-def OutlineTasks : Pass<"fuse-outline-tasks", "::mlir::ModuleOp"> {
-  let summary = "Makes each kernel one task of its parallel loop, and launches it";
-  let description = [{
-    A kernel's temporaries move to the stack if they are small and static, and
-    else to its thread's scratch. No allocation is left, or the pass fails.
-
-    A copy of a product's rows stays there for the thread's next task, if that
-    differs only in its columns.
-  }];
-  let dependentDialects = [
-    "::mlir::affine::AffineDialect",
-    "::mlir::ftensor::FTensorDialect",
-    "::mlir::linalg::LinalgDialect",
-    "::mlir::memref::MemRefDialect",
-    "::mlir::ub::UBDialect",
-    "::mlir::vector::VectorDialect"
-  ];
-}
-
-def PlanMemory : Pass<"fuse-plan-memory", "::mlir::func::FuncOp"> {
-  let summary = "Lays an entry's buffers out in one workspace";
-  let description = [{
-    Buffers that are never live together share a slot. The slots' sizes and
-    offsets are arithmetic on the input's dimensions. Results are written
-    straight to the caller's memory.
-  }];
-  let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
 }
 
 def PrefetchTiles : Pass<"fuse-prefetch-tiles", "::mlir::func::FuncOp"> {

@@ -33,6 +33,7 @@ def TensorToLinalg : Pass<"fuse-tensor-to-linalg", "::mlir::ModuleOp"> {
     "::mlir::affine::AffineDialect",
     "::mlir::cf::ControlFlowDialect",
     "::mlir::ftensor::FTensorDialect",
+    "::mlir::fuse::FuseDialect",
     "::mlir::linalg::LinalgDialect",
     "::mlir::math::MathDialect",
     "::mlir::memref::MemRefDialect",
@@ -47,8 +48,10 @@ def TensorToLLVM : Pass<"fuse-tensor-to-llvm", "::mlir::ModuleOp"> {
     call of the runtime, and each `cf.assert` a return with its message.
   }];
   let dependentDialects = [
+    "::mlir::arith::ArithDialect",
     "::mlir::cf::ControlFlowDialect",
-    "::mlir::LLVM::LLVMDialect"
+    "::mlir::LLVM::LLVMDialect",
+    "::mlir::memref::MemRefDialect"
   ];
 }
 

@@ -3,8 +3,8 @@
 #ifndef FUSE_EXECUTION_COMPILER_H
 #define FUSE_EXECUTION_COMPILER_H
 
+#include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Execution/Progress.h"
-#include "Fuse/Support/Manifest.h"
 #include "Fuse/Target/ONNX/Import.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/Support/MemoryBuffer.h"

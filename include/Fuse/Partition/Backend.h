@@ -4,8 +4,8 @@
 #ifndef FUSE_PARTITION_BACKEND_H
 #define FUSE_PARTITION_BACKEND_H
 
+#include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
-#include "Fuse/Partition/Attributes.h"
 #include "Fuse/Partition/Cost.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/DialectInterface.h"
@@ -37,7 +37,7 @@ public:
   /// Converts the kernels of one of its regions to bufferizable ops of its own,
   /// by `replaceWithLibraryCall`. A kernel that it leaves is generated.
   virtual LogicalResult lowerRegion(func::FuncOp region) const = 0;
-  /// Replaces one of those ops, now on memrefs, with an `ftensor.invoke`.
+  /// Replaces one of those ops, now on memrefs, with an `fexec.invoke`.
   virtual LogicalResult lowerCall(RewriterBase &rewriter,
                                   Operation *call) const = 0;
 };

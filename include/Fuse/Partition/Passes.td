@@ -45,8 +45,11 @@ def LowerRegions : Pass<"fuse-lower-regions", "::mlir::ModuleOp"> {
 
 def LowerLibraryCalls
     : Pass<"fuse-lower-library-calls", "::mlir::func::FuncOp"> {
-  let summary = "Has each backend turn its bufferized ops into `ftensor.invoke`";
-  let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
+  let summary = "Has each backend turn its bufferized ops into `fexec.invoke`";
+  let dependentDialects = [
+    "::mlir::fexec::FExecDialect",
+    "::mlir::ftensor::FTensorDialect"
+  ];
 }
 
 #endif // FUSE_PARTITION_PASSES_TD

@@ -94,7 +94,7 @@ typedef struct FuseLibrary {
 /// The part of `library`, which the first use makes. Null if that fails.
 void *fuseGetLibraryState(FuseState *state, const FuseLibrary *library);
 
-/// What `ftensor.invoke` calls from `plan`. The library's scratch starts
+/// What `fexec.invoke` calls from `plan`. The library's scratch starts
 /// `scratchOffset` bytes into the workspace, and it raises
 /// `call->workspaceBytes` to hold that. Returns a `FuseStatus`.
 typedef int32_t (*FuseLibraryPlan)(FuseCall *call, const int64_t *arguments,

@@ -15,8 +15,8 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 40;
 bool hasTooManyElements(ArrayRef<int64_t> shape);
 
 /// Emits an error for the first thing in `root` that verifiers allow but that
-/// cannot be compiled: a tensor beyond the limits, the size of an axis that
-/// does not exist, or two inputs with one name.
+/// cannot be compiled: a tensor beyond the limits, or the size of an axis that
+/// does not exist.
 LogicalResult checkLimits(Operation *root);
 
 } // namespace mlir::fuse

@@ -75,35 +75,49 @@ static void readNarrowFactors(fgraph::DenseOp dense) {
   }
 }
 
-/// Within this pass, marks a softmax whose result stands for its logarithm.
-constexpr llvm::StringLiteral kLogarithmAttr = "fuse.logarithm";
+namespace {
+/// The ops of a log-softmax, which a graph spells out.
+struct LogSoftmax {
+  fgraph::ReduceMaxOp max;
+  fgraph::SubOp result;
+  Location loc;
+};
+} // namespace
 
-/// Makes a whole log-softmax one op, which is fit only to be converted.
-static void joinLogSoftmax(fgraph::SubOp result) {
-  fgraph::ReduceMaxOp max = fgraph::matchLogSoftmax(result);
-  if (!max)
-    return;
-  IRRewriter rewriter(result);
-  SmallVector<Operation *> parts{result, result.getRhs().getDefiningOp()};
-  while (parts.back() != result.getLhs().getDefiningOp())
-    parts.push_back(parts.back()->getOperand(0).getDefiningOp());
-  parts.push_back(max);
-  Location loc = rewriter.getFusedLoc(llvm::map_to_vector(
-      llvm::reverse(parts), [](Operation *part) { return part->getLoc(); }));
-  auto softmax = fgraph::SoftmaxOp::create(rewriter, loc, max.getInput(),
-                                           max.getAxes().front());
-  softmax->setAttr(kLogarithmAttr, rewriter.getUnitAttr());
-  rewriter.replaceAllOpUsesWith(result, softmax);
-  for (Operation *part : parts)
-    if (part->use_empty())
-      rewriter.eraseOp(part);
+static SmallVector<LogSoftmax> findLogSoftmaxes(func::FuncOp function) {
+  SmallVector<LogSoftmax> found;
+  function.walk([&](fgraph::SubOp result) {
+    fgraph::ReduceMaxOp max = fgraph::matchLogSoftmax(result);
+    if (!max || result->use_empty())
+      return;
+    SmallVector<Operation *> parts{result, result.getRhs().getDefiningOp()};
+    while (parts.back() != result.getLhs().getDefiningOp())
+      parts.push_back(parts.back()->getOperand(0).getDefiningOp());
+    parts.push_back(max);
+    found.push_back({max, result,
+                     Builder(result).getFusedLoc(llvm::map_to_vector(
+                         llvm::reverse(parts),
+                         [](Operation *part) { return part->getLoc(); }))});
+  });
+  return found;
+}
+
+/// Returns a softmax in place of the result. It is fit only to be converted, to
+/// a kernel that yields its logarithm.
+static Operation *joinLogSoftmax(LogSoftmax parts) {
+  IRRewriter rewriter(parts.result);
+  auto softmax = fgraph::SoftmaxOp::create(
+      rewriter, parts.loc, parts.max.getInput(), parts.max.getAxes().front());
+  rewriter.replaceOp(parts.result, softmax);
+  return softmax;
 }
 
 namespace {
 /// Describes the kernel of one op. Its first loops are those of the result.
 class KernelMaker {
 public:
-  KernelMaker(Operation *op, const Extents &shape) : op(op) {
+  KernelMaker(Operation *op, const Extents &shape, bool takesLogarithm)
+      : op(op), takesLogarithm(takesLogarithm) {
     for (const Extent &extent : shape)
       kernel.loops.push_back({extent});
     kernel.outputs.push_back({nullptr, getElementTypeOrSelf(op->getResult(0)),
@@ -135,9 +149,8 @@ public:
     if (!described)
       return nullptr;
     return create(builder, [&](OpBuilder &inner, ValueRange values) {
-      return SmallVector<Value>{op->hasAttr(kLogarithmAttr)
-                                    ? values.back()
-                                    : scaleAndShift(inner, values)};
+      return SmallVector<Value>{takesLogarithm ? values.back()
+                                               : scaleAndShift(inner, values)};
     });
   }
 
@@ -145,7 +158,7 @@ private:
   KernelOp create(OpBuilder &builder, BodyBuilder epilogue) {
     SmallVector<Type> anchorTypes;
     if (getFamily(kernel.anchor) != AnchorFamily::Map)
-      anchorTypes.append(op->hasAttr(kLogarithmAttr) ? 2 : 1,
+      anchorTypes.append(takesLogarithm ? 2 : 1,
                          kernel.outputs.front().elementType);
     kernel.simplifyLoops();
     return kernel.create(
@@ -412,6 +425,8 @@ private:
   }
 
   Operation *op;
+  /// Whether a softmax stands for its logarithm.
+  bool takesLogarithm;
   Kernel kernel;
   bool hasScale = false;
 };
@@ -430,7 +445,7 @@ static bool hasResolvedSizes(Operation *op) {
   return llvm::none_of(op->getUsers(), llvm::IsaPred<tensor::DimOp>);
 }
 
-static void convert(IRRewriter &rewriter, Operation *op) {
+static void convert(IRRewriter &rewriter, Operation *op, bool takesLogarithm) {
   rewriter.setInsertionPoint(op);
   Value result = op->getResult(0);
   bool constant = llvm::all_of(op->getOperands(), isConstant) &&
@@ -443,7 +458,8 @@ static void convert(IRRewriter &rewriter, Operation *op) {
     replacement = reshape.getInput();
   } else if (op->getNumResults() == 1) {
     if (KernelOp kernel =
-            KernelMaker(op, getResultExtents(result)).make(rewriter))
+            KernelMaker(op, getResultExtents(result), takesLogarithm)
+                .make(rewriter))
       replacement = kernel.getResult(0);
   }
   if (constant && !isa<fgraph::ReshapeOp>(op))
@@ -462,13 +478,18 @@ namespace {
 struct GraphToTensor : fuse::impl::GraphToTensorBase<GraphToTensor> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    function.walk(joinLogSoftmax);
+    // The views that expose sizes would hide the pattern.
+    SmallVector<LogSoftmax> logSoftmaxes = findLogSoftmaxes(function);
     exposeSizes(function);
     OpPassManager resolve(func::FuncOp::getOperationName());
     resolve.addPass(fgraph::createResolveShapes());
     if (failed(runPipeline(resolve, function)))
       return signalPassFailure();
 
+    DenseSet<Operation *> logarithms;
+    for (const LogSoftmax &parts : logSoftmaxes)
+      if (hasResolvedSizes(parts.max) && hasResolvedSizes(parts.result))
+        logarithms.insert(joinLogSoftmax(parts));
     function.walk(readNarrowFactors);
     SmallVector<Operation *> ops;
     function.walk([&](Operation *op) {
@@ -477,7 +498,7 @@ struct GraphToTensor : fuse::impl::GraphToTensorBase<GraphToTensor> {
     });
     IRRewriter rewriter(&getContext());
     for (Operation *op : ops)
-      convert(rewriter, op);
+      convert(rewriter, op, logarithms.contains(op));
 
     RewritePatternSet patterns(&getContext());
     KernelOp::getCanonicalizationPatterns(patterns, &getContext());

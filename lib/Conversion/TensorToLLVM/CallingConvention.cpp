@@ -3,16 +3,14 @@
 // sizes.
 
 #include "CallingConvention.h"
-#include "Fuse/Codegen/Kernels.h"
-#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
+#include "AbiBuilder.h"
+#include "Fuse/Dialect/Exec/IR/ExecOps.h"
+#include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Fuse/Runtime/Runtime.h"
 #include "Fuse/Support/Limits.h"
-#include "Fuse/Support/Manifest.h"
-#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/ImplicitLocOpBuilder.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cstddef>
@@ -21,131 +19,6 @@ using namespace mlir;
 using namespace mlir::fuse;
 
 constexpr int64_t kWordBytes = 8;
-
-namespace {
-/// Emits the loads, stores and descriptors that the ABI is made of.
-class AbiBuilder : public ImplicitLocOpBuilder {
-public:
-  AbiBuilder(ModuleOp module, const LLVMTypeConverter &converter)
-      : ImplicitLocOpBuilder(module.getLoc(), module.getContext()),
-        pointer(LLVM::LLVMPointerType::get(module.getContext())),
-        word(getI64Type()), symbols(module), converter(converter) {}
-
-  Value constant(int64_t value) {
-    return LLVM::ConstantOp::create(*this, word, value);
-  }
-  Value toWord(Value index) {
-    return arith::IndexCastOp::create(*this, word, index);
-  }
-  Value toIndex(Value value) {
-    return arith::IndexCastOp::create(*this, getIndexType(), value);
-  }
-
-  Value advance(Value address, Value bytes) {
-    return LLVM::GEPOp::create(*this, pointer, getI8Type(), address, bytes);
-  }
-  Value load(Type type, Value address, int64_t offset) {
-    return LLVM::LoadOp::create(*this, type,
-                                advance(address, constant(offset)));
-  }
-  void store(Value value, Value address, int64_t offset) {
-    LLVM::StoreOp::create(*this, value, advance(address, constant(offset)));
-  }
-
-  /// A row-major memref at `address`. Its dynamic sizes are words.
-  Value toMemRef(Type type, Value address, ValueRange dynamicSizes) {
-    auto memref = cast<MemRefType>(type);
-    auto descriptor =
-        MemRefDescriptor::poison(*this, getLoc(), converter.convertType(type));
-    descriptor.setAllocatedPtr(*this, getLoc(), address);
-    descriptor.setAlignedPtr(*this, getLoc(), address);
-    descriptor.setConstantOffset(*this, getLoc(), 0);
-    Value stride = constant(1);
-    for (int64_t dim : llvm::reverse(llvm::seq(memref.getRank()))) {
-      Value size = memref.isDynamicDim(dim)
-                       ? dynamicSizes[memref.getDynamicDimIndex(dim)]
-                       : constant(memref.getDimSize(dim));
-      descriptor.setSize(*this, getLoc(), dim, size);
-      descriptor.setStride(*this, getLoc(), dim, stride);
-      stride = LLVM::MulOp::create(*this, stride, size);
-    }
-    return UnrealizedConversionCastOp::create(*this, type, Value(descriptor))
-        .getResult(0);
-  }
-
-  Value getMessage(StringRef text) {
-    LLVM::GlobalOp &global = messages[text];
-    if (!global) {
-      OpBuilder detached(getContext());
-      global = LLVM::GlobalOp::create(
-          detached, getLoc(),
-          LLVM::LLVMArrayType::get(getI8Type(), text.size() + 1),
-          /*isConstant=*/true, LLVM::Linkage::Private, "message",
-          getStringAttr(text + Twine('\0')));
-      symbols.insert(global);
-    }
-    return LLVM::AddressOfOp::create(*this, global);
-  }
-
-  /// Calls a C function that returns a `FuseStatus`.
-  Value callLibrary(StringRef name, ValueRange arguments) {
-    auto callee = symbols.lookup<LLVM::LLVMFuncOp>(name);
-    if (!callee) {
-      OpBuilder detached(getContext());
-      callee = LLVM::LLVMFuncOp::create(
-          detached, getLoc(), name,
-          LLVM::LLVMFunctionType::get(getI32Type(),
-                                      llvm::to_vector(arguments.getTypes())));
-      symbols.insert(callee);
-    }
-    return LLVM::CallOp::create(*this, callee, arguments).getResult();
-  }
-
-  /// Continues only if `condition` holds; else returns what `result` makes.
-  /// The function is valid again after `splitAtExits`.
-  void returnUnless(Value condition, function_ref<Value()> result) {
-    InsertPoint place = saveInsertionPoint();
-    Block *exit = createBlock(getInsertionBlock()->getParent(),
-                              getInsertionBlock()->getParent()->end());
-    func::ReturnOp::create(*this, result());
-    restoreInsertionPoint(place);
-    exits.push_back(cf::CondBranchOp::create(*this, condition, exit, exit));
-  }
-
-  /// A split moves all later ops, so going backwards moves each just once.
-  void splitAtExits() {
-    for (cf::CondBranchOp branch : llvm::reverse(exits))
-      branch->setSuccessor(
-          branch->getBlock()->splitBlock(branch->getNextNode()), 0);
-    exits.clear();
-  }
-
-  /// Gives `function` a new signature, in a block that precedes its old entry.
-  /// `unpack` makes the old arguments from the new.
-  void changeSignature(func::FuncOp function, TypeRange inputs, Type result,
-                       function_ref<SmallVector<Value>(ValueRange)> unpack) {
-    Block *old = &function.front();
-    function.removeArgAttrsAttr();
-    function.setType(getFunctionType(inputs, result));
-    Block *entry = createBlock(old, inputs,
-                               SmallVector<Location>(inputs.size(), getLoc()));
-    Operation *end = cf::BranchOp::create(*this, old);
-    setInsertionPoint(end);
-    SmallVector<Value> arguments = unpack(entry->getArguments());
-    for (auto [from, to] : llvm::zip_equal(old->getArguments(), arguments))
-      from.replaceAllUsesWith(to);
-    old->eraseArguments(0, old->getNumArguments());
-  }
-
-  Type pointer, word;
-  SymbolTable symbols;
-
-private:
-  const LLVMTypeConverter &converter;
-  llvm::StringMap<LLVM::GlobalOp> messages;
-  SmallVector<cf::CondBranchOp> exits;
-};
-} // namespace
 
 /// Makes the kernel take plain pointers, and returns the FuseTask that calls
 /// it. The pointers must be arguments for LLVM to know that they do not
@@ -175,7 +48,7 @@ static LLVM::LLVMFuncOp lowerTask(AbiBuilder &b, func::FuncOp kernel) {
                         b.getUnitAttr());
   kernel->setAttr("llvm.linkage", LLVM::LinkageAttr::get(
                                       b.getContext(), LLVM::Linkage::Internal));
-  kernel->removeAttr(kWorkAttr);
+  kernel->removeAttr(fexec::kTaskAttr);
 
   for (auto exit : llvm::to_vector(kernel.getOps<func::ReturnOp>())) {
     b.setInsertionPoint(exit);
@@ -224,12 +97,12 @@ public:
     for (Operation *op : ops) {
       b.setInsertionPoint(op);
       TypeSwitch<Operation *>(op)
-          .Case<cf::AssertOp, func::ReturnOp, ftensor::InvokeOp,
-                ftensor::LaunchOp, ftensor::WorkspaceOp>([&](auto typed) {
+          .Case<cf::AssertOp, func::ReturnOp, fexec::InvokeOp, fexec::LaunchOp,
+                fexec::WorkspaceOp>([&](auto typed) {
             lower(typed);
             op->erase();
           })
-          .Case([&](ftensor::OutputOp output) { declare(output); })
+          .Case([&](fexec::OutputOp output) { declare(output); })
           .Case([&](arith::AddIOp sum) {
             // Dividing 0 upwards computes (0 - 1) / n + 1, and drops it.
             if (!sum.getLhs().getDefiningOp<arith::DivUIOp>())
@@ -263,10 +136,10 @@ private:
 
   /// Where a buffer of the caller's starts, or null for any other.
   Value findStart(Value buffer) {
-    if (auto weight = buffer.getDefiningOp<ftensor::WeightOp>())
+    if (auto weight = buffer.getDefiningOp<fexec::WeightOp>())
       return b.advance(getAddress(offsetof(FuseCall, weights)),
                        b.constant(weight.getOffset()));
-    if (auto output = buffer.getDefiningOp<ftensor::OutputOp>())
+    if (auto output = buffer.getDefiningOp<fexec::OutputOp>())
       return getAddress(offsetof(FuseCall, outputs), output.getPosition());
     auto input = inputPositions.find(buffer);
     return input == inputPositions.end()
@@ -301,7 +174,7 @@ private:
       b.setInsertionPoint(op);
       if (Value start = buffer.use_empty() ? nullptr : findStart(buffer)) {
         SmallVector<Value> sizes(op->getOperands());
-        if (isa<ftensor::OutputOp>(op))
+        if (isa<fexec::OutputOp>(op))
           sizes = {b.constant(0)};
         buffer.replaceAllUsesWith(b.toMemRef(buffer.getType(), start, sizes));
       }
@@ -364,9 +237,9 @@ private:
       names.push_back(name ? name.str() : "arg" + std::to_string(i));
     }
     size_t numWords = 1;
-    for (auto launch : function.getOps<ftensor::LaunchOp>())
+    for (auto launch : function.getOps<fexec::LaunchOp>())
       numWords = std::max<size_t>(numWords, countWords(launch));
-    for (auto invoke : function.getOps<ftensor::InvokeOp>())
+    for (auto invoke : function.getOps<fexec::InvokeOp>())
       numWords = std::max<size_t>(numWords, invoke.getArguments().size());
 
     b.changeSignature(
@@ -393,7 +266,7 @@ private:
         });
   }
 
-  static size_t countWords(ftensor::LaunchOp launch) {
+  static size_t countWords(fexec::LaunchOp launch) {
     size_t count = launch.getArguments().size();
     for (Type type : launch.getArguments().getTypes())
       if (auto memref = dyn_cast<MemRefType>(type))
@@ -405,7 +278,7 @@ private:
 
   void lower(func::ReturnOp) { func::ReturnOp::create(b, getStatus(FUSE_OK)); }
 
-  void lower(ftensor::WorkspaceOp op) {
+  void lower(fexec::WorkspaceOp op) {
     Value scratch = computeSize<LLVM::SMulWithOverflowOp>(
         b.toWord(op.getScratchBytes()),
         b.load(b.word, call, offsetof(FuseCall, threads)));
@@ -418,7 +291,7 @@ private:
         b.advance(getAddress(offsetof(FuseCall, workspace)), scratch), bytes));
   }
 
-  void declare(ftensor::OutputOp op) {
+  void declare(fexec::OutputOp op) {
     // Outputs are declared in order, so their dimensions follow each other.
     for (Value size : runs ? ValueRange() : op.getSizes())
       b.store(b.toWord(size),
@@ -426,7 +299,24 @@ private:
               numOutputDims++ * kWordBytes);
   }
 
-  void lower(ftensor::LaunchOp op) {
+  /// The address of the `FuseTask` to launch.
+  Value chooseTask(fexec::LaunchOp op) {
+    auto getTask = [&](size_t position) -> Value {
+      auto name = cast<FlatSymbolRefAttr>(op.getCallees()[position]);
+      return LLVM::AddressOfOp::create(b, tasks.at(name.getAttr()));
+    };
+    size_t last = op.getCallees().size() - 1;
+    Value task = getTask(last);
+    for (size_t position : llvm::seq(last)) {
+      Value choice = b.toWord(op.getChoice());
+      Value isChosen = LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, choice,
+                                            b.constant(position));
+      task = LLVM::SelectOp::create(b, isChosen, getTask(position), task);
+    }
+    return task;
+  }
+
+  void lower(fexec::LaunchOp op) {
     if (!runs)
       return;
     int64_t position = 0;
@@ -440,8 +330,7 @@ private:
         if (memref.isDynamicDim(dim))
           push(b.toWord(b.createOrFold<memref::DimOp>(argument, dim)));
     }
-    Value task =
-        LLVM::AddressOfOp::create(b, tasks.at(op.getCalleeAttr().getAttr()));
+    Value task = chooseTask(op);
     Value status =
         LLVM::CallOp::create(
             b, launcher,
@@ -452,7 +341,7 @@ private:
     returnOnFailure(status);
   }
 
-  void lower(ftensor::InvokeOp op) {
+  void lower(fexec::InvokeOp op) {
     for (auto [position, argument] : llvm::enumerate(op.getArguments())) {
       bool isBuffer = isa<MemRefType>(argument.getType());
       if (runs || !isBuffer)
@@ -484,18 +373,72 @@ private:
 };
 } // namespace
 
+static std::string getSymbolName(func::FuncOp entry, bool runs) {
+  return ("fuse_" + entry.getName() + (runs ? "_run" : "_plan")).str();
+}
+
+/// Fails unless the ops of `entry` are in the order that the ABI relies on.
+static LogicalResult checkEntry(func::FuncOp entry) {
+  if (!entry.getBody().hasOneBlock())
+    return entry.emitError("an entry must have one block");
+  if (!llvm::hasSingleElement(entry.getOps<fexec::WorkspaceOp>()) ||
+      entry.getNumResults() != 0)
+    return entry.emitError("has no memory plan: run fuse-plan-memory first");
+  bool hasWorkspace = false;
+  uint64_t numOutputs = 0;
+  for (Operation &op : entry.front()) {
+    hasWorkspace |= isa<fexec::WorkspaceOp>(op);
+    if (isa<fexec::LaunchOp, fexec::InvokeOp>(op) && !hasWorkspace)
+      return op.emitOpError("precedes the workspace");
+    if (auto output = dyn_cast<fexec::OutputOp>(op);
+        output && output.getPosition() != numOutputs++)
+      return op.emitOpError("must follow the outputs before it");
+  }
+  return success();
+}
+
+static LogicalResult checkLowerable(func::FuncOp function,
+                                    const SymbolTable &symbols,
+                                    const LLVMTypeConverter &converter) {
+  if (fexec::isKernel(function))
+    return function.emitError("is no task yet: run fuse-outline-tasks first");
+  if (!fexec::isEntry(function) && !fexec::isTask(function))
+    return success();
+  auto isUnfit = [&](Type type) {
+    auto buffer = dyn_cast<MemRefType>(type);
+    return isa<TensorType>(type) ||
+           (buffer &&
+            (!buffer.getLayout().isIdentity() || buffer.getMemorySpace() ||
+             !converter.convertType(type)));
+  };
+  if (llvm::any_of(function.getArgumentTypes(), isUnfit))
+    return function.emitError(
+        "the ABI passes only row-major memrefs: run fuse-bufferize first");
+  if (fexec::isTask(function))
+    return success();
+  for (auto weight : function.getOps<fexec::WeightOp>())
+    if (isUnfit(weight.getType()))
+      return weight.emitOpError("is no row-major memref");
+  for (const std::string &name :
+       {getSymbolName(function, /*runs=*/false),
+        getSymbolName(function, /*runs=*/true), std::string("fuseLaunch")})
+    if (Operation *other = symbols.lookup(name);
+        other && !fexec::isEntry(other))
+      return other->emitError("the ABI needs the name @") << name;
+  return checkEntry(function);
+}
+
 LogicalResult fuse::applyCallingConvention(ModuleOp module,
                                            const LLVMTypeConverter &converter) {
   AbiBuilder b(module, converter);
-  auto entries = llvm::filter_to_vector(module.getOps<func::FuncOp>(), isEntry);
-  for (func::FuncOp entry : entries)
-    if (entry.getOps<ftensor::WorkspaceOp>().empty() ||
-        !llvm::all_of(entry.getArgumentTypes(), llvm::IsaPred<MemRefType>))
-      return entry.emitError("has no memory plan: run fuse-plan-memory first");
+  auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+  auto entries = llvm::filter_to_vector(functions, fexec::isEntry);
+  for (func::FuncOp function : functions)
+    if (failed(checkLowerable(function, b.symbols, converter)))
+      return failure();
 
   EntryLowering::Tasks tasks;
-  for (func::FuncOp kernel :
-       llvm::filter_to_vector(module.getOps<func::FuncOp>(), isKernel))
+  for (func::FuncOp kernel : llvm::filter_to_vector(functions, fexec::isTask))
     tasks[kernel.getNameAttr()] = lowerTask(b, kernel);
 
   b.clearInsertionPoint();
@@ -510,8 +453,8 @@ LogicalResult fuse::applyCallingConvention(ModuleOp module,
   for (func::FuncOp entry : entries) {
     for (bool runs : {false, true}) {
       func::FuncOp function = entry.clone();
-      function.setName(
-          ("fuse_" + entry.getName() + (runs ? "_run" : "_plan")).str());
+      function.setName(getSymbolName(entry, runs));
+      function->removeAttr(fexec::kEntryAttr);
       b.symbols.insert(function);
       EntryLowering(b, function, runs, tasks, launcher).lower();
     }

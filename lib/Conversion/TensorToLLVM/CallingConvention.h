@@ -8,7 +8,7 @@
 
 namespace mlir::fuse {
 
-/// Rewrites entries and tasks to take pointers, and removes the ops of ftensor
+/// Rewrites entries and tasks to take pointers, and removes the ops of fexec
 /// and the assertions. Their bodies must be plain control flow already.
 LogicalResult applyCallingConvention(ModuleOp module,
                                      const LLVMTypeConverter &converter);

@@ -209,10 +209,9 @@ func::CallOp KernelFunction::finish(ValueRange results, KernelLibrary &library,
   };
   for (const Extent &term : llvm::concat<Extent>(flops, bytes))
     (void)getSize(term); // Makes each symbol of the sums an argument.
-  (*function)->setAttr(
-      kWorkAttr,
-      AffineMapAttr::get(AffineMap::get(
-          0, symbols.size(), {sum(flops), sum(bytes)}, builder.getContext())));
+  fexec::markAsKernel(*function, AffineMap::get(0, symbols.size(),
+                                                {sum(flops), sum(bytes)},
+                                                builder.getContext()));
   func::ReturnOp::create(builder, results);
   function->setType(builder.getFunctionType(function->getArgumentTypes(),
                                             results.getTypes()));

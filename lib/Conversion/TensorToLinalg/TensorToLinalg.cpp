@@ -1,12 +1,13 @@
 // Turns each entry into a list of calls, and records what they are.
 
 #include "ForeignLinalg.h"
-#include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Conversion/Passes.h"
+#include "Fuse/Dialect/Exec/IR/Functions.h"
+#include "Fuse/Dialect/Fuse/IR/Attributes.h"
+#include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
+#include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
-#include "Fuse/Partition/Attributes.h"
 #include "Fuse/Support/LinalgLoops.h"
-#include "Fuse/Support/Manifest.h"
 #include "Fuse/Support/Provenance.h"
 #include "Lowering.h"
 #include "Ranges.h"
@@ -275,9 +276,16 @@ static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
   entry->kernels =
       kernels.take(function.front().getTerminator()->getOperands());
   convertSignature(function);
+  fexec::markAsEntry(function);
   // Folds the views, and drops the unused destinations.
   (void)applyPatternsGreedily(function, {});
   return entry;
+}
+
+/// Whether `function` is a public one of the source, which becomes an entry.
+static bool isGraph(func::FuncOp function) {
+  return function.isPublic() && !function.isExternal() &&
+         !fexec::isKernel(function) && !fexec::isTask(function);
 }
 
 namespace {
@@ -292,7 +300,7 @@ struct TensorToLinalg : fuse::impl::TensorToLinalgBase<TensorToLinalg> {
     KernelLibrary library(module);
     SmallVector<EntryInfo, 1> entries;
     for (func::FuncOp function :
-         llvm::filter_to_vector(module.getOps<func::FuncOp>(), isEntry)) {
+         llvm::filter_to_vector(module.getOps<func::FuncOp>(), isGraph)) {
       FailureOr<EntryInfo> entry =
           lowerEntry(function, library, pack ? &*target : nullptr, bf16);
       if (failed(entry))
@@ -300,7 +308,8 @@ struct TensorToLinalg : fuse::impl::TensorToLinalgBase<TensorToLinalg> {
       entries.push_back(std::move(*entry));
     }
     std::move(library).eraseUnused();
-    writeEntries(module, entries);
+    if (failed(writeEntries(module, entries)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -4,4 +4,5 @@ add_fuse_library(FuseTargetC
 
   LINK_LIBS
   FuseCodegen
+  FuseExecTransforms
   )

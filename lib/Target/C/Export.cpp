@@ -2,8 +2,9 @@
 // the workspace, and an entry point that calls the kernels in order.
 
 #include "Fuse/Target/C/Export.h"
-#include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Exec/IR/ExecOps.h"
+#include "Fuse/Dialect/Exec/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Statements.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -27,7 +28,7 @@ using namespace mlir::fuse;
 
 /// Gives each part of a kernel's scratch a local array of its largest size.
 static WalkResult makeLocal(memref::ViewOp view) {
-  if (!isKernel(view->getParentOfType<func::FuncOp>()))
+  if (!fexec::isTask(view->getParentOfType<func::FuncOp>()))
     return WalkResult::advance();
   SmallVector<OpFoldResult> sizes = getMixedValues(
       view.getType().getShape(), view.getSizes(), view.getContext());
@@ -57,8 +58,8 @@ static LogicalResult lowerToLoops(ModuleOp module) {
   PassManager passes(module.getContext());
   passes.addPass(createBufferize());
   passes.addPass(createForallToForLoopPass());
-  passes.addPass(createOutlineTasks());
-  passes.addNestedPass<func::FuncOp>(createPlanMemory());
+  passes.addPass(fexec::createOutlineTasks());
+  passes.addNestedPass<func::FuncOp>(fexec::createPlanMemory());
   if (failed(passes.run(module)) || module.walk(makeLocal).wasInterrupted())
     return failure();
 
@@ -121,14 +122,17 @@ public:
 
   FailureOr<OwningOpRef<ModuleOp>> emit() {
     auto function = symbols.lookup<func::FuncOp>(entry.name);
+    for (auto launch : function.getOps<fexec::LaunchOp>())
+      if (launch.getChoice())
+        return launch.emitError("C has no variants of a kernel");
     emitHeader();
-    for (auto launch : function.getOps<ftensor::LaunchOp>())
+    for (auto launch : function.getOps<fexec::LaunchOp>())
       for (Value argument : getArguments(launch))
         noteBuffer(argument);
     for (auto &[place, array] : arrays)
       emitArray(array);
     SetVector<func::FuncOp> kernels;
-    for (auto launch : function.getOps<ftensor::LaunchOp>())
+    for (auto launch : function.getOps<fexec::LaunchOp>())
       if (kernels.insert(getKernel(launch)) &&
           failed(emitKernel(getKernel(launch))))
         return failure();
@@ -149,11 +153,12 @@ private:
   enum class Memory : uint8_t { Weights, Workspace };
   using Place = std::tuple<Memory, int64_t, Type>;
 
-  func::FuncOp getKernel(ftensor::LaunchOp launch) {
-    return symbols.lookup<func::FuncOp>(launch.getCallee());
+  func::FuncOp getKernel(fexec::LaunchOp launch) {
+    return symbols.lookup<func::FuncOp>(
+        cast<FlatSymbolRefAttr>(launch.getCallees()[0]).getAttr());
   }
 
-  SmallVector<Value> getArguments(ftensor::LaunchOp launch) {
+  SmallVector<Value> getArguments(fexec::LaunchOp launch) {
     return llvm::map_to_vector<6>(
         getParameters(getKernel(launch)), [&](BlockArgument parameter) {
           Value argument = launch.getArguments()[parameter.getArgNumber()];
@@ -165,11 +170,11 @@ private:
   }
 
   static std::optional<Place> getPlace(Value buffer) {
-    if (auto weight = buffer.getDefiningOp<ftensor::WeightOp>())
+    if (auto weight = buffer.getDefiningOp<fexec::WeightOp>())
       return Place{Memory::Weights, weight.getOffset(),
                    cast<ShapedType>(weight.getType()).getElementType()};
     auto view = buffer.getDefiningOp<memref::ViewOp>();
-    if (!view || !view.getSource().getDefiningOp<ftensor::WorkspaceOp>())
+    if (!view || !view.getSource().getDefiningOp<fexec::WorkspaceOp>())
       return std::nullopt;
     return Place{Memory::Workspace, *getConstantIntValue(view.getByteShift()),
                  view.getType().getElementType()};
@@ -282,7 +287,7 @@ private:
         input ? input.getArgNumber()
               : entry.inputs.size() + value.getDefiningOp<memref::ViewOp>()
                                           .getSource()
-                                          .getDefiningOp<ftensor::OutputOp>()
+                                          .getDefiningOp<fexec::OutputOp>()
                                           .getPosition();
     Value port = function.getArgument(position);
     // Kernels take every integer as a signed one.
@@ -303,7 +308,7 @@ private:
     emitc::FuncOp function =
         startFunction("fuse_" + makeIdentifier(entry.name), types, true);
     for (auto [launch, info] :
-         llvm::zip(source.getOps<ftensor::LaunchOp>(), entry.kernels)) {
+         llvm::zip(source.getOps<fexec::LaunchOp>(), entry.kernels)) {
       emitText("/* " + makeHarmless(llvm::join(info.nodes, ", ")) + " */");
       auto arguments =
           llvm::map_to_vector(getArguments(launch), [&](Value value) {

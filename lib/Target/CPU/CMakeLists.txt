@@ -1,5 +1,8 @@
 add_fuse_library(FuseTargetCPU
   Target.cpp
+
+  LINK_LIBS
+  FuseDialect
   )
 
 add_fuse_library(FuseTargetCPUObject

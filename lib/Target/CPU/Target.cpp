@@ -2,6 +2,8 @@
 
 #include "Fuse/Target/CPU/Target.h"
 
+#include "Fuse/Dialect/Fuse/IR/Attributes.h"
+#include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
@@ -15,18 +17,6 @@
 
 using namespace mlir;
 using namespace mlir::fuse;
-
-static constexpr StringLiteral kTargetAttr = "fuse.target";
-
-static constexpr std::pair<StringLiteral, std::string Target::*> kTextFields[] =
-    {{"triple", &Target::triple},
-     {"cpu", &Target::cpu},
-     {"features", &Target::features}};
-static constexpr std::pair<StringLiteral, int64_t Target::*> kSizeFields[] = {
-    {"vector_bytes", &Target::vectorBytes},
-    {"vector_registers", &Target::vectorRegisters},
-    {"l1_bytes", &Target::l1Bytes},
-    {"l2_bytes", &Target::l2Bytes}};
 
 // Passes look the target up for each function, and in a virtual machine each
 // `cpuid` traps. So the host is asked once.
@@ -155,57 +145,42 @@ llvm::Expected<Target> Target::describe(StringRef cpu) {
 }
 
 FailureOr<Target> Target::lookup(Operation *op) {
-  Operation *holder = op;
-  while (!holder->hasAttr(kTargetAttr) && holder->getParentOp())
-    holder = holder->getParentOp();
-  auto fail = [&] {
-    return emitError(holder->getLoc()) << "in '" << kTargetAttr << "': ";
-  };
+  // Of nested modules, the innermost that names a CPU counts.
+  auto module =
+      isa<ModuleOp>(op) ? cast<ModuleOp>(op) : op->getParentOfType<ModuleOp>();
+  while (module && !module->hasAttr(kTargetAttr))
+    module = module->getParentOfType<ModuleOp>();
+  FailureOr<fexec::TargetAttr> stored =
+      module ? readTarget(module) : fexec::TargetAttr();
+  if (failed(stored))
+    return failure();
 
-  Attribute attr = holder->getAttr(kTargetAttr);
-  auto fields = attr ? dyn_cast<DictionaryAttr>(attr)
-                     : DictionaryAttr::get(op->getContext());
-  if (!fields)
-    return fail() << "expected a dictionary";
-
+  fexec::TargetAttr given = *stored;
   Target target;
-  auto cpu = fields.getAs<StringAttr>("cpu");
-  if (llvm::Error error =
-          describe(cpu ? cpu.getValue() : "native").moveInto(target))
-    return fail() << llvm::toString(std::move(error));
-
-  for (NamedAttribute field : fields) {
-    StringRef name = field.getName();
-    auto isField = [&](const auto &known) { return known.first == name; };
-    if (const auto *known = llvm::find_if(kTextFields, isField);
-        known != std::end(kTextFields)) {
-      auto text = dyn_cast<StringAttr>(field.getValue());
-      if (!text)
-        return fail() << "'" << name << "' must be a string";
-      if (name != "cpu")
-        target.*known->second = text.str();
-      continue;
-    }
-    const auto *known = llvm::find_if(kSizeFields, isField);
-    if (known == std::end(kSizeFields))
-      return fail() << "unknown field '" << name << "'";
-    auto size = dyn_cast<IntegerAttr>(field.getValue());
-    target.*known->second =
-        size ? size.getValue().trySExtValue().value_or(0) : 0;
-    if (target.*known->second <= 0)
-      return fail() << "'" << name << "' must be a positive integer";
-  }
-  if (target.vectorBytes < 8 || !llvm::isPowerOf2_64(target.vectorBytes))
-    return fail() << "'vector_bytes' must be a power of two, at least 8";
+  if (llvm::Error error = describe(given ? given.getCpu().getValue() : "native")
+                              .moveInto(target))
+    return emitError((module ? module.getOperation() : op)->getLoc())
+           << "in '" << kTargetAttr
+           << "': " << llvm::toString(std::move(error));
+  if (!given)
+    return target;
+  if (StringAttr triple = given.getTriple())
+    target.triple = triple.str();
+  if (StringAttr features = given.getFeatures())
+    target.features = features.str();
+  target.vectorBytes = given.getVectorBytes().value_or(target.vectorBytes);
+  target.vectorRegisters =
+      given.getVectorRegisters().value_or(target.vectorRegisters);
+  target.l1Bytes = given.getL1Bytes().value_or(target.l1Bytes);
+  target.l2Bytes = given.getL2Bytes().value_or(target.l2Bytes);
   return target;
 }
 
 void Target::attachTo(ModuleOp module) const {
   Builder builder(module);
-  NamedAttrList fields;
-  for (auto [name, member] : kTextFields)
-    fields.append(name, builder.getStringAttr(this->*member));
-  for (auto [name, member] : kSizeFields)
-    fields.append(name, builder.getI64IntegerAttr(this->*member));
-  module->setAttr(kTargetAttr, fields.getDictionary(module.getContext()));
+  module->setAttr(kTargetAttr,
+                  builder.getAttr<fexec::TargetAttr>(
+                      builder.getStringAttr(cpu), builder.getStringAttr(triple),
+                      builder.getStringAttr(features), vectorBytes,
+                      vectorRegisters, l1Bytes, l2Bytes));
 }

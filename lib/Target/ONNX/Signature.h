@@ -6,7 +6,7 @@
 
 #include "ModelFile.h"
 
-#include "Fuse/Support/Manifest.h"
+#include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Target/ONNX/Import.h"
 
 namespace mlir::fuse::onnx_import {

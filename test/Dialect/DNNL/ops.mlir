@@ -33,7 +33,7 @@ func.func @dense(%m: index, %x: tensor<?x16xf32>, %w: tensor<4x16xf32>, %b: tens
 // CALLS-LABEL: func @norm
 // CALLS-NOT:   dnnl.
 // CALLS:       arith.constant 1056964608 : index
-// CALLS:       ftensor.invoke plan "fuseDnnlPlan" run "fuseDnnlRun" ({{.+}}, %arg0, %arg1, %arg2) :
+// CALLS:       fexec.invoke plan "fuseDnnlPlan" run "fuseDnnlRun" ({{.+}}, %arg0, %arg1, %arg2) :
 func.func @norm(%x: memref<3x8xf32>, %shift: memref<8xf32>, %y: memref<3x8xf32>) {
   %data = dnnl.layout [3, 8] strides [8, 1] offset [0]
   %row = dnnl.layout [8] strides [1] offset [0]

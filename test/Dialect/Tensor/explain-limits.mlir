@@ -3,7 +3,7 @@
 // RUN: fuse-opt %t --ftensor-explain-limits | FileCheck %s --check-prefix=MISS
 // RUN: fuse-opt %t --ftensor-explain-limits=disable=prologue | FileCheck %s --check-prefix=OFF
 
-// MISS: list = [{node = "{{[^"]*}}", reason = "the {{[0-9]+}} operations before it would be computed 2 times, which costs more than storing their result", rule = "prologue"}]
+// MISS: [#fuse.miss<rule = "prologue", node = "{{[^"]*}}", reason = "the {{[0-9]+}} operations before it would be computed 2 times, which costs more than storing their result">]
 // OFF-NOT: fuse.missed
 
 !t = tensor<6x6xf32>

@@ -1,6 +1,7 @@
 // A second backend, from the public headers alone: it has libm compute `sin`.
 // `fuse-test-backend FILE STAGE` prints the IR, or at "llvm" runs on ones.
 
+#include "Fuse/Dialect/Exec/IR/ExecOps.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "Fuse/Execution/Model.h"
 #include "Fuse/Execution/Report.h"
@@ -67,8 +68,8 @@ class Sine : public fuse::Backend {
     Value count = arith::ConstantIndexOp::create(
         rewriter, call->getLoc(),
         cast<ShapedType>(x.getType()).getNumElements());
-    rewriter.replaceOpWithNewOp<ftensor::InvokeOp>(call, "sinePlan", "sineRun",
-                                                   ValueRange{count, x, y});
+    rewriter.replaceOpWithNewOp<fexec::InvokeOp>(call, "sinePlan", "sineRun",
+                                                 ValueRange{count, x, y});
     return success();
   }
 };

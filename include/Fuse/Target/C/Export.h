@@ -3,7 +3,7 @@
 #ifndef FUSE_TARGET_C_EXPORT_H
 #define FUSE_TARGET_C_EXPORT_H
 
-#include "Fuse/Support/Manifest.h"
+#include "Fuse/Dialect/Fuse/IR/Manifest.h"
 
 namespace mlir::fuse {
 

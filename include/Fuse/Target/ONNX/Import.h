@@ -10,11 +10,6 @@
 
 namespace mlir::fuse {
 
-/// On the module, if there are any: the names of the model's inputs that have
-/// an initializer. They are constants, so a caller cannot feed them.
-inline constexpr llvm::StringLiteral kConstantInputsAttr =
-    "fuse.constant_inputs";
-
 struct ImportOptions {
   /// Fixed shapes for inputs, by name. A named dimension that one of them fixes
   /// is fixed in every other input, unless they give it several sizes.

@@ -2,6 +2,7 @@
 
 #include "Fuse/Dialect/DNNL/Transforms/Backend.h"
 #include "Call.h"
+#include "Fuse/Dialect/Exec/IR/ExecOps.h"
 #include "Fuse/Partition/Backend.h"
 #include "Fuse/Runtime/DNNL.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -98,8 +99,8 @@ class OneDNN : public fuse::Backend {
     SmallVector<Value> arguments = getValueOrCreateConstantIndexOp(
         rewriter, rewriter.getUnknownLoc(), encodePrimitive(op.getPrimitive()));
     llvm::append_range(arguments, op.getOperands().drop_front());
-    rewriter.replaceOpWithNewOp<ftensor::InvokeOp>(op, "fuseDnnlPlan",
-                                                   "fuseDnnlRun", arguments);
+    rewriter.replaceOpWithNewOp<fexec::InvokeOp>(op, "fuseDnnlPlan",
+                                                 "fuseDnnlRun", arguments);
     return success();
   }
 };

@@ -33,6 +33,7 @@ add_fuse_library(FuseGraphTransforms
   UserRules.cpp
 
   LINK_LIBS
+  FuseDialect
   FuseGraphDialect
   FuseSizes
   FuseSupport

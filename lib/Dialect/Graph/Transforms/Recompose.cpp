@@ -1,8 +1,9 @@
 // Runs the user's rules and the built-in families, then reports near misses.
 
 #include "Families.h"
+#include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
+#include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
-#include "Fuse/Support/Manifest.h"
 #include "Fuse/Support/Provenance.h"
 #include "Fuse/Support/UsesTensors.h"
 #include "UserRules.h"

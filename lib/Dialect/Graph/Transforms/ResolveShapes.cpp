@@ -1,10 +1,10 @@
 // Turns what each op needs of its dynamic sizes into checks at the call.
 
 #include "Fuse/Analysis/Sizes/SizeChecks.h"
+#include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Dialect/Graph/IR/Sizes.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
-#include "Fuse/Support/Manifest.h"
 #include "Fuse/Support/Provenance.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

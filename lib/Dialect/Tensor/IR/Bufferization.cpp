@@ -1,4 +1,4 @@
-// Teaches one-shot bufferization about views and weights.
+// Teaches one-shot bufferization about views.
 
 #include "Fuse/Analysis/Sizes/Extent.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
@@ -12,8 +12,7 @@ using namespace mlir::bufferization;
 using namespace mlir::ftensor;
 
 namespace {
-template <typename Model, typename OpTy>
-struct RowMajorModel : BufferizableOpInterface::ExternalModel<Model, OpTy> {
+struct ViewModel : BufferizableOpInterface::ExternalModel<ViewModel, ViewOp> {
   static MemRefType getRowMajorType(Value tensor) {
     auto type = cast<ShapedType>(tensor.getType());
     return MemRefType::get(type.getShape(), type.getElementType());
@@ -25,9 +24,7 @@ struct RowMajorModel : BufferizableOpInterface::ExternalModel<Model, OpTy> {
                                           SmallVector<Value> &) const {
     return cast<BufferLikeType>(getRowMajorType(value));
   }
-};
 
-struct ViewModel : RowMajorModel<ViewModel, ViewOp> {
   bool bufferizesToMemoryRead(Operation *, OpOperand &,
                               const AnalysisState &) const {
     return false;
@@ -75,21 +72,6 @@ struct ViewModel : RowMajorModel<ViewModel, ViewOp> {
   }
 };
 
-struct WeightModel : RowMajorModel<WeightModel, WeightOp> {
-  bool isWritable(Operation *, Value, const AnalysisState &) const {
-    return false;
-  }
-
-  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
-                          const BufferizationOptions &,
-                          BufferizationState &) const {
-    auto weight = cast<WeightOp>(op);
-    replaceOpWithNewBufferizedOp<WeightOp>(
-        rewriter, op, getRowMajorType(weight), weight.getOffset());
-    return success();
-  }
-};
-
 struct RangeModel
     : DstBufferizableOpInterfaceExternalModel<RangeModel, RangeOp> {
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
@@ -115,7 +97,6 @@ void ftensor::registerBufferizableOpInterfaceExternalModels(
   registry.addExtension(+[](MLIRContext *context, FTensorDialect *) {
     RangeOp::attachInterface<RangeModel>(*context);
     ViewOp::attachInterface<ViewModel>(*context);
-    WeightOp::attachInterface<WeightModel>(*context);
     context->loadDialect<memref::MemRefDialect>();
   });
 }

@@ -1,9 +1,29 @@
 // Verifies the `ftensor.` attributes, which may stand on any dialect's ops.
 
 #include "Fuse/Dialect/Tensor/IR/Strategy.h"
+#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
 using namespace mlir::ftensor;
+
+static LogicalResult verifyConstant(Operation *op, Attribute value,
+                                    TypeRange marked) {
+  if (!isa<UnitAttr>(value))
+    return op->emitError("'") << kConstantAttr << "' takes no value";
+  if (marked.empty() || !llvm::all_of(marked, llvm::IsaPred<ShapedType>))
+    return op->emitError("'") << kConstantAttr << "' marks only tensors";
+  return success();
+}
+
+static LogicalResult verifySavedBytes(Operation *op, Attribute value) {
+  auto bytes = dyn_cast<IntegerAttr>(value);
+  if (!bytes || !bytes.getType().isSignlessInteger(64) || bytes.getInt() < -1)
+    return op->emitError("'")
+           << kSavedBytesAttr
+           << "' must be an i64 size, or -1 if it is dynamic";
+  return success();
+}
 
 LogicalResult
 FTensorDialect::verifyOperationAttribute(Operation *op,
@@ -11,5 +31,18 @@ FTensorDialect::verifyOperationAttribute(Operation *op,
   if (llvm::is_contained({kStrategyAttr, kScheduleAttr, kInnerLoopAttr},
                          attribute.getName().getValue()))
     return verifyPlanAttribute(op, attribute);
+  if (attribute.getName() == kConstantAttr)
+    return verifyConstant(op, attribute.getValue(), op->getResultTypes());
+  if (attribute.getName() == kSavedBytesAttr)
+    return verifySavedBytes(op, attribute.getValue());
+  return success();
+}
+
+LogicalResult FTensorDialect::verifyRegionArgAttribute(
+    Operation *op, unsigned, unsigned position, NamedAttribute attribute) {
+  if (attribute.getName() == kConstantAttr)
+    return verifyConstant(
+        op, attribute.getValue(),
+        cast<FunctionOpInterface>(op).getArgumentTypes()[position]);
   return success();
 }

@@ -3,7 +3,6 @@
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "mlir/IR/DialectImplementation.h"
-#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -178,21 +177,5 @@ LogicalResult WindowsOp::verify() {
 LogicalResult
 WindowsOp::reifyResultShapes(OpBuilder &, ReifiedRankedShapedTypeDims &shapes) {
   shapes.push_back(getMixedSizes());
-  return success();
-}
-
-LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  auto callee = symbols.lookupNearestSymbolFrom<FunctionOpInterface>(
-      *this, getCalleeAttr());
-  if (!callee)
-    return emitOpError("(1) names no function: ") << getCalleeAttr();
-  Builder builder(getContext());
-  SmallVector<Type> expected(getArguments().getTypes());
-  expected.push_back(builder.getIndexType());
-  expected.push_back(
-      MemRefType::get(ShapedType::kDynamic, builder.getI8Type()));
-  FunctionType type = builder.getFunctionType(expected, {});
-  if (callee.getFunctionType() != type)
-    return emitOpError("(1) needs a callee of type ") << type;
   return success();
 }

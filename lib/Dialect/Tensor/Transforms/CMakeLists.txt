@@ -17,6 +17,7 @@ add_fuse_library(FuseTensorTransforms
   UserRules.cpp
 
   LINK_LIBS
+  FuseDialect
   FuseTensorDialect
   )
 add_dependencies(FuseTensorTransforms FuseKernelRulesIncGen FuseRangeRulesIncGen)

@@ -1,8 +1,9 @@
 // Reports the fusions that only a limit on a kernel's size prevents.
 
 #include "BuiltinRules.h"
+#include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
+#include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
-#include "Fuse/Support/Manifest.h"
 #include "Fuse/Support/Provenance.h"
 #include "mlir/Dialect/PDL/IR/PDL.h"
 #include "mlir/Dialect/PDLInterp/IR/PDLInterp.h"

@@ -49,6 +49,7 @@ def Recompose : Pass<"fgraph-recompose", "::mlir::ModuleOp"> {
   ];
   let dependentDialects = [
     "::mlir::fgraph::GraphDialect",
+    "::mlir::fuse::FuseDialect",
     "::mlir::pdl::PDLDialect",
     "::mlir::pdl_interp::PDLInterpDialect"
   ];

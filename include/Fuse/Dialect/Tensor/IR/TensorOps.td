@@ -4,7 +4,6 @@
 #define FUSE_DIALECT_TENSOR_IR_TENSOROPS_TD
 
 include "Fuse/Dialect/Tensor/IR/TensorBase.td"
-include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
@@ -253,101 +252,6 @@ def FTensor_WindowsOp
   let extraClassDeclaration = [{
     SmallVector<OpFoldResult> getMixedSizes();
   }];
-}
-
-def FTensor_WeightOp : FTensor_Op<"weight", [Pure]> {
-  let summary = "A part of the entry's weights";
-  let description = [{
-    The read-only tensor that starts `offset` bytes into the weights that the
-    caller passes. The module's manifest says how they are made.
-
-    ```mlir
-    %bias = ftensor.weight at 4096 : tensor<384xf32>
-    ```
-  }];
-  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$offset);
-  let results = (outs AnyTypeOf<[AnyStaticShapeTensor,
-                                 AnyStaticShapeMemRef]>:$result);
-  let assemblyFormat = "`at` $offset attr-dict `:` type($result)";
-}
-
-def FTensor_LaunchOp : FTensor_Op<"launch", [
-    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
-  let summary = "Runs the tasks of a kernel on the thread pool";
-  let description = [{
-    Calls `callee(arguments..., task, scratch)` for each `task` below `tasks`,
-    in any order and on any thread, and waits for all. `scratch` is the thread's
-    own `scratchBytes` of the workspace. `flops` and `bytes` estimate the work.
-
-    ```mlir
-    ftensor.launch @dense_0(%x, %y) tasks %n scratch %size flops %f bytes %b
-        : memref<8x16xf32>, memref<8x16xf32>
-    ```
-
-    Constraints:
-
-    1. The callee takes the arguments, an `index` and a `memref<?xi8>`, and
-       returns nothing.
-  }];
-  let arguments = (ins FlatSymbolRefAttr:$callee,
-                       Variadic<AnyTypeOf<[AnyMemRef, Index]>>:$arguments,
-                       Index:$tasks, Index:$scratchBytes, Index:$flops,
-                       Index:$bytes);
-  let assemblyFormat = [{
-    $callee `(` $arguments `)` `tasks` $tasks `scratch` $scratchBytes
-    `flops` $flops `bytes` $bytes attr-dict `:` type($arguments)
-  }];
-}
-
-def FTensor_InvokeOp : FTensor_Op<"invoke"> {
-  let summary = "Has a library run a kernel";
-  let description = [{
-    The entry's `plan` calls the C function `plan`, a `FuseLibraryPlan`, and its
-    `run` calls `run`, a `FuseLibraryRun`. Each gets the arguments as an array
-    of 64-bit words, in which a buffer is its address.
-
-    ```mlir
-    ftensor.invoke plan "scalePlan" run "scaleRun" (%n, %x, %y)
-        : index, memref<?xf32>, memref<?xf32>
-    ```
-  }];
-  let arguments = (ins StrAttr:$plan, StrAttr:$run,
-                       Variadic<AnyTypeOf<[AnyMemRef, Index]>>:$arguments);
-  let assemblyFormat = [{
-    `plan` $plan `run` $run ` ` `(` $arguments `)` attr-dict `:` type($arguments)
-  }];
-}
-
-def FTensor_WorkspaceOp : FTensor_Op<"workspace", [MemoryEffects<[MemWrite]>]> {
-  let summary = "The memory of one call";
-  let description = [{
-    States what the call needs, and gives it the `bytes` that its kernels share.
-    Those follow `scratchBytes` for each thread.
-
-    ```mlir
-    %memory = ftensor.workspace %size scratch %perThread : memref<?xi8>
-    ```
-  }];
-  let arguments = (ins Index:$bytes, Index:$scratchBytes);
-  let results = (outs MemRefRankOf<[I8], [1]>:$result);
-  let assemblyFormat =
-      "$bytes `scratch` $scratchBytes attr-dict `:` type($result)";
-}
-
-def FTensor_OutputOp : FTensor_Op<"output", [MemoryEffects<[MemWrite]>]> {
-  let summary = "The caller's memory for one result";
-  let description = [{
-    States the shape of the entry's result at `position`, and gives the bytes
-    that the caller has for it.
-
-    ```mlir
-    %memory = ftensor.output 0 [%batch, %c384] : memref<?xi8>
-    ```
-  }];
-  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$position,
-                       Variadic<Index>:$sizes);
-  let results = (outs MemRefRankOf<[I8], [1]>:$result);
-  let assemblyFormat = "$position ` ` `[` $sizes `]` attr-dict `:` type($result)";
 }
 
 #endif // FUSE_DIALECT_TENSOR_IR_TENSOROPS_TD

@@ -71,6 +71,7 @@ def ExplainLimits : Pass<"ftensor-explain-limits", "::mlir::ModuleOp"> {
     ListOption<"disable", "disable", "std::string", "Families that were off">
   ];
   let dependentDialects = [
+    "::mlir::fuse::FuseDialect",
     "::mlir::pdl::PDLDialect",
     "::mlir::pdl_interp::PDLInterpDialect"
   ];

@@ -1,9 +1,8 @@
-// Stores the manifest as builtin attributes. Each record lists its fields once,
-// in `visitFields`, which both the reader and the writer follow.
+// A list was stored as `{version = 1, list = [...]}` with a dictionary for each
+// record, and the target as one dictionary.
 
-#include "Fuse/Support/Manifest.h"
+#include "Upgrade.h"
 
-#include "mlir/IR/Builders.h"
 #include "mlir/IR/Diagnostics.h"
 
 #include <type_traits>
@@ -13,20 +12,17 @@ using namespace mlir::fuse;
 
 namespace {
 
-constexpr StringLiteral kEntriesAttr = "fuse.entries";
-constexpr StringLiteral kMissedAttr = "fuse.missed";
 constexpr int64_t kVersion = 1;
 
 /// Calls `visit(name, field)` for each field. A field that is an empty list or
-/// an absent optional is not stored.
+/// an absent optional was not stored.
 template <typename Record, typename Visitor>
 void visitFields(Record &record, Visitor visit) {
-  using Plain = std::remove_const_t<Record>;
-  if constexpr (std::is_same_v<Plain, PortInfo>) {
+  if constexpr (std::is_same_v<Record, PortInfo>) {
     visit("name", record.name);
     visit("type", record.type);
     visit("dims", record.dimNames);
-  } else if constexpr (std::is_same_v<Plain, KernelInfo>) {
+  } else if constexpr (std::is_same_v<Record, KernelInfo>) {
     visit("kind", record.kind);
     visit("backend", record.backend);
     visit("nodes", record.nodes);
@@ -36,63 +32,27 @@ void visitFields(Record &record, Visitor visit) {
     visit("outputs", record.outputs);
     visit("saved_bytes", record.savedBytes);
     visit("reason", record.reason);
-  } else if constexpr (std::is_same_v<Plain, WeightsInfo::Copy>) {
+  } else if constexpr (std::is_same_v<Record, WeightsInfo::Copy>) {
     visit("offset", record.offset);
     visit("value", record.value);
-  } else if constexpr (std::is_same_v<Plain, WeightsInfo>) {
+  } else if constexpr (std::is_same_v<Record, WeightsInfo>) {
     visit("bytes", record.bytes);
     visit("copies", record.copies);
     visit("sources", record.sources);
     visit("prepared_offsets", record.preparedOffsets);
-  } else if constexpr (std::is_same_v<Plain, EntryInfo>) {
+  } else if constexpr (std::is_same_v<Record, EntryInfo>) {
     visit("name", record.name);
     visit("inputs", record.inputs);
     visit("outputs", record.outputs);
     visit("kernels", record.kernels);
     visit("weights", record.weights);
   } else {
-    static_assert(std::is_same_v<Plain, MissInfo>);
+    static_assert(std::is_same_v<Record, MissInfo>);
     visit("rule", record.rule);
     visit("node", record.node);
     visit("reason", record.reason);
   }
 }
-
-/// Turns values into attributes, or into null if there is nothing to store.
-struct Writer {
-  Attribute write(const std::string &text) {
-    return builder.getStringAttr(text);
-  }
-  Attribute write(int64_t number) { return builder.getI64IntegerAttr(number); }
-  template <typename T>
-  Attribute write(const std::optional<T> &value) {
-    return value ? write(*value) : Attribute();
-  }
-  static Attribute write(RankedTensorType type) { return TypeAttr::get(type); }
-  static Attribute write(TypedAttr value) { return value; }
-
-  template <typename T>
-  Attribute write(const std::vector<T> &list) {
-    if (list.empty())
-      return {};
-    SmallVector<Attribute> items;
-    for (const T &item : list)
-      items.push_back(write(item));
-    return builder.getArrayAttr(items);
-  }
-
-  template <typename Record>
-  Attribute write(const Record &record) {
-    NamedAttrList fields;
-    visitFields(record, [&](StringRef name, const auto &field) {
-      if (Attribute value = this->write(field))
-        fields.append(name, value);
-    });
-    return fields.getDictionary(builder.getContext());
-  }
-
-  Builder builder;
-};
 
 /// Turns attributes, which may be null, back into values.
 struct Reader {
@@ -152,27 +112,10 @@ struct Reader {
 } // namespace
 
 template <typename Record>
-static void writeList(ModuleOp module, StringRef name,
-                      const std::vector<Record> &records) {
-  Writer writer{Builder(module)};
-  NamedAttrList fields;
-  fields.append("version", writer.write(kVersion));
-  if (Attribute list = writer.write(records))
-    fields.append("list", list);
-  module->setAttr(name, fields.getDictionary(module.getContext()));
-}
-
-template <typename Record>
-static FailureOr<std::vector<Record>> readList(ModuleOp module,
-                                               StringRef name) {
-  std::vector<Record> records;
-  Attribute attr = module->getAttr(name);
-  if (!attr)
-    return records;
-
-  auto fields = dyn_cast<DictionaryAttr>(attr);
+static FailureOr<std::vector<Record>> readList(ModuleOp module, StringRef name,
+                                               DictionaryAttr fields) {
   int64_t version = 0;
-  if (!fields || !Reader::read(fields.get("version"), version))
+  if (!Reader::read(fields.get("version"), version))
     return emitError(module.getLoc()) << "'" << name << "' has no version";
   if (version != kVersion)
     return emitError(module.getLoc())
@@ -180,6 +123,7 @@ static FailureOr<std::vector<Record>> readList(ModuleOp module,
            << ", but this Fuse reads version " << kVersion;
 
   Reader reader;
+  std::vector<Record> records;
   if (!reader.read(fields.get("list"), records))
     return emitError(module.getLoc())
            << "'" << name << "' is malformed at 'list" << reader.badField
@@ -187,24 +131,55 @@ static FailureOr<std::vector<Record>> readList(ModuleOp module,
   return records;
 }
 
-FailureOr<std::vector<EntryInfo>> fuse::readEntries(ModuleOp module) {
-  return readList<EntryInfo>(module, kEntriesAttr);
+FailureOr<std::vector<EntryInfo>> fuse::upgradeEntries(ModuleOp module,
+                                                       DictionaryAttr stored) {
+  // What stood between these stages was never a stored format.
+  if (auto stage = module->getAttrOfType<StringAttr>(kStageAttr);
+      stage && stage != "llvm")
+    return emitError(module.getLoc(), kStaleDumpMessage);
+  return readList<EntryInfo>(module, kEntriesAttr, stored);
 }
 
-void fuse::writeEntries(ModuleOp module, ArrayRef<EntryInfo> entries) {
-  writeList(module, kEntriesAttr, entries.vec());
+FailureOr<std::vector<MissInfo>> fuse::upgradeMisses(ModuleOp module,
+                                                     DictionaryAttr stored) {
+  return readList<MissInfo>(module, kMissedAttr, stored);
 }
 
-FailureOr<std::vector<MissInfo>> fuse::readMisses(ModuleOp module) {
-  return readList<MissInfo>(module, kMissedAttr);
+FailureOr<fexec::TargetAttr> fuse::upgradeTarget(ModuleOp module,
+                                                 DictionaryAttr stored) {
+  auto fail = [&] {
+    return emitError(module.getLoc()) << "in '" << kTargetAttr << "': ";
+  };
+  static constexpr StringLiteral kTexts[] = {"cpu", "triple", "features"};
+  static constexpr StringLiteral kSizes[] = {"vector_bytes", "vector_registers",
+                                             "l1_bytes", "l2_bytes"};
+  for (NamedAttribute field : stored) {
+    bool isText = llvm::is_contained(kTexts, field.getName());
+    if (!isText && !llvm::is_contained(kSizes, field.getName()))
+      return fail() << "unknown field " << field.getName();
+    if (isText && !isa<StringAttr>(field.getValue()))
+      return fail() << field.getName() << " must be a string";
+  }
+  // What is no size is read as -1, which the attribute refuses.
+  auto getSize = [&](StringRef name) {
+    std::optional<int64_t> size;
+    Reader().read(stored.get(name), size);
+    return size;
+  };
+  MLIRContext *context = module.getContext();
+  auto cpu = stored.getAs<StringAttr>("cpu");
+  auto target = fexec::TargetAttr::getChecked(
+      fail, context, cpu ? cpu : StringAttr::get(context, "native"),
+      stored.getAs<StringAttr>("triple"), stored.getAs<StringAttr>("features"),
+      getSize("vector_bytes"), getSize("vector_registers"), getSize("l1_bytes"),
+      getSize("l2_bytes"));
+  if (!target)
+    return failure();
+  return target;
 }
 
-void fuse::appendMisses(ModuleOp module, ArrayRef<MissInfo> misses) {
-  if (misses.empty())
-    return;
-  FailureOr<std::vector<MissInfo>> all = readMisses(module);
-  if (failed(all))
-    return;
-  llvm::append_range(*all, misses);
-  writeList(module, kMissedAttr, *all);
+// The manifest starts at `linalg`. Bytecode spells these names out too.
+bool fuse::isStaleDump(StringRef source) {
+  return source.contains(kEntriesAttr) && !source.contains("fexec") &&
+         !source.contains("llvm");
 }

@@ -1,12 +1,14 @@
 // Turns a kernel's function into one task of its parallel loop, with no
 // allocation, and its calls into launches.
 
-#include "Fuse/Codegen/Kernels.h"
-#include "Fuse/Codegen/Passes.h"
+#include "Buffers.h"
+#include "Fuse/Dialect/Exec/IR/ExecOps.h"
+#include "Fuse/Dialect/Exec/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Fuse/Runtime/Runtime.h"
+#include "Fuse/Support/Simplify.h"
+#include "KernelVariants.h"
 #include "RepeatedCopies.h"
-#include "Simplify.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -18,12 +20,13 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Interfaces/ValueBoundsOpInterface.h"
 
-namespace mlir::fuse {
+namespace mlir::fexec {
 #define GEN_PASS_DEF_OUTLINETASKS
-#include "Fuse/Codegen/Passes.h.inc"
-} // namespace mlir::fuse
+#include "Fuse/Dialect/Exec/Transforms/Passes.h.inc"
+} // namespace mlir::fexec
 
 using namespace mlir;
+using namespace mlir::fexec;
 using namespace mlir::fuse;
 
 /// LLVM keeps a stack buffer of this size in registers where it can.
@@ -59,7 +62,7 @@ static void expandCopy(memref::CopyOp copy) {
 }
 
 namespace {
-/// Rewrites one kernel's function, and then each call of it.
+/// Rewrites one variant of a kernel, and tells what a launch of it needs.
 class TaskFunction {
 public:
   explicit TaskFunction(func::FuncOp function)
@@ -71,8 +74,7 @@ public:
     if (failed(dropResults()))
       return failure();
     task = addArgument(top.getIndexType());
-    scratch =
-        addArgument(MemRefType::get(ShapedType::kDynamic, top.getI8Type()));
+    scratch = addArgument(getBytesType(top.getContext()));
     numTasks = arith::ConstantIndexOp::create(top, loc, 1);
     // The first op of the body may be an allocation, which is replaced.
     top.setInsertionPoint(numTasks.getDefiningOp());
@@ -87,31 +89,25 @@ public:
     for (auto forall : llvm::to_vector(function.getOps<scf::ForallOp>()))
       if (failed(selectTask(forall)))
         return failure();
+    function->removeAttr(kKernelAttr);
+    function->setAttr(kTaskAttr, top.getUnitAttr());
     return success();
   }
 
-  void launch(func::CallOp call) {
-    IRRewriter rewriter(call);
+  /// The number of tasks and the bytes of scratch, for a call with `operands`.
+  FailureOr<std::pair<Value, Value>> computeNeeds(OpBuilder &builder,
+                                                  ValueRange operands) {
     IRMapping mapping;
-    mapping.map(function.getArguments().drop_back(2), call.getOperands());
-    AffineMap work =
-        function->getAttrOfType<AffineMapAttr>(kWorkAttr).getValue();
-    auto measure = [&](unsigned which) -> Value {
-      return affine::AffineApplyOp::create(
-          rewriter, call.getLoc(), work.getSubMap(which),
-          call.getOperands().take_front(work.getNumSymbols()));
-    };
-    Value tasks = recompute(rewriter, numTasks, mapping);
-    Value ownBytes = recompute(rewriter, scratchBytes, mapping);
-    Value flops = measure(0), bytes = measure(1);
-    ftensor::LaunchOp::create(rewriter, call.getLoc(), call.getCalleeAttr(),
-                              call.getOperands(), tasks, ownBytes, flops,
-                              bytes);
-    rewriter.replaceOp(
-        call, llvm::map_to_vector(destinations, [&](unsigned position) {
-          return call.getOperand(position);
-        }));
+    mapping.map(function.getArguments().drop_back(2), operands);
+    Value tasks = recompute(builder, numTasks, mapping);
+    if (!tasks)
+      return function.emitError(
+          "the number of a kernel's tasks is not known before it runs");
+    return std::pair(tasks, recompute(builder, scratchBytes, mapping));
   }
+
+  /// For each former result, the argument that it is written to.
+  ArrayRef<unsigned> getDestinations() const { return destinations; }
 
 private:
   Value addArgument(Type type) {
@@ -125,7 +121,7 @@ private:
     Operation *exit = function.front().getTerminator();
     for (Value result : exit->getOperands()) {
       auto argument = dyn_cast<BlockArgument>(getRootBuffer(result));
-      if (!argument ||
+      if (!argument || !isa<MemRefType>(argument.getType()) ||
           function.getArgAttr(
               argument.getArgNumber(),
               bufferization::BufferizationDialect::kWritableAttrName))
@@ -150,6 +146,8 @@ private:
 
   LogicalResult place(memref::AllocOp alloc) {
     IRRewriter rewriter(alloc);
+    if (failed(checkPlaceable(alloc)))
+      return failure();
     MemRefType type = alloc.getType();
     int64_t staticBytes = ftensor::getStorageBytes(type.getElementType());
     for (int64_t size : type.getShape())
@@ -199,6 +197,8 @@ private:
   /// Replaces the loop by its iteration number `task`. What precedes it writes
   /// only temporaries, so each task repeats that for itself.
   LogicalResult selectTask(scf::ForallOp forall) {
+    if (forall.getNumResults() > 0)
+      return forall.emitError("has tensors: run fuse-bufferize first");
     for (Operation &other : function.front()) {
       if (&other == forall || isMemoryEffectFree(&other))
         continue;
@@ -224,8 +224,13 @@ private:
     for (size_t i = indices.size(); i-- > 0;) {
       Value span =
           rewriter.createOrFold<arith::SubIOp>(loc, ends[i], starts[i]);
-      Value count =
-          rewriter.createOrFold<arith::CeilDivUIOp>(loc, span, steps[i]);
+      // A launch computes this even where another variant runs.
+      Value step = steps[i];
+      if (!getConstantIntValue(step))
+        step = arith::MaxUIOp::create(
+            rewriter, loc, step,
+            arith::ConstantIndexOp::create(rewriter, loc, 1));
+      Value count = rewriter.createOrFold<arith::CeilDivUIOp>(loc, span, step);
       numTasks = rewriter.createOrFold<arith::MulIOp>(loc, numTasks, count);
       Value index =
           i == 0 ? rest : arith::RemUIOp::create(rewriter, loc, rest, count);
@@ -250,24 +255,107 @@ private:
   Value task, scratch, numTasks, scratchBytes;
   /// Where the temporaries start in the scratch.
   arith::ConstantOp firstOffset;
-  /// For each former result, the argument that it is written to.
   SmallVector<unsigned> destinations;
 };
 
-struct OutlineTasks : fuse::impl::OutlineTasksBase<OutlineTasks> {
-  void runOnOperation() override {
-    llvm::StringMap<SmallVector<func::CallOp>> calls;
-    getOperation().walk(
-        [&](func::CallOp call) { calls[call.getCallee()].push_back(call); });
-    for (auto function : getOperation().getOps<func::FuncOp>()) {
-      if (!isKernel(function))
-        continue;
-      TaskFunction task(function);
-      if (failed(task.rewrite()))
-        return signalPassFailure();
-      for (func::CallOp call : calls[function.getName()])
-        task.launch(call);
+/// Makes a task of each variant of one kernel, and a launch of each call.
+class KernelOutliner {
+public:
+  LogicalResult outline(func::FuncOp kernel, SymbolTable &symbols) {
+    if (!kernel.getBody().hasOneBlock() ||
+        !isa<func::ReturnOp>(kernel.front().back()))
+      return kernel.emitError("a kernel must be one block that returns");
+    if (llvm::any_of(kernel.getArgumentTypes(), llvm::IsaPred<TensorType>))
+      return kernel.emitError("has tensors: run fuse-bufferize first");
+    work = kernel->getAttrOfType<WorkAttr>(kKernelAttr).getMap();
+    variants = splitIntoVariants(kernel, symbols);
+    for (const KernelVariant &variant : variants) {
+      if (failed(tasks.emplace_back(variant.function).rewrite()))
+        return failure();
+      if (tasks.back().getDestinations() != tasks.front().getDestinations())
+        return emitError(
+            variant.function->getLoc(),
+            "the variants of a kernel write a result to different arguments");
     }
+    return success();
+  }
+
+  /// An entry has no branches, so the launch selects among the needs of all.
+  LogicalResult launch(func::CallOp call) {
+    ImplicitLocOpBuilder b(call.getLoc(), call);
+    ValueRange operands = call.getOperands();
+    SmallVector<Attribute> callees;
+    Value choice, numTasks, scratchBytes;
+    for (auto [position, variant, task] : llvm::enumerate(variants, tasks)) {
+      callees.push_back(SymbolRefAttr::get(variant.function));
+      auto needs = task.computeNeeds(b, variant.clamp(b, operands));
+      if (failed(needs))
+        return failure();
+      Value isTaken = position > 0 ? variant.isTaken(b, operands) : nullptr;
+      auto select = [&](Value own, Value earlier) {
+        return isTaken ? b.createOrFold<arith::SelectOp>(isTaken, own, earlier)
+                       : own;
+      };
+      numTasks = select(needs->first, numTasks);
+      scratchBytes = select(needs->second, scratchBytes);
+      if (variants.size() > 1)
+        choice = select(
+            arith::ConstantIndexOp::create(b, static_cast<int64_t>(position)),
+            choice);
+    }
+
+    auto measure = [&](unsigned which) -> Value {
+      return affine::AffineApplyOp::create(
+          b, work.getSubMap(which), operands.take_front(work.getNumSymbols()));
+    };
+    Value flops = measure(0), bytes = measure(1);
+    LaunchOp::create(b, b.getArrayAttr(callees), operands, choice, numTasks,
+                     scratchBytes, flops, bytes);
+    IRRewriter rewriter(call);
+    for (auto [result, position] :
+         llvm::zip_equal(call.getResults(), tasks.front().getDestinations()))
+      rewriter.replaceAllUsesWith(result, operands[position]);
+    rewriter.eraseOp(call);
+    return success();
+  }
+
+private:
+  AffineMap work;
+  SmallVector<KernelVariant> variants;
+  SmallVector<TaskFunction, 1> tasks;
+};
+
+struct OutlineTasks : fexec::impl::OutlineTasksBase<OutlineTasks> {
+  LogicalResult outlineAll(ModuleOp module) {
+    SymbolTable symbols(module);
+    DenseMap<Operation *, SmallVector<func::CallOp>> calls;
+    for (auto function : module.getOps<func::FuncOp>()) {
+      WalkResult walked = function.walk([&](func::CallOp call) -> WalkResult {
+        Operation *callee = symbols.lookup(call.getCallee());
+        if (callee && isKernel(callee) && !isEntry(function))
+          return call.emitError("only an entry may call a kernel");
+        calls[callee].push_back(call);
+        return success();
+      });
+      if (walked.wasInterrupted())
+        return failure();
+    }
+    for (func::FuncOp kernel :
+         llvm::filter_to_vector(module.getOps<func::FuncOp>(), isKernel)) {
+      SmallVector<func::CallOp> ofKernel = calls.lookup(kernel);
+      KernelOutliner outliner;
+      if (failed(outliner.outline(kernel, symbols)))
+        return failure();
+      for (func::CallOp call : ofKernel)
+        if (failed(outliner.launch(call)))
+          return failure();
+    }
+    return success();
+  }
+
+  void runOnOperation() override {
+    if (failed(outlineAll(getOperation())))
+      signalPassFailure();
   }
 };
 } // namespace

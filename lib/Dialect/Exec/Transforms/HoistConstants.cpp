@@ -1,21 +1,22 @@
 // Splits each entry into what runs once, on its constants, and what runs per
 // call.
 
-#include "Fuse/Codegen/Kernels.h"
-#include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Exec/IR/ExecOps.h"
+#include "Fuse/Dialect/Exec/Transforms/Passes.h"
+#include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
+#include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
-#include "Fuse/Partition/Attributes.h"
 #include "Fuse/Runtime/Runtime.h"
-#include "Fuse/Support/Manifest.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
-namespace mlir::fuse {
+namespace mlir::fexec {
 #define GEN_PASS_DEF_HOISTCONSTANTS
-#include "Fuse/Codegen/Passes.h.inc"
-} // namespace mlir::fuse
+#include "Fuse/Dialect/Exec/Transforms/Passes.h.inc"
+} // namespace mlir::fexec
 
 using namespace mlir;
+using namespace mlir::fexec;
 using namespace mlir::fuse;
 using ftensor::kConstantAttr;
 
@@ -49,6 +50,7 @@ public:
     if (SymbolTable::lookupSymbolIn(entry->getParentOp(), function->getName()))
       return entry.emitError("the name @")
              << function->getName() << " is needed for this function's weights";
+    markAsEntry(*function);
     (void)applyPatternsGreedily(*function, {});
     builder.setInsertionPointAfter(entry);
     builder.insert(function.release());
@@ -60,7 +62,8 @@ private:
     if (Value known = mapping.lookupOrNull(value))
       return known;
     Operation *op = value.getDefiningOp();
-    if (auto constant = dyn_cast<fgraph::ConstantOp>(op)) {
+    if (auto constant = dyn_cast<fgraph::ConstantOp>(op);
+        constant && isa<RankedTensorType>(value.getType())) {
       weights.sources.push_back(constant.getValue());
       mapping.map(value, function->front().addArgument(getStoredType(value),
                                                        op->getLoc()));
@@ -80,11 +83,62 @@ private:
 };
 } // namespace
 
+static bool isCall(Operation *op) {
+  return isa<func::CallOp>(op) || isLibraryCall(op);
+}
+
+/// Whether `op` can run before any call, given the ops before it that can.
+static bool isKnownEarly(Operation *op, const DenseSet<Operation *> &known) {
+  return op->getNumRegions() == 0 &&
+         (isa<func::CallOp>(op) ? op->hasAttr(kConstantAttr)
+                                : isMemoryEffectFree(op)) &&
+         !isa<WeightOp>(op) &&
+         llvm::all_of(op->getOperands(), [&](Value value) {
+           return known.contains(value.getDefiningOp());
+         });
+}
+
+/// Whether only calls read the results of `op`, directly or through views.
+static bool isOnlyReadByCalls(Operation *op) {
+  return llvm::all_of(op->getUsers(), [&](Operation *user) {
+    return user->getBlock() == op->getBlock() &&
+           (isCall(user) ||
+            (isa<ftensor::ViewOp>(user) && isOnlyReadByCalls(user)));
+  });
+}
+
+/// Fails unless each op that is marked as constant can be hoisted.
+static LogicalResult checkMarks(func::FuncOp entry) {
+  if (!entry.getBody().hasOneBlock())
+    return entry.emitError("an entry must have one block");
+  DenseSet<Operation *> known;
+  for (Operation &op : entry.front()) {
+    if (isKnownEarly(&op, known))
+      known.insert(&op);
+    if (!op.hasAttr(kConstantAttr))
+      continue;
+    if (!isa<func::CallOp>(op) || !known.contains(&op))
+      return op.emitError("is marked '")
+             << kConstantAttr << "', but is no call on constants alone";
+    if (!isOnlyReadByCalls(&op))
+      return op.emitError("only calls may read a prepared weight");
+  }
+  return success();
+}
+
+static bool canBeWeight(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && tensor.hasStaticShape() &&
+         tensor.getElementType().isIntOrFloat();
+}
+
 static LogicalResult hoist(func::FuncOp entry, WeightsInfo &weights) {
+  if (failed(checkMarks(entry)))
+    return failure();
   SetVector<Value> needed;
   SmallVector<func::CallOp> constantCalls;
   for (Operation &call : entry.front()) {
-    if (!isa<func::CallOp>(call) && !isLibraryCall(&call))
+    if (!isCall(&call))
       continue;
     if (call.hasAttr(kConstantAttr)) {
       constantCalls.push_back(cast<func::CallOp>(call));
@@ -98,6 +152,10 @@ static LogicalResult hoist(func::FuncOp entry, WeightsInfo &weights) {
   Preparation preparation(entry, weights);
   SmallVector<int64_t> offsets;
   for (Value value : needed) {
+    if (!canBeWeight(value.getType()))
+      return emitError(value.getLoc(), "a weight must be a tensor of numbers "
+                                       "with a static shape, not ")
+             << value.getType();
     offsets.push_back(weights.bytes);
     if (auto constant = value.getDefiningOp<fgraph::ConstantOp>())
       weights.copies.push_back({weights.bytes, constant.getValue()});
@@ -113,7 +171,7 @@ static LogicalResult hoist(func::FuncOp entry, WeightsInfo &weights) {
 
   auto builder = OpBuilder::atBlockBegin(&entry.front());
   for (auto [value, offset] : llvm::zip(needed, offsets))
-    Value(value).replaceAllUsesWith(ftensor::WeightOp::create(
+    Value(value).replaceAllUsesWith(WeightOp::create(
         builder, builder.getUnknownLoc(), getStoredType(value), offset));
   for (func::CallOp call : llvm::reverse(constantCalls)) {
     IRRewriter rewriter(call);
@@ -124,7 +182,7 @@ static LogicalResult hoist(func::FuncOp entry, WeightsInfo &weights) {
 }
 
 namespace {
-struct HoistConstants : fuse::impl::HoistConstantsBase<HoistConstants> {
+struct HoistConstants : fexec::impl::HoistConstantsBase<HoistConstants> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     FailureOr<std::vector<EntryInfo>> entries = readEntries(module);
@@ -132,15 +190,16 @@ struct HoistConstants : fuse::impl::HoistConstantsBase<HoistConstants> {
       return signalPassFailure();
     for (EntryInfo &info : *entries) {
       auto entry = module.lookupSymbol<func::FuncOp>(info.name);
-      if (!entry) {
+      if (!entry || !isEntry(entry)) {
         module.emitError("the manifest names @")
-            << info.name << ", which is missing";
+            << info.name << ", which is no entry";
         return signalPassFailure();
       }
       if (failed(hoist(entry, info.weights)))
         return signalPassFailure();
     }
-    writeEntries(module, *entries);
+    if (failed(writeEntries(module, *entries)))
+      signalPassFailure();
   }
 };
 } // namespace

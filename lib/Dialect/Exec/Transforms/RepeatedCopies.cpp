@@ -2,7 +2,7 @@
 // nothing writes to it after its first use.
 
 #include "RepeatedCopies.h"
-#include "Simplify.h"
+#include "Fuse/Support/Simplify.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -100,11 +100,11 @@ static SmallVector<Operation *> findCopiesTo(Value buffer,
   return copies;
 }
 
-SmallVector<Operation *> fuse::findRepeatedCopies(scf::ForallOp tasks,
-                                                  Value scratch) {
+SmallVector<Operation *> fexec::findRepeatedCopies(scf::ForallOp tasks,
+                                                   Value scratch) {
   SmallVector<Operation *> copies;
   // Scalar kernels can become C source, whose scratch lasts for one task.
-  if (!holdsProduct(tasks))
+  if (!fuse::holdsProduct(tasks))
     return copies;
   for (Operation *view : scratch.getUsers())
     llvm::append_range(copies, findCopiesTo(view->getResult(0), tasks));

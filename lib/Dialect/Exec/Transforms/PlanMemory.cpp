@@ -1,11 +1,13 @@
 // Places an entry's buffers in one workspace, by their lifetimes.
 
+#include "Buffers.h"
 #include "Fuse/Analysis/Sizes/Extent.h"
-#include "Fuse/Codegen/Kernels.h"
-#include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Exec/IR/ExecOps.h"
+#include "Fuse/Dialect/Exec/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
-#include "Simplify.h"
+#include "Fuse/Support/Simplify.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -13,12 +15,13 @@
 #include <map>
 #include <numeric>
 
-namespace mlir::fuse {
+namespace mlir::fexec {
 #define GEN_PASS_DEF_PLANMEMORY
-#include "Fuse/Codegen/Passes.h.inc"
-} // namespace mlir::fuse
+#include "Fuse/Dialect/Exec/Transforms/Passes.h.inc"
+} // namespace mlir::fexec
 
 using namespace mlir;
+using namespace mlir::fexec;
 using namespace mlir::fuse;
 
 namespace {
@@ -66,19 +69,41 @@ static SmallVector<Slot> assignSlots(SmallVector<Buffer *> buffers) {
   return slots;
 }
 
+/// Fails unless each buffer's lifetime can be read off a list of ops.
+static LogicalResult checkStraightLine(func::FuncOp function) {
+  if (!llvm::all_of(function.getArgumentTypes(), llvm::IsaPred<MemRefType>) ||
+      !llvm::all_of(function.getResultTypes(), llvm::IsaPred<MemRefType>))
+    return function.emitError("has tensors: run fuse-bufferize first");
+  if (!function.getBody().hasOneBlock() ||
+      !isa<func::ReturnOp>(function.front().back()))
+    return function.emitError("an entry must be one block that returns");
+  for (Operation &op : function.front()) {
+    if (op.getNumRegions() > 0)
+      return op.emitError("an entry has no control flow: put it in a kernel");
+    if (auto alloc = dyn_cast<memref::AllocOp>(op);
+        alloc && failed(checkPlaceable(alloc)))
+      return failure();
+    if (isa<memref::DeallocOp>(op) ||
+        (!isa<memref::AllocOp, ViewLikeOpInterface, WeightOp>(op) &&
+         llvm::any_of(op.getResultTypes(), llvm::IsaPred<BaseMemRefType>)))
+      return op.emitOpError("hides the lifetime of a buffer from the plan");
+  }
+  return success();
+}
+
 /// Moves the arithmetic on sizes, and its checks, before all work on buffers.
 /// Returns the first op after them.
 static FailureOr<Operation *> hoistSizes(func::FuncOp function) {
+  auto isBuffer = llvm::IsaPred<BaseMemRefType>;
   Operation *firstOther = nullptr;
   for (Operation &op : llvm::make_early_inc_range(function.front())) {
-    bool usesBuffer = llvm::any_of(op.getOperands(), [](Value operand) {
-      return isa<MemRefType>(operand.getType()) && !isa<BlockArgument>(operand);
+    bool usesBuffer = llvm::any_of(op.getOperands(), [&](Value operand) {
+      return isBuffer(operand.getType()) && !isa<BlockArgument>(operand);
     });
-    if (isa<memref::DimOp>(op) && usesBuffer)
-      return op.emitError("the size of a buffer is not known before the call");
-    if (usesBuffer ||
-        isa<ftensor::InvokeOp, ftensor::LaunchOp, func::ReturnOp>(op) ||
-        llvm::any_of(op.getResultTypes(), llvm::IsaPred<MemRefType>))
+    if (usesBuffer && !llvm::all_of(op.getResultTypes(), isBuffer))
+      return op.emitOpError("gives a value that is not known before the call");
+    if (usesBuffer || isa<InvokeOp, LaunchOp, func::ReturnOp>(op) ||
+        llvm::any_of(op.getResultTypes(), isBuffer))
       firstOther = firstOther ? firstOther : &op;
     else if (firstOther)
       op.moveBefore(firstOther);
@@ -99,16 +124,15 @@ static LogicalResult placeResults(func::FuncOp function, OpBuilder &builder) {
   Value zero = arith::ConstantIndexOp::create(builder, loc, 0);
   for (auto [position, result] : llvm::enumerate(exit->getOperands())) {
     auto alloc = getRootBuffer(result).getDefiningOp<memref::AllocOp>();
-    if (!alloc)
-      return exit->emitError("result ")
-             << position << " has no buffer of its own";
     Value shaped = result;
     while (auto cast = shaped.getDefiningOp<memref::CastOp>())
       shaped = cast.getSource();
     auto view = shaped.getDefiningOp<memref::ReinterpretCastOp>();
-    Value memory = ftensor::OutputOp::create(
-        builder, loc,
-        MemRefType::get(ShapedType::kDynamic, builder.getI8Type()), position,
+    if (!alloc || (!view && shaped != alloc.getResult()))
+      return exit->emitError("result ")
+             << position << " has no buffer of its own";
+    Value memory = OutputOp::create(
+        builder, loc, getBytesType(builder.getContext()), position,
         getValueOrCreateConstantIndexOp(
             builder, loc, view ? view.getMixedSizes() : alloc.getMixedSizes()));
     replaceWithBytes(alloc, memory, zero);
@@ -129,9 +153,9 @@ static void placeIntermediates(func::FuncOp function, OpBuilder &builder) {
   llvm::MapVector<Operation *, Buffer> buffers;
   SetVector<Value> scratchSizes;
   for (auto [time, op] : llvm::enumerate(function.front())) {
-    if (auto launch = dyn_cast<ftensor::LaunchOp>(op))
+    if (auto launch = dyn_cast<LaunchOp>(op))
       scratchSizes.insert(launch.getScratchBytes());
-    else if (!isa<ftensor::InvokeOp>(op))
+    else if (isa<ViewLikeOpInterface>(op))
       continue;
     for (Value argument : op.getOperands()) {
       auto alloc = getRootBuffer(argument).getDefiningOp<memref::AllocOp>();
@@ -164,20 +188,22 @@ static void placeIntermediates(func::FuncOp function, OpBuilder &builder) {
 
   Value scratchBytes =
       std::accumulate(scratchSizes.begin(), scratchSizes.end(), zero, max);
-  Value workspace = ftensor::WorkspaceOp::create(
-      builder, loc, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
-      offsets.back(), scratchBytes);
+  Value workspace =
+      WorkspaceOp::create(builder, loc, getBytesType(builder.getContext()),
+                          offsets.back(), scratchBytes);
   for (auto [slot, offset] : llvm::zip(slots, offsets))
     for (Buffer *buffer : llvm::make_second_range(slot.buffers))
       replaceWithBytes(buffer->alloc, workspace, offset);
 }
 
 namespace {
-struct PlanMemory : fuse::impl::PlanMemoryBase<PlanMemory> {
+struct PlanMemory : fexec::impl::PlanMemoryBase<PlanMemory> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (!isEntry(function))
+    if (!isEntry(function) || !function.getOps<WorkspaceOp>().empty())
       return;
+    if (failed(checkStraightLine(function)))
+      return signalPassFailure();
     RewritePatternSet patterns(&getContext());
     populateSimplifications(patterns);
     FrozenRewritePatternSet simplifications(std::move(patterns));

@@ -1,9 +1,11 @@
 // What a compiled module says about itself. It travels in module attributes, so
-// it survives printing, pipes and every later stage.
+// it survives printing, pipes and every later stage. These structs have the
+// fields of `#fexec.entry` and `#fuse.miss`.
 
-#ifndef FUSE_SUPPORT_MANIFEST_H
-#define FUSE_SUPPORT_MANIFEST_H
+#ifndef FUSE_DIALECT_FUSE_IR_MANIFEST_H
+#define FUSE_DIALECT_FUSE_IR_MANIFEST_H
 
+#include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/BuiltinTypes.h"
 
@@ -12,16 +14,6 @@
 #include <vector>
 
 namespace mlir::fuse {
-
-/// On a module: the last stage that it went through.
-inline constexpr llvm::StringLiteral kStageAttr = "fuse.stage";
-/// On a module: how many threads run it unless the caller says otherwise.
-inline constexpr llvm::StringLiteral kThreadsAttr = "fuse.threads";
-/// On a function's argument or result: the name that callers know it by.
-inline constexpr llvm::StringLiteral kNameAttr = "fuse.name";
-/// On a function's argument: a name for each dimension, or "". Dimensions that
-/// share a name are equal.
-inline constexpr llvm::StringLiteral kDimsAttr = "fuse.dims";
 
 /// An input or output, with the type that the source graph gave it.
 struct PortInfo {
@@ -78,12 +70,20 @@ struct MissInfo {
 /// Reads the attribute `fuse.entries`, with an error if it is malformed or of
 /// an unknown version. Without it there are none.
 FailureOr<std::vector<EntryInfo>> readEntries(ModuleOp module);
-void writeEntries(ModuleOp module, ArrayRef<EntryInfo> entries);
+/// Fails with an error if they break a constraint of `#fexec.entry`.
+LogicalResult writeEntries(ModuleOp module, ArrayRef<EntryInfo> entries);
 
 /// Reads the attribute `fuse.missed`; without it there are none.
 FailureOr<std::vector<MissInfo>> readMisses(ModuleOp module);
 void appendMisses(ModuleOp module, ArrayRef<MissInfo> misses);
 
+/// Whether `source`, text or bytecode that does not parse, is what Fuse 0.1
+/// printed after `linalg`, `tile`, `vectorize` or `bufferize`.
+bool isStaleDump(StringRef source);
+inline constexpr llvm::StringLiteral kStaleDumpMessage =
+    "an earlier Fuse printed this IR between the stages 'partition' and "
+    "'llvm', where its form has changed: lower the graph again";
+
 } // namespace mlir::fuse
 
-#endif // FUSE_SUPPORT_MANIFEST_H
+#endif // FUSE_DIALECT_FUSE_IR_MANIFEST_H

@@ -1,0 +1,64 @@
+// The passes that make a program of entries and their kernels, in the order in
+// which they run.
+
+#ifndef FUSE_DIALECT_EXEC_TRANSFORMS_PASSES_TD
+#define FUSE_DIALECT_EXEC_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def HoistConstants : Pass<"fuse-hoist-constants", "::mlir::ModuleOp"> {
+  let summary = "Moves all that depends on constants alone out of each entry";
+  let description = [{
+    The calls that are marked `ftensor.constant` become the entry
+    `<name>_prepare`, which runs once. What the remaining calls read of them, or
+    of constants, gets a place in the weights, in the order of use. The entry's
+    `#fexec.weights` in `fuse.entries` records how to fill each place.
+  }];
+  let dependentDialects = [
+    "::mlir::fexec::FExecDialect",
+    "::mlir::fuse::FuseDialect"
+  ];
+}
+
+def OutlineTasks : Pass<"fuse-outline-tasks", "::mlir::ModuleOp"> {
+  let summary = "Makes each kernel one task of its parallel loop, and launches it";
+  let description = [{
+    A bufferized `fexec.kernel` becomes an `fexec.task` that runs one iteration
+    of its `scf.forall`, or all of it if it has none. Its temporaries move to the
+    stack if they are small and static, and else to its thread's scratch. No
+    allocation is left, or the pass fails.
+
+    A copy of a product's rows stays there for the thread's next task, if that
+    differs only in its columns.
+
+    A kernel may be a chain of `scf.if` that compare its `index` arguments with
+    constants. Each branch is then a variant with a task of its own, and one
+    `fexec.launch` chooses among them.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::arith::ArithDialect",
+    "::mlir::fexec::FExecDialect",
+    "::mlir::linalg::LinalgDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::ub::UBDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
+def PlanMemory : Pass<"fuse-plan-memory", "::mlir::func::FuncOp"> {
+  let summary = "Lays an entry's buffers out in one workspace";
+  let description = [{
+    Buffers that are never live together share a slot. The slots' sizes and
+    offsets are arithmetic on the input's dimensions. Results are written
+    straight to the caller's memory.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::fexec::FExecDialect",
+    "::mlir::memref::MemRefDialect"
+  ];
+}
+
+#endif // FUSE_DIALECT_EXEC_TRANSFORMS_PASSES_TD

@@ -1,0 +1,6 @@
+set(LLVM_TARGET_DEFINITIONS FuseDialect.td)
+mlir_tablegen(FuseDialect.h.inc -gen-dialect-decls -dialect=fuse)
+mlir_tablegen(FuseDialect.cpp.inc -gen-dialect-defs -dialect=fuse)
+mlir_tablegen(FuseAttributes.h.inc -gen-attrdef-decls -attrdefs-dialect=fuse)
+mlir_tablegen(FuseAttributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=fuse)
+add_fuse_tablegen_target(FuseDialectIncGen)

@@ -1,0 +1,13 @@
+add_fuse_library(FuseExecTransforms
+  HoistConstants.cpp
+  KernelVariants.cpp
+  OutlineTasks.cpp
+  PlanMemory.cpp
+  RepeatedCopies.cpp
+
+  LINK_LIBS
+  FuseDialect
+  FuseExecDialect
+  FuseSupport
+  FuseTensorDialect
+  )

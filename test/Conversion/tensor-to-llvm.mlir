@@ -1,0 +1,81 @@
+// RUN: fuse-opt %s --split-input-file --verify-diagnostics --fuse-tensor-to-llvm | FileCheck %s
+
+// CHECK-LABEL: llvm.func internal @copy(%arg0: !llvm.ptr {llvm.noalias}, %arg1: i64,
+// CHECK-LABEL: llvm.func internal @copy_task(%arg0: !llvm.ptr, %arg1: i64, %arg2: !llvm.ptr) -> !llvm.ptr
+// CHECK:       llvm.mlir.global private constant @{{.*}}("dimension 0 of 'x' is negative or too large\00")
+// CHECK-LABEL: llvm.func @fuse_main_run(%arg0: !llvm.ptr) -> i32
+// CHECK-NOT:     fexec.
+// CHECK:         %[[TASK:.*]] = llvm.mlir.addressof @copy_task
+// CHECK:         llvm.call @fuseLaunch(%arg0, %{{.*}}, %[[TASK]],
+// CHECK:         llvm.call @libraryRun(
+func.func private @declared(i64)
+func.func private @copy(%x: memref<?xf32>, %task: index, %scratch: memref<?xi8>) attributes {fexec.task} {
+  return
+}
+func.func @main(%x: memref<?xf32> {fuse.name = "x"}) attributes {fexec.entry} {
+  %n = arith.constant 1 : index
+  %workspace = fexec.workspace %n scratch %n : memref<?xi8>
+  fexec.launch @copy(%x) tasks %n scratch %n flops %n bytes %n : memref<?xf32>
+  fexec.invoke plan "libraryPlan" run "libraryRun" (%x) : memref<?xf32>
+  return
+}
+
+// -----
+
+// expected-error @below {{has no memory plan: run fuse-plan-memory first}}
+func.func @main() attributes {fexec.entry} {
+  return
+}
+
+// -----
+
+// expected-error @below {{is no task yet: run fuse-outline-tasks first}}
+func.func private @kernel() attributes {fexec.kernel = #fexec.work<() -> (0, 0)>} {
+  return
+}
+
+// -----
+
+// expected-error @below {{the ABI passes only row-major memrefs}}
+func.func @main(%x: tensor<f32>) attributes {fexec.entry} {
+  return
+}
+
+// -----
+
+// expected-error @below {{an entry must have one block}}
+func.func @main() attributes {fexec.entry} {
+  cf.br ^next
+^next:
+  return
+}
+
+// -----
+
+func.func @main() attributes {fexec.entry} {
+  %n = arith.constant 0 : index
+  // expected-error @below {{precedes the workspace}}
+  fexec.invoke plan "p" run "r" (%n) : index
+  %workspace = fexec.workspace %n scratch %n : memref<?xi8>
+  return
+}
+
+// -----
+
+func.func @main() attributes {fexec.entry} {
+  %n = arith.constant 0 : index
+  %workspace = fexec.workspace %n scratch %n : memref<?xi8>
+  // expected-error @below {{must follow the outputs before it}}
+  %output = fexec.output 1 [] : memref<?xi8>
+  return
+}
+
+// -----
+
+// expected-error @below {{the ABI needs the name @fuse_main_run}}
+func.func private @fuse_main_run()
+func.func @main() attributes {fexec.entry} {
+  %n = arith.constant 0 : index
+  %workspace = fexec.workspace %n scratch %n : memref<?xi8>
+  return
+}
