@@ -42,9 +42,11 @@ func.func @few(%x: tensor<16x512xf32>) -> tensor<16x128xf32> {
   return %y : tensor<16x128xf32>
 }
 
+// PANEL-LABEL: func private @dense_{{[0-9]+}}_variant0(
+
 // In four steps, each of 16 tiles or more asks for one line, and each of fewer for eight.
 // The short tiles after them ask for none.
-// PANEL-LABEL: func private @dense_3(
+// PANEL-LABEL: func private @dense_{{[0-9]+}}_variant1(
 // PANEL:         arith.cmpi uge, %{{.*}}, %c96
 // PANEL:         scf.if
 // PANEL:           memref.prefetch

@@ -1,5 +1,5 @@
 // REQUIRES: x86
-// DEFINE: %{kernels} = fuse-opt %s --fuse-graph-to-tensor
+// DEFINE: %{kernels} = fuse-opt %s --fgraph-resolve-shapes --fuse-graph-to-tensor
 // DEFINE: %{select} = fuse-opt --mlir-print-local-scope --fuse-select-strategy
 // RUN: %{kernels} --fuse-choose-target=cpu=x86-64-v3 | %{select} | FileCheck %s --check-prefixes=CHECK,V3 -DWIDTH=16 -DDEPTH=512
 // RUN: %{kernels} --fuse-choose-target=cpu=znver4 | %{select} | FileCheck %s --check-prefixes=CHECK,ZEN -DWIDTH=64 -DDEPTH=128
@@ -50,6 +50,15 @@ func.func @few(%x: tensor<16x1024xf32>) -> tensor<16x128xf32> {
   return %0 : tensor<16x128xf32>
 }
 
+// With a dynamic number of rows, a launch chooses between that and the usual.
+// CHECK-LABEL: @dynamic(
+// CHECK: variants<loop = 0, up_to = [64], strategies = [#ftensor.product_strategy<tile = [4, [[WIDTH]]], {{.*}} depth_block = [[DEPTH]], {{.*}}product_strategy<tile = [6, [[WIDTH]]]
+func.func @dynamic(%x: tensor<?x1024xf32>) -> tensor<?x128xf32> {
+  %w = fgraph.constant dense_resource<weights> : tensor<1024x128xf32>
+  %0 = fgraph.dense %x, %w : (tensor<?x1024xf32>, tensor<1024x128xf32>) -> tensor<?x128xf32>
+  return %0 : tensor<?x128xf32>
+}
+
 // CHECK-LABEL: @bytes(
 // V3: lhs = <copied i16, {{.*}} rhs = [<packed i8>], inner_loop = <micro_kernel = <"vpmaddwd", [1, 8, 2], i16 * i16 -> i32>, prefetch
 // ZEN: lhs = <copied ui8, {{.*}} rhs = [<packed i8>], inner_loop = <micro_kernel = <"vpdpbusd", [1, 16, 4], ui8 * i8 -> i32>, unroll = 4
@@ -85,7 +94,7 @@ func.func @along_rows(%x: tensor<100x384xf32>) -> tensor<100x384xf32> {
 // A strategy that is there already stays.
 // CHECK-LABEL: @given(
 // CHECK: map_strategy<tasks = [3], vector = [2]>
-func.func @given() -> tensor<9xf32> {
-  %0 = fgraph.iota [9] {ftensor.strategy = #ftensor.map_strategy<tasks = [3], vector = [2]>} : tensor<9xf32>
-  return %0 : tensor<9xf32>
+func.func @given(%n: index) -> tensor<?xf32> {
+  %0 = fgraph.iota [%n] {ftensor.strategy = #ftensor.map_strategy<tasks = [3], vector = [2]>} : tensor<?xf32>
+  return %0 : tensor<?xf32>
 }

@@ -105,7 +105,12 @@ public:
       widenTile();
   }
 
-  StrategyAttrInterface select() const { return selectFor(rows); }
+  StrategyAttrInterface select() const {
+    if (ShapedType::isStatic(rows) || !streamsWeights())
+      return selectFor(rows);
+    return VariantsAttr::get(context, product.rows.back(), kFewRows,
+                             {selectFor(16), selectFor(rows)});
+  }
 
 private:
   bool arePackable() const {

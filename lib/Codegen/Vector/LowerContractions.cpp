@@ -3,11 +3,12 @@
 
 #include "../CPU/Architecture.h"
 #include "../Simplify.h"
-#include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Exec/IR/Functions.h"
 #include "Fuse/Dialect/Tensor/IR/Dot.h"
 #include "PrefetchWeights.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
@@ -300,7 +301,7 @@ struct LowerContractions
     : fuse::impl::LowerContractionsBase<LowerContractions> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (!isKernel(function))
+    if (fexec::isEntry(function))
       return;
     FailureOr<Target> target = Target::lookup(function);
     if (failed(target))

@@ -2,10 +2,11 @@
 // patterns.
 
 #include "../Simplify.h"
-#include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Exec/IR/Functions.h"
 #include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -221,7 +222,7 @@ struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
   }
 
   void runOnOperation() override {
-    if (!isKernel(getOperation()))
+    if (fexec::isEntry(getOperation()))
       return;
     unrollShortLoops(getOperation());
     for (const FrozenRewritePatternSet &step : steps)

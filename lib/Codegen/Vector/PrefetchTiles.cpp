@@ -1,9 +1,10 @@
 // Asks for a tile's memory before the product that precedes its use.
 
 #include "../Simplify.h"
-#include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Exec/IR/Functions.h"
 #include "Fuse/Dialect/Tensor/IR/Strategy.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/ValueBoundsOpInterface.h"
@@ -121,7 +122,7 @@ static void prefetchIn(Block &block) {
 namespace {
 struct PrefetchTiles : fuse::impl::PrefetchTilesBase<PrefetchTiles> {
   void runOnOperation() override {
-    if (isKernel(getOperation()))
+    if (!fexec::isEntry(getOperation()))
       getOperation().walk([](Block *block) { prefetchIn(*block); });
   }
 };

@@ -42,10 +42,11 @@ public:
   func::CallOp finish(ArrayRef<func::CallOp> calls, const Extent &size,
                       ArrayRef<int64_t> bounds, StringRef name,
                       OpBuilder &caller) {
-    Value inside = arith::ConstantIndexOp::create(builder, size.getFactor());
-    for (Value symbol : size.getSymbols())
-      inside = builder.createOrFold<arith::MulIOp>(getInput(symbol), inside);
-    func::ReturnOp::create(builder, emitChoice(calls, inside, bounds));
+    // A launch can choose by an argument, but not by arithmetic on several.
+    Value extent =
+        cast<Value>(size.materialize(caller, caller.getUnknownLoc()));
+    func::ReturnOp::create(builder,
+                           emitChoice(calls, getInput(extent), bounds));
     function.setName(name);
     return func::CallOp::create(caller, builder.getLoc(),
                                 library.intern(function), operands);

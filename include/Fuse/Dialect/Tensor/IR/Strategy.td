@@ -36,6 +36,7 @@ class FTensor_Strategy<string name, string prefix>
     : AttrDef<FTensor_Dialect, name # "Strategy",
               [DeclareAttrInterfaceMethods<FTensor_StrategyAttrInterface>]> {
   let mnemonic = prefix # "_strategy";
+  let genMnemonicAlias = 1;
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }
@@ -198,6 +199,7 @@ def FTensor_ScalarStrategyAttr : FTensor_Strategy<"Scalar", "scalar"> {
 def FTensor_VariantsAttr : AttrDef<FTensor_Dialect, "Variants",
     [DeclareAttrInterfaceMethods<FTensor_StrategyAttrInterface>]> {
   let mnemonic = "variants";
+  let genMnemonicAlias = 1;
   let summary = "A strategy for each range of a run-time size";
   let description = [{
     A launch takes the first strategy whose bound in `up_to` is at least the extent
