@@ -1,6 +1,6 @@
 add_fuse_library(FuseFrontend
+  Draft.cpp
   Formulas.cpp
-  GraphEmitter.cpp
   Linalg.cpp
   LinalgWindows.cpp
   LoopNest.cpp
@@ -10,6 +10,6 @@ add_fuse_library(FuseFrontend
   Tosa.cpp
 
   LINK_LIBS
-  FuseGraphDialect
+  FuseGraphBuilder
   FuseSupport
   )

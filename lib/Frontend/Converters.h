@@ -1,10 +1,10 @@
 // The graph of each kind of foreign op. Each function returns null, or nothing,
-// only after it has refused.
+// only after the draft has failed.
 
 #ifndef FUSE_LIB_FRONTEND_CONVERTERS_H
 #define FUSE_LIB_FRONTEND_CONVERTERS_H
 
-#include "GraphEmitter.h"
+#include "Draft.h"
 
 namespace mlir::linalg {
 class LinalgOp;
@@ -12,18 +12,16 @@ class LinalgOp;
 
 namespace mlir::fuse {
 
-Value convertTosaOp(GraphEmitter &graph, Operation *op);
+Value convertTosaOp(Draft &graph, Operation *op);
 
-Value convertTensorOp(GraphEmitter &graph, Operation *op);
+Value convertTensorOp(Draft &graph, Operation *op);
 
 /// Applies an op of `arith` or `math` to each element of `operands`, in which
 /// `index` has become `i64`.
-Value convertScalarOp(GraphEmitter &graph, Operation *op,
-                      ArrayRef<Value> operands);
+Value convertScalarOp(Draft &graph, Operation *op, ArrayRef<Value> operands);
 
 /// Null for each result that is unused.
-SmallVector<Value> convertStructuredOp(GraphEmitter &graph,
-                                       linalg::LinalgOp op);
+SmallVector<Value> convertStructuredOp(Draft &graph, linalg::LinalgOp op);
 
 } // namespace mlir::fuse
 

@@ -9,38 +9,36 @@ using namespace mlir;
 using namespace mlir::fuse;
 using namespace mlir::fgraph;
 
-Value fuse::asUnsigned(GraphEmitter &graph, Value x) {
-  if (graph.hasRefused())
+Value fuse::asUnsigned(Draft &graph, Value x) {
+  if (graph.hasFailed())
     return {};
   unsigned width = typeOf(x).getElementTypeBitWidth();
   if (width == 1)
     return x;
-  return graph.convert(
+  return graph.cast(
       x, IntegerType::get(x.getContext(), width, IntegerType::Unsigned));
 }
 
-static Value twoToThe(GraphEmitter &graph, Value count) {
+static Value twoToThe(Draft &graph, Value count) {
   return graph.create<PowOp>(graph.like(count, 2), count);
 }
 
-Value fuse::shiftLeft(GraphEmitter &graph, Value x, Value count) {
+Value fuse::shiftLeft(Draft &graph, Value x, Value count) {
   return graph.create<MulOp>(x, twoToThe(graph, count));
 }
 
-Value fuse::shiftRightLogical(GraphEmitter &graph, Value x, Value count) {
-  if (graph.hasRefused())
+Value fuse::shiftRightLogical(Draft &graph, Value x, Value count) {
+  if (graph.hasFailed())
     return {};
   Value divisor = asUnsigned(graph, twoToThe(graph, count));
-  return graph.convert(graph.create<DivOp>(asUnsigned(graph, x), divisor),
-                       getElementTypeOrSelf(x));
+  return graph.cast(graph.create<DivOp>(asUnsigned(graph, x), divisor),
+                    getElementTypeOrSelf(x));
 }
 
-Value fuse::shiftRightArithmetic(GraphEmitter &graph, Value x, Value count) {
+Value fuse::shiftRightArithmetic(Draft &graph, Value x, Value count) {
   // Flipping the bits of a negative number makes division round down.
-  Value isNegative =
-      graph.create<CompareOp>(Predicate::lt, x, graph.like(x, 0));
-  Value flip =
-      graph.create<SelectOp>(isNegative, graph.like(x, -1), graph.like(x, 0));
+  Value isNegative = graph.compare(Predicate::lt, x, graph.like(x, 0));
+  Value flip = graph.select(isNegative, graph.like(x, -1), graph.like(x, 0));
   Value shifted = shiftRightLogical(graph, graph.create<XorOp>(x, flip), count);
   return graph.create<XorOp>(shifted, flip);
 }
@@ -49,15 +47,15 @@ static bool canBeNan(Value x) {
   return x && isa<FloatType>(getElementTypeOrSelf(x));
 }
 
-Value Extremum::of(GraphEmitter &graph, Value a, Value b) const {
+Value Extremum::of(Draft &graph, Value a, Value b) const {
   Value result = isMax ? graph.create<MaxOp>(a, b) : graph.create<MinOp>(a, b);
   if (!ignoresNan || !canBeNan(result))
     return result;
-  result = graph.create<SelectOp>(graph.create<IsNanOp>(b), a, result);
-  return graph.create<SelectOp>(graph.create<IsNanOp>(a), b, result);
+  result = graph.select(graph.create<IsNanOp>(b), a, result);
+  return graph.select(graph.create<IsNanOp>(a), b, result);
 }
 
-Value Extremum::along(GraphEmitter &graph, Value x, ArrayRef<int64_t> axes,
+Value Extremum::along(Draft &graph, Value x, ArrayRef<int64_t> axes,
                       bool keepDims) const {
   return through(graph, x, [&](Value terms) {
     return isMax ? graph.create<ReduceMaxOp>(terms, axes, keepDims)
@@ -65,20 +63,20 @@ Value Extremum::along(GraphEmitter &graph, Value x, ArrayRef<int64_t> axes,
   });
 }
 
-Value Extremum::through(GraphEmitter &graph, Value x,
+Value Extremum::through(Draft &graph, Value x,
                         function_ref<Value(Value)> reduce) const {
   if (!ignoresNan || !canBeNan(x))
     return reduce(x);
   Value isNan = graph.create<IsNanOp>(x), zero = graph.like(x, 0);
   Value neutral = graph.like(x, isMax ? -INFINITY : INFINITY);
-  Value best = reduce(graph.create<SelectOp>(isNan, neutral, x));
-  Value mark = reduce(graph.create<SelectOp>(isNan, neutral, zero));
-  Value hasNumber = graph.create<CompareOp>(Predicate::eq, mark, zero);
-  return graph.create<SelectOp>(hasNumber, best, graph.like(x, NAN));
+  Value best = reduce(graph.select(isNan, neutral, x));
+  Value mark = reduce(graph.select(isNan, neutral, zero));
+  Value hasNumber = graph.compare(Predicate::eq, mark, zero);
+  return graph.select(hasNumber, best, graph.like(x, NAN));
 }
 
-Value fuse::multiplyMatrices(GraphEmitter &graph, Value lhs, Value rhs) {
-  if (graph.hasRefused())
+Value fuse::multiplyMatrices(Draft &graph, Value lhs, Value rhs) {
+  if (graph.hasFailed())
     return {};
   Value weights = rhs;
   if (auto repeated = rhs.getDefiningOp<BroadcastOp>())
@@ -91,43 +89,43 @@ Value fuse::multiplyMatrices(GraphEmitter &graph, Value lhs, Value rhs) {
       lhs, graph.mergeAxes(weights, {shape.size() - 1, 1}), false);
 }
 
-Value fuse::insertSlice(GraphEmitter &graph, Value inner, Value outer,
-                        ArrayRef<OpFoldResult> offsets) {
-  if (graph.hasRefused())
+Value fuse::insertSlice(Draft &graph, Value inner, Value outer,
+                        ArrayRef<Size> offsets) {
+  if (graph.hasFailed())
     return {};
   // The block grows to the whole extent of one axis after the other.
-  Sizes starts(offsets), sizes = graph.getSizes(inner);
+  SymbolicShape starts(offsets), sizes = graph.getShape(inner);
   for (int64_t axis : llvm::reverse(llvm::seq(typeOf(outer).getRank()))) {
-    OpFoldResult extent = graph.getSize(outer, axis);
-    OpFoldResult end = graph.combine<arith::AddIOp>(sizes[axis], offsets[axis]);
+    Size extent = graph.getSize(outer, axis);
+    Size end = sizes[axis] + offsets[axis];
     SmallVector<Value> parts;
-    auto keep = [&](OpFoldResult start, OpFoldResult count) {
+    auto keep = [&](const Size &start, const Size &count) {
       starts[axis] = start;
       sizes[axis] = count;
-      if (!isZeroInteger(count))
-        parts.push_back(graph.slice(outer, starts, sizes));
+      if (count != 0)
+        parts.push_back(graph.extractSlice(outer, starts, sizes));
     };
-    keep(graph.index(0), offsets[axis]);
+    keep(0, offsets[axis]);
     parts.push_back(inner);
-    keep(end, graph.combine<arith::SubIOp>(extent, end));
+    keep(end, extent - end);
     if (parts.size() > 1)
       inner = graph.create<ConcatOp>(parts, axis);
-    starts[axis] = graph.index(0);
+    starts[axis] = 0;
     sizes[axis] = extent;
   }
   return inner;
 }
 
-Value fuse::pad(GraphEmitter &graph, Value tensor, Value filler,
-                ArrayRef<OpFoldResult> before, ArrayRef<OpFoldResult> after) {
+Value fuse::pad(Draft &graph, Value tensor, Value filler, ArrayRef<Size> before,
+                ArrayRef<Size> after) {
   for (auto [axis, low, high] : llvm::enumerate(before, after)) {
-    if (graph.hasRefused())
+    if (graph.hasFailed())
       return {};
-    Sizes sizes = graph.getSizes(tensor);
+    SymbolicShape sizes = graph.getShape(tensor);
     SmallVector<Value> parts;
-    auto fill = [&](OpFoldResult &size, OpFoldResult count) {
+    auto fill = [&](Size &size, const Size &count) {
       size = count;
-      if (!isZeroInteger(count))
+      if (count != 0)
         parts.push_back(graph.broadcast(filler, sizes));
     };
     fill(sizes[axis], low);

@@ -3,41 +3,40 @@
 #ifndef FUSE_LIB_FRONTEND_FORMULAS_H
 #define FUSE_LIB_FRONTEND_FORMULAS_H
 
-#include "GraphEmitter.h"
+#include "Draft.h"
 
 namespace mlir::fuse {
 
 /// The same bits, as an unsigned integer.
-Value asUnsigned(GraphEmitter &graph, Value x);
+Value asUnsigned(Draft &graph, Value x);
 
-Value shiftLeft(GraphEmitter &graph, Value x, Value count);
-Value shiftRightLogical(GraphEmitter &graph, Value x, Value count);
-Value shiftRightArithmetic(GraphEmitter &graph, Value x, Value count);
+Value shiftLeft(Draft &graph, Value x, Value count);
+Value shiftRightLogical(Draft &graph, Value x, Value count);
+Value shiftRightArithmetic(Draft &graph, Value x, Value count);
 
 struct Extremum {
   bool isMax;
   /// Whether the result is NaN only if every term is.
   bool ignoresNan = false;
 
-  Value of(GraphEmitter &graph, Value a, Value b) const;
-  Value along(GraphEmitter &graph, Value x, ArrayRef<int64_t> axes,
+  Value of(Draft &graph, Value a, Value b) const;
+  Value along(Draft &graph, Value x, ArrayRef<int64_t> axes,
               bool keepDims) const;
   /// Given `reduce`, which finds this extremum but lets NaN through.
-  Value through(GraphEmitter &graph, Value x,
-                function_ref<Value(Value)> reduce) const;
+  Value through(Draft &graph, Value x, function_ref<Value(Value)> reduce) const;
 };
 
 /// The batched matrix product, as a dense layer if each batch has the same
 /// `rhs`. Both have the whole batch.
-Value multiplyMatrices(GraphEmitter &graph, Value lhs, Value rhs);
+Value multiplyMatrices(Draft &graph, Value lhs, Value rhs);
 
 /// `outer`, with `inner` in it at `offsets`.
-Value insertSlice(GraphEmitter &graph, Value inner, Value outer,
-                  ArrayRef<OpFoldResult> offsets);
+Value insertSlice(Draft &graph, Value inner, Value outer,
+                  ArrayRef<Size> offsets);
 
 /// `tensor` between `before` and `after` copies of `filler` along each axis.
-Value pad(GraphEmitter &graph, Value tensor, Value filler,
-          ArrayRef<OpFoldResult> before, ArrayRef<OpFoldResult> after);
+Value pad(Draft &graph, Value tensor, Value filler, ArrayRef<Size> before,
+          ArrayRef<Size> after);
 
 /// The attributes that convolution and pooling share.
 struct Sliding {
@@ -49,7 +48,7 @@ struct Sliding {
   Value absorbPadding(Value image, ArrayRef<int64_t> axes, bool isMaxPool);
 
   template <typename OpTy, typename Window>
-  Value create(GraphEmitter &graph, Value image, const Window &window) const {
+  Value create(Draft &graph, Value image, const Window &window) const {
     return graph.create<OpTy>(image, window, strides, dilations, pads,
                               channelsFirst);
   }

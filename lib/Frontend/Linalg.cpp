@@ -25,7 +25,7 @@ std::optional<std::pair<Value, Value>> Reduction::getFactors() const {
   return std::pair(product->getOperand(0), product->getOperand(1));
 }
 
-Value Reduction::arrange(GraphEmitter &graph, Value tensor,
+Value Reduction::arrange(Draft &graph, Value tensor,
                          ArrayRef<unsigned> loops) const {
   SmallVector<int64_t> permutation;
   for (unsigned loop : kept)
@@ -33,9 +33,8 @@ Value Reduction::arrange(GraphEmitter &graph, Value tensor,
   return graph.transpose(tensor, permutation);
 }
 
-/// The product of matrices that `reduction` is, or null without a refusal.
-static Value convertContraction(GraphEmitter &graph,
-                                const Reduction &reduction) {
+/// The product of matrices that `reduction` is, or null without a failure.
+static Value convertContraction(Draft &graph, const Reduction &reduction) {
   std::optional<std::pair<Value, Value>> factors = reduction.getFactors();
   if (!factors)
     return {};
@@ -68,10 +67,10 @@ static Value convertContraction(GraphEmitter &graph,
   };
   auto asMatrices = [&](Value factor, const LoopList &down,
                         const LoopList &across) {
-    SmallVector<size_t> runs(batch.size(), 1);
-    runs.append({down.size(), across.size()});
+    SmallVector<size_t> counts(batch.size(), 1);
+    counts.append({down.size(), across.size()});
     return graph.mergeAxes(
-        Tabulator(graph, nest, join(down, across)).tabulate(factor), runs);
+        Tabulator(graph, nest, join(down, across)).tabulate(factor), counts);
   };
   Value lhs = asMatrices(left, rows, depth);
   Value product =
@@ -83,7 +82,7 @@ static Value convertContraction(GraphEmitter &graph,
 }
 
 /// Any reduction, with an axis for each kept loop and perhaps some of size 1.
-static Value convertReduction(GraphEmitter &graph, const Reduction &reduction,
+static Value convertReduction(Draft &graph, const Reduction &reduction,
                               AffineMap resultMap) {
   // The terms keep the layout of an operand that has them all.
   const LoopNest &nest = reduction.nest;
@@ -133,20 +132,20 @@ static bool isNeutral(Value init, const Reduction &reduction) {
          isExtremeSplat(init, /*lowest=*/reduction.extremum->isMax);
 }
 
-static Value convertResult(GraphEmitter &graph, linalg::LinalgOp op,
+static Value convertResult(Draft &graph, linalg::LinalgOp op,
                            const LoopNest &nest, OpOperand *output) {
   AffineMap map = op.getMatchingIndexingMap(output);
   Value init = graph.read(output->get());
   if (!init)
     return {};
-  Sizes sizes;
+  SymbolicShape sizes;
   for (auto [index, size] :
        llvm::zip_equal(map.getResults(), typeOf(init).getShape())) {
     auto loop = dyn_cast<AffineDimExpr>(index);
     if (!map.isProjectedPermutation(/*allowZeroInResults=*/true) ||
         (!loop && size != 1))
-      return graph.refuse("it writes only a part of its result");
-    sizes.push_back(loop ? nest.sizes[loop.getPosition()] : graph.index(1));
+      return graph.fail("it writes only a part of its result");
+    sizes.push_back(loop ? nest.sizes[loop.getPosition()] : 1);
   }
   auto reshape = [&](Value tensor) {
     return tensor && typeOf(tensor).getRank() == typeOf(init).getRank()
@@ -168,7 +167,7 @@ static Value convertResult(GraphEmitter &graph, linalg::LinalgOp op,
       llvm::is_contained(combiner->getOperands(), carried))
     reduction.term = combiner->getOperand(combiner->getOperand(0) == carried);
   if (!reduction.term || failed(classify(combiner, reduction)))
-    return graph.refuse("it is no sum, maximum or minimum of terms");
+    return graph.fail("it is no sum, maximum or minimum of terms");
 
   Value total = convertWindows(graph, reduction);
   if (!total)
@@ -181,8 +180,9 @@ static Value convertResult(GraphEmitter &graph, linalg::LinalgOp op,
   return convertScalarOp(graph, combiner, {total, init});
 }
 
-static LoopNest describeLoops(GraphEmitter &graph, linalg::LinalgOp op) {
-  LoopNest nest{Sizes(op.getNumLoops()), op.getBlock(), {}};
+static LoopNest describeLoops(Draft &graph, linalg::LinalgOp op) {
+  LoopNest nest{
+      SymbolicShape(op.getNumLoops(), Size::invalid()), op.getBlock(), {}};
   for (OpOperand &use : op->getOpOperands()) {
     LoopNest::Operand operand{use.get(), op.getMatchingIndexingMap(&use)};
     if (isa<ShapedType>(operand.value.getType()))
@@ -198,23 +198,23 @@ static LoopNest describeLoops(GraphEmitter &graph, linalg::LinalgOp op) {
       auto loop = dyn_cast<AffineDimExpr>(index);
       if (!loop)
         continue;
-      OpFoldResult &known = nest.sizes[loop.getPosition()];
-      OpFoldResult size = graph.getSize(operand.value, axis);
-      if (!known || (isa<Value>(known) && isa<Attribute>(size)))
+      Size &known = nest.sizes[loop.getPosition()];
+      Size size = graph.getSize(operand.value, axis);
+      if (!known.isValid() || (!known.getConstant() && size.getConstant()))
         known = size;
     }
   }
-  if (llvm::is_contained(nest.sizes, OpFoldResult()))
-    graph.refuse("no operand gives the size of one of its loops");
+  if (!llvm::all_of(nest.sizes, std::mem_fn(&Size::isValid)))
+    graph.fail("no operand gives the size of one of its loops");
   return nest;
 }
 
-SmallVector<Value> fuse::convertStructuredOp(GraphEmitter &graph,
+SmallVector<Value> fuse::convertStructuredOp(Draft &graph,
                                              linalg::LinalgOp op) {
   LoopNest nest = describeLoops(graph, op);
   SmallVector<Value> results;
   for (OpResult result : op->getResults()) {
-    if (graph.hasRefused())
+    if (graph.hasFailed())
       return {};
     // The position beside a maximum is often there, and rarely used.
     if (result.use_empty() && !op->use_empty()) {

@@ -99,7 +99,7 @@ static FailureOr<Roles> findRoles(const Reduction &reduction, AffineMap image,
   // The graph wants a window and channels of static size.
   for (unsigned loop : llvm::concat<const unsigned>(
            roles.groups.loops, roles.depth.loops, roles.taps, roles.columns))
-    if (getConstantIntValue(reduction.nest.sizes[loop]).value_or(0) < 1)
+    if (reduction.nest.sizes[loop].getConstant().value_or(0) < 1)
       return failure();
   if (isPooling ? roles.depth.size() > 0 || !roles.columns.empty()
                 : llvm::any_of(roles.positions.loops,
@@ -109,12 +109,12 @@ static FailureOr<Roles> findRoles(const Reduction &reduction, AffineMap image,
 }
 
 /// The image as [n, x..., c], or as [n, c, x...] if it has that order already.
-static Value arrangeImage(GraphEmitter &graph, const LoopNest &nest,
-                          Value image, Roles &roles) {
+static Value arrangeImage(Draft &graph, const LoopNest &nest, Value image,
+                          Roles &roles) {
   SmallVector<int64_t> shape(typeOf(image).getShape()), channels;
   for (const Axes *part : {&roles.groups, &roles.depth})
     for (auto [axis, loop] : llvm::zip_equal(part->axes, part->loops)) {
-      shape[axis] = *getConstantIntValue(nest.sizes[loop]);
+      shape[axis] = *nest.sizes[loop].getConstant();
       channels.push_back(axis);
     }
   auto getOrder = [&](ArrayRef<int64_t> second, ArrayRef<int64_t> third) {
@@ -129,27 +129,28 @@ static Value arrangeImage(GraphEmitter &graph, const LoopNest &nest,
   image = graph.fit(image, typeOf(image).clone(shape));
   if (!channelsFirst)
     image = graph.transpose(image, getOrder(roles.positions.axes, channels));
-  SmallVector<size_t> runs(roles.positions.size() + 2, 1);
-  runs.front() = roles.batch.size();
-  (channelsFirst ? runs[1] : runs.back()) = channels.size();
-  return graph.mergeAxes(image, runs);
+  SmallVector<size_t> counts(roles.positions.size() + 2, 1);
+  counts.front() = roles.batch.size();
+  (channelsFirst ? counts[1] : counts.back()) = channels.size();
+  return graph.mergeAxes(image, counts);
 }
 
-static Value convolve(GraphEmitter &graph, const LoopNest &nest, Value image,
+static Value convolve(Draft &graph, const LoopNest &nest, Value image,
                       Value filter, const Roles &roles) {
   auto order = llvm::to_vector_of<unsigned>(llvm::concat<const unsigned>(
       roles.taps, roles.depth.loops, roles.groups.loops, roles.columns));
-  SmallVector<size_t> runs(roles.taps.size(), 1);
-  runs.append({roles.depth.size(), roles.groups.size() + roles.columns.size()});
+  SmallVector<size_t> counts(roles.taps.size(), 1);
+  counts.append(
+      {roles.depth.size(), roles.groups.size() + roles.columns.size()});
   Value weights =
-      graph.mergeAxes(Tabulator(graph, nest, order).tabulate(filter), runs);
+      graph.mergeAxes(Tabulator(graph, nest, order).tabulate(filter), counts);
   return roles.sliding.create<fgraph::ConvOp>(graph, image, weights);
 }
 
-static Value pool(GraphEmitter &graph, const Reduction &reduction, Value image,
+static Value pool(Draft &graph, const Reduction &reduction, Value image,
                   const Roles &roles) {
-  SmallVector<int64_t> window =
-      *getConstantIntValues(reduction.nest.getSizes(roles.taps));
+  SmallVector<int64_t> window = llvm::map_to_vector(
+      reduction.nest.getSizes(roles.taps), std::mem_fn(&Size::getOffset));
   if (reduction.extremum)
     return reduction.extremum->through(graph, image, [&](Value terms) {
       return roles.sliding.create<fgraph::MaxPoolOp>(graph, terms, window);
@@ -170,7 +171,7 @@ static const LoopNest::Operand *findImage(const LoopNest &nest, Value factor) {
              : nullptr;
 }
 
-Value fuse::convertWindows(GraphEmitter &graph, const Reduction &reduction) {
+Value fuse::convertWindows(Draft &graph, const Reduction &reduction) {
   const LoopNest &nest = reduction.nest;
   Type element = reduction.term.getType();
   // The graph has no minimum of a window, and sums only floats.
@@ -195,16 +196,16 @@ Value fuse::convertWindows(GraphEmitter &graph, const Reduction &reduction) {
   if (!reduction.extremum || !reduction.extremum->ignoresNan)
     image = roles->sliding.absorbPadding(image, roles->positions.axes,
                                          reduction.extremum.has_value());
-  image = graph.convert(arrangeImage(graph, nest, image, *roles), element);
+  image = graph.cast(arrangeImage(graph, nest, image, *roles), element);
   Value result = filter ? convolve(graph, nest, image, filter, *roles)
                         : pool(graph, reduction, image, *roles);
   if (!result)
     return {};
 
   // The loops may stop before the windows reach the end of the image.
-  Sizes sizes = graph.getSizes(result);
+  SymbolicShape sizes = graph.getShape(result);
   llvm::copy(nest.getSizes(roles->positions.loops), sizes.begin() + 1);
-  result = graph.slice(result, Sizes(sizes.size(), graph.index(0)), sizes);
+  result = graph.extractSlice(result, SymbolicShape(sizes.size(), 0), sizes);
   auto loops = llvm::to_vector_of<unsigned>(
       llvm::concat<const unsigned>(roles->batch.loops, roles->positions.loops,
                                    roles->groups.loops, roles->columns));

@@ -26,8 +26,8 @@ static std::optional<unsigned> getCountedLoop(const LoopNest &nest,
   return std::nullopt;
 }
 
-Sizes LoopNest::getSizes(ArrayRef<unsigned> loops) const {
-  Sizes chosen;
+SymbolicShape LoopNest::getSizes(ArrayRef<unsigned> loops) const {
+  SymbolicShape chosen;
   for (unsigned loop : loops)
     chosen.push_back(sizes[loop]);
   return chosen;
@@ -57,7 +57,7 @@ llvm::SmallBitVector LoopNest::getLoops(Value scalar) const {
   return loops;
 }
 
-Value LoopNest::keepEffects(GraphEmitter &graph, Value result) const {
+Value LoopNest::keepEffects(Draft &graph, Value result) const {
   auto loops = llvm::to_vector_of<unsigned>(llvm::seq(sizes.size()));
   Tabulator tabulator(graph, *this, loops);
   Value holds;
@@ -66,7 +66,7 @@ Value LoopNest::keepEffects(GraphEmitter &graph, Value result) const {
       Value condition = tabulator.evaluate(assertion.getArg());
       holds = holds ? graph.create<AndOp>(holds, condition) : condition;
     } else if (!isMemoryEffectFree(&op)) {
-      return graph.refuse("its body has a side effect in ", op.getName());
+      return graph.fail("its body has a side effect in {0}", op.getName());
     }
   }
   if (!holds)
@@ -75,14 +75,14 @@ Value LoopNest::keepEffects(GraphEmitter &graph, Value result) const {
   holds = graph.create<ReduceMinOp>(
       holds, llvm::to_vector(llvm::seq(typeOf(holds).getRank())), false);
   Value position =
-      graph.convert(graph.create<NotOp>(holds),
-                    IntegerType::get(body->getParent()->getContext(), 64));
-  Value table = graph.reshape(graph.like(holds, 1), graph.index(1));
-  return graph.create<SelectOp>(graph.create<GatherOp>(table, position, 0),
-                                result, graph.like(result, 0));
+      graph.cast(graph.create<NotOp>(holds),
+                 IntegerType::get(body->getParent()->getContext(), 64));
+  Value table = graph.reshape(graph.like(holds, 1), Size(1));
+  return graph.select(graph.gather(table, position, 0), result,
+                      graph.like(result, 0));
 }
 
-Value fuse::readTensorOrScalar(GraphEmitter &graph, Value value) {
+Value fuse::readTensorOrScalar(Draft &graph, Value value) {
   if (isa<ShapedType>(value.getType()))
     return graph.read(value);
   LoopNest none;
@@ -90,7 +90,7 @@ Value fuse::readTensorOrScalar(GraphEmitter &graph, Value value) {
 }
 
 Value Tabulator::evaluate(Value scalar) {
-  if (graph.hasRefused())
+  if (graph.hasFailed())
     return {};
   if (Value known = tensors.lookup(scalar))
     return known;
@@ -108,7 +108,7 @@ Value Tabulator::compute(Value scalar) {
     return getIndex(*loop);
   if (const LoopNest::Operand *operand = nest.getOperand(scalar))
     return operand->isCarried
-               ? graph.refuse("it is no sum, maximum or minimum of terms")
+               ? graph.fail("it is no sum, maximum or minimum of terms")
                : read(*operand);
   Operation *op = scalar.getDefiningOp();
   if (auto lookup = dyn_cast_if_present<tensor::ExtractOp>(op))
@@ -118,14 +118,13 @@ Value Tabulator::compute(Value scalar) {
   if (!apply && !(op && isa_and_present<arith::ArithDialect, math::MathDialect>(
                             op->getDialect()))) {
     // What is left of the sizes is known before the loops start.
-    OpFoldResult size =
-        scalar.getType().isIndex() ? graph.readSize(scalar) : OpFoldResult();
-    if (size &&
-        (size != OpFoldResult(scalar) || scalar.getParentBlock() != nest.body))
-      return graph.fromSize(size);
-    return op ? graph.refuse("the graph has no op like ", op->getName())
-              : graph.refuse("it reads a scalar argument of type ",
-                             scalar.getType());
+    if (scalar.getType().isIndex() &&
+        (scalar.getParentBlock() != nest.body || isSizeOfKnownAxis(op) ||
+         getConstantIntValue(scalar)))
+      return graph.fromSize(graph.readSize(scalar));
+    return op ? graph.fail("the graph has no op like {0}", op->getName())
+              : graph.fail("it reads a scalar argument of type {0}",
+                           scalar.getType());
   }
 
   SmallVector<Value> operands;
@@ -170,9 +169,10 @@ Value Tabulator::evaluate(AffineExpr expression,
 }
 
 Value Tabulator::getIndex(unsigned loop) {
-  Sizes sizes(axes.end() - llvm::find(axes, loop), graph.index(1));
+  SymbolicShape sizes(axes.end() - llvm::find(axes, loop), 1);
   sizes.front() = nest.sizes[loop];
-  return graph.reshape(graph.iota(nest.sizes[loop]), sizes);
+  return graph.reshape(
+      graph.iota(nest.sizes[loop], graph.getTypes().getI64Type()), sizes);
 }
 
 /// Whether each index is a constant, or a loop that no other index is.
@@ -221,8 +221,7 @@ static SmallVector<OpOperand *> traceToReduction(Value statistic) {
 
 /// Adds axes of size 1. A row's statistic gets them right after its reduction,
 /// where the rules for norms look for them.
-static Value addUnitAxes(GraphEmitter &graph, Value tensor,
-                         ArrayRef<OpFoldResult> sizes) {
+static Value addUnitAxes(Draft &graph, Value tensor, ArrayRef<Size> sizes) {
   SmallVector<OpOperand *> path = traceToReduction(tensor);
   if (path.empty() ||
       static_cast<int64_t>(sizes.size()) <= typeOf(tensor).getRank())
@@ -234,36 +233,36 @@ static Value addUnitAxes(GraphEmitter &graph, Value tensor,
 }
 
 Value Tabulator::project(Value tensor, AffineMap map) {
-  if (graph.hasRefused())
+  if (graph.hasFailed())
     return {};
   SmallVector<int64_t> shape(typeOf(tensor).getShape());
-  Sizes offsets(shape.size(), graph.index(0)), sizes = graph.getSizes(tensor);
+  SymbolicShape offsets(shape.size(), 0), sizes = graph.getShape(tensor);
   bool isSliced = false;
   for (auto [axis, index] : llvm::enumerate(map.getResults())) {
     if (auto constant = dyn_cast<AffineConstantExpr>(index)) {
-      offsets[axis] = graph.index(constant.getValue());
-      sizes[axis] = graph.index(1);
+      offsets[axis] = constant.getValue();
+      sizes[axis] = 1;
       isSliced |= shape[axis] != 1;
     } else if (std::optional<int64_t> size =
-                   getConstantIntValue(nest.sizes[map.getDimPosition(axis)])) {
+                   nest.sizes[map.getDimPosition(axis)].getConstant()) {
       shape[axis] = *size;
-      sizes[axis] = graph.index(*size);
+      sizes[axis] = *size;
     }
   }
   tensor = graph.fit(tensor, typeOf(tensor).clone(shape));
   if (isSliced)
-    tensor = graph.slice(tensor, offsets, sizes);
+    tensor = graph.extractSlice(tensor, offsets, sizes);
 
   // The axes that loops walk trade places, and the others stay.
   SmallVector<int64_t> walked;
-  Sizes aligned;
+  SymbolicShape aligned;
   for (auto [position, loop] : llvm::enumerate(axes)) {
     std::optional<unsigned> axis =
         map.getResultPosition(getAffineDimExpr(loop, map.getContext()));
     if (axis)
       walked.push_back(*axis);
     if (!walked.empty() || axes.size() - position <= shape.size())
-      aligned.push_back(axis ? sizes[*axis] : graph.index(1));
+      aligned.push_back(axis ? sizes[*axis] : 1);
   }
   SmallVector<int64_t> permutation;
   const int64_t *next = walked.begin();
@@ -276,7 +275,7 @@ Value Tabulator::project(Value tensor, AffineMap map) {
 Value Tabulator::extract(tensor::ExtractOp op) {
   Value table = graph.read(op.getTensor());
   if (!table || op.getTensor().getParentBlock() == nest.body)
-    return graph.refuse("its body makes a tensor");
+    return graph.fail("its body makes a tensor");
 
   // The last axes are copied as rows if the last loops do nothing but walk
   // them.
@@ -284,7 +283,7 @@ Value Tabulator::extract(tensor::ExtractOp op) {
   LoopList outer = axes;
   while (indices.size() > 1 && !outer.empty() &&
          getCountedLoop(nest, indices.back()) == outer.back() &&
-         getConstantIntValue(nest.sizes[outer.back()]) ==
+         nest.sizes[outer.back()].getConstant() ==
              typeOf(table).getDimSize(indices.size() - 1) &&
          llvm::none_of(ArrayRef(indices).drop_back(), [&](Value other) {
            return nest.getLoops(other).test(outer.back());
@@ -302,15 +301,15 @@ Value Tabulator::extract(tensor::ExtractOp op) {
 
 /// Indexes the first axes of `tensor`.
 Value Tabulator::lookUp(Value tensor, ArrayRef<Value> indices) {
-  if (graph.hasRefused() || indices.empty())
+  if (graph.hasFailed() || indices.empty())
     return tensor;
-  Sizes sizes = graph.getSizes(tensor);
+  SymbolicShape sizes = graph.getShape(tensor);
   Value position = indices.front();
   for (size_t axis = 1; axis < indices.size(); ++axis)
     position = graph.create<AddOp>(
         graph.create<MulOp>(position, graph.fromSize(sizes[axis])),
         indices[axis]);
-  SmallVector<size_t> runs(sizes.size() - indices.size() + 1, 1);
-  runs.front() = indices.size();
-  return graph.create<GatherOp>(graph.mergeAxes(tensor, runs), position, 0);
+  SmallVector<size_t> counts(sizes.size() - indices.size() + 1, 1);
+  counts.front() = indices.size();
+  return graph.gather(graph.mergeAxes(tensor, counts), position, 0);
 }

@@ -4,7 +4,7 @@
 #ifndef FUSE_LIB_FRONTEND_LOOPNEST_H
 #define FUSE_LIB_FRONTEND_LOOPNEST_H
 
-#include "GraphEmitter.h"
+#include "Draft.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/SmallBitVector.h"
 
@@ -22,26 +22,26 @@ struct LoopNest {
     bool isCarried = false;
   };
 
-  Sizes sizes;
+  SymbolicShape sizes;
   Block *body = nullptr;
   /// One for each argument of the body, unless those are the loops' indices.
   SmallVector<Operand> operands;
 
-  Sizes getSizes(ArrayRef<unsigned> loops) const;
+  SymbolicShape getSizes(ArrayRef<unsigned> loops) const;
   /// The loops along which `scalar` may vary.
   llvm::SmallBitVector getLoops(Value scalar) const;
   /// The operand that `scalar` is an element of, or null.
   const Operand *getOperand(Value scalar) const;
   /// `result`, such that the call fails unless what the body asserts holds in
-  /// every iteration. Refuses a body with any other side effect.
-  Value keepEffects(GraphEmitter &graph, Value result) const;
+  /// every iteration. Fails for a body with any other side effect.
+  Value keepEffects(Draft &graph, Value result) const;
 };
 
 /// Makes tensors that have an axis for each of some loops, or that broadcast to
 /// that shape. What it is asked for must vary along no other loop.
 class Tabulator {
 public:
-  Tabulator(GraphEmitter &graph, const LoopNest &nest, LoopList axes)
+  Tabulator(Draft &graph, const LoopNest &nest, LoopList axes)
       : graph(graph), nest(nest), axes(std::move(axes)) {}
 
   Value evaluate(Value scalar);
@@ -58,14 +58,14 @@ private:
   Value extract(tensor::ExtractOp op);
   Value lookUp(Value tensor, ArrayRef<Value> indices);
 
-  GraphEmitter &graph;
+  Draft &graph;
   const LoopNest &nest;
   LoopList axes;
   DenseMap<Value, Value> tensors;
 };
 
 /// `value` as a tensor, which for a scalar has rank 0.
-Value readTensorOrScalar(GraphEmitter &graph, Value value);
+Value readTensorOrScalar(Draft &graph, Value value);
 
 } // namespace mlir::fuse
 

@@ -1,4 +1,4 @@
-// Chooses the converter of each op, and runs it as a pattern or as a check.
+// Chooses the converter of each op, and counts it as a pattern or as a check.
 
 #include "Fuse/Frontend/Passes.h"
 #include "Converters.h"
@@ -63,7 +63,7 @@ static bool isLinalgOp(Operation *op) {
          isa<RankedTensorType>(op->getResultTypes().front());
 }
 
-static SmallVector<Value> dispatch(GraphEmitter &graph, Operation *op) {
+static SmallVector<Value> dispatch(Draft &graph, Operation *op) {
   if (isTosaOp(op))
     return {convertTosaOp(graph, op)};
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
@@ -80,8 +80,8 @@ static SmallVector<Value> dispatch(GraphEmitter &graph, Operation *op) {
   return {convertTensorOp(graph, op)};
 }
 
-/// The replacement of each result of `op`, unless `graph` refuses.
-static SmallVector<Value> convert(GraphEmitter &graph, Operation *op) {
+/// The replacement of each result of `op`, unless `graph` fails.
+static SmallVector<Value> convert(Draft &graph, Operation *op) {
   for (Type type : op->getResultTypes()) {
     auto unranked = dyn_cast<UnrankedTensorType>(type);
     if (!graph.accepts(unranked ? unranked.getElementType() : type))
@@ -107,13 +107,13 @@ public:
       return failure();
     std::string reason;
     {
-      GraphEmitter graph(op);
+      Draft graph(op);
       SmallVector<Value> results = convert(graph, op);
-      if (!graph.hasRefused()) {
+      if (!graph.hasFailed()) {
         graph.commit(rewriter, results);
         return success();
       }
-      reason = graph.getReason();
+      reason = *graph.getError();
     }
     remark::missed(op->getLoc(),
                    remark::RemarkOpts::name("to_graph").category("fuse"))
@@ -159,9 +159,9 @@ struct ExplainUnconverted
   static std::string findReason(Operation *op) {
     if ((!isTosaOp(op) && !isLinalgOp(op)) || canRunAsLoops(op))
       return "";
-    GraphEmitter graph(op);
+    Draft graph(op);
     convert(graph, op);
-    return graph.getReason().str();
+    return graph.getError().value_or("");
   }
 };
 } // namespace

@@ -20,13 +20,12 @@ struct Reduction {
   /// The two factors of a term, if this is a sum of products.
   std::optional<std::pair<Value, Value>> getFactors() const;
   /// Puts a tensor with an axis for each of `loops` in the result's order.
-  Value arrange(GraphEmitter &graph, Value tensor,
-                ArrayRef<unsigned> loops) const;
+  Value arrange(Draft &graph, Value tensor, ArrayRef<unsigned> loops) const;
 };
 
 /// The convolution or pooling that `reduction` is, with an axis for each kept
-/// loop. Null, without a refusal, if it is neither.
-Value convertWindows(GraphEmitter &graph, const Reduction &reduction);
+/// loop. Null, without a failure, if it is neither.
+Value convertWindows(Draft &graph, const Reduction &reduction);
 
 } // namespace mlir::fuse
 

@@ -16,7 +16,7 @@ using namespace mlir::fgraph;
 namespace {
 class ScalarConverter {
 public:
-  ScalarConverter(GraphEmitter &graph, Operation *op, ArrayRef<Value> operands)
+  ScalarConverter(Draft &graph, Operation *op, ArrayRef<Value> operands)
       : graph(graph), op(op), operands(operands), x(operands.front()),
         y(operands.back()), element(getElementTypeOrSelf(op->getResult(0))) {
     if (element.isIndex())
@@ -75,7 +75,7 @@ private:
   Handler withoutSign() {
     return [this](Operation *) {
       Value lhs = asUnsigned(graph, x), rhs = asUnsigned(graph, y);
-      return graph.convert(graph.create<OpTy>(lhs, rhs), element);
+      return graph.cast(graph.create<OpTy>(lhs, rhs), element);
     };
   }
 
@@ -103,7 +103,7 @@ private:
               op->getContext(), std::max(element.getIntOrFloatBitWidth(), 8U),
               isa<arith::FPToUIOp>(op) ? IntegerType::Unsigned
                                        : IntegerType::Signless);
-          return resize(graph.convert(x, whole));
+          return resize(graph.cast(x, whole));
         })
         .Case([&](arith::ShLIOp) { return shiftLeft(graph, x, y); })
         .Case([&](arith::ShRUIOp) { return shiftRightLogical(graph, x, y); })
@@ -111,7 +111,7 @@ private:
         .Case([&](arith::FloorDivSIOp) { return divideTowards(Predicate::lt); })
         .Case([&](arith::CeilDivSIOp) { return divideTowards(Predicate::ge); })
         .Case([&](math::FPowIOp) {
-          return graph.create<PowOp>(x, graph.convert(asSigned(y), element));
+          return graph.create<PowOp>(x, graph.cast(asSigned(y), element));
         })
         .Case([&](math::Exp2Op) {
           return graph.create<PowOp>(graph.like(x, 2), x);
@@ -127,16 +127,16 @@ private:
         .Case([&](math::TruncOp) { return truncate(); })
         .Case([&](math::RoundOp) { return roundHalfAway(); })
         .Default([&](Operation *) {
-          return graph.refuse("the graph has no op like ", op->getName());
+          return graph.fail("the graph has no op like {0}", op->getName());
         });
   }
 
   Value select(Value condition, Value onTrue, Value onFalse) {
-    return graph.create<SelectOp>(condition, onTrue, onFalse);
+    return graph.select(condition, onTrue, onFalse);
   }
 
   Value holds(Value lhs, Predicate predicate, Value rhs) {
-    return graph.create<CompareOp>(predicate, lhs, rhs);
+    return graph.compare(predicate, lhs, rhs);
   }
 
   /// With a sign, `true` is -1.
@@ -144,22 +144,22 @@ private:
     if (!value || !getElementTypeOrSelf(value).isInteger(1))
       return value;
     return graph.create<NegOp>(
-        graph.convert(value, IntegerType::get(op->getContext(), 8)));
+        graph.cast(value, IntegerType::get(op->getContext(), 8)));
   }
 
   /// Converts to the result's type. As a boolean, an integer is its last bit.
   Value resize(Value value) {
     if (element.isInteger(1))
       value = graph.create<AndOp>(value, graph.like(value, 1));
-    return graph.convert(value, element);
+    return graph.cast(value, element);
   }
 
   Value convertFloat() {
     auto narrowing = dyn_cast<arith::TruncFOp>(op);
     auto nearest = arith::RoundingMode::to_nearest_even;
     if (narrowing && narrowing.getRoundingmode().value_or(nearest) != nearest)
-      return graph.refuse("the graph rounds only to the nearest number");
-    return graph.convert(x, element);
+      return graph.fail("the graph rounds only to the nearest number");
+    return graph.cast(x, element);
   }
 
   Value compare(arith::CmpFPredicate predicate) {
@@ -241,13 +241,13 @@ private:
                   graph.create<AddOp>(quotient, step), quotient);
   }
 
-  Value widen() { return graph.convert(x, Float64Type::get(op->getContext())); }
+  Value widen() { return graph.cast(x, Float64Type::get(op->getContext())); }
 
   /// In f64, so that the logarithm of an exact power rounds to a whole number.
   Value scaleLog(double factor) {
     Value log = graph.create<LogOp>(widen());
-    return graph.convert(graph.create<MulOp>(log, graph.like(log, factor)),
-                         element);
+    return graph.cast(graph.create<MulOp>(log, graph.like(log, factor)),
+                      element);
   }
 
   /// `rough * exact / rounded` undoes the error of a sum with 1, which made
@@ -258,7 +258,7 @@ private:
         holds(graph.create<AbsOp>(exact), Predicate::lt, graph.like(exact, 1));
     Value result = select(isSmall, graph.create<MulOp>(rough, scale), rough);
     Value isLost = holds(rounded, Predicate::eq, graph.like(exact, 0));
-    return graph.convert(select(isLost, exact, result), element);
+    return graph.cast(select(isLost, exact, result), element);
   }
 
   Value logOfOnePlus() {
@@ -275,8 +275,8 @@ private:
 
   Value tangent() {
     Value wide = widen(), sine = graph.create<SinOp>(wide);
-    return graph.convert(graph.create<DivOp>(sine, graph.create<CosOp>(wide)),
-                         element);
+    return graph.cast(graph.create<DivOp>(sine, graph.create<CosOp>(wide)),
+                      element);
   }
 
   Value truncate() {
@@ -292,7 +292,7 @@ private:
     return select(holds(rest, Predicate::ge, graph.like(x, 0.5)), next, whole);
   }
 
-  GraphEmitter &graph;
+  Draft &graph;
   Operation *op;
   ArrayRef<Value> operands;
   /// The first and the last operand.
@@ -301,7 +301,7 @@ private:
 };
 } // namespace
 
-Value fuse::convertScalarOp(GraphEmitter &graph, Operation *op,
+Value fuse::convertScalarOp(Draft &graph, Operation *op,
                             ArrayRef<Value> operands) {
   if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
     if (constant.getType().isIndex())
@@ -311,10 +311,10 @@ Value fuse::convertScalarOp(GraphEmitter &graph, Operation *op,
                ? graph.constant(constant.getValue())
                : Value();
   }
-  if (graph.hasRefused())
+  if (graph.hasFailed())
     return {};
   if (operands.empty() || op->getNumResults() != 1)
-    return graph.refuse("the graph has no op like ", op->getName());
+    return graph.fail("the graph has no op like {0}", op->getName());
   Type type = op->getResultTypes().front();
   if (!type.isIndex() && !graph.accepts(type))
     return {};

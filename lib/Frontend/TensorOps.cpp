@@ -11,122 +11,122 @@ using namespace mlir;
 using namespace mlir::fuse;
 
 /// `sizes` without the axes of size 1 that a slice's type leaves out.
-static Sizes dropAxes(ArrayRef<OpFoldResult> sizes,
-                      const llvm::SmallBitVector &dropped) {
-  Sizes kept;
+static SymbolicShape dropAxes(ArrayRef<Size> sizes,
+                              const llvm::SmallBitVector &dropped) {
+  SymbolicShape kept;
   for (auto [axis, size] : llvm::enumerate(sizes))
     if (!dropped[axis])
       kept.push_back(size);
   return kept;
 }
 
-static Value convert(GraphEmitter &graph, tensor::CastOp op) {
+static Value convert(Draft &graph, tensor::CastOp op) {
   return graph.read(op.getSource());
 }
 
-static Value convert(GraphEmitter &graph, tensor::EmptyOp op) {
+static Value convert(Draft &graph, tensor::EmptyOp op) {
   return graph.read(op.getResult());
 }
 
-static Value convert(GraphEmitter &graph, tensor::CollapseShapeOp op) {
+static Value convert(Draft &graph, tensor::CollapseShapeOp op) {
   Value input = graph.read(op.getSrc());
-  SmallVector<size_t> runs;
+  SmallVector<size_t> counts;
   for (const ReassociationIndices &axes : op.getReassociationIndices())
-    runs.push_back(axes.size());
-  return runs.empty() ? graph.reshape(input, {}) : graph.mergeAxes(input, runs);
+    counts.push_back(axes.size());
+  return counts.empty() ? graph.reshape(input, {})
+                        : graph.mergeAxes(input, counts);
 }
 
-static Value convert(GraphEmitter &graph, tensor::ExpandShapeOp op) {
+static Value convert(Draft &graph, tensor::ExpandShapeOp op) {
   return graph.reshape(graph.read(op.getSrc()),
                        graph.readSizes(op.getMixedOutputShape()));
 }
 
-static Value convert(GraphEmitter &graph, tensor::ReshapeOp op) {
+static Value convert(Draft &graph, tensor::ReshapeOp op) {
   auto type = dyn_cast<RankedTensorType>(op.getType());
   auto listed = op.getShape().getDefiningOp<tensor::FromElementsOp>();
   DenseIntElementsAttr constant;
-  Sizes sizes;
+  SymbolicShape sizes;
   if (type && type.hasStaticShape()) {
-    sizes = getAsIndexOpFoldResult(op.getContext(), type.getShape());
+    sizes = SymbolicShape(type.getShape());
   } else if (matchPattern(op.getShape(), m_Constant(&constant))) {
     for (const APInt &size : constant)
-      sizes.push_back(graph.index(size.getSExtValue()));
+      sizes.push_back(size.getSExtValue());
   } else if (listed) {
     for (Value size : listed.getElements())
       sizes.push_back(graph.readSize(size));
   } else {
-    return graph.refuse("its shape depends on data");
+    return graph.fail("its shape depends on data");
   }
   return graph.reshape(graph.read(op.getSource()), sizes);
 }
 
-static Value convert(GraphEmitter &graph, tensor::ExtractSliceOp op) {
+static Value convert(Draft &graph, tensor::ExtractSliceOp op) {
   std::optional<SmallVector<int64_t>> steps =
       getConstantIntValues(op.getMixedStrides());
   if (!steps)
-    return graph.refuse("its strides are not constant");
-  Sizes sizes = graph.readSizes(op.getMixedSizes());
+    return graph.fail("its strides are not constant");
+  SymbolicShape sizes = graph.readSizes(op.getMixedSizes());
   Value slice =
-      graph.slice(graph.read(op.getSource()),
-                  graph.readSizes(op.getMixedOffsets()), sizes, *steps);
+      graph.extractSlice(graph.read(op.getSource()),
+                         graph.readSizes(op.getMixedOffsets()), sizes, *steps);
   llvm::SmallBitVector dropped = op.getDroppedDims();
   return dropped.any() ? graph.reshape(slice, dropAxes(sizes, dropped)) : slice;
 }
 
-static Value convert(GraphEmitter &graph, tensor::InsertSliceOp op) {
+static Value convert(Draft &graph, tensor::InsertSliceOp op) {
   if (!op.hasUnitStride())
-    return graph.refuse("its strides are not 1");
+    return graph.fail("its strides are not 1");
   Value inner = graph.reshape(graph.read(op.getSource()),
                               graph.readSizes(op.getMixedSizes()));
   return insertSlice(graph, inner, graph.read(op.getDest()),
                      graph.readSizes(op.getMixedOffsets()));
 }
 
-static Value convert(GraphEmitter &graph, tensor::InsertOp op) {
-  Sizes ones(op.getIndices().size(), graph.index(1));
+static Value convert(Draft &graph, tensor::InsertOp op) {
+  SymbolicShape ones(op.getIndices().size(), 1);
   Value inner = graph.reshape(readTensorOrScalar(graph, op.getScalar()), ones);
   return insertSlice(graph, inner, graph.read(op.getDest()),
                      graph.readSizes(getAsOpFoldResult(op.getIndices())));
 }
 
-static Value convert(GraphEmitter &graph, tensor::PadOp op) {
+static Value convert(Draft &graph, tensor::PadOp op) {
   Value filler = op.getConstantPaddingValue();
   if (!filler)
-    return graph.refuse("its padding is not one value");
+    return graph.fail("its padding is not one value");
   return pad(graph, graph.read(op.getSource()),
              readTensorOrScalar(graph, filler),
              graph.readSizes(op.getMixedLowPad()),
              graph.readSizes(op.getMixedHighPad()));
 }
 
-static Value convert(GraphEmitter &graph, tensor::ConcatOp op) {
+static Value convert(Draft &graph, tensor::ConcatOp op) {
   SmallVector<Value> parts;
   for (Value input : op.getInputs())
     parts.push_back(graph.read(input));
   return graph.create<fgraph::ConcatOp>(parts, op.getDim());
 }
 
-static Sizes getSizes(GraphEmitter &graph, ShapedType type,
-                      ValueRange dynamicSizes) {
+static SymbolicShape getSizes(Draft &graph, ShapedType type,
+                              ValueRange dynamicSizes) {
   return graph.readSizes(
       getMixedValues(type.getShape(), dynamicSizes, type.getContext()));
 }
 
-static Value convert(GraphEmitter &graph, tensor::SplatOp op) {
+static Value convert(Draft &graph, tensor::SplatOp op) {
   return graph.broadcast(readTensorOrScalar(graph, op.getInput()),
                          getSizes(graph, op.getType(), op.getDynamicSizes()));
 }
 
-static Value convert(GraphEmitter &graph, tensor::FromElementsOp op) {
+static Value convert(Draft &graph, tensor::FromElementsOp op) {
   SmallVector<Value> parts;
   for (Value element : op.getElements())
-    parts.push_back(
-        graph.reshape(readTensorOrScalar(graph, element), graph.index(1)));
+    parts.push_back(graph.reshape(readTensorOrScalar(graph, element), Size(1)));
   return graph.reshape(graph.create<fgraph::ConcatOp>(parts, 0),
                        getSizes(graph, op.getType(), {}));
 }
 
-static Value convert(GraphEmitter &graph, tensor::GenerateOp op) {
+static Value convert(Draft &graph, tensor::GenerateOp op) {
   LoopNest nest{getSizes(graph, op.getType(), op.getDynamicExtents()),
                 &op.getBody().front(),
                 {}};
@@ -136,7 +136,7 @@ static Value convert(GraphEmitter &graph, tensor::GenerateOp op) {
                           Tabulator(graph, nest, loops).tabulate(element));
 }
 
-Value fuse::convertTensorOp(GraphEmitter &graph, Operation *op) {
+Value fuse::convertTensorOp(Draft &graph, Operation *op) {
   using namespace tensor;
   return TypeSwitch<Operation *, Value>(op)
       .Case<CastOp, CollapseShapeOp, ConcatOp, EmptyOp, ExpandShapeOp,
@@ -144,6 +144,6 @@ Value fuse::convertTensorOp(GraphEmitter &graph, Operation *op) {
             PadOp, ReshapeOp, SplatOp>(
           [&](auto typed) { return convert(graph, typed); })
       .Default([&](Operation *) {
-        return graph.refuse("the graph has no op like it");
+        return graph.fail("the graph has no op like it");
       });
 }

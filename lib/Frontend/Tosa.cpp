@@ -29,7 +29,7 @@ static auto everyOther(const Range &pads, size_t first) {
 namespace {
 class TosaConverter {
 public:
-  TosaConverter(GraphEmitter &graph, Operation *op)
+  TosaConverter(Draft &graph, Operation *op)
       : graph(graph), op(op), element(getElementTypeOrSelf(op->getResult(0))),
         wide(IntegerType::get(op->getContext(), 64)) {
     for (Value operand : op->getOperands())
@@ -40,7 +40,7 @@ public:
   }
 
   Value convert() {
-    if (graph.hasRefused())
+    if (graph.hasFailed())
       return {};
     return TypeSwitch<Operation *, Value>(op)
         .Case([&](tosa::IdentityOp) { return x; })
@@ -75,7 +75,7 @@ public:
           return holds(x, Predicate::ge, inputs[1]);
         })
         .Case([&](tosa::SelectOp) {
-          return graph.create<SelectOp>(x, inputs[1], inputs[2]);
+          return graph.select(x, inputs[1], inputs[2]);
         })
         .Case([&](tosa::LogicalLeftShiftOp) {
           return shiftLeft(graph, x, inputs[1]);
@@ -118,7 +118,7 @@ public:
               tosa::SliceOp, tosa::TableOp, tosa::TileOp>(
             [&](auto typed) { return convert(typed); })
         .Default([&](Operation *) {
-          return graph.refuse("the graph has no op like it");
+          return graph.fail("the graph has no op like it");
         });
   }
 
@@ -129,7 +129,7 @@ private:
   }
 
   Value holds(Value lhs, Predicate predicate, Value rhs) {
-    return graph.create<CompareOp>(predicate, lhs, rhs);
+    return graph.compare(predicate, lhs, rhs);
   }
 
   Value convert(tosa::ConstOp constant) {
@@ -142,11 +142,11 @@ private:
 
   /// A tensor of one element, with rank 0 so that it widens no result.
   Value asScalar(Value parameter, Type type) {
-    return graph.convert(graph.reshape(parameter, {}), type);
+    return graph.cast(graph.reshape(parameter, {}), type);
   }
 
   Value subtractZeroPoint(Value tensor, Value zeroPoint, Type type) {
-    tensor = graph.convert(tensor, type);
+    tensor = graph.cast(tensor, type);
     return isZeroSplat(zeroPoint)
                ? tensor
                : graph.create<SubOp>(tensor, asScalar(zeroPoint, type));
@@ -161,7 +161,7 @@ private:
       value = graph.create<MaxOp>(value, graph.integer(lowest, wide));
       value = graph.create<MinOp>(value, graph.integer(highest, wide));
     }
-    return graph.convert(value, element);
+    return graph.cast(value, element);
   }
 
   /// `value / 2^shift` in 64 bits, with halves rounded up.
@@ -177,11 +177,11 @@ private:
     bool isShifted =
         getElementTypeOrSelf(x).isInteger(32) && !isZeroSplat(shift);
     Type type = isShifted ? wide : element;
-    Value lhs = graph.convert(x, type), rhs = graph.convert(inputs[1], type);
+    Value lhs = graph.cast(x, type), rhs = graph.cast(inputs[1], type);
     Value product = graph.create<MulOp>(lhs, rhs);
     if (isShifted)
       product = shiftAndRound(product, asScalar(shift, wide));
-    return graph.convert(product, element);
+    return graph.cast(product, element);
   }
 
   Value convert(tosa::ArithmeticRightShiftOp shift) {
@@ -208,7 +208,7 @@ private:
       return isUnsigned ? asUnsigned(graph, value) : value;
     };
     auto perChannel = [&](Value parameter) {
-      return rescale.getPerChannel() ? graph.convert(parameter, wide)
+      return rescale.getPerChannel() ? graph.cast(parameter, wide)
                                      : asScalar(parameter, wide);
     };
     Value value = withSign(x, rescale.getInputUnsigned());
@@ -219,12 +219,10 @@ private:
     if (rescale.getRoundingMode() == tosa::RoundingMode::DOUBLE_ROUND) {
       Value isTwice = holds(shift, Predicate::gt, graph.integer(31, wide));
       Value zero = graph.integer(0, wide);
-      Value nudge =
-          graph.create<SelectOp>(isTwice, graph.integer(1 << 30, wide), zero);
+      Value nudge = graph.select(isTwice, graph.integer(1 << 30, wide), zero);
       Value isNegative = holds(value, Predicate::lt, zero);
       product = graph.create<AddOp>(
-          product, graph.create<SelectOp>(isNegative,
-                                          graph.create<NegOp>(nudge), nudge));
+          product, graph.select(isNegative, graph.create<NegOp>(nudge), nudge));
     }
     bool isUnsigned =
         rescale.getOutputUnsigned() || element.isUnsignedInteger();
@@ -249,7 +247,7 @@ private:
   Value convert(tosa::CastOp) {
     if (!isa<FloatType>(getElementTypeOrSelf(x)) || isa<FloatType>(element) ||
         element.isInteger(1))
-      return graph.convert(x, element);
+      return graph.cast(x, element);
     // A float rounds to the nearest integer that the type has.
     unsigned bits = element.getIntOrFloatBitWidth();
     bool hasSign = !element.isUnsignedInteger();
@@ -259,11 +257,9 @@ private:
     Value isLow =
         holds(whole, Predicate::le, graph.like(x, hasSign ? -end : 0));
     Value isHigh = holds(whole, Predicate::ge, graph.like(x, end));
-    Value result = graph.convert(whole, element);
-    result =
-        graph.create<SelectOp>(isLow, graph.integer(lowest, element), result);
-    return graph.create<SelectOp>(isHigh, graph.integer(~lowest, element),
-                                  result);
+    Value result = graph.cast(whole, element);
+    result = graph.select(isLow, graph.integer(lowest, element), result);
+    return graph.select(isHigh, graph.integer(~lowest, element), result);
   }
 
   Value convert(tosa::ArgMaxOp argMax) {
@@ -271,11 +267,11 @@ private:
     Value scores = x;
     if (ignoresNan(argMax) && isa<FloatType>(getElementTypeOrSelf(x))) {
       Value best = Extremum{true, true}.along(graph, x, axis, true);
-      scores = graph.convert(holds(x, Predicate::eq, best),
-                             IntegerType::get(op->getContext(), 8));
+      scores = graph.cast(holds(x, Predicate::eq, best),
+                          IntegerType::get(op->getContext(), 8));
     }
-    return graph.convert(graph.create<ArgMaxOp>(scores, axis, false, false),
-                         element);
+    return graph.cast(graph.create<ArgMaxOp>(scores, axis, false, false),
+                      element);
   }
 
   //===--------------------------------------------------------------------===//
@@ -315,8 +311,8 @@ private:
       weights = graph.transpose(weights, spatial);
     }
     Value sums = sliding.create<ConvOp>(graph, image, weights);
-    return graph.create<AddOp>(graph.convert(sums, element),
-                               graph.convert(inputs[2], element));
+    return graph.create<AddOp>(graph.cast(sums, element),
+                               graph.cast(inputs[2], element));
   }
 
   Value convert(tosa::MaxPool2dOp pool) {
@@ -332,14 +328,13 @@ private:
       return sliding.create<MeanPoolOp>(graph, image, pool.getKernel());
     };
     if (!isa<FloatType>(element))
-      return graph.refuse("the graph averages only floats");
+      return graph.fail("the graph averages only floats");
     if (llvm::all_of(sliding.pads, [](int64_t pad) { return pad == 0; }))
       return average(x);
     // Padding counts in the graph's mean, but not in TOSA's.
     Value mean = average(x);
-    Value ones = graph.broadcast(graph.like(x, 1),
-                                 {graph.index(1), graph.getSize(x, 1),
-                                  graph.getSize(x, 2), graph.index(1)});
+    Value ones = graph.broadcast(
+        graph.like(x, 1), {1, graph.getSize(x, 1), graph.getSize(x, 2), 1});
     return graph.create<DivOp>(mean, average(ones));
   }
 
@@ -347,12 +342,12 @@ private:
   // Moving elements
   //===--------------------------------------------------------------------===//
 
-  /// The entries of a `!tosa.shape`, unless it refuses.
-  Sizes readShape(Value shape) {
-    Sizes sizes;
+  /// The entries of a `!tosa.shape`, unless it fails.
+  SymbolicShape readShape(Value shape) {
+    SymbolicShape sizes;
     if (auto constant = shape.getDefiningOp<tosa::ConstShapeOp>()) {
       for (const APInt &size : constant.getValues())
-        sizes.push_back(graph.index(size.getSExtValue()));
+        sizes.push_back(size.getSExtValue());
       // The shape of rank 0 is written with one value.
       sizes.truncate(std::min<size_t>(
           sizes.size(), cast<tosa::shapeType>(shape.getType()).getRank()));
@@ -363,60 +358,57 @@ private:
                dim && isa<RankedTensorType>(dim.getInput1().getType())) {
       sizes.push_back(graph.getSize(dim.getInput1(), dim.getAxis()));
     } else {
-      graph.refuse("a shape is not made of const_shape, dim and concat_shape");
+      graph.fail("a shape is not made of const_shape, dim and concat_shape");
     }
     return sizes;
   }
 
   /// The same, for a shape with `count` entries for each axis of the input.
-  std::optional<Sizes> readPerAxis(Value shape, int64_t count = 1) {
-    Sizes sizes = readShape(shape);
+  std::optional<SymbolicShape> readPerAxis(Value shape, int64_t count = 1) {
+    SymbolicShape sizes = readShape(shape);
     if (static_cast<int64_t>(sizes.size()) != count * typeOf(x).getRank())
-      graph.refuse("a shape does not have the input's rank");
-    return graph.hasRefused() ? std::nullopt : std::optional(sizes);
+      graph.fail("a shape does not have the input's rank");
+    return graph.hasFailed() ? std::nullopt : std::optional(sizes);
   }
 
-  static bool isInferred(OpFoldResult size) {
-    return isConstantIntValue(size, -1);
-  }
+  static bool isInferred(const Size &size) { return size == -1; }
 
   Value convert(tosa::ReshapeOp reshape) {
-    Sizes sizes = readShape(reshape.getShape());
+    SymbolicShape sizes = readShape(reshape.getShape());
     if (auto *open = llvm::find_if(sizes, isInferred); open != sizes.end()) {
-      *open = graph.index(1);
-      OpFoldResult known = graph.getProduct(sizes);
+      *open = 1;
       // At run time, the reshape's own check then catches a size of 0.
-      known = graph.combine<arith::MaxSIOp>(known, graph.index(1));
-      *open = graph.combine<arith::DivSIOp>(graph.getProduct(graph.getSizes(x)),
-                                            known);
+      SizeTable &table = graph.getSizeTable();
+      *open = table.divide(product(graph.getShape(x)),
+                           table.max(product(sizes), 1));
     }
     return graph.reshape(x, sizes);
   }
 
   Value convert(tosa::SliceOp slice) {
-    std::optional<Sizes> starts = readPerAxis(slice.getStart());
-    std::optional<Sizes> sizes = readPerAxis(slice.getSize());
+    std::optional<SymbolicShape> starts = readPerAxis(slice.getStart());
+    std::optional<SymbolicShape> sizes = readPerAxis(slice.getSize());
     if (!starts || !sizes)
       return {};
     for (auto [axis, start, size] : llvm::enumerate(*starts, *sizes))
       if (isInferred(size))
-        size = graph.combine<arith::SubIOp>(graph.getSize(x, axis), start);
-    return graph.slice(x, *starts, *sizes);
+        size = graph.getSize(x, axis) - start;
+    return graph.extractSlice(x, *starts, *sizes);
   }
 
   Value convert(tosa::ReverseOp reverse) {
-    Sizes sizes = graph.getSizes(x), starts(sizes.size(), graph.index(0));
+    SymbolicShape sizes = graph.getShape(x), starts(sizes.size(), 0);
     SmallVector<int64_t> steps(sizes.size(), 1);
     unsigned axis = reverse.getAxis();
     if (axis >= sizes.size())
-      return graph.refuse("the input has no such axis");
-    starts[axis] = graph.combine<arith::SubIOp>(sizes[axis], graph.index(1));
+      return graph.fail("the input has no such axis");
+    starts[axis] = sizes[axis] - 1;
     steps[axis] = -1;
-    return graph.slice(x, starts, sizes, steps);
+    return graph.extractSlice(x, starts, sizes, steps);
   }
 
   Value convert(tosa::PadOp padding) {
-    std::optional<Sizes> pads = readPerAxis(padding.getPadding(), 2);
+    std::optional<SymbolicShape> pads = readPerAxis(padding.getPadding(), 2);
     if (!pads)
       return {};
     return pad(graph, x, asScalar(inputs[1], element), everyOther(*pads, 0),
@@ -424,41 +416,41 @@ private:
   }
 
   Value convert(tosa::TileOp tile) {
-    std::optional<Sizes> multiples = readPerAxis(tile.getMultiples());
+    std::optional<SymbolicShape> multiples = readPerAxis(tile.getMultiples());
     if (!multiples)
       return {};
-    Sizes before, after;
-    SmallVector<size_t> runs;
-    for (auto [size, multiple] : llvm::zip(graph.getSizes(x), *multiples)) {
-      bool isSplit = !isOneInteger(size) && !isOneInteger(multiple);
-      runs.push_back(1 + isSplit);
+    SymbolicShape before, after;
+    SmallVector<size_t> counts;
+    for (auto [size, multiple] : llvm::zip(graph.getShape(x), *multiples)) {
+      bool isSplit = size != 1 && multiple != 1;
+      counts.push_back(1 + isSplit);
       if (isSplit) {
-        before.push_back(graph.index(1));
+        before.push_back(1);
         after.push_back(multiple);
       }
       before.push_back(size);
-      after.push_back(isOneInteger(size) ? multiple : size);
+      after.push_back(size == 1 ? multiple : size);
     }
     return graph.mergeAxes(graph.broadcast(graph.reshape(x, before), after),
-                           runs);
+                           counts);
   }
 
   Value convert(tosa::GatherOp) {
     if (typeOf(x).getDimSize(0) == 1)
-      return graph.create<GatherOp>(graph.mergeAxes(x, {2, 1}), inputs[1], 0);
+      return graph.gather(graph.mergeAxes(x, {2, 1}), inputs[1], 0);
     return graph.create<GatherNdOp>(x, graph.mergeAxes(inputs[1], {1, 1, 0}),
                                     1);
   }
 
   Value convert(tosa::TableOp) {
     if (!getElementTypeOrSelf(x).isSignlessInteger(8))
-      return graph.refuse("only a table for i8 is a plain lookup");
+      return graph.fail("only a table for i8 is a plain lookup");
     Value entries =
-        graph.create<AddOp>(graph.convert(x, wide), graph.integer(128, wide));
-    return graph.create<GatherOp>(inputs[1], entries, 0);
+        graph.create<AddOp>(graph.cast(x, wide), graph.integer(128, wide));
+    return graph.gather(inputs[1], entries, 0);
   }
 
-  GraphEmitter &graph;
+  Draft &graph;
   Operation *op;
   /// The result's element type, and i64.
   Type element, wide;
@@ -468,6 +460,6 @@ private:
 };
 } // namespace
 
-Value fuse::convertTosaOp(GraphEmitter &graph, Operation *op) {
+Value fuse::convertTosaOp(Draft &graph, Operation *op) {
   return TosaConverter(graph, op).convert();
 }

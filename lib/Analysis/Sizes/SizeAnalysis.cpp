@@ -60,7 +60,8 @@ Size SizeAnalysis::getSize(Value tensor, int64_t axis) {
     return Size::invalid();
   if (!type.isDynamicDim(axis))
     return type.getDimSize(axis);
-  if (auto cast = tensor.getDefiningOp<tensor::CastOp>())
+  if (auto cast = tensor.getDefiningOp<tensor::CastOp>();
+      cast && cast.getSource().getType().hasRank())
     return getSize(cast.getSource(), axis);
   auto known = shapes.find(tensor);
   return known == shapes.end() ? Size::invalid()

@@ -1,2 +1,3 @@
+add_subdirectory(Builder)
 add_subdirectory(IR)
 add_subdirectory(Transforms)

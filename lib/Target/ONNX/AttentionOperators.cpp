@@ -12,17 +12,17 @@ using namespace fgraph;
 constexpr double kMasked = -std::numeric_limits<double>::infinity();
 
 /// Views [batch, length, heads * depth] as [batch, length, heads, depth].
-static Tensor splitHeads(GraphBuilder &b, const Tensor &input, int64_t heads) {
+static Tensor splitHeads(OnnxBuilder &b, const Tensor &input, int64_t heads) {
   if (input.getRank() != 3)
     return b.fail("an input has rank {0}, not 3 or 4", input.getRank());
   if (heads <= 0)
     return b.fail("an input of rank 3 needs a number of heads");
   return b.reshape(input, {input.getDim(0), input.getDim(1), heads,
-                           b.getSizes().divide(input.getDim(2), heads)});
+                           b.getSizeTable().divide(input.getDim(2), heads)});
 }
 
 /// An input as [batch, heads, length, depth].
-static Tensor getHeads(Node &node, GraphBuilder &b, size_t index,
+static Tensor getHeads(Node &node, OnnxBuilder &b, size_t index,
                        StringRef headsAttr) {
   Tensor input = node.input(index);
   int64_t heads = node.intAttr(headsAttr, 0);
@@ -32,17 +32,17 @@ static Tensor getHeads(Node &node, GraphBuilder &b, size_t index,
 }
 
 /// Repeats each head of the keys or values for its group of query heads.
-static Tensor repeatHeads(GraphBuilder &b, const Tensor &input,
+static Tensor repeatHeads(OnnxBuilder &b, const Tensor &input,
                           const Size &heads) {
   Size batch = input.getDim(0), groups = input.getDim(1);
   Size length = input.getDim(2), depth = input.getDim(3);
   if (groups == heads)
     return input;
-  Size members = b.getSizes().divide(heads, groups);
+  Size members = b.getSizeTable().divide(heads, groups);
   b.require(equal(members * groups, heads),
             llvm::formatv("{0} query heads do not form {1} groups",
-                          b.getSizes().print(heads),
-                          b.getSizes().print(groups)));
+                          b.getSizeTable().print(heads),
+                          b.getSizeTable().print(groups)));
   Tensor grouped = b.reshape(input, {batch, groups, 1, length, depth});
   return b.reshape(
       b.broadcast(grouped, {batch, groups, members, length, depth}),
@@ -50,7 +50,7 @@ static Tensor repeatHeads(GraphBuilder &b, const Tensor &input,
 }
 
 /// What the masks add to the scores, if there are any.
-static std::optional<Tensor> getBias(Node &node, GraphBuilder &b, Type type,
+static std::optional<Tensor> getBias(Node &node, OnnxBuilder &b, Type type,
                                      const Size &queries, const Size &keys,
                                      const Size &pastKeys) {
   std::optional<Tensor> bias;
@@ -64,11 +64,11 @@ static std::optional<Tensor> getBias(Node &node, GraphBuilder &b, Type type,
     Tensor term = mask->getElementType().isInteger(1) ? toBias(*mask)
                                                       : b.cast(*mask, type);
     // From opset 24, the keys past the end of a short mask are masked.
-    Size missing = b.getSizes().max(keys - term.getDim(-1), 0);
+    Size missing = b.getSizeTable().max(keys - term.getDim(-1), 0);
     if (node.getOpset() >= 24 && term.getRank() > 0 && missing != 0 &&
         (term.getDim(-1).getConstant() ||
          !b.getChecks().assume(atMost(keys, term.getDim(-1))))) {
-      Sizes shape = term.shape;
+      SymbolicShape shape = term.shape;
       shape.back() = missing;
       term = b.concat({term, b.broadcast(b.scalar(kMasked, type), shape)},
                       term.getRank() - 1);
@@ -105,7 +105,7 @@ static bool mayMaskAllKeys(Node &node) {
 }
 
 /// What the queries and the keys are each multiplied by.
-static Tensor getRootOfScale(Node &node, GraphBuilder &b, const Tensor &query) {
+static Tensor getRootOfScale(Node &node, OnnxBuilder &b, const Tensor &query) {
   Type type = query.getElementType();
   if (node.hasAttr("scale"))
     return b.scalar(std::sqrt(double{node.floatAttr("scale", 1)}), type);
@@ -113,10 +113,10 @@ static Tensor getRootOfScale(Node &node, GraphBuilder &b, const Tensor &query) {
   if (std::optional<int64_t> fixed = depth.getConstant())
     return b.scalar(std::sqrt(1 / std::sqrt(*fixed)), type);
   Tensor real = b.cast(b.fromSize(depth), b.getTypes().getF64Type());
-  return b.cast(b.unary<RsqrtOp>(b.unary<SqrtOp>(real)), type);
+  return b.cast(b.create<RsqrtOp>(b.create<SqrtOp>(real)), type);
 }
 
-static Results importAttention(Node &node, GraphBuilder &b) {
+static Results importAttention(Node &node, OnnxBuilder &b) {
   Tensor query = getHeads(node, b, 0, "q_num_heads");
   Tensor key = getHeads(node, b, 1, "kv_num_heads");
   Tensor value = getHeads(node, b, 2, "kv_num_heads");
@@ -147,7 +147,7 @@ static Results importAttention(Node &node, GraphBuilder &b) {
   Tensor scores = stages.back();
   if (float cap = node.floatAttr("softcap", 0); cap > 0)
     scores =
-        b.binary<MulOp>(b.unary<TanhOp>(b.binary<DivOp>(scores, cap)), cap);
+        b.binary<MulOp>(b.create<TanhOp>(b.binary<DivOp>(scores, cap)), cap);
   stages.push_back(scores);
   if (bias)
     scores = b.binary<AddOp>(scores, *bias);
@@ -155,7 +155,7 @@ static Results importAttention(Node &node, GraphBuilder &b) {
 
   if (node.hasAttr("softmax_precision"))
     scores = b.cast(scores, node.typeAttr("softmax_precision"));
-  Tensor weights = b.cast(b.create<SoftmaxOp>(scores.value, 3), type);
+  Tensor weights = b.cast(b.create<SoftmaxOp>(scores, 3), type);
   if (bias && bias->getRank() > 0 && mayMaskAllKeys(node)) {
     Tensor best = b.reduce<ReduceMaxOp>(*bias, bias->getRank() - 1, true);
     weights = b.select(b.compare(Predicate::eq, best, kMasked),
@@ -175,7 +175,7 @@ static Results importAttention(Node &node, GraphBuilder &b) {
 }
 
 /// Rotates the pairs that features i and `pairs` + i form.
-static Tensor rotateHalves(GraphBuilder &b, const Tensor &x, const Size &pairs,
+static Tensor rotateHalves(OnnxBuilder &b, const Tensor &x, const Size &pairs,
                            const Tensor &cos, const Tensor &sin) {
   Tensor first = b.slice(x, 3, {0, pairs});
   Tensor second = b.slice(x, 3, {pairs, pairs});
@@ -188,11 +188,11 @@ static Tensor rotateHalves(GraphBuilder &b, const Tensor &x, const Size &pairs,
 
 /// The same for features 2i and 2i + 1. With an axis for the pair, that is
 /// first * (cos, sin) + second * (-sin, cos), which is one pass over `x`.
-static Tensor rotateNeighbours(GraphBuilder &b, const Tensor &x,
+static Tensor rotateNeighbours(OnnxBuilder &b, const Tensor &x,
                                const Size &pairs, const Tensor &cos,
                                const Tensor &sin) {
   auto join = [&](const Tensor &even, const Tensor &odd) {
-    Sizes shape = even.shape;
+    SymbolicShape shape = even.shape;
     shape.push_back(1);
     return b.concat({b.reshape(even, shape), b.reshape(odd, shape)}, 4);
   };
@@ -203,20 +203,20 @@ static Tensor rotateNeighbours(GraphBuilder &b, const Tensor &x,
          second = b.slice(paired, 4, {1, 1});
   return b.reshape(
       b.binary<AddOp>(b.binary<MulOp>(first, join(cos, sin)),
-                      b.binary<MulOp>(second, join(b.unary<NegOp>(sin), cos))),
+                      b.binary<MulOp>(second, join(b.create<NegOp>(sin), cos))),
       part.shape);
 }
 
-static Results importRotaryEmbedding(Node &node, GraphBuilder &b) {
+static Results importRotaryEmbedding(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   int64_t heads = node.intAttr("num_heads", 0);
   bool hasHeadsFirst = input.getRank() == 4;
   Tensor x = hasHeadsFirst ? input : splitHeads(b, input, heads);
   int64_t asked = node.intAttr("rotary_embedding_dim", 0);
   Size rotated = asked == 0 ? x.getDim(3) : asked;
-  Size pairs = b.getSizes().divide(rotated, 2);
-  b.require(equal(b.getSizes().max(2 * pairs, 0), rotated),
-            "cannot rotate " + b.getSizes().print(rotated) +
+  Size pairs = b.getSizeTable().divide(rotated, 2);
+  b.require(equal(b.getSizeTable().max(2 * pairs, 0), rotated),
+            "cannot rotate " + b.getSizeTable().print(rotated) +
                 " features in pairs");
 
   auto getTable = [&](size_t index) {
@@ -226,7 +226,7 @@ static Results importRotaryEmbedding(Node &node, GraphBuilder &b) {
       return b.fail("a table has rank 2 with positions, and 3 without");
     if (positions)
       table = b.gather(table, *positions, 0);
-    Sizes shape = {table.getDim(0), table.getDim(1), pairs};
+    SymbolicShape shape = {table.getDim(0), table.getDim(1), pairs};
     shape.insert(shape.begin() + (hasHeadsFirst ? 1 : 2), 1);
     return b.reshape(table, shape);
   };

@@ -8,20 +8,19 @@ add_fuse_library(FuseONNXImport
   ContractionOrder.cpp
   ElementwiseOperators.cpp
   ExternalData.cpp
-  GraphBuilder.cpp
-  GraphBuilderOps.cpp
   Import.cpp
   IndexingOperators.cpp
+  InlinedNodes.cpp
   ModelFile.cpp
   Node.cpp
+  OnnxBuilder.cpp
   QuantizationOperators.cpp
   ReductionOperators.cpp
   ScalarArithmetic.cpp
-  Schedule.cpp
   ShapeArithmetic.cpp
   ShapeOperators.cpp
   Signature.cpp
   TensorData.cpp
   WindowOperators.cpp
-  LINK_LIBS FuseGraphDialect FuseSizes FuseSupport)
+  LINK_LIBS FuseGraphBuilder FuseSupport)
 target_link_libraries(FuseONNXImport PRIVATE onnx_proto)

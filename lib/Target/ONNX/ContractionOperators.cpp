@@ -11,17 +11,17 @@ namespace mlir::fuse::onnx_import {
 
 using namespace fgraph;
 
-static Results importMatMul(Node &node, GraphBuilder &b) {
+static Results importMatMul(Node &node, OnnxBuilder &b) {
   return b.matmul(node.input(0), node.input(1));
 }
 
-static Results importGemm(Node &node, GraphBuilder &b) {
+static Results importGemm(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0), weights = node.input(1);
   int64_t rank = input.getRank();
   if (weights.getRank() != 2 || (node.getOpset() < 29 ? rank != 2 : rank == 0))
     return b.fail("the operands must be matrices, not {0} and {1}",
-                  b.getSizes().print(input.shape),
-                  b.getSizes().print(weights.shape));
+                  b.getSizeTable().print(input.shape),
+                  b.getSizeTable().print(weights.shape));
   auto scaled = [&](const Tensor &term, float factor) {
     if (factor == 1)
       return term;
@@ -56,7 +56,7 @@ struct Labelled {
   std::string labels;
 
   bool has(char label) const { return llvm::is_contained(labels, label); }
-  Sizes getSizes(StringRef subset) const {
+  SymbolicShape getSizes(StringRef subset) const {
     return llvm::map_to_vector(subset, [&](char label) {
       return tensor.getDim(static_cast<int64_t>(labels.find(label)));
     });
@@ -72,7 +72,7 @@ static std::string getEllipsisLabels(int64_t rank) {
   return labels;
 }
 
-static std::string parseLabels(GraphBuilder &b, StringRef term,
+static std::string parseLabels(OnnxBuilder &b, StringRef term,
                                int64_t ellipsisRank) {
   auto [before, after] = term.split("...");
   if (!llvm::all_of(before, llvm::isAlpha) ||
@@ -83,7 +83,7 @@ static std::string parseLabels(GraphBuilder &b, StringRef term,
          after.str();
 }
 
-static Tensor arrange(GraphBuilder &b, const Labelled &operand,
+static Tensor arrange(OnnxBuilder &b, const Labelled &operand,
                       StringRef order) {
   if (order == operand.labels)
     return operand.tensor;
@@ -94,7 +94,7 @@ static Tensor arrange(GraphBuilder &b, const Labelled &operand,
 }
 
 /// Where a label repeats, keeps the diagonal.
-static Labelled takeDiagonals(GraphBuilder &b, Labelled operand) {
+static Labelled takeDiagonals(OnnxBuilder &b, Labelled operand) {
   auto &[tensor, labels] = operand;
   for (auto axis = tensor.getRank() - 1; axis > 0 && !b.hasFailed(); --axis) {
     auto first = static_cast<int64_t>(labels.find(labels[axis]));
@@ -102,13 +102,12 @@ static Labelled takeDiagonals(GraphBuilder &b, Labelled operand) {
       continue;
     Size size = b.unify(tensor.getDim(first), tensor.getDim(axis),
                         "the sizes of a repeated subscript");
-    Sizes line(tensor.getRank(), 1), shape = tensor.shape;
+    SymbolicShape line(tensor.getRank(), 1), shape = tensor.shape;
     line[first] = size;
     shape[axis] = 1;
     Tensor indices = b.broadcast(
         b.reshape(b.iota(size, b.getTypes().getI64Type()), line), shape);
-    Tensor diagonal =
-        b.create<GatherElementsOp>(tensor.value, indices.value, axis);
+    Tensor diagonal = b.create<GatherElementsOp>(tensor, indices, axis);
     shape.erase(shape.begin() + axis);
     tensor = b.reshape(diagonal, shape);
     labels.erase(axis, 1);
@@ -117,7 +116,7 @@ static Labelled takeDiagonals(GraphBuilder &b, Labelled operand) {
 }
 
 /// Sums over the axes whose labels are not `needed`.
-static Labelled sumOthers(GraphBuilder &b, const Labelled &operand,
+static Labelled sumOthers(OnnxBuilder &b, const Labelled &operand,
                           StringRef needed) {
   SmallVector<int64_t> axes;
   std::string kept;
@@ -133,7 +132,7 @@ static Labelled sumOthers(GraphBuilder &b, const Labelled &operand,
 }
 
 /// Multiplies two operands, summing over the labels that are not `needed`.
-static Labelled contract(GraphBuilder &b, Labelled lhs, Labelled rhs,
+static Labelled contract(OnnxBuilder &b, Labelled lhs, Labelled rhs,
                          const std::string &needed) {
   lhs = sumOthers(b, lhs, needed + rhs.labels);
   rhs = sumOthers(b, rhs, needed + lhs.labels);
@@ -145,21 +144,23 @@ static Labelled contract(GraphBuilder &b, Labelled lhs, Labelled rhs,
   llvm::copy_if(rhs.labels, std::back_inserter(columns),
                 [&](char label) { return !lhs.has(label); });
 
-  Sizes depths = b.broadcastShapes(lhs.getSizes(summed), rhs.getSizes(summed));
+  SymbolicShape depths =
+      b.broadcastShapes(lhs.getSizes(summed), rhs.getSizes(summed));
   auto toMatrices = [&](const Labelled &operand, const std::string &first,
-                        const Sizes &height, const std::string &second,
-                        const Sizes &width) {
-    Sizes whole = operand.getSizes(batch), matrices = whole;
+                        const SymbolicShape &height, const std::string &second,
+                        const SymbolicShape &width) {
+    SymbolicShape whole = operand.getSizes(batch), matrices = whole;
     whole.append(height);
     whole.append(width);
     matrices.append({product(height), product(width)});
     Tensor arranged = arrange(b, operand, batch + first + second);
     return b.reshape(b.broadcast(arranged, whole), matrices);
   };
-  Sizes heights = lhs.getSizes(rows), widths = rhs.getSizes(columns);
+  SymbolicShape heights = lhs.getSizes(rows), widths = rhs.getSizes(columns);
   Tensor left = toMatrices(lhs, rows, heights, summed, depths);
   Tensor right = toMatrices(rhs, summed, depths, columns, widths);
-  Sizes shape = b.broadcastShapes(lhs.getSizes(batch), rhs.getSizes(batch));
+  SymbolicShape shape =
+      b.broadcastShapes(lhs.getSizes(batch), rhs.getSizes(batch));
   shape.append(heights);
   shape.append(widths);
   return {b.reshape(b.matmul(left, right), shape), batch + rows + columns};
@@ -180,7 +181,7 @@ static SmallVector<Product> chooseOrder(ArrayRef<Labelled> operands,
   return orderProducts(terms, output, sizes);
 }
 
-static Results importEinsum(Node &node, GraphBuilder &b) {
+static Results importEinsum(Node &node, OnnxBuilder &b) {
   std::string equation = node.stringAttr("equation", "").str();
   llvm::erase(equation, ' ');
   auto [left, right] = StringRef(equation).split("->");

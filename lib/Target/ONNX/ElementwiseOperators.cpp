@@ -7,17 +7,17 @@ namespace mlir::fuse::onnx_import {
 using namespace fgraph;
 
 template <typename OpTy>
-static Results unary(Node &node, GraphBuilder &b) {
-  return b.unary<OpTy>(node.input(0));
+static Results unary(Node &node, OnnxBuilder &b) {
+  return b.create<OpTy>(node.input(0));
 }
 
 template <typename OpTy>
-static Results binary(Node &node, GraphBuilder &b) {
+static Results binary(Node &node, OnnxBuilder &b) {
   return b.binary<OpTy>(node.input(0), node.input(1));
 }
 
 template <typename OpTy>
-static Results variadic(Node &node, GraphBuilder &b) {
+static Results variadic(Node &node, OnnxBuilder &b) {
   SmallVector<Tensor> inputs = node.allInputs();
   Tensor result = inputs.front();
   for (const Tensor &input : llvm::drop_begin(inputs))
@@ -26,43 +26,43 @@ static Results variadic(Node &node, GraphBuilder &b) {
 }
 
 /// The fgraph ops also take integers, bit by bit, which ONNX's do not.
-template <Results (*Import)(Node &, GraphBuilder &)>
-static Results logical(Node &node, GraphBuilder &b) {
+template <Results (*Import)(Node &, OnnxBuilder &)>
+static Results logical(Node &node, OnnxBuilder &b) {
   if (Type type = node.input(0).getElementType(); !type.isInteger(1))
     return b.fail("the input must be boolean, not {0}", type);
   return Import(node, b);
 }
 
 template <Predicate P>
-static Results comparison(Node &node, GraphBuilder &b) {
+static Results comparison(Node &node, OnnxBuilder &b) {
   return b.compare(P, node.input(0), node.input(1));
 }
 
-static Results importWhere(Node &node, GraphBuilder &b) {
+static Results importWhere(Node &node, OnnxBuilder &b) {
   return b.select(node.input(0), node.input(1), node.input(2));
 }
 
-static Results importCast(Node &node, GraphBuilder &b) {
+static Results importCast(Node &node, OnnxBuilder &b) {
   // These only concern casts to 8-bit floats.
   node.ignoreAttrs({"saturate", "round_mode"});
   return b.cast(node.input(0), node.typeAttr("to"));
 }
 
-static Results importCastLike(Node &node, GraphBuilder &b) {
+static Results importCastLike(Node &node, OnnxBuilder &b) {
   node.ignoreAttrs({"saturate", "round_mode"});
   return b.cast(node.input(0), node.input(1).getElementType());
 }
 
-static Results importIdentity(Node &node, GraphBuilder &) {
+static Results importIdentity(Node &node, OnnxBuilder &) {
   return node.input(0);
 }
 
-static Results importDropout(Node &node, GraphBuilder &b) {
+static Results importDropout(Node &node, OnnxBuilder &b) {
   node.ignoreAttrs({"ratio", "seed"});
   Tensor input = node.input(0);
   std::optional<Tensor> ratio = node.optionalInput(1);
   std::optional<Tensor> training = node.optionalInput(2);
-  bool isOff = !training || b.getElements(*training) == Sizes{0};
+  bool isOff = !training || b.getElements(*training) == SymbolicShape{0};
   if (!isOff && !(ratio && ratio->getFloatSplat() == 0.0))
     return node.failAsUnknown(
         {*training, ratio.value_or(*training)},
@@ -73,14 +73,14 @@ static Results importDropout(Node &node, GraphBuilder &b) {
 }
 
 /// Whether casting a constant exponent to `type` leaves it as it is.
-static bool isExactIn(const Tensor &exponent, Type type, GraphBuilder &b) {
+static bool isExactIn(const Tensor &exponent, Type type, OnnxBuilder &b) {
   std::optional<double> value =
       b.cast(exponent, b.getTypes().getF64Type()).getFloatSplat();
   return value && isa<FloatType>(type) &&
          b.scalar(*value, type).getFloatSplat() == value;
 }
 
-static Results importPow(Node &node, GraphBuilder &b) {
+static Results importPow(Node &node, OnnxBuilder &b) {
   Tensor base = node.input(0), exponent = node.input(1);
   Type type = base.getElementType(), common = type;
   if (exponent.getElementType() != type && !isExactIn(exponent, type, b))
@@ -91,7 +91,7 @@ static Results importPow(Node &node, GraphBuilder &b) {
                 type);
 }
 
-static Results importMod(Node &node, GraphBuilder &b) {
+static Results importMod(Node &node, OnnxBuilder &b) {
   Tensor divisor = node.input(1);
   Type type = divisor.getElementType();
   Tensor rest = b.binary<RemOp>(node.input(0), divisor);
@@ -108,7 +108,7 @@ static Results importMod(Node &node, GraphBuilder &b) {
   return b.select(b.compare(Predicate::eq, rest, 0), zero, result);
 }
 
-static Results importClip(Node &node, GraphBuilder &b) {
+static Results importClip(Node &node, OnnxBuilder &b) {
   Tensor result = node.input(0);
   auto getBound = [&](StringRef name, size_t index) -> std::optional<Tensor> {
     if (node.getOpset() >= 11)
@@ -124,8 +124,8 @@ static Results importClip(Node &node, GraphBuilder &b) {
   return result;
 }
 
-static Results importIsInf(Node &node, GraphBuilder &b) {
-  Tensor input = node.input(0), isInf = b.unary<IsInfOp>(input);
+static Results importIsInf(Node &node, OnnxBuilder &b) {
+  Tensor input = node.input(0), isInf = b.create<IsInfOp>(input);
   if (!node.flag("detect_negative", true))
     isInf = b.binary<AndOp>(isInf, b.compare(Predicate::gt, input, 0));
   if (!node.flag("detect_positive", true))
@@ -133,25 +133,25 @@ static Results importIsInf(Node &node, GraphBuilder &b) {
   return isInf;
 }
 
-static Results importErf(Node &node, GraphBuilder &b) {
+static Results importErf(Node &node, OnnxBuilder &b) {
   // Early opsets allow integers.
   Tensor input = node.input(0);
   Tensor real =
       input.isFloat() ? input : b.cast(input, b.getTypes().getF64Type());
-  return b.cast(b.unary<ErfOp>(real), input.getElementType());
+  return b.cast(b.create<ErfOp>(real), input.getElementType());
 }
 
-static Results importGelu(Node &node, GraphBuilder &b) {
+static Results importGelu(Node &node, OnnxBuilder &b) {
   StringRef form = node.stringAttr("approximate", "none");
   if (form != "none" && form != "tanh")
     return b.fail("the approximation '{0}' is unknown", form);
   Tensor input = node.input(0);
-  return b.create<GeluOp>(input.value, form == "tanh");
+  return b.create<GeluOp>(input, form == "tanh");
 }
 
 /// Computes a formula of floats in at least f32, and rounds once.
-template <Tensor (*Formula)(Node &, GraphBuilder &, const Tensor &)>
-static Results activation(Node &node, GraphBuilder &b) {
+template <Tensor (*Formula)(Node &, OnnxBuilder &, const Tensor &)>
+static Results activation(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   if (!input.isFloat())
     return b.fail("the input must be floating-point, not {0}",
@@ -159,31 +159,31 @@ static Results activation(Node &node, GraphBuilder &b) {
   return b.cast(Formula(node, b, b.widen(input)), input.getElementType());
 }
 
-static Tensor ramp(GraphBuilder &b, const Tensor &x, double slope,
-                   double offset) {
+static Tensor clampedLine(OnnxBuilder &b, const Tensor &x, double slope,
+                          double offset) {
   Tensor line = b.binary<AddOp>(b.binary<MulOp>(x, slope), offset);
   return b.binary<MaxOp>(b.binary<MinOp>(line, 1), 0);
 }
 
-static Tensor hardSigmoid(Node &node, GraphBuilder &b, const Tensor &x) {
-  return ramp(b, x, node.floatAttr("alpha", 0.2F),
-              node.floatAttr("beta", 0.5F));
+static Tensor hardSigmoid(Node &node, OnnxBuilder &b, const Tensor &x) {
+  return clampedLine(b, x, node.floatAttr("alpha", 0.2F),
+                     node.floatAttr("beta", 0.5F));
 }
 
-static Tensor hardSwish(Node &, GraphBuilder &b, const Tensor &x) {
-  return b.binary<MulOp>(x, ramp(b, x, 1.0 / 6, 0.5));
+static Tensor hardSwish(Node &, OnnxBuilder &b, const Tensor &x) {
+  return b.binary<MulOp>(x, clampedLine(b, x, 1.0 / 6, 0.5));
 }
 
-static Tensor leakyRelu(Node &node, GraphBuilder &b, const Tensor &x) {
+static Tensor leakyRelu(Node &node, OnnxBuilder &b, const Tensor &x) {
   Tensor leak = b.binary<MulOp>(x, node.floatAttr("alpha", 0.01F));
   return b.select(b.compare(Predicate::lt, x, 0), leak, x);
 }
 
-static Tensor swish(Node &node, GraphBuilder &b, const Tensor &x) {
+static Tensor swish(Node &node, OnnxBuilder &b, const Tensor &x) {
   float alpha = node.floatAttr("alpha", 1);
   if (alpha == 1)
-    return b.unary<SiluOp>(x);
-  return b.binary<MulOp>(x, b.unary<SigmoidOp>(b.binary<MulOp>(x, alpha)));
+    return b.create<SiluOp>(x);
+  return b.binary<MulOp>(x, b.create<SigmoidOp>(b.binary<MulOp>(x, alpha)));
 }
 
 ArrayRef<Operator> getElementwiseOperators() {

@@ -23,9 +23,9 @@ class OperatorTable {
 public:
   OperatorTable();
   /// Null if the node's operator is not supported in its opset.
-  const Operator *find(const ScheduledNode &node) const;
+  const Operator *find(const InlinedNode &node) const;
   /// Lists every operator that is not supported.
-  llvm::Error check(ArrayRef<ScheduledNode> nodes) const;
+  llvm::Error check(ArrayRef<InlinedNode> nodes) const;
 
 private:
   llvm::StringMap<const Operator *> operators;
@@ -48,11 +48,11 @@ public:
 
   void addInputs(ArrayRef<PortInfo> inputs, const ImportOptions &options);
   /// Adds the nodes and the outputs, and tells `attempt` how that went.
-  llvm::Error addBody(ArrayRef<ScheduledNode> nodes,
+  llvm::Error addBody(ArrayRef<InlinedNode> nodes,
                       const OperatorTable &operators, Attempt &attempt);
 
 private:
-  llvm::Error addNode(const ScheduledNode &node, const Operator &op);
+  llvm::Error addNode(const InlinedNode &node, const Operator &op);
   llvm::Error addOutputs();
   llvm::Expected<Tensor> lookup(StringRef name);
   Location getLocation(StringRef name) {
@@ -62,7 +62,7 @@ private:
   const ModelFile &model;
   Initializers &initializers;
   func::FuncOp function;
-  GraphBuilder builder;
+  OnnxBuilder builder;
   llvm::StringMap<Value> values;
 };
 
@@ -78,13 +78,13 @@ OperatorTable::OperatorTable() {
       operators[op.name] = &op;
 }
 
-const Operator *OperatorTable::find(const ScheduledNode &node) const {
+const Operator *OperatorTable::find(const InlinedNode &node) const {
   const Operator *op = operators.lookup(node.proto.op_type());
   return op && node.proto.domain().empty() && node.opset >= op->since ? op
                                                                       : nullptr;
 }
 
-llvm::Error OperatorTable::check(ArrayRef<ScheduledNode> nodes) const {
+llvm::Error OperatorTable::check(ArrayRef<InlinedNode> nodes) const {
   std::map<std::string, SmallVector<StringRef>> unsupported;
   for (const auto &node : nodes) {
     const onnx::NodeProto &proto = node.proto;
@@ -122,12 +122,12 @@ void FunctionImporter::addInputs(ArrayRef<PortInfo> inputs,
     argument.setLoc(getLocation(input.name));
     SmallVector<int64_t> example = options.example.lookup(input.name);
     auto names = llvm::to_vector_of<StringRef>(input.dimNames);
-    Sizes shape(input.type.getShape());
+    SymbolicShape shape(input.type.getShape());
     for (auto [axis, size, name] : llvm::enumerate(shape, names)) {
       if (size != ShapedType::kDynamic)
         continue;
       bool isNew = !name.empty() && !named.contains(name);
-      size = builder.getSizes().addDimension(
+      size = builder.getSizeTable().addDimension(
           argument, static_cast<int64_t>(axis),
           isNew ? name.str()
                 : llvm::formatv("dimension {0} of '{1}'", axis, input.name),
@@ -177,9 +177,9 @@ llvm::Expected<Tensor> FunctionImporter::lookup(StringRef name) {
   return tensor;
 }
 
-llvm::Error FunctionImporter::addNode(const ScheduledNode &scheduled,
+llvm::Error FunctionImporter::addNode(const InlinedNode &inlined,
                                       const Operator &op) {
-  const onnx::NodeProto &proto = scheduled.proto;
+  const onnx::NodeProto &proto = inlined.proto;
   SmallVector<std::optional<Tensor>> inputs(proto.input_size());
   for (auto [input, name] : llvm::zip_equal(inputs, proto.input()))
     if (!name.empty())
@@ -188,7 +188,7 @@ llvm::Error FunctionImporter::addNode(const ScheduledNode &scheduled,
 
   builder.setLocation(getLocation(proto.name()),
                       "node '" + proto.name() + "': ");
-  Node node(scheduled, std::move(inputs), model, builder);
+  Node node(inlined, std::move(inputs), model, builder);
   Results results = op.import(node, builder);
   node.checkAllWasRead();
   for (auto [index, name] : llvm::enumerate(proto.output())) {
@@ -238,14 +238,14 @@ llvm::Error FunctionImporter::addOutputs() {
   return llvm::Error::success();
 }
 
-llvm::Error FunctionImporter::addBody(ArrayRef<ScheduledNode> nodes,
+llvm::Error FunctionImporter::addBody(ArrayRef<InlinedNode> nodes,
                                       const OperatorTable &operators,
                                       Attempt &attempt) {
   llvm::scope_exit report([&] {
     attempt.sizesDisagree = builder.hasFailedOnSizes();
     attempt.choices.assign(builder.getChecks().getChoices());
   });
-  for (const ScheduledNode &node : nodes) {
+  for (const InlinedNode &node : nodes) {
     if (llvm::Error error = addNode(node, *operators.find(node)))
       return error;
     ++attempt.progress;
@@ -261,8 +261,8 @@ importModel(StringRef bytes, StringRef path, MLIRContext *context,
     return model.takeError();
   if (model->proto.graph().sparse_initializer_size() > 0)
     return makeError("sparse initializers are not supported");
-  llvm::Expected<std::vector<ScheduledNode>> nodes =
-      scheduleNodes(model->proto);
+  llvm::Expected<std::vector<InlinedNode>> nodes =
+      inlineAndSortNodes(model->proto);
   if (!nodes)
     return nodes.takeError();
   OperatorTable operators;

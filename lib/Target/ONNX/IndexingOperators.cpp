@@ -9,39 +9,38 @@ namespace mlir::fuse::onnx_import {
 
 using namespace fgraph;
 
-static Results importConcat(Node &node, GraphBuilder &b) {
+static Results importConcat(Node &node, OnnxBuilder &b) {
   SmallVector<Tensor> inputs = node.allInputs();
   return b.concat(inputs, node.axisOf(inputs.front(), std::nullopt));
 }
 
-static Results importGather(Node &node, GraphBuilder &b) {
+static Results importGather(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   return b.gather(input, node.input(1), node.axisOf(input, 0));
 }
 
-static Results importGatherElements(Node &node, GraphBuilder &b) {
+static Results importGatherElements(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0), indices = node.input(1);
-  return b.create<GatherElementsOp>(input.value, indices.value,
-                                    node.axisOf(input, 0));
+  return b.create<GatherElementsOp>(input, indices, node.axisOf(input, 0));
 }
 
-static Results importGatherND(Node &node, GraphBuilder &b) {
+static Results importGatherND(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0), indices = node.input(1);
   int64_t batchDims = node.intAttr("batch_dims", 0);
   int64_t depth = indices.getDim(-1).getConstant().value_or(-1);
   if (batchDims < 0 || batchDims >= indices.getRank() || depth < 0 ||
       batchDims + depth > input.getRank())
     return b.fail("indices of shape {0} with {1} batch axes do not fit {2}",
-                  b.getSizes().print(indices.shape), batchDims,
-                  b.getSizes().print(input.shape));
+                  b.getSizeTable().print(indices.shape), batchDims,
+                  b.getSizeTable().print(input.shape));
   for (int64_t axis : llvm::seq(batchDims))
     b.unify(indices.shape[axis], input.shape[axis], "the batch sizes");
-  return b.create<GatherNdOp>(input.value, indices.value, batchDims);
+  return b.create<GatherNdOp>(input, indices, batchDims);
 }
 
 /// The part of an axis of `size` that `[start:end:step]` selects.
-static Span resolveSlice(const Size &start, const Size &end, int64_t step,
-                         const Size &size, SizeTable &sizes) {
+static SliceRange resolveSlice(const Size &start, const Size &end, int64_t step,
+                               const Size &size, SizeTable &sizes) {
   // A negative bound counts from the end, and a huge one means no bound.
   auto resolve = [&](const Size &bound) -> Size {
     if (sizes.isAtMost(kMaxElements, bound))
@@ -50,7 +49,7 @@ static Span resolveSlice(const Size &start, const Size &end, int64_t step,
       return -1;
     return bound + size * sizes.indicate(atMost(bound, -1));
   };
-  // Clamping only where it can shorten the span keeps its length simple.
+  // Clamping only where it can shorten the range keeps its length simple.
   if (step > 0) {
     Size first = sizes.max(resolve(start), 0);
     Size count = sizes.countSteps(sizes.min(resolve(end), size) - first, step);
@@ -61,7 +60,7 @@ static Span resolveSlice(const Size &start, const Size &end, int64_t step,
   return {sizes.max(first, 0), count, step};
 }
 
-static Results importSlice(Node &node, GraphBuilder &b) {
+static Results importSlice(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   auto getBounds = [&](StringRef name, size_t index) {
     if (node.getOpset() >= 10)
@@ -69,9 +68,9 @@ static Results importSlice(Node &node, GraphBuilder &b) {
     if (std::optional<SmallVector<int64_t>> bounds = node.intsAttr(name))
       return llvm::to_vector_of<Size>(*bounds);
     b.fail("the attribute '{0}' is missing", name);
-    return Sizes();
+    return SymbolicShape();
   };
-  Sizes starts = getBounds("starts", 1), ends = getBounds("ends", 2);
+  SymbolicShape starts = getBounds("starts", 1), ends = getBounds("ends", 2);
   auto leading = llvm::to_vector_of<int64_t>(llvm::seq(starts.size()));
   SmallVector<int64_t> axes = node.toAxes(
       node.attrOrInput("axes", 10, 3).value_or(leading), input.getRank());
@@ -82,16 +81,17 @@ static Results importSlice(Node &node, GraphBuilder &b) {
   if (llvm::is_contained(steps, 0))
     return b.fail("a step is 0");
 
-  SmallVector<Span> spans;
+  SmallVector<SliceRange> ranges;
   for (const Size &size : input.shape)
-    spans.push_back({0, size});
+    ranges.push_back({0, size});
   for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps))
-    spans[axis] =
-        resolveSlice(start, end, step, input.shape[axis], b.getSizes());
-  return b.slice(input, spans);
+    ranges[axis] =
+        resolveSlice(start, end, step, input.shape[axis], b.getSizeTable());
+  return b.slice(input, ranges);
 }
 
-static Sizes getSplitLengths(Node &node, GraphBuilder &b, const Size &size) {
+static SymbolicShape getSplitLengths(Node &node, OnnxBuilder &b,
+                                     const Size &size) {
   if (node.getOpset() >= 13 && node.optionalInput(1))
     return node.sizes(1);
   if (node.getOpset() < 13)
@@ -101,16 +101,16 @@ static Sizes getSplitLengths(Node &node, GraphBuilder &b, const Size &size) {
   if (parts == 0 || node.intAttr("num_outputs", parts) != parts)
     return {};
   if (node.getOpset() < 18)
-    return Sizes(parts, b.getSizes().divide(size, parts));
-  Sizes lengths(parts, b.getSizes().countSteps(size, parts));
+    return SymbolicShape(parts, b.getSizeTable().divide(size, parts));
+  SymbolicShape lengths(parts, b.getSizeTable().countSteps(size, parts));
   lengths.back() = size - lengths.front() * (parts - 1);
   return lengths;
 }
 
-static Results importSplit(Node &node, GraphBuilder &b) {
+static Results importSplit(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   int64_t axis = node.axisOf(input, 0);
-  Sizes lengths = getSplitLengths(node, b, input.getDim(axis));
+  SymbolicShape lengths = getSplitLengths(node, b, input.getDim(axis));
   if (static_cast<int64_t>(lengths.size()) != node.getNumOutputs())
     return b.fail("the number of parts is not the number of outputs");
   Size total = std::accumulate(lengths.begin(), lengths.end(), Size(0));
@@ -126,7 +126,7 @@ static Results importSplit(Node &node, GraphBuilder &b) {
 }
 
 /// The elements that `mode` puts at `positions` outside of an axis.
-static Tensor gatherBeyond(GraphBuilder &b, const Tensor &input, int64_t axis,
+static Tensor gatherBeyond(OnnxBuilder &b, const Tensor &input, int64_t axis,
                            const Tensor &positions, StringRef mode) {
   Size size = input.getDim(axis);
   if (mode == "edge")
@@ -135,18 +135,18 @@ static Tensor gatherBeyond(GraphBuilder &b, const Tensor &input, int64_t axis,
         b.binary<MinOp>(b.binary<MaxOp>(positions, 0), b.fromSize(size - 1)),
         axis);
   Tensor period =
-      b.fromSize(b.getSizes().max(mode == "wrap" ? size : 2 * size - 2, 1));
+      b.fromSize(b.getSizeTable().max(mode == "wrap" ? size : 2 * size - 2, 1));
   // A negative remainder is right for wrapping, since a gather wraps it again.
   Tensor phase = b.binary<RemOp>(positions, period);
   if (mode == "reflect") {
-    phase = b.unary<AbsOp>(phase);
+    phase = b.create<AbsOp>(phase);
     phase = b.binary<MinOp>(phase, b.binary<SubOp>(period, phase));
   }
   return b.gather(input, phase, axis);
 }
 
 /// Only the borders are looked up, so that the rest is a plain copy.
-static Tensor padAxis(GraphBuilder &b, const Tensor &input, int64_t axis,
+static Tensor padAxis(OnnxBuilder &b, const Tensor &input, int64_t axis,
                       const Size &before, const Size &after, StringRef mode,
                       const Tensor &value) {
   auto getBorder = [&](const Size &start, const Size &width) {
@@ -156,7 +156,7 @@ static Tensor padAxis(GraphBuilder &b, const Tensor &input, int64_t axis,
           b.binary<AddOp>(b.iota(width, b.getTypes().getI64Type()),
                           b.fromSize(start)),
           mode);
-    Sizes shape = input.shape;
+    SymbolicShape shape = input.shape;
     shape[axis] = width;
     return b.broadcast(value, shape);
   };
@@ -168,13 +168,13 @@ static Tensor padAxis(GraphBuilder &b, const Tensor &input, int64_t axis,
   return b.concat(parts, axis);
 }
 
-static Results importPad(Node &node, GraphBuilder &b) {
+static Results importPad(Node &node, OnnxBuilder &b) {
   Tensor result = node.input(0);
   Type type = result.getElementType();
   StringRef mode = node.stringAttr("mode", "constant");
   if (!llvm::is_contained({"constant", "edge", "reflect", "wrap"}, mode))
     return b.fail("the mode '{0}' is unknown", mode);
-  Sizes pads;
+  SymbolicShape pads;
   Tensor value = b.scalar(0, type);
   if (node.getOpset() >= 11) {
     pads = node.sizes(1);
@@ -190,7 +190,7 @@ static Results importPad(Node &node, GraphBuilder &b) {
   if (pads.size() != 2 * axes.size())
     return b.fail("there are {0} pads for {1} axes", pads.size(), axes.size());
 
-  SizeTable &sizes = b.getSizes();
+  SizeTable &sizes = b.getSizeTable();
   for (auto [index, axis] : llvm::enumerate(axes)) {
     if (b.hasFailed())
       break;
@@ -199,7 +199,7 @@ static Results importPad(Node &node, GraphBuilder &b) {
     Size before = sizes.max(front, 0), after = sizes.max(back, 0);
     Size kept = result.getDim(axis) + (front - before) + (back - after);
     if (mode == "constant" && !b.getChecks().assume(atMost(0, kept))) {
-      Sizes shape = result.shape;
+      SymbolicShape shape = result.shape;
       shape[axis] = before + kept + after;
       b.requireNonNegative(shape[axis], "the padded size");
       result = b.broadcast(value, shape);
@@ -214,7 +214,7 @@ static Results importPad(Node &node, GraphBuilder &b) {
   return result;
 }
 
-static Results importTrilu(Node &node, GraphBuilder &b) {
+static Results importTrilu(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   if (input.getRank() < 2)
     return b.fail("the input must have rank 2 or more");

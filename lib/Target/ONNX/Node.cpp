@@ -27,6 +27,8 @@ SmallVector<Tensor> Node::allInputs() {
 }
 
 Tensor Node::failAsUnknown(ArrayRef<Tensor> tensors, const Twine &message) {
+  if (builder.hasFailed())
+    return builder.wrap(nullptr);
   llvm::SetVector<Value> sources;
   for (const Tensor &tensor : tensors)
     sources.insert(tensor.value);
@@ -49,10 +51,10 @@ Tensor Node::failAsUnknown(ArrayRef<Tensor> tensors, const Twine &message) {
                       isDynamic ? "; fix the inputs' shapes" : "");
 }
 
-Sizes Node::sizes(size_t index) {
+SymbolicShape Node::sizes(size_t index) {
   Tensor tensor = input(index);
   if (tensor.getElementType().isInteger())
-    if (std::optional<Sizes> elements = builder.getElements(tensor))
+    if (std::optional<SymbolicShape> elements = builder.getElements(tensor))
       return *elements;
   failAsUnknown(tensor, "'" + proto.input(static_cast<int>(index)) +
                             "' sets a shape, so it must be integers that "
@@ -70,7 +72,7 @@ std::optional<SmallVector<int64_t>> Node::optionalIntegers(size_t index) {
       builder.fail("'{0}' must be constant, but holds {1}; fix the inputs' "
                    "shapes",
                    proto.input(static_cast<int>(index)),
-                   builder.getSizes().print(size));
+                   builder.getSizeTable().print(size));
     integers.push_back(settled.value_or(0));
   }
   return integers;

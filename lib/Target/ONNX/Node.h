@@ -3,8 +3,8 @@
 #ifndef FUSE_LIB_TARGET_ONNX_NODE_H
 #define FUSE_LIB_TARGET_ONNX_NODE_H
 
-#include "GraphBuilder.h"
-#include "Schedule.h"
+#include "InlinedNodes.h"
+#include "OnnxBuilder.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -15,8 +15,8 @@ namespace mlir::fuse::onnx_import {
 /// error too, so nothing that changes a node's meaning can be overlooked.
 class Node {
 public:
-  Node(const ScheduledNode &node, SmallVector<std::optional<Tensor>> inputs,
-       const ModelFile &model, GraphBuilder &builder)
+  Node(const InlinedNode &node, SmallVector<std::optional<Tensor>> inputs,
+       const ModelFile &model, OnnxBuilder &builder)
       : proto(node.proto), opset(node.opset), inputs(std::move(inputs)),
         model(model), builder(builder) {}
 
@@ -31,7 +31,7 @@ public:
   /// At least one.
   SmallVector<Tensor> allInputs();
   /// The elements of an input that must not depend on the inputs' values.
-  Sizes sizes(size_t index);
+  SymbolicShape sizes(size_t index);
   /// The elements of an input that must be constant.
   std::optional<SmallVector<int64_t>> optionalIntegers(size_t index);
   /// A constant input with one element.
@@ -80,7 +80,7 @@ private:
   int64_t opset;
   SmallVector<std::optional<Tensor>> inputs;
   const ModelFile &model;
-  GraphBuilder &builder;
+  OnnxBuilder &builder;
   llvm::StringSet<> readAttrs;
   size_t readInputs = 0;
 };
@@ -95,7 +95,7 @@ struct Operator {
   llvm::StringLiteral name;
   /// The first opset whose meaning `import` implements.
   int64_t since;
-  Results (*import)(Node &, GraphBuilder &);
+  Results (*import)(Node &, OnnxBuilder &);
 };
 
 ArrayRef<Operator> getAttentionOperators();

@@ -15,7 +15,7 @@ static bool hasOneElement(const Tensor &tensor) {
 
 /// A scale or zero point of which there must be one. The call checks that of a
 /// dynamic size.
-static Tensor asScalar(GraphBuilder &b, const Tensor &parameter,
+static Tensor asScalar(OnnxBuilder &b, const Tensor &parameter,
                        const Twine &problem) {
   if (llvm::any_of(parameter.shape, [](const Size &size) {
         return size.getConstant().value_or(1) != 1;
@@ -25,7 +25,7 @@ static Tensor asScalar(GraphBuilder &b, const Tensor &parameter,
 }
 
 /// A scale or zero point, shaped to broadcast along `axis` of `input`.
-static Tensor alongAxis(GraphBuilder &b, const Tensor &parameter,
+static Tensor alongAxis(OnnxBuilder &b, const Tensor &parameter,
                         const Tensor &input, int64_t axis) {
   if (hasOneElement(parameter))
     return b.reshape(parameter, {});
@@ -34,27 +34,27 @@ static Tensor alongAxis(GraphBuilder &b, const Tensor &parameter,
     return asScalar(
         b, parameter,
         llvm::formatv("a scale or zero point {0} does not fit axis {1} of {2}",
-                      b.getSizes().print(parameter.shape), axis,
-                      b.getSizes().print(input.shape)));
-  Sizes shape(axis < 0 ? -axis : rank - axis, 1);
+                      b.getSizeTable().print(parameter.shape), axis,
+                      b.getSizeTable().print(input.shape)));
+  SymbolicShape shape(axis < 0 ? -axis : rank - axis, 1);
   shape.front() = parameter.getDim(0);
   b.requireBroadcastsTo(parameter.shape, input.getDim(axis));
   return b.reshape(parameter, shape);
 }
 
 /// A scale or zero point of the node's input, which may be one for each block.
-static Tensor spread(Node &node, GraphBuilder &b, const Tensor &parameter) {
+static Tensor spread(Node &node, OnnxBuilder &b, const Tensor &parameter) {
   Tensor input = node.input(0);
   int64_t axis = node.intAttr("axis", 1), block = node.intAttr("block_size", 0);
   if (block == 0 || hasOneElement(parameter))
     return alongAxis(b, parameter, input, axis);
   if (block < 0 || parameter.getRank() != input.getRank())
     return b.fail("a scale or zero point {0} does not fit blocks of {1} in {2}",
-                  b.getSizes().print(parameter.shape), block,
-                  b.getSizes().print(input.shape));
+                  b.getSizeTable().print(parameter.shape), block,
+                  b.getSizeTable().print(input.shape));
   axis = node.toAxis(axis, input.getRank());
-  Sizes blocks = input.shape;
-  blocks[axis] = b.getSizes().countSteps(blocks[axis], block);
+  SymbolicShape blocks = input.shape;
+  blocks[axis] = b.getSizeTable().countSteps(blocks[axis], block);
   for (auto [count, given] : llvm::zip_equal(blocks, parameter.shape))
     b.unify(count, given, "the numbers of blocks and of their scales");
   Tensor positions = b.iota(input.shape[axis], b.getTypes().getI64Type());
@@ -64,7 +64,7 @@ static Tensor spread(Node &node, GraphBuilder &b, const Tensor &parameter) {
 
 /// A scale or zero point for the rows (-2) or the columns (-1) of a stack of
 /// matrices.
-static Tensor alongMatrices(GraphBuilder &b, const Tensor &parameter,
+static Tensor alongMatrices(OnnxBuilder &b, const Tensor &parameter,
                             const Tensor &input, int64_t axis) {
   if (input.getRank() < 2)
     return asScalar(b, parameter, "a vector has one scale and one zero point");
@@ -72,17 +72,17 @@ static Tensor alongMatrices(GraphBuilder &b, const Tensor &parameter,
     return alongAxis(b, parameter, input, axis);
   Comparison isAlikeAlongSum = equal(parameter.getDim(-3 - axis), 1);
   if (parameter.getRank() > input.getRank() ||
-      b.getSizes().isCertain(!isAlikeAlongSum))
+      b.getSizeTable().isCertain(!isAlikeAlongSum))
     return b.failOnSizes(
         "a scale or zero point {0} does not fit the {1} of {2}",
-        b.getSizes().print(parameter.shape), axis == -1 ? "columns" : "rows",
-        b.getSizes().print(input.shape));
+        b.getSizeTable().print(parameter.shape),
+        axis == -1 ? "columns" : "rows", b.getSizeTable().print(input.shape));
   b.require(isAlikeAlongSum);
-  return b.wrap(parameter.value);
+  return b.wrap(parameter);
 }
 
 /// `input - zero`, in i32.
-static Tensor centre(GraphBuilder &b, const Tensor &input,
+static Tensor centre(OnnxBuilder &b, const Tensor &input,
                      const std::optional<Tensor> &zero) {
   Type type = b.getTypes().getI32Type();
   if (!zero)
@@ -95,14 +95,14 @@ static Tensor centre(GraphBuilder &b, const Tensor &input,
 }
 
 /// `saturate(round(steps) + zero)`, in the type of `zero`.
-static Tensor roundToGrid(GraphBuilder &b, const Tensor &steps,
+static Tensor roundToGrid(OnnxBuilder &b, const Tensor &steps,
                           const Tensor &zero) {
   Type type = zero.getElementType();
   if (!type.isInteger(8) && !type.isInteger(16))
     return b.fail("quantizing to {0} is not supported", type);
   double count = std::exp2(type.getIntOrFloatBitWidth());
   double lowest = type.isUnsignedInteger() ? 0 : -count / 2;
-  Tensor rounded = b.unary<RoundOp>(steps);
+  Tensor rounded = b.create<RoundOp>(steps);
   Tensor shifted =
       b.binary<AddOp>(rounded, b.cast(zero, steps.getElementType()));
   return b.cast(
@@ -110,7 +110,7 @@ static Tensor roundToGrid(GraphBuilder &b, const Tensor &steps,
       type);
 }
 
-static Tensor readScale(Node &node, GraphBuilder &b, size_t index) {
+static Tensor readScale(Node &node, OnnxBuilder &b, size_t index) {
   Tensor scale = b.widen(node.input(index));
   if (!scale.getElementType().isF32())
     return b.fail("a scale must be f32, f16 or bf16, not {0}",
@@ -123,7 +123,7 @@ static Type readOutputType(Node &node, Type fallback) {
                                               : fallback;
 }
 
-static Results importQuantizeLinear(Node &node, GraphBuilder &b) {
+static Results importQuantizeLinear(Node &node, OnnxBuilder &b) {
   node.ignoreAttrs({"saturate"}); // It concerns 8-bit floats alone.
   Tensor input = node.input(0);
   std::optional<Tensor> zero = node.optionalInput(2);
@@ -145,7 +145,7 @@ static Results importQuantizeLinear(Node &node, GraphBuilder &b) {
                      zero ? spread(node, b, *zero) : b.scalar(0, type));
 }
 
-static Results importDequantizeLinear(Node &node, GraphBuilder &b) {
+static Results importDequantizeLinear(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   Type type = input.getElementType();
   if (!type.isInteger(8) && !type.isInteger(16) && !type.isSignlessInteger(32))
@@ -161,7 +161,7 @@ static Results importDequantizeLinear(Node &node, GraphBuilder &b) {
 
 /// Rows go first, so that threads share the work.
 template <typename ReduceOp>
-static Tensor reduceAll(GraphBuilder &b, Tensor input) {
+static Tensor reduceAll(OnnxBuilder &b, Tensor input) {
   if (input.getRank() > 1)
     input = b.reduce<ReduceOp>(input, input.getRank() - 1, /*keepDims=*/false);
   if (input.getRank() == 0)
@@ -170,7 +170,7 @@ static Tensor reduceAll(GraphBuilder &b, Tensor input) {
                             /*keepDims=*/false);
 }
 
-static Results importDynamicQuantizeLinear(Node &node, GraphBuilder &b) {
+static Results importDynamicQuantizeLinear(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   Type real = input.getElementType();
   if (!real.isF32())
@@ -181,14 +181,14 @@ static Results importDynamicQuantizeLinear(Node &node, GraphBuilder &b) {
   Tensor isEmpty = b.compare(Predicate::eq, range, 0);
   Tensor step = b.binary<DivOp>(range, 255);
   Tensor scale = b.select(isEmpty, b.scalar(1, real), step);
-  Tensor origin = b.binary<DivOp>(b.unary<NegOp>(low), scale);
+  Tensor origin = b.binary<DivOp>(b.create<NegOp>(low), scale);
   Tensor zero = roundToGrid(
       b, origin,
       b.scalar(0, b.getTypes().getIntegerType(8, /*isSigned=*/false)));
   return {roundToGrid(b, b.binary<DivOp>(input, scale), zero), scale, zero};
 }
 
-static Tensor readBytes(Node &node, GraphBuilder &b, size_t index) {
+static Tensor readBytes(Node &node, OnnxBuilder &b, size_t index) {
   Tensor factor = node.input(index);
   if (!factor.getElementType().isInteger(8))
     return b.fail("a factor must have 8-bit integers, not {0}",
@@ -198,7 +198,7 @@ static Tensor readBytes(Node &node, GraphBuilder &b, size_t index) {
 
 /// The 8-bit input `index` of a product, less the zero points of its rows (-2)
 /// or columns (-1).
-static Tensor readFactor(Node &node, GraphBuilder &b, size_t index,
+static Tensor readFactor(Node &node, OnnxBuilder &b, size_t index,
                          size_t zeroIndex, int64_t axis) {
   Tensor factor = readBytes(node, b, index);
   std::optional<Tensor> zero = node.optionalInput(zeroIndex);
@@ -207,12 +207,12 @@ static Tensor readFactor(Node &node, GraphBuilder &b, size_t index,
   return centre(b, factor, zero);
 }
 
-static Results importMatMulInteger(Node &node, GraphBuilder &b) {
+static Results importMatMulInteger(Node &node, OnnxBuilder &b) {
   Tensor lhs = readFactor(node, b, 0, 2, -2);
   return b.matmul(lhs, readFactor(node, b, 1, 3, -1));
 }
 
-static Results importQLinearMatMul(Node &node, GraphBuilder &b) {
+static Results importQLinearMatMul(Node &node, OnnxBuilder &b) {
   Tensor lhs = readFactor(node, b, 0, 2, -2);
   Tensor rhs = readFactor(node, b, 3, 5, -1);
   Tensor lhsScale = alongMatrices(b, readScale(node, b, 1), lhs, -2);
@@ -232,7 +232,7 @@ static Results importQLinearMatMul(Node &node, GraphBuilder &b) {
 }
 
 /// A convolution of floats that are wide enough for every sum to be exact.
-static Results importConvInteger(Node &node, GraphBuilder &b) {
+static Results importConvInteger(Node &node, OnnxBuilder &b) {
   Tensor input = readBytes(node, b, 0), weights = readBytes(node, b, 1);
   std::optional<Tensor> inputZero = node.optionalInput(2);
   std::optional<Tensor> weightsZero = node.optionalInput(3);
@@ -243,9 +243,11 @@ static Results importConvInteger(Node &node, GraphBuilder &b) {
 
   constexpr int64_t kMaxTermsInF32 = (1 << 24) / (255 * 255);
   Builder &types = b.getTypes();
-  Size terms = b.getSizes().divide(product(weights.shape), weights.getDim(0));
-  Type real = b.getSizes().isAtMost(terms, kMaxTermsInF32) ? types.getF32Type()
-                                                           : types.getF64Type();
+  Size terms =
+      b.getSizeTable().divide(product(weights.shape), weights.getDim(0));
+  Type real = b.getSizeTable().isAtMost(terms, kMaxTermsInF32)
+                  ? types.getF32Type()
+                  : types.getF64Type();
   input = b.cast(centre(b, input, inputZero), real);
   weights = b.cast(centre(b, weights, weightsZero), real);
   Tensor sums = convolve(node, b, input, weights);

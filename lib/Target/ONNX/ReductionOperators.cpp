@@ -14,7 +14,7 @@ static SmallVector<int64_t> getAxesFrom(int64_t first, const Tensor &tensor) {
 
 /// Reduces `input` over the node's axes, which are an input from `InputSince`.
 template <typename OpTy, int64_t InputSince = 18>
-static Tensor reduceOverAxes(Node &node, GraphBuilder &b, const Tensor &input) {
+static Tensor reduceOverAxes(Node &node, OnnxBuilder &b, const Tensor &input) {
   SmallVector<int64_t> axes = node.toAxes(
       node.attrOrInput("axes", InputSince, 1).value_or(SmallVector<int64_t>()),
       input.getRank());
@@ -28,33 +28,32 @@ static Tensor reduceOverAxes(Node &node, GraphBuilder &b, const Tensor &input) {
 }
 
 template <typename OpTy, int64_t InputSince = 18>
-static Results reduction(Node &node, GraphBuilder &b) {
+static Results reduction(Node &node, OnnxBuilder &b) {
   return reduceOverAxes<OpTy, InputSince>(node, b, node.input(0));
 }
 
-static Results importReduceL2(Node &node, GraphBuilder &b) {
+static Results importReduceL2(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   Tensor real = input.isFloat() ? b.widen(input)
                                 : b.cast(input, b.getTypes().getF64Type());
-  Tensor sum = reduceOverAxes<SumOp>(node, b, b.unary<SquareOp>(real));
-  return b.cast(b.unary<SqrtOp>(sum), input.getElementType());
+  Tensor sum = reduceOverAxes<SumOp>(node, b, b.create<SquareOp>(real));
+  return b.cast(b.create<SqrtOp>(sum), input.getElementType());
 }
 
-static Results importGlobalAveragePool(Node &node, GraphBuilder &b) {
+static Results importGlobalAveragePool(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   return b.reduce<MeanOp>(input, getAxesFrom(2, input), /*keepDims=*/true);
 }
 
 template <typename OpTy>
-static Results position(Node &node, GraphBuilder &b) {
+static Results position(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   int64_t axis = node.axisOf(input, 0);
   bool keepDims = node.flag("keepdims", true);
-  return b.create<OpTy>(input.value, axis, keepDims,
-                        node.flag("select_last_index"));
+  return b.create<OpTy>(input, axis, keepDims, node.flag("select_last_index"));
 }
 
-static Results importTopK(Node &node, GraphBuilder &b) {
+static Results importTopK(Node &node, OnnxBuilder &b) {
   // Sorted is one of the orders that an unsorted result may have.
   node.ignoreAttrs({"sorted"});
   Tensor input = node.input(0);
@@ -63,49 +62,49 @@ static Results importTopK(Node &node, GraphBuilder &b) {
   b.requireNonNegative(count, "k");
   if (b.hasFailed())
     return {};
-  auto results = b.createResults<TopKOp, 2>(input.value, axis, count,
+  auto results = b.createResults<TopKOp, 2>(input, axis, count,
                                             !node.flag("largest", true));
   return {results[0], results[1]};
 }
 
-static Results importCumSum(Node &node, GraphBuilder &b) {
+static Results importCumSum(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
-  return b.create<CumsumOp>(input.value,
+  return b.create<CumsumOp>(input,
                             node.toAxis(node.integer(1), input.getRank()),
                             node.flag("exclusive"), node.flag("reverse"));
 }
 
 /// Before opset 13, these operators treat `axis` and all later axes as one.
-template <Tensor (*Formula)(GraphBuilder &, const Tensor &, int64_t)>
-static Results alongAxis(Node &node, GraphBuilder &b) {
+template <Tensor (*Formula)(OnnxBuilder &, const Tensor &, int64_t)>
+static Results alongAxis(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   if (node.getOpset() >= 13)
     return Formula(b, input, node.axisOf(input, -1));
   int64_t axis = node.axisOf(input, 1);
-  Sizes shape(ArrayRef(input.shape).take_front(axis));
+  SymbolicShape shape(ArrayRef(input.shape).take_front(axis));
   shape.push_back(product(ArrayRef(input.shape).drop_front(axis)));
   return b.reshape(Formula(b, b.reshape(input, shape), axis), input.shape);
 }
 
-static Tensor softmax(GraphBuilder &b, const Tensor &input, int64_t axis) {
-  return b.create<SoftmaxOp>(input.value, axis);
+static Tensor softmax(OnnxBuilder &b, const Tensor &input, int64_t axis) {
+  return b.create<SoftmaxOp>(input, axis);
 }
 
-static Tensor logSoftmax(GraphBuilder &b, const Tensor &input, int64_t axis) {
+static Tensor logSoftmax(OnnxBuilder &b, const Tensor &input, int64_t axis) {
   Tensor x = b.widen(input);
   Tensor shifted = b.binary<SubOp>(x, b.reduce<ReduceMaxOp>(x, axis, true));
-  Tensor total = b.reduce<SumOp>(b.unary<ExpOp>(shifted), axis, true);
-  return b.cast(b.binary<SubOp>(shifted, b.unary<LogOp>(total)),
+  Tensor total = b.reduce<SumOp>(b.create<ExpOp>(shifted), axis, true);
+  return b.cast(b.binary<SubOp>(shifted, b.create<LogOp>(total)),
                 input.getElementType());
 }
 
 /// The type that a normalization's statistics are to be computed in.
-static Type getStashType(Node &node, GraphBuilder &b) {
+static Type getStashType(Node &node, OnnxBuilder &b) {
   return node.hasAttr("stash_type") ? node.typeAttr("stash_type")
                                     : b.getTypes().getF32Type();
 }
 
-static Results importLayerNormalization(Node &node, GraphBuilder &b) {
+static Results importLayerNormalization(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0), scale = node.input(1);
   std::optional<Tensor> shift = node.optionalInput(2);
   int64_t axis = node.axisOf(input, -1);
@@ -118,7 +117,7 @@ static Results importLayerNormalization(Node &node, GraphBuilder &b) {
   auto widened = [&](const Tensor &operand) {
     return (stash.isF64() ? b.cast(operand, stash) : operand).value;
   };
-  Tensor normed = b.create<LayerNormOp>(wide.value, widened(scale),
+  Tensor normed = b.create<LayerNormOp>(wide, widened(scale),
                                         shift ? widened(*shift) : Value(), axis,
                                         APFloat(epsilon));
   normed = b.cast(normed, input.getElementType());
@@ -127,13 +126,13 @@ static Results importLayerNormalization(Node &node, GraphBuilder &b) {
 
   SmallVector<int64_t> axes = getAxesFrom(axis, input);
   Tensor x = b.widen(wide), mean = b.reduce<MeanOp>(x, axes, true);
-  Tensor variance =
-      b.reduce<MeanOp>(b.unary<SquareOp>(b.binary<SubOp>(x, mean)), axes, true);
-  Tensor inverse = b.unary<RsqrtOp>(b.binary<AddOp>(variance, epsilon));
+  Tensor variance = b.reduce<MeanOp>(
+      b.create<SquareOp>(b.binary<SubOp>(x, mean)), axes, true);
+  Tensor inverse = b.create<RsqrtOp>(b.binary<AddOp>(variance, epsilon));
   return {normed, b.cast(mean, stash), b.cast(inverse, stash)};
 }
 
-static Results importRMSNormalization(Node &node, GraphBuilder &b) {
+static Results importRMSNormalization(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0), scale = node.input(1);
   int64_t axis = node.axisOf(input, -1);
   APFloat epsilon(static_cast<double>(node.floatAttr("epsilon", 1e-5F)));
@@ -141,26 +140,25 @@ static Results importRMSNormalization(Node &node, GraphBuilder &b) {
   if (Type stash = getStashType(node, b); stash.isF64())
     input = b.cast(input, stash);
   if (input.getElementType() == scale.getElementType())
-    return b.create<RmsNormOp>(input.value, scale.value, axis, epsilon);
-  Tensor normed =
-      b.create<RmsNormOp>(b.widen(input).value, Value(), axis, epsilon);
+    return b.create<RmsNormOp>(input, scale, axis, epsilon);
+  Tensor normed = b.create<RmsNormOp>(b.widen(input), Value(), axis, epsilon);
   return b.binary<MulOp>(b.cast(normed, scale.getElementType()), scale);
 }
 
-static Results importBatchNormalization(Node &node, GraphBuilder &b) {
+static Results importBatchNormalization(Node &node, OnnxBuilder &b) {
   node.ignoreAttrs({"momentum"});
   if (node.flag("training_mode") ||
       llvm::any_of(llvm::seq(1, 5), [&](int i) { return node.hasOutput(i); }))
     return b.fail("training mode is not supported");
   Tensor input = node.input(0), x = b.widen(input);
-  Sizes perChannel(std::max<int64_t>(input.getRank() - 1, 1), 1);
+  SymbolicShape perChannel(std::max<int64_t>(input.getRank() - 1, 1), 1);
   perChannel.front() = input.getDim(1);
   auto getParameter = [&](size_t index) {
     return b.reshape(b.cast(node.input(index), x.getElementType()), perChannel);
   };
   Tensor variance =
       b.binary<AddOp>(getParameter(4), node.floatAttr("epsilon", 1e-5F));
-  Tensor scale = b.binary<DivOp>(getParameter(1), b.unary<SqrtOp>(variance));
+  Tensor scale = b.binary<DivOp>(getParameter(1), b.create<SqrtOp>(variance));
   Tensor scaled = b.binary<MulOp>(b.binary<SubOp>(x, getParameter(3)), scale);
   return b.cast(b.binary<AddOp>(scaled, getParameter(2)),
                 input.getElementType());

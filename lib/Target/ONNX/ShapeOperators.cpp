@@ -7,7 +7,7 @@ namespace mlir::fuse::onnx_import {
 
 using namespace fgraph;
 
-static Results importConstant(Node &node, GraphBuilder &b) {
+static Results importConstant(Node &node, OnnxBuilder &b) {
   auto make = [&](const auto &values, Type type, bool isScalar) {
     SmallVector<int64_t> shape(isScalar ? 0 : 1, values.size());
     return b.constant(DenseElementsAttr::get(RankedTensorType::get(shape, type),
@@ -27,7 +27,7 @@ static Results importConstant(Node &node, GraphBuilder &b) {
   return b.fail("the value must be dense and numeric");
 }
 
-static Results importShape(Node &node, GraphBuilder &b) {
+static Results importShape(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   int64_t rank = input.getRank();
   auto clamp = [&](int64_t axis) {
@@ -40,38 +40,38 @@ static Results importShape(Node &node, GraphBuilder &b) {
                         b.getTypes().getI64Type());
 }
 
-static Results importSize(Node &node, GraphBuilder &b) {
+static Results importSize(Node &node, OnnxBuilder &b) {
   return b.fromSize(product(node.input(0).shape));
 }
 
-static Sizes getShapeInput(Node &node, GraphBuilder &b, size_t index) {
-  Sizes shape = node.sizes(index);
+static SymbolicShape getShapeInput(Node &node, OnnxBuilder &b, size_t index) {
+  SymbolicShape shape = node.sizes(index);
   for (const Size &size : shape)
     b.requireNonNegative(size, "a size");
   return shape;
 }
 
-static Results importConstantOfShape(Node &node, GraphBuilder &b) {
+static Results importConstantOfShape(Node &node, OnnxBuilder &b) {
   std::optional<Tensor> value = node.tensorAttr("value");
   return b.broadcast(value ? b.reshape(*value, {})
                            : b.scalar(0, b.getTypes().getF32Type()),
                      getShapeInput(node, b, 0));
 }
 
-static Results importExpand(Node &node, GraphBuilder &b) {
+static Results importExpand(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   return b.broadcast(input,
                      b.broadcastShapes(input.shape, getShapeInput(node, b, 1)));
 }
 
-static Results importTile(Node &node, GraphBuilder &b) {
+static Results importTile(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
-  Sizes repeats = getShapeInput(node, b, 1);
+  SymbolicShape repeats = getShapeInput(node, b, 1);
   if (repeats.size() != input.shape.size())
     return b.fail("there are {0} repeats for rank {1}", repeats.size(),
                   input.getRank());
   // Each repetition is a new axis in front of the one that it repeats.
-  Sizes split, repeated, merged;
+  SymbolicShape split, repeated, merged;
   for (auto [size, count] : llvm::zip_equal(input.shape, repeats)) {
     if (count != 1) {
       split.push_back(1);
@@ -85,21 +85,21 @@ static Results importTile(Node &node, GraphBuilder &b) {
 }
 
 /// The value of a float or integer constant.
-static std::optional<double> getNumber(const Tensor &scalar, GraphBuilder &b) {
+static std::optional<double> getNumber(const Tensor &scalar, OnnxBuilder &b) {
   return b.cast(scalar, b.getTypes().getF64Type()).getFloatSplat();
 }
 
 static Size countRange(const Tensor &start, const Tensor &limit,
-                       const Tensor &delta, Node &node, GraphBuilder &b) {
+                       const Tensor &delta, Node &node, OnnxBuilder &b) {
   auto getWhole = [&](const Tensor &scalar) {
-    std::optional<Sizes> elements = b.getElements(scalar);
+    std::optional<SymbolicShape> elements = b.getElements(scalar);
     return elements ? elements->front() : Size::invalid();
   };
   Size distance = getWhole(limit) - getWhole(start), step = getWhole(delta);
   if (step.isValid())
     b.require(notEqual(step, 0), "the step is 0");
   if (distance.isValid() && step.getConstant() && !b.hasFailed())
-    return b.getSizes().countSteps(distance, step.getOffset());
+    return b.getSizeTable().countSteps(distance, step.getOffset());
 
   Type f64 = b.getTypes().getF64Type();
   Tensor steps =
@@ -109,15 +109,15 @@ static Size countRange(const Tensor &start, const Tensor &limit,
       known && !(*known <= kMaxElements))
     return Size::invalid();
   Size count =
-      getWhole(b.cast(b.unary<CeilOp>(steps), b.getTypes().getI64Type()));
+      getWhole(b.cast(b.create<CeilOp>(steps), b.getTypes().getI64Type()));
   if (!count.isValid())
     node.failAsUnknown({start, limit, delta},
                        "the bounds and the step must follow from constants and "
                        "the inputs' shapes");
-  return b.getSizes().max(count, 0);
+  return b.getSizeTable().max(count, 0);
 }
 
-static Results importRange(Node &node, GraphBuilder &b) {
+static Results importRange(Node &node, OnnxBuilder &b) {
   // Narrow floats are always computed in f32.
   node.ignoreAttrs({"stash_type"});
   auto getScalar = [&](size_t index) {
@@ -136,11 +136,11 @@ static Results importRange(Node &node, GraphBuilder &b) {
 /// Has each 0 in `shape` copy the input's size, as it does in ONNX. A size that
 /// is computed is taken as it is, with a guard for the calls that can tell: it
 /// is 0, the input's size is not, and copying that gives a valid reshape.
-static void copyForZeros(GraphBuilder &b, ArrayRef<Size> input, Sizes &shape,
-                         bool infersSize) {
-  SizeTable &sizes = b.getSizes();
+static void copyForZeros(OnnxBuilder &b, ArrayRef<Size> input,
+                         SymbolicShape &shape, bool infersSize) {
+  SizeTable &sizes = b.getSizeTable();
   SmallVector<size_t> computed;
-  Sizes copied = shape;
+  SymbolicShape copied = shape;
   for (auto [axis, size, own] :
        llvm::enumerate(MutableArrayRef(shape).take_front(input.size()),
                        input.take_front(shape.size()))) {
@@ -167,10 +167,10 @@ static void copyForZeros(GraphBuilder &b, ArrayRef<Size> input, Sizes &shape,
   }
 }
 
-static Results importReshape(Node &node, GraphBuilder &b) {
-  Sizes shape = node.sizes(1);
+static Results importReshape(Node &node, OnnxBuilder &b) {
+  SymbolicShape shape = node.sizes(1);
   Tensor input = node.input(0);
-  SizeTable &sizes = b.getSizes();
+  SizeTable &sizes = b.getSizeTable();
   auto mismatch = [&, asked = shape] {
     return b.failOnSizes("cannot reshape {0} to {1}", sizes.print(input.shape),
                          sizes.print(asked));
@@ -198,7 +198,7 @@ static Results importReshape(Node &node, GraphBuilder &b) {
   return b.reshape(input, shape);
 }
 
-static Results importFlatten(Node &node, GraphBuilder &b) {
+static Results importFlatten(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   int64_t axis = node.intAttr("axis", 1);
   if (axis != input.getRank())
@@ -208,13 +208,13 @@ static Results importFlatten(Node &node, GraphBuilder &b) {
                            product(shape.drop_front(axis))});
 }
 
-static Results importSqueeze(Node &node, GraphBuilder &b) {
+static Results importSqueeze(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   std::optional<SmallVector<int64_t>> listed = node.attrOrInput("axes", 13, 1);
   if (listed && !listed->empty()) {
     SmallVector<int64_t> axes = node.toAxes(*listed, input.getRank());
     llvm::sort(axes, std::greater());
-    Sizes shape = input.shape;
+    SymbolicShape shape = input.shape;
     for (int64_t axis : axes) {
       b.unify(shape[axis], 1, "a squeezed size and 1");
       shape.erase(shape.begin() + axis);
@@ -224,13 +224,13 @@ static Results importSqueeze(Node &node, GraphBuilder &b) {
   if (!llvm::all_of(input.shape, std::mem_fn(&Size::getConstant)))
     return b.fail("without axes, the rank depends on the sizes in {0}; fix the "
                   "inputs' shapes",
-                  b.getSizes().print(input.shape));
-  Sizes shape = input.shape;
+                  b.getSizeTable().print(input.shape));
+  SymbolicShape shape = input.shape;
   llvm::erase(shape, Size(1));
   return b.reshape(input, shape);
 }
 
-static Results importUnsqueeze(Node &node, GraphBuilder &b) {
+static Results importUnsqueeze(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   std::optional<SmallVector<int64_t>> listed = node.attrOrInput("axes", 13, 1);
   if (!listed)
@@ -240,13 +240,13 @@ static Results importUnsqueeze(Node &node, GraphBuilder &b) {
   SmallVector<int64_t> axes = node.toAxes(
       *listed, input.getRank() + static_cast<int64_t>(listed->size()));
   llvm::sort(axes);
-  Sizes shape = input.shape;
+  SymbolicShape shape = input.shape;
   for (int64_t axis : axes)
     shape.insert(shape.begin() + axis, 1);
   return b.reshape(input, shape);
 }
 
-static Results importTranspose(Node &node, GraphBuilder &b) {
+static Results importTranspose(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   auto reversed =
       llvm::to_vector_of<int64_t>(llvm::reverse(llvm::seq(input.getRank())));

@@ -22,7 +22,7 @@ struct Geometry {
 } // namespace
 
 /// Pads so that there is one position for each started stride.
-static void padToSame(GraphBuilder &b, Geometry &geometry, const Tensor &input,
+static void padToSame(OnnxBuilder &b, Geometry &geometry, const Tensor &input,
                       bool isUpper) {
   for (auto [axis, stride] : llvm::enumerate(geometry.strides)) {
     std::optional<int64_t> size = input.shape[axis + 2].getConstant();
@@ -36,12 +36,12 @@ static void padToSame(GraphBuilder &b, Geometry &geometry, const Tensor &input,
   }
 }
 
-static std::optional<Geometry> readGeometry(Node &node, GraphBuilder &b,
+static std::optional<Geometry> readGeometry(Node &node, OnnxBuilder &b,
                                             const Tensor &input,
                                             const Integers &defaultWindow) {
   if (input.getRank() < 3) {
     b.fail("the input {0} has no spatial axis",
-           b.getSizes().print(input.shape));
+           b.getSizeTable().print(input.shape));
     return std::nullopt;
   }
   size_t rank = input.getRank() - 2;
@@ -71,7 +71,7 @@ static std::optional<Geometry> readGeometry(Node &node, GraphBuilder &b,
   return b.hasFailed() ? std::nullopt : std::optional(geometry);
 }
 
-static Tensor toChannelsFirst(GraphBuilder &b, const Tensor &result) {
+static Tensor toChannelsFirst(OnnxBuilder &b, const Tensor &result) {
   if (b.hasFailed())
     return result;
   auto order = llvm::to_vector(llvm::seq(result.getRank()));
@@ -81,13 +81,13 @@ static Tensor toChannelsFirst(GraphBuilder &b, const Tensor &result) {
 
 /// The ops need an element along each spatial axis. If an empty one has enough
 /// padding for a window, the padding becomes the input.
-static Tensor fillEmptyAxes(GraphBuilder &b, Tensor input, Geometry &geometry) {
+static Tensor fillEmptyAxes(OnnxBuilder &b, Tensor input, Geometry &geometry) {
   for (size_t axis : llvm::seq(geometry.getRank())) {
     int64_t padding = geometry.pads[axis] + geometry.padAfter(axis);
     if (padding < geometry.getSpan(axis) ||
         b.getChecks().assume(atMost(1, input.shape[axis + 2])))
       continue;
-    Sizes shape = input.shape;
+    SymbolicShape shape = input.shape;
     shape[axis + 2] = padding;
     geometry.pads[axis] = geometry.padAfter(axis) = 0;
     input = b.broadcast(b.scalar(0, input.getElementType()), shape);
@@ -95,14 +95,14 @@ static Tensor fillEmptyAxes(GraphBuilder &b, Tensor input, Geometry &geometry) {
   return input;
 }
 
-Tensor convolve(Node &node, GraphBuilder &b, const Tensor &input,
+Tensor convolve(Node &node, OnnxBuilder &b, const Tensor &input,
                 const Tensor &weights, const std::optional<Tensor> &bias) {
   if (weights.getRank() != input.getRank() ||
       !llvm::all_of(weights.shape,
                     [](const Size &size) { return size.getConstant(); }))
     return b.fail("the weights {0} need a fixed shape of the rank of {1}",
-                  b.getSizes().print(weights.shape),
-                  b.getSizes().print(input.shape));
+                  b.getSizeTable().print(weights.shape),
+                  b.getSizeTable().print(input.shape));
   Integers window, order;
   for (int64_t axis = 2; axis < weights.getRank(); ++axis) {
     window.push_back(weights.shape[axis].getConstant().value_or(0));
@@ -114,25 +114,25 @@ Tensor convolve(Node &node, GraphBuilder &b, const Tensor &input,
     return input;
   if (geometry->window != window)
     return b.fail("kernel_shape disagrees with the weights {0}",
-                  b.getSizes().print(weights.shape));
+                  b.getSizeTable().print(weights.shape));
   int64_t groups = node.intAttr("group", 1);
   Comparison hasChannels = equal(input.getDim(1), weights.getDim(1) * groups);
-  if (b.getSizes().isCertain(!hasChannels))
+  if (b.getSizeTable().isCertain(!hasChannels))
     return b.failOnSizes(
         "the input {0} does not have the channels for {1} groups of "
         "the weights {2}",
-        b.getSizes().print(input.shape), groups,
-        b.getSizes().print(weights.shape));
+        b.getSizeTable().print(input.shape), groups,
+        b.getSizeTable().print(weights.shape));
   b.require(hasChannels);
 
   Tensor image = fillEmptyAxes(b, input, *geometry);
-  Tensor result = b.create<ConvOp>(
-      image.value, b.transpose(weights, order).value, geometry->strides,
-      geometry->dilations, geometry->pads, /*channelsFirst=*/true);
+  Tensor result = b.create<ConvOp>(image, b.transpose(weights, order),
+                                   geometry->strides, geometry->dilations,
+                                   geometry->pads, /*channelsFirst=*/true);
   if (bias) {
     if (bias->getRank() != 1)
       return b.fail("the bias {0} is no vector",
-                    b.getSizes().print(bias->shape));
+                    b.getSizeTable().print(bias->shape));
     b.unify(bias->getDim(0), weights.getDim(0),
             "the numbers of biases and filters");
     result = b.binary<AddOp>(result, *bias);
@@ -140,7 +140,7 @@ Tensor convolve(Node &node, GraphBuilder &b, const Tensor &input,
   return toChannelsFirst(b, result);
 }
 
-static Results importConv(Node &node, GraphBuilder &b) {
+static Results importConv(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0), weights = node.input(1);
   return convolve(node, b, input, weights, node.optionalInput(2));
 }
@@ -158,21 +158,21 @@ static Geometry applyCeilMode(Node &node, Geometry geometry) {
 }
 
 template <typename PoolOp>
-static Tensor pool(GraphBuilder &b, const Tensor &input, Geometry geometry) {
+static Tensor pool(OnnxBuilder &b, const Tensor &input, Geometry geometry) {
   if (b.hasFailed())
     return input;
   for (size_t axis : llvm::seq(geometry.getRank()))
     if (std::max(geometry.pads[axis], geometry.padAfter(axis)) >=
         geometry.getSpan(axis))
       return b.fail("a pad must be smaller than the window");
-  return b.create<PoolOp>(input.value, geometry.window, geometry.strides,
+  return b.create<PoolOp>(input, geometry.window, geometry.strides,
                           geometry.dilations, geometry.pads,
                           /*channelsFirst=*/true);
 }
 
 /// Where along a spatial axis each tap lies, as [windows, taps]. A tap in the
 /// padding repeats the window's first tap in the input.
-static Tensor locateTaps(GraphBuilder &b, const Geometry &geometry, size_t axis,
+static Tensor locateTaps(OnnxBuilder &b, const Geometry &geometry, size_t axis,
                          const Size &size, const Size &windows) {
   auto count = [&](const Size &length, int64_t step) {
     return b.binary<MulOp>(b.iota(length, b.getTypes().getI64Type()),
@@ -192,18 +192,18 @@ static Tensor locateTaps(GraphBuilder &b, const Geometry &geometry, size_t axis,
 }
 
 /// The position of each window's first maximum in the flattened input.
-static Tensor locateMaxima(GraphBuilder &b, const Tensor &input,
+static Tensor locateMaxima(OnnxBuilder &b, const Tensor &input,
                            const Geometry &geometry, ArrayRef<Size> shape,
                            bool isColumnMajor) {
   ArrayRef<Size> image = ArrayRef(input.shape).drop_front(2);
   ArrayRef<Size> windows = shape.drop_front(2);
   size_t rank = geometry.getRank();
-  Sizes all = {shape[0] * shape[1], product(windows),
-               product(llvm::to_vector_of<Size>(geometry.window))};
+  SymbolicShape all = {shape[0] * shape[1], product(windows),
+                       product(llvm::to_vector_of<Size>(geometry.window))};
   auto flattenTaps = [&](bool byColumns) {
     Tensor flat = b.fromSize(0);
     for (size_t axis : llvm::seq(rank)) {
-      Sizes spread(2 * rank, 1);
+      SymbolicShape spread(2 * rank, 1);
       spread[axis] = windows[axis];
       spread[rank + axis] = geometry.window[axis];
       Tensor taps = b.reshape(
@@ -216,17 +216,17 @@ static Tensor locateMaxima(GraphBuilder &b, const Tensor &input,
   };
   Tensor values = b.gather(b.reshape(input, {all[0], product(image)}),
                            flattenTaps(false), 1);
-  Tensor best = b.create<ArgMaxOp>(values.value, 2,
+  Tensor best = b.create<ArgMaxOp>(values, 2,
                                    /*keepDims=*/true, /*last=*/false);
   Tensor within = b.create<GatherElementsOp>(
-      b.broadcast(flattenTaps(isColumnMajor), all).value, best.value, 2);
+      b.broadcast(flattenTaps(isColumnMajor), all), best, 2);
   Tensor images = b.binary<MulOp>(b.iota(all[0], best.getElementType()),
                                   b.fromSize(product(image)));
   return b.reshape(b.binary<AddOp>(within, b.reshape(images, {all[0], 1, 1})),
                    shape);
 }
 
-static Results importMaxPool(Node &node, GraphBuilder &b) {
+static Results importMaxPool(Node &node, OnnxBuilder &b) {
   bool isColumnMajor = node.flag("storage_order");
   Tensor input = node.input(0);
   std::optional<Geometry> geometry = readGeometry(node, b, input, {});
@@ -240,7 +240,7 @@ static Results importMaxPool(Node &node, GraphBuilder &b) {
           locateMaxima(b, input, *geometry, maxima.shape, isColumnMajor)};
 }
 
-static Results importAveragePool(Node &node, GraphBuilder &b) {
+static Results importAveragePool(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   std::optional<Geometry> stated = readGeometry(node, b, input, {});
   if (!stated)
@@ -251,7 +251,7 @@ static Results importAveragePool(Node &node, GraphBuilder &b) {
     return means;
 
   // The same pooling of ones gives the share of each window that counts.
-  Sizes counted = input.shape;
+  SymbolicShape counted = input.shape;
   counted[0] = counted[1] = 1;
   if (node.flag("count_include_pad")) {
     for (size_t axis : llvm::seq(geometry.getRank())) {

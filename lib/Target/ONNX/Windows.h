@@ -9,7 +9,7 @@ namespace mlir::fuse::onnx_import {
 
 /// Convolves floats as the node's attributes say. Channels come first in the
 /// operands and in the result.
-Tensor convolve(Node &node, GraphBuilder &b, const Tensor &input,
+Tensor convolve(Node &node, OnnxBuilder &b, const Tensor &input,
                 const Tensor &weights, const std::optional<Tensor> &bias = {});
 
 } // namespace mlir::fuse::onnx_import

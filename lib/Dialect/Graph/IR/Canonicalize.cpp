@@ -2,7 +2,7 @@
 // ends put around a 2-D dense move behind it, where they cancel.
 
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
-#include "Fuse/Dialect/Graph/IR/Sizes.h"
+#include "Fuse/Dialect/Graph/IR/ShapeRules.h"
 #include "mlir/IR/PatternMatch.h"
 
 using namespace mlir;

@@ -1,7 +1,7 @@
 // Each op's shape rule: the sizes of its results, and what it needs of those of
 // its operands. Front ends, checks at the call and reification all follow it.
 
-#include "Fuse/Dialect/Graph/IR/Sizes.h"
+#include "Fuse/Dialect/Graph/IR/ShapeRules.h"
 #include "GraphDetail.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/TypeSwitch.h"

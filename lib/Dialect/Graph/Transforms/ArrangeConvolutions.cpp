@@ -2,7 +2,7 @@
 
 #include "Bounds.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
-#include "Fuse/Dialect/Graph/IR/Sizes.h"
+#include "Fuse/Dialect/Graph/IR/ShapeRules.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Support/Provenance.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

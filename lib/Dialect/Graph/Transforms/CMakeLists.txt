@@ -23,13 +23,13 @@ add_fuse_library(FuseGraphTransforms
   Normalize.cpp
   Predicates.cpp
   Quantization.cpp
-  Ramp.cpp
   Recompose.cpp
   RegroupGate.cpp
   RegroupNorm.cpp
   ResolveShapes.cpp
   RuleTracker.cpp
   Selections.cpp
+  StridedIndices.cpp
   UserRules.cpp
 
   LINK_LIBS

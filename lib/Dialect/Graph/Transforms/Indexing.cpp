@@ -4,7 +4,7 @@
 
 #include "Indexing.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
-#include "Ramp.h"
+#include "StridedIndices.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
@@ -16,23 +16,23 @@ using fuse::Extent;
 /// `indices`, if each of those counts along axes that follow the one before's.
 static LogicalResult replaceWithSlice(PatternRewriter &rewriter,
                                       Operation *gather, int64_t first,
-                                      ArrayRef<Ramp> indices) {
+                                      ArrayRef<StridedIndices> indices) {
   Value table = gather->getOperand(0);
   auto tableType = cast<ShapedType>(table.getType());
   // The shape of the indices, and the same with 1 wherever they repeat.
   fuse::Extents whole, distinct(indices.front().axes.size()), counts;
-  for (const Ramp::Axis &axis : indices.front().axes)
+  for (const StridedIndices::Axis &axis : indices.front().axes)
     whole.push_back(axis.size);
   size_t firstFree = 0;
-  for (auto [number, ramp] : llvm::enumerate(indices)) {
-    std::optional<Extent> count = ramp.getCount();
+  for (auto [number, strided] : llvm::enumerate(indices)) {
+    std::optional<Extent> count = strided.getCount();
     int64_t limit = tableType.getDimSize(first + number);
     // An index that is out of range stays, to be an error at run time.
     if (!count || (count->isStatic() && ShapedType::isStatic(limit) &&
                    count->getFactor() > limit))
       return failure();
     counts.push_back(*count);
-    for (auto [position, axis] : llvm::enumerate(ramp.axes)) {
+    for (auto [position, axis] : llvm::enumerate(strided.axes)) {
       if (axis.stride == 0)
         continue;
       if (std::exchange(firstFree, position + 1) > position)
@@ -70,9 +70,10 @@ static bool isAlwaysTrue(Value value) {
   auto compare = value.getDefiningOp<CompareOp>();
   if (!compare)
     return matchPattern(value, m_One());
-  std::optional<Ramp> ramp = Ramp::of(compare.getLhs());
+  std::optional<StridedIndices> strided = StridedIndices::of(compare.getLhs());
   // A size that is used as a factor may be negative.
-  return ramp && ramp->getCount() && compare.getPredicate() == Predicate::ge &&
+  return strided && strided->getCount() &&
+         compare.getPredicate() == Predicate::ge &&
          matchPattern(compare.getRhs(), m_Zero());
 }
 
@@ -95,9 +96,11 @@ struct GatherInOrder : OpRewritePattern<GatherOp> {
 
   LogicalResult matchAndRewrite(GatherOp gather,
                                 PatternRewriter &rewriter) const override {
-    std::optional<Ramp> ramp = Ramp::of(gather.getIndices());
-    return ramp ? replaceWithSlice(rewriter, gather, gather.getAxis(), *ramp)
-                : failure();
+    std::optional<StridedIndices> strided =
+        StridedIndices::of(gather.getIndices());
+    return strided
+               ? replaceWithSlice(rewriter, gather, gather.getAxis(), *strided)
+               : failure();
   }
 };
 
@@ -109,8 +112,9 @@ struct GatherTuplesInOrder : OpRewritePattern<GatherNdOp> {
                                 PatternRewriter &rewriter) const override {
     if (gather.getBatchDims() != 0)
       return failure();
-    auto ramps = Ramp::ofComponents(gather.getIndices());
-    return ramps ? replaceWithSlice(rewriter, gather, 0, *ramps) : failure();
+    auto components = StridedIndices::ofComponents(gather.getIndices());
+    return components ? replaceWithSlice(rewriter, gather, 0, *components)
+                      : failure();
   }
 };
 

@@ -1,6 +1,6 @@
 // Applies Rules/Spelling.td, and the spellings that depend on shapes.
 
-#include "Fuse/Dialect/Graph/IR/Sizes.h"
+#include "Fuse/Dialect/Graph/IR/ShapeRules.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Indexing.h"
 #include "Predicates.h"

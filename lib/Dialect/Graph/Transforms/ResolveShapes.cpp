@@ -3,7 +3,7 @@
 #include "Fuse/Analysis/Sizes/SizeChecks.h"
 #include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
-#include "Fuse/Dialect/Graph/IR/Sizes.h"
+#include "Fuse/Dialect/Graph/IR/ShapeRules.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Support/Provenance.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

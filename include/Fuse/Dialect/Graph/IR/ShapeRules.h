@@ -1,7 +1,7 @@
 // The shape rules of the graph's ops, on symbolic sizes.
 
-#ifndef FUSE_DIALECT_GRAPH_IR_SIZES_H
-#define FUSE_DIALECT_GRAPH_IR_SIZES_H
+#ifndef FUSE_DIALECT_GRAPH_IR_SHAPERULES_H
+#define FUSE_DIALECT_GRAPH_IR_SHAPERULES_H
 
 #include "Fuse/Analysis/Sizes/SizeAnalysis.h"
 
@@ -18,4 +18,4 @@ bool isSizeOf(Value size, Value tensor, int64_t axis);
 
 } // namespace mlir::fgraph
 
-#endif // FUSE_DIALECT_GRAPH_IR_SIZES_H
+#endif // FUSE_DIALECT_GRAPH_IR_SHAPERULES_H

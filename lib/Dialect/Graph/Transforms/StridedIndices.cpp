@@ -1,6 +1,6 @@
-// Finds ramps through the views and the arithmetic that exporters put on them.
+// Follows indices through the views and arithmetic that exporters put on them.
 
-#include "Ramp.h"
+#include "StridedIndices.h"
 #include "Fuse/Dialect/Graph/IR/ConstantData.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -11,7 +11,7 @@
 using namespace mlir;
 using namespace mlir::fgraph;
 using fuse::Extent;
-using MaybeRamp = std::optional<Ramp>;
+using MaybeIndices = std::optional<StridedIndices>;
 
 /// Exporters need half as many steps.
 constexpr unsigned kMaxSteps = 12;
@@ -28,10 +28,10 @@ static bool isStride(const Extent &stride) {
   return stride.getFactor() >= 0 && stride.getFactor() <= kMaxStride;
 }
 
-/// The ramp of `shape` that every `step`th element of `constant` forms, from
+/// The indices of `shape` that every `step`th element of `constant` forms, from
 /// `first` on.
-static MaybeRamp readConstant(ConstantOp constant, ArrayRef<int64_t> shape,
-                              int64_t first = 0, int64_t step = 1) {
+static MaybeIndices readConstant(ConstantOp constant, ArrayRef<int64_t> shape,
+                                 int64_t first = 0, int64_t step = 1) {
   int64_t count = cast<ShapedType>(constant.getType()).getNumElements();
   if (count == 0 || count > kMaxElements)
     return std::nullopt;
@@ -44,45 +44,48 @@ static MaybeRamp readConstant(ConstantOp constant, ArrayRef<int64_t> shape,
         &data->bytes()[(first + position * step) * sizeof(int64_t)]));
   };
 
-  Ramp ramp;
+  StridedIndices indices;
   SmallVector<int64_t> distances = computeStrides(shape), strides;
   for (auto [size, distance] : llvm::zip_equal(shape, distances)) {
     strides.push_back(size == 1 ? 0 : read(distance));
     if (!isStride(strides.back()))
       return std::nullopt;
-    ramp.axes.push_back({size, strides.back()});
+    indices.axes.push_back({size, strides.back()});
   }
   for (int64_t position : llvm::seq(count / step))
     if (read(position) != linearize(delinearize(position, distances), strides))
       return std::nullopt;
-  return ramp;
+  return indices;
 }
 
-/// `ramp` in a shape that differs from its own only by axes of size 1.
-static MaybeRamp reshape(MaybeRamp ramp, ArrayRef<Extent> shape) {
-  if (!ramp)
+/// `indices` in a shape that differs from its own only by axes of size 1.
+static MaybeIndices reshape(MaybeIndices indices, ArrayRef<Extent> shape) {
+  if (!indices)
     return std::nullopt;
-  llvm::erase_if(ramp->axes, [](Ramp::Axis &axis) { return axis.size == 1; });
+  llvm::erase_if(indices->axes,
+                 [](StridedIndices::Axis &axis) { return axis.size == 1; });
   for (auto [position, size] : llvm::enumerate(shape)) {
     if (size == 1)
-      ramp->axes.insert(ramp->axes.begin() + position, {size});
-    else if (position == ramp->axes.size() || ramp->axes[position].size != size)
+      indices->axes.insert(indices->axes.begin() + position, {size});
+    else if (position == indices->axes.size() ||
+             indices->axes[position].size != size)
       return std::nullopt;
   }
-  return ramp->axes.size() == shape.size() ? ramp : std::nullopt;
+  return indices->axes.size() == shape.size() ? indices : std::nullopt;
 }
 
-/// `ramp`, broadcast or cut short to `shape`.
-static MaybeRamp resize(MaybeRamp ramp, ArrayRef<Extent> shape) {
-  if (!ramp)
+/// `indices`, broadcast or cut short to `shape`.
+static MaybeIndices resize(MaybeIndices indices, ArrayRef<Extent> shape) {
+  if (!indices)
     return std::nullopt;
-  ramp->axes.insert(ramp->axes.begin(), shape.size() - ramp->axes.size(), {});
-  for (auto [axis, size] : llvm::zip_equal(ramp->axes, shape))
+  indices->axes.insert(indices->axes.begin(),
+                       shape.size() - indices->axes.size(), {});
+  for (auto [axis, size] : llvm::zip_equal(indices->axes, shape))
     axis = {size, size == 1 ? 0 : axis.stride};
-  return ramp;
+  return indices;
 }
 
-static MaybeRamp add(MaybeRamp sum, MaybeRamp other) {
+static MaybeIndices add(MaybeIndices sum, MaybeIndices other) {
   if (!sum || !other)
     return std::nullopt;
   if (sum->axes.size() < other->axes.size())
@@ -97,10 +100,10 @@ static MaybeRamp add(MaybeRamp sum, MaybeRamp other) {
   return sum;
 }
 
-static MaybeRamp scale(MaybeRamp ramp, Value factor) {
+static MaybeIndices scale(MaybeIndices indices, Value factor) {
   auto type = cast<ShapedType>(factor.getType());
-  if (!ramp || !type.hasStaticShape() || type.getNumElements() != 1 ||
-      type.getRank() > static_cast<int64_t>(ramp->axes.size()))
+  if (!indices || !type.hasStaticShape() || type.getNumElements() != 1 ||
+      type.getRank() > static_cast<int64_t>(indices->axes.size()))
     return std::nullopt;
   if (auto view = factor.getDefiningOp<ReshapeOp>())
     factor = view.getInput();
@@ -111,21 +114,23 @@ static MaybeRamp scale(MaybeRamp ramp, Value factor) {
     extent = Extent(OpFoldResult(size.getSize()));
   if (!isStride(extent))
     return std::nullopt;
-  for (Ramp::Axis &axis : ramp->axes) {
+  for (StridedIndices::Axis &axis : indices->axes) {
     axis.stride = axis.stride * extent;
     if (!isStride(axis.stride))
       return std::nullopt;
   }
-  return ramp;
+  return indices;
 }
 
-static MaybeRamp follow(Value value, unsigned steps) {
+static MaybeIndices follow(Value value, unsigned steps) {
   if (steps == 0 || !value.getDefiningOp() || !holdsIndices(value))
     return std::nullopt;
   auto next = [&](Value operand) { return follow(operand, steps - 1); };
   auto getShape = [](auto op) { return Extent::from(op.getMixedSizes()); };
-  return TypeSwitch<Operation *, MaybeRamp>(value.getDefiningOp())
-      .Case([&](IotaOp op) { return resize(Ramp{{{1, 1}}}, getShape(op)); })
+  return TypeSwitch<Operation *, MaybeIndices>(value.getDefiningOp())
+      .Case([&](IotaOp op) {
+        return resize(StridedIndices{{{1, 1}}}, getShape(op));
+      })
       .Case([&](ConstantOp op) {
         return readConstant(op, cast<ShapedType>(op.getType()).getShape());
       })
@@ -147,9 +152,12 @@ static MaybeRamp follow(Value value, unsigned steps) {
       .Default([](Operation *) { return std::nullopt; });
 }
 
-MaybeRamp Ramp::of(Value value) { return follow(value, kMaxSteps); }
+MaybeIndices StridedIndices::of(Value value) {
+  return follow(value, kMaxSteps);
+}
 
-std::optional<std::vector<Ramp>> Ramp::ofComponents(Value tuples) {
+std::optional<std::vector<StridedIndices>>
+StridedIndices::ofComponents(Value tuples) {
   if (!holdsIndices(tuples))
     return std::nullopt;
   ArrayRef<int64_t> shape = cast<ShapedType>(tuples.getType()).getShape();
@@ -161,19 +169,19 @@ std::optional<std::vector<Ramp>> Ramp::ofComponents(Value tuples) {
   if (!constant && static_cast<int64_t>(parts.size()) != shape.back())
     return std::nullopt;
 
-  std::vector<Ramp> components;
+  std::vector<StridedIndices> components;
   for (int64_t i : llvm::seq(shape.back())) {
-    MaybeRamp ramp =
+    MaybeIndices indices =
         constant ? readConstant(constant, shape.drop_back(), i, shape.back())
                  : of(parts[i]);
-    if (!ramp || (!constant && ramp->axes.pop_back_val().size != 1))
+    if (!indices || (!constant && indices->axes.pop_back_val().size != 1))
       return std::nullopt;
-    components.push_back(*ramp);
+    components.push_back(*indices);
   }
   return components;
 }
 
-std::optional<Extent> Ramp::getCount() const {
+std::optional<Extent> StridedIndices::getCount() const {
   Extent count;
   for (const Axis &axis : llvm::reverse(axes)) {
     if (axis.stride == 0)

@@ -1,7 +1,7 @@
 // Tensors of indices that only count along their axes.
 
-#ifndef FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_RAMP_H
-#define FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_RAMP_H
+#ifndef FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_STRIDEDINDICES_H
+#define FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_STRIDEDINDICES_H
 
 #include "Fuse/Analysis/Sizes/Extent.h"
 
@@ -10,7 +10,7 @@
 namespace mlir::fgraph {
 
 /// A tensor of i64 whose element at `[i, j, ...]` is `i * a + j * b + ...`.
-struct Ramp {
+struct StridedIndices {
   struct Axis {
     fuse::Extent size;
     /// Never negative, and 0 if the size is 1.
@@ -18,9 +18,9 @@ struct Ramp {
   };
 
   /// Follows `value` back to `iota`s and constants.
-  static std::optional<Ramp> of(Value value);
+  static std::optional<StridedIndices> of(Value value);
   /// One for each position along the last axis of `tuples`, without that axis.
-  static std::optional<std::vector<Ramp>> ofComponents(Value tuples);
+  static std::optional<std::vector<StridedIndices>> ofComponents(Value tuples);
 
   /// The `n`, if the axes with a stride count from 0 to `n` in row-major order.
   std::optional<fuse::Extent> getCount() const;
@@ -30,4 +30,4 @@ struct Ramp {
 
 } // namespace mlir::fgraph
 
-#endif // FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_RAMP_H
+#endif // FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_STRIDEDINDICES_H

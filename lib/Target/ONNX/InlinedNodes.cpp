@@ -1,6 +1,6 @@
 // Inlines local functions and sorts the nodes topologically.
 
-#include "Schedule.h"
+#include "InlinedNodes.h"
 
 #include "Limits.h"
 
@@ -42,7 +42,7 @@ struct InlinedSize {
 class Inliner {
 public:
   explicit Inliner(const onnx::ModelProto &model);
-  llvm::Expected<std::vector<ScheduledNode>> run();
+  llvm::Expected<std::vector<InlinedNode>> run();
 
 private:
   const onnx::FunctionProto *findFunction(const onnx::NodeProto &node) const;
@@ -55,7 +55,7 @@ private:
            std::map<SmallVector<std::string>, const onnx::FunctionProto *>>
       functions;
   DenseMap<const Nodes *, InlinedSize> measured;
-  std::vector<ScheduledNode> nodes;
+  std::vector<InlinedNode> nodes;
   int64_t calls = 0;
 };
 
@@ -189,7 +189,7 @@ llvm::Error Inliner::append(const Nodes &body, const Opsets &opsets,
   return llvm::Error::success();
 }
 
-llvm::Expected<std::vector<ScheduledNode>> Inliner::run() {
+llvm::Expected<std::vector<InlinedNode>> Inliner::run() {
   const Nodes &body = model.graph().node();
   if (llvm::Error error = measure(body, 0).takeError())
     return error;
@@ -200,7 +200,7 @@ llvm::Expected<std::vector<ScheduledNode>> Inliner::run() {
 
 /// For each node, the nodes whose outputs it reads.
 static llvm::Expected<std::vector<SmallVector<size_t>>>
-findProducers(ArrayRef<ScheduledNode> nodes, const onnx::GraphProto &graph) {
+findProducers(ArrayRef<InlinedNode> nodes, const onnx::GraphProto &graph) {
   llvm::StringMap<std::optional<size_t>> definitions;
   for (const onnx::TensorProto &initializer : graph.initializer())
     if (!definitions.try_emplace(initializer.name()).second)
@@ -230,9 +230,9 @@ findProducers(ArrayRef<ScheduledNode> nodes, const onnx::GraphProto &graph) {
   return producers;
 }
 
-llvm::Expected<std::vector<ScheduledNode>>
-scheduleNodes(const onnx::ModelProto &model) {
-  llvm::Expected<std::vector<ScheduledNode>> nodes = Inliner(model).run();
+llvm::Expected<std::vector<InlinedNode>>
+inlineAndSortNodes(const onnx::ModelProto &model) {
+  llvm::Expected<std::vector<InlinedNode>> nodes = Inliner(model).run();
   if (!nodes)
     return nodes;
   auto producers = findProducers(*nodes, model.graph());
@@ -250,7 +250,7 @@ scheduleNodes(const onnx::ModelProto &model) {
     for (size_t source : sources)
       readers[source].push_back(index);
   }
-  std::vector<ScheduledNode> sorted;
+  std::vector<InlinedNode> sorted;
   while (!ready.empty()) {
     size_t index = ready.top();
     ready.pop();
