@@ -18,7 +18,7 @@ from bench.figures import Figures, format_ratio, format_share, format_time, rema
 from bench.limits import best_rate, cpu_features, cpu_name
 from bench.peers import DEFAULT_RIVALS, REFERENCE, RIVALS
 from bench.process import ROOT
-from bench.publish import publish
+from bench.publish import RESULTS, publish
 from bench.race import TIME_LIMIT, Result, race
 from bench.rows import ROWS, Options, Row, file_row
 
@@ -62,10 +62,14 @@ def parse_arguments() -> argparse.Namespace:
     kept = parser.add_mutually_exclusive_group().add_argument
     kept("--resume", action="store_true", help="keep the rows in the JSON, and race the others")
     kept("--merge", action="store_true", help="race the rows again, and keep the JSON's others")
-    add("--publish", action="store_true", help="all peers, resumed, into docs/race.{json,md,svg}")
+    add(
+        "--publish",
+        action="store_true",
+        help="all peers, resumed, into bench/results and docs/race.md",
+    )
     args = parser.parse_args()
     if args.publish:
-        args.json, args.resume = args.json or ROOT / "docs/race.json", not args.merge
+        args.json, args.resume = args.json or RESULTS / "race.json", not args.merge
     args.peers = args.peers or (list(RIVALS) if args.publish else DEFAULT_RIVALS)
     if (args.resume or args.merge) and not args.json:
         parser.error("--resume and --merge need --json")

@@ -1,9 +1,10 @@
-"""Writes the page and the chart of a race beside its figures. `python -m bench.publish FILE`"""
+"""Writes the page and the chart of a race. `python -m bench.publish FILE`"""
 
 from __future__ import annotations
 
 import html
 import math
+import os
 import statistics
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,6 +15,7 @@ from bench.peers import FUSE, REFERENCE, RIVALS
 from bench.race import Result
 from bench.rows import GROUPS, ROWS
 
+RESULTS = Path(__file__).resolve().parent / "results"
 Rows = Mapping[str, Mapping[str, Result]]
 TITLES = {name: entrant.title for name, entrant in {"fuse": FUSE, **RIVALS}.items()}
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -112,13 +114,14 @@ def describe_setup(figures: Figures, rows: Rows) -> str:
     return f"{hardware}, {figures.options['threads']} threads, on {dates}.\n{', '.join(versions)}."
 
 
-def page(figures: Figures, rows: Rows, path: Path) -> str:
+def page(figures: Figures, rows: Rows, path: Path, folder: Path) -> str:
+    link = os.path.relpath(path, folder)
     return f"""# The race
 
 <!-- Generated from {path.name} by `scripts/bench --publish`. -->
 
 {describe_setup(figures, rows)}
-[The benchmark's page](benchmark.md) gives the method, and [{path.name}]({path.name}) every figure.
+[The benchmark's page](benchmark.md) gives the method, and [{path.name}]({link}) every figure.
 
 ![Fuse's speedup over each peer, row by row]({path.stem}.svg)
 
@@ -191,12 +194,15 @@ def chart(rows: Rows) -> str:
 
 
 def publish(path: Path) -> None:
+    """Into docs/ for the project's own results, and beside any others."""
+    path = path.resolve()
+    folder = RESULTS.parents[1] / "docs" if path.parent == RESULTS else path.parent
     figures = Figures.read(path)
     rows = {name: figures.rows[name] for name in [*ROWS, *figures.rows] if name in figures.rows}
     if not all("fuse" in results for results in rows.values()):
         raise SystemExit(f"{path} is not from a race against peers")
-    path.with_suffix(".md").write_text(page(figures, rows, path))
-    path.with_suffix(".svg").write_text(chart(rows))
+    (folder / f"{path.stem}.md").write_text(page(figures, rows, path, folder))
+    (folder / f"{path.stem}.svg").write_text(chart(rows))
 
 
 if __name__ == "__main__":
