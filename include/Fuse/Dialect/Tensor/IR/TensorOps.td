@@ -25,8 +25,8 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
     At each point of its `loops`, a kernel reads an element of each source and
     runs the `prologue` on them. The anchor combines what that yields across
     the loops listed after `over`. The `epilogue` takes the anchor's values,
-    then an element of each of its own inputs, such as a bias, and yields an
-    element of each result.
+    then an element of each of its own inputs (`extras`), such as a bias, and
+    yields an element of each result.
 
     | Anchor | Prologue yields | Epilogue receives |
     |---|---|---|
