@@ -53,6 +53,21 @@ def test_every_kind_of_kernel(producer, dims):
         assert_exact(model, rng.permuted(x * scale))
 
 
+def test_every_strategy_of_a_kernel():
+    """A dense layer with dynamic rows chooses its tiles in each call."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1, 300, 67)).astype(np.float32)
+    model = check(with_extremes("dense", x, ("batch", "length", 67)), offload="none", threads=2)
+    for rows in (1, 2, 7, 16, 33, 65, 300):
+        assert_exact(model, x[:, :rows].copy())
+
+
+@pytest.mark.parametrize("options", [{"disable": ["range"]}, {"fusion": False}], ids=str)
+def test_the_family_can_be_switched_off(options):
+    x = np.random.default_rng(0).normal(size=(3, 11, 67)).astype(np.float32)
+    assert "reduce" in kinds(check(with_extremes("dense", x), offload="none", **options))
+
+
 def test_special_values():
     x = np.abs(np.random.default_rng(0).normal(size=(3, 101, 67))).astype(np.float32) + 1
     model = fuse_mlir.compile(with_extremes("transpose", x, ("batch", "length", 67)).model())
