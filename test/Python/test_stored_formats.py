@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 import fuse_mlir
 from cases.check import assert_close
-from cases.graph import run_onnxruntime
 from cases.programs import BIN
 
 STORED = Path(__file__).parent / "Inputs" / "stored-0.1"
@@ -41,14 +41,16 @@ def _onednn():
 
 
 def check_block(model, backend="generated"):
-    """Compares a model of block.onnx with ONNX Runtime, and looks for all of its manifest."""
+    """Compares a model of block.onnx with ONNX's reference, and looks for all of its manifest."""
+    # ONNX Runtime saturates products of bytes on AVX2.
+    reference = ReferenceEvaluator(str(STORED / "block.onnx"))
     rng = np.random.default_rng(0)
     for length in (2, 19):
         feeds = {
             "ids": rng.integers(0, 7, length),
             "image": rng.standard_normal((1, 2, 5, 5), np.float32),
         }
-        assert_close(model.run(feeds), run_onnxruntime(STORED / "block.onnx", feeds))
+        assert_close(model.run(feeds), reference.run(None, feeds))
     report = model.report()
     assert ("dense", backend) in [(k["kind"], k["backend"]) for k in report["kernels"]]
     assert "gelu" in [miss["rule"] for miss in report["missed"]]
