@@ -134,5 +134,8 @@ def test_tuning_file(tmp_path):
     assert stored.items() <= kept.items()
     # A key also names the machine and the library that were timed.
     host = fuse_opt(DENSE.read_bytes(), "--fuse-choose-target").stdout
-    if re.search(rb'cpu = "znver3"', host) and "libdnnl.so.2.6" in Path("/proc/self/maps").read_text():
+    if (
+        re.search(rb'cpu = "znver3"', host)
+        and "libdnnl.so.2.6" in Path("/proc/self/maps").read_text()
+    ):
         assert kept == stored

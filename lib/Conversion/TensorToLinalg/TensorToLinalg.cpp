@@ -116,6 +116,7 @@ static LogicalResult checkResults(func::FuncOp function) {
   for (OpOperand &result : function.front().back().getOpOperands()) {
     Value buffer = stripViews(result.get());
     if (isa<BlockArgument>(buffer) || isConstant(buffer) ||
+        buffer.getDefiningOp<tensor::EmptyOp>() ||
         !written.insert(buffer).second)
       return function.emitError("no kernel of its own writes result ")
              << result.getOperandNumber()

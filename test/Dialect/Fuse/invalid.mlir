@@ -118,3 +118,13 @@ module attributes {fuse.entries = {version = 1, list = [{name = "f", weights = {
 
 // expected-error @below {{lower the graph again}}
 module attributes {fuse.stage = "tile", fuse.entries = {version = 1}} {}
+
+// -----
+
+// expected-error @below {{'fuse.threads' is no attribute of func.func}}
+func.func private @f() attributes {fuse.threads = 2}
+
+// -----
+
+// expected-error @below {{'fuse.names' is no attribute of argument 0}}
+func.func private @f(tensor<f32> {fuse.names = "x"})

@@ -22,3 +22,13 @@ func.func private @f(index {ftensor.constant})
 
 // expected-error @below {{'ftensor.saved_bytes' must be an i64 size}}
 %0 = arith.constant {ftensor.saved_bytes = "many"} dense<1.0> : tensor<f32>
+
+// -----
+
+// expected-error @below {{unknown attribute "ftensor.const"}}
+%0 = arith.constant {ftensor.const} dense<1.0> : tensor<f32>
+
+// -----
+
+// expected-error @below {{unknown attribute "ftensor.saved_bytes" on an argument}}
+func.func private @f(tensor<f32> {ftensor.saved_bytes = 4})

@@ -174,19 +174,20 @@ private:
   }
 
   /// Makes a thread do `copies` only in its first task of each `group`. It
-  /// notes the group in the first word of its scratch, which a launch clears.
-  void skipIfKept(RewriterBase &rewriter, ArrayRef<Operation *> copies,
-                  Value group) {
+  /// keeps that number, plus one, at the start of its scratch, which a launch
+  /// clears.
+  void copyOncePerGroup(RewriterBase &rewriter, ArrayRef<Operation *> copies,
+                        Value group) {
     firstOffset.setValueAttr(rewriter.getIndexAttr(FUSE_ALIGNMENT));
     ImplicitLocOpBuilder b(loc, rewriter);
-    Value note = memref::ViewOp::create(
+    Value lastGroup = memref::ViewOp::create(
         b, MemRefType::get({}, b.getIndexType()), scratch,
         arith::ConstantIndexOp::create(b, 0), ValueRange());
-    Value mark =
+    Value thisGroup =
         arith::AddIOp::create(b, group, arith::ConstantIndexOp::create(b, 1));
-    Value isNew = arith::CmpIOp::create(b, arith::CmpIPredicate::ne, mark,
-                                        memref::LoadOp::create(b, note));
-    memref::StoreOp::create(b, mark, note);
+    Value isNew = arith::CmpIOp::create(b, arith::CmpIPredicate::ne, thisGroup,
+                                        memref::LoadOp::create(b, lastGroup));
+    memref::StoreOp::create(b, thisGroup, lastGroup);
     for (Operation *copy : copies) {
       b.setInsertionPoint(copy);
       copy->moveBefore(
@@ -236,7 +237,7 @@ private:
           i == 0 ? rest : arith::RemUIOp::create(rewriter, loc, rest, count);
       rest = arith::DivUIOp::create(rewriter, loc, rest, count);
       if (i + 1 == indices.size() && !copies.empty())
-        skipIfKept(rewriter, copies, rest);
+        copyOncePerGroup(rewriter, copies, rest);
       indices[i] = arith::AddIOp::create(
           rewriter, loc, starts[i],
           arith::MulIOp::create(rewriter, loc, index, steps[i]));

@@ -69,7 +69,7 @@ LogicalResult FuseDialect::verifyOperationAttribute(Operation *op,
   if (auto module = dyn_cast<ModuleOp>(op))
     return verifyOnModule(module, name, attribute.getValue());
   if (!llvm::is_contained({kBackendAttr, kReasonAttr, kKindAttr}, name))
-    return success();
+    return refuse(op, name) << "is no attribute of " << op->getName();
   if (!isa<StringAttr>(attribute.getValue()))
     return refuse(op, name) << "must be a string";
   if (name == kKindAttr && !op->hasAttr(kBackendAttr))
@@ -83,10 +83,13 @@ static LogicalResult verifyOnPort(Operation *function, const Twine &port,
                                   Type type, NamedAttribute attribute) {
   StringRef name = attribute.getName();
   Attribute value = attribute.getValue();
-  if (name == kNameAttr && !isa<StringAttr>(value))
-    return refuse(function, name) << "of " << port << " must be a string";
-  if (name != kDimsAttr)
+  if (name == kNameAttr) {
+    if (!isa<StringAttr>(value))
+      return refuse(function, name) << "of " << port << " must be a string";
     return success();
+  }
+  if (name != kDimsAttr)
+    return refuse(function, name) << "is no attribute of " << port;
   // Names that did not line up with the axes would go unchecked at the call.
   auto shaped = dyn_cast<ShapedType>(type);
   if (!isListOfStrings(value) ||

@@ -35,7 +35,7 @@ FTensorDialect::verifyOperationAttribute(Operation *op,
     return verifyConstant(op, attribute.getValue(), op->getResultTypes());
   if (attribute.getName() == kSavedBytesAttr)
     return verifySavedBytes(op, attribute.getValue());
-  return success();
+  return op->emitError("unknown attribute ") << attribute.getName();
 }
 
 LogicalResult FTensorDialect::verifyRegionArgAttribute(
@@ -44,5 +44,6 @@ LogicalResult FTensorDialect::verifyRegionArgAttribute(
     return verifyConstant(
         op, attribute.getValue(),
         cast<FunctionOpInterface>(op).getArgumentTypes()[position]);
-  return success();
+  return op->emitError("unknown attribute ")
+         << attribute.getName() << " on an argument";
 }

@@ -46,6 +46,7 @@ struct CopySharedResults
         Value buffer = stripViews(result.get());
         if (type && type.getElementType().isIntOrFloat() &&
             (isa<BlockArgument>(buffer) || isConstant(buffer) ||
+             buffer.getDefiningOp<tensor::EmptyOp>() ||
              !written.insert(buffer).second))
           result.set(copy(builder, result.get()));
       }
