@@ -2,6 +2,7 @@
 
 #include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
+#include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "Fuse/Partition/Passes.h"
 #include "Fuse/Runtime/Runtime.h"
 #include "Split.h"
@@ -153,7 +154,7 @@ struct AssignBackends : fuse::impl::AssignBackendsBase<AssignBackends> {
         continue;
       for (KernelOp kernel : llvm::to_vector(function.getOps<KernelOp>()))
         if (!kernel->hasAttr(ftensor::kConstantAttr) &&
-            !kernel->hasAttr(kBackendAttr))
+            !kernel->hasAttr(kBackendAttr) && !ftensor::getStrategy(kernel))
           if (llvm::Error error = chooser.assign(kernel, backends))
             return error;
     }

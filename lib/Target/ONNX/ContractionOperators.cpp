@@ -1,6 +1,7 @@
 // Matrix products, and Einsum as a sequence of them.
 
 #include "ContractionOrder.h"
+#include "Fuse/Analysis/Sizes/Extent.h"
 #include "Node.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -168,8 +169,6 @@ static Labelled contract(OnnxBuilder &b, Labelled lhs, Labelled rhs,
 
 static SmallVector<Product> chooseOrder(ArrayRef<Labelled> operands,
                                         StringRef output) {
-  // What a dynamic size is taken to be. A wrong guess costs only time.
-  constexpr int64_t kTypicalSize = 128;
   SmallVector<std::string> terms;
   std::map<char, double> sizes;
   for (const auto &[tensor, labels] : operands) {

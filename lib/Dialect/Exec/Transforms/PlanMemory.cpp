@@ -11,7 +11,6 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/MapVector.h"
 
-#include <cmath>
 #include <map>
 #include <numeric>
 
@@ -44,12 +43,10 @@ struct Slot {
 };
 } // namespace
 
-/// Compares sizes as if each dynamic extent had a typical value. A wrong guess
-/// costs some memory: a slot is always as large as its largest buffer.
+/// A wrong guess costs some memory: a slot is always as large as its largest
+/// buffer.
 static double estimate(const Extent &extent) {
-  constexpr double kTypicalExtent = 32;
-  return static_cast<double>(extent.getFactor()) *
-         std::pow(kTypicalExtent, extent.getSymbols().size());
+  return static_cast<double>(extent.getTypical());
 }
 
 /// Largest first, each buffer takes the smallest slot that is free in its time.

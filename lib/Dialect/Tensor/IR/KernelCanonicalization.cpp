@@ -2,6 +2,7 @@
 // once, no splat in memory, and no result that nothing uses.
 
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
 
@@ -72,6 +73,9 @@ static bool isRead(Value value) {
 }
 
 LogicalResult KernelOp::canonicalize(KernelOp op, PatternRewriter &rewriter) {
+  // A strategy speaks of the loops and operands as they are.
+  if (getStrategy(op))
+    return failure();
   const Kernel original(op);
   Kernel kernel = original;
   llvm::erase_if(kernel.outputs,

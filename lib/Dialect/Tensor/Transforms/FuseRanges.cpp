@@ -2,6 +2,7 @@
 // dynamic quantization needs them. Binds the natives of FuseRanges.pdll.
 
 #include "FuseRanges.h"
+#include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
 #include "Fuse/Support/Provenance.h"
 #include "Join.h"
@@ -46,8 +47,9 @@ static Value getWholeSource(KernelOp op) {
 /// The kernels that `EndsInScalar` describes, or none.
 static SmallVector<KernelOp> findSteps(KernelOp first) {
   SmallVector<KernelOp> steps;
-  for (KernelOp op = first;
-       op && op.getAnchor() == first.getAnchor() && getWholeSource(op);) {
+  for (KernelOp op = first; op && !getStrategy(op) &&
+                            op.getAnchor() == first.getAnchor() &&
+                            getWholeSource(op);) {
     steps.push_back(op);
     if (op.getOver().size() == op.getStaticSizes().size())
       return steps;

@@ -2,6 +2,7 @@
 
 #include "KernelRule.h"
 #include "Constraints.h"
+#include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "mlir/Dialect/PDL/IR/PDLOps.h"
 #include "mlir/Rewrite/PatternApplicator.h"
 
@@ -20,6 +21,9 @@ KernelRule::KernelRule(PDLPatternModule &&pattern, bool forcesLimits)
 
 std::optional<Join> KernelRule::match(KernelOp first, KernelOp second,
                                       Concession concession) const {
+  // A strategy is for the kernel as it stands.
+  if (getStrategy(first) || getStrategy(second))
+    return std::nullopt;
   Attempt attempt(first, second, concession);
   PatternApplicator applicator(compiled);
   applicator.applyDefaultCostModel();
