@@ -5,12 +5,14 @@ add_fuse_library(FuseCodegen
   CPU/X86/RoundToBFloat16.cpp
   GatherRanges.cpp
   Simplify.cpp
+  Strategy/Attention.cpp
   Strategy/Lines.cpp
   Strategy/Map.cpp
   Strategy/Product.cpp
   Strategy/Reduction.cpp
   Strategy/RegisterTile.cpp
   Strategy/SelectStrategy.cpp
+  Tiling/Padding.cpp
   Tiling/TileAndFuse.cpp
   Vector/ExpandMath.cpp
   Vector/Lookups.cpp

@@ -1,7 +1,10 @@
 add_fuse_library(FuseConversion
+  AttentionToLinalg/AttentionSchedule.cpp
+  AttentionToLinalg/BlockProduct.cpp
+  AttentionToLinalg/DecomposeAttention.cpp
+  AttentionToLinalg/MaskedBlocks.cpp
   GraphToTensor/GraphToTensor.cpp
   TensorToLinalg/Attention.cpp
-  TensorToLinalg/AttentionRoles.cpp
   TensorToLinalg/Concat.cpp
   TensorToLinalg/Cumsum.cpp
   TensorToLinalg/ForeignLinalg.cpp
@@ -10,12 +13,10 @@ add_fuse_library(FuseConversion
   TensorToLinalg/LinalgBuilder.cpp
   TensorToLinalg/Lines.cpp
   TensorToLinalg/PackWeights.cpp
-  TensorToLinalg/Pairs.cpp
   TensorToLinalg/Product.cpp
   TensorToLinalg/Ranges.cpp
   TensorToLinalg/Scalars.cpp
   TensorToLinalg/Schedules.cpp
-  TensorToLinalg/Scores.cpp
   TensorToLinalg/StandaloneOps.cpp
   TensorToLinalg/TensorToLinalg.cpp
   TensorToLinalg/TopK.cpp
@@ -25,7 +26,6 @@ add_fuse_library(FuseConversion
   TensorToLLVM/TensorToLLVM.cpp
 
   LINK_LIBS
-  FuseCodegen
   FuseDialect
   FuseExecDialect
   FuseGraphTransforms

@@ -153,10 +153,11 @@ static void addPassesOf(Stage stage, OpPassManager &manager,
   case Stage::Linalg:
     // Checks the strategies that a user has edited, and adds missing ones.
     addPassesOf(Stage::Strategy, manager, options);
-    manager.addPass(createTensorToLinalg(
-        {options.vectorize, options.precision == Precision::BF16}));
+    manager.addPass(createTensorToLinalg());
     return manager.addPass(fexec::createHoistConstants());
   case Stage::Tile:
+    manager.addNestedPass<func::FuncOp>(createTileAndFuse());
+    manager.addNestedPass<func::FuncOp>(createDecomposeAttention());
     return manager.addNestedPass<func::FuncOp>(createTileAndFuse());
   case Stage::Vectorize:
     return manager.addNestedPass<func::FuncOp>(

@@ -1,4 +1,4 @@
-// RUN: fuse-opt --split-input-file --fuse-transformer-pipeline='stop-after=linalg' %s | FileCheck %s
+// RUN: fuse-opt --split-input-file --fuse-transformer-pipeline='stop-after=tile' %s | FileCheck %s
 
 // CHECK-LABEL: func @masked
 // CHECK:       scf.for

@@ -14,11 +14,6 @@ inline bool isKernel(func::FuncOp function) {
   return fexec::isKernel(function) || fexec::isTask(function);
 }
 
-/// Attention takes this many keys at a time: whole register tiles, whose scores
-/// stay in the first cache, and enough of them to hide the rescaling of its
-/// sums.
-inline constexpr int64_t kKeysPerBlock = 192;
-
 } // namespace mlir::fuse
 
 #endif // FUSE_CODEGEN_KERNELS_H

@@ -23,12 +23,6 @@ def TensorToLinalg : Pass<"fuse-tensor-to-linalg", "::mlir::ModuleOp"> {
     and bf16 are widened for arithmetic. The module's manifest gets each entry's
     signature and kernels.
   }];
-  let options = [
-    Option<"pack", "pack", "bool", "true",
-           "Lay out the right factor of a product in panels of register width">,
-    Option<"bf16", "bf16", "bool", "false",
-           "Round the factors of f32 products to bf16, if that is faster">
-  ];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",
     "::mlir::cf::ControlFlowDialect",
@@ -37,6 +31,23 @@ def TensorToLinalg : Pass<"fuse-tensor-to-linalg", "::mlir::ModuleOp"> {
     "::mlir::linalg::LinalgDialect",
     "::mlir::math::MathDialect",
     "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
+def DecomposeAttention
+    : Pass<"fuse-decompose-attention", "::mlir::func::FuncOp"> {
+  let summary = "Turns each tile of attention into scheduled linalg ops";
+  let description = [{
+    Runs once `fuse-tile-and-fuse` has cut each `ftensor.online_attention` to one
+    task's queries and one block of keys. That becomes two products with a softmax
+    between them, behind a test for a masked block if the op's strategy asks for
+    one. `fuse-tile-and-fuse` then runs again, on their schedules.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::linalg::LinalgDialect",
+    "::mlir::math::MathDialect",
     "::mlir::scf::SCFDialect"
   ];
 }

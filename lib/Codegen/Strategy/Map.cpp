@@ -43,9 +43,7 @@ Tile fuse::chooseTasks(const Kernel &nest, ArrayRef<int64_t> step,
 
 Tile fuse::chooseVector(const Kernel &nest, ArrayRef<Access> inputs,
                         unsigned loop, int64_t width, int64_t lanes) {
-  // A larger square takes more shuffles for each element, and spills.
-  constexpr int64_t kMaxSide = 8;
-  int64_t side = std::min(lanes, kMaxSide);
+  int64_t side = std::min(lanes, kMaxSquareSide);
   for (const Access &input : inputs)
     if (std::optional<unsigned> across = getContiguousLoop(nest, input);
         across && across != loop && input.find(loop))

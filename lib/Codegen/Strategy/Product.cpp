@@ -243,12 +243,10 @@ private:
     int64_t height = tile.rows;
     if (ShapedType::isStatic(expected) && expected <= taskRows)
       height = chooseHeight(expected, height);
-    // Masks would be slower than two rows at a time, and then one.
     Tile lower;
     if (ShapedType::isDynamic(rows) ||
         (rows > taskRows && rows % taskRows != 0))
-      lower = llvm::filter_to_vector(
-          Tile{2, 1}, [&](int64_t each) { return each < height; });
+      lower = chooseLowerTiles(height);
 
     MicroKernelAttr signature = microKernel.signature;
     Tile depth = llvm::map_to_vector(product.depth, [&](unsigned loop) {

@@ -27,6 +27,12 @@ RegisterTile RegisterTile::choose(const Machine &machine, Type sum,
           vectors * lanes};
 }
 
+Tile fuse::chooseLowerTiles(int64_t height) {
+  // Masks would be slower than two rows at a time, and then one.
+  return llvm::filter_to_vector(Tile{2, 1},
+                                [&](int64_t each) { return each < height; });
+}
+
 MicroKernel fuse::getMultiplyAdd(const Machine &machine, Type sum,
                                  int64_t columns) {
   int64_t lanes = machine.target.vectorBytes / getStorageBytes(sum);

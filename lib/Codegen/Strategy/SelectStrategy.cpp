@@ -17,6 +17,8 @@ static StrategyAttrInterface select(Operation *op, const Machine &machine,
                                     bool vectorize) {
   if (walksLines(op))
     return selectLines(op, machine, vectorize);
+  if (getFamily(op) == AnchorFamily::Attention)
+    return selectAttention(cast<KernelOp>(op), machine, vectorize);
   Kernel nest = getLoopNest(op);
   if (!vectorize || isEmpty(nest))
     return ScalarStrategyAttr::get(
@@ -34,7 +36,7 @@ static StrategyAttrInterface select(Operation *op, const Machine &machine,
       return selectProduct(kernel, machine);
     return selectReduction(op, machine);
   case AnchorFamily::Attention:
-    return {};
+    break;
   }
   llvm_unreachable("an anchor has no family");
 }
@@ -74,8 +76,7 @@ struct SelectStrategy : fuse::impl::SelectStrategyBase<SelectStrategy> {
         if (failed(checkInstructions(&op, given, machine)))
           return signalPassFailure();
       } else if (takesStrategy(&op)) {
-        if (StrategyAttrInterface chosen = select(&op, machine, vectorize))
-          op.setAttr(kStrategyAttr, chosen);
+        op.setAttr(kStrategyAttr, select(&op, machine, vectorize));
       }
     }
   }

@@ -15,6 +15,9 @@ inline constexpr int64_t kTaskElements = 8192;
 /// The most floats that are added to one accumulator with no care for its
 /// error, which grows with their number.
 inline constexpr int64_t kLongestChain = 512;
+/// A larger square takes more shuffles for each element to transpose, and
+/// spills.
+inline constexpr int64_t kMaxSquareSide = 8;
 
 /// What strategies are selected for.
 struct Machine {
@@ -32,6 +35,8 @@ ftensor::StrategyAttrInterface selectReduction(Operation *op,
                                                const Machine &machine);
 ftensor::StrategyAttrInterface selectProduct(ftensor::KernelOp op,
                                              const Machine &machine);
+ftensor::StrategyAttrInterface
+selectAttention(ftensor::KernelOp op, const Machine &machine, bool vectorize);
 /// Without `vectorize`, lines are walked one by one.
 ftensor::StrategyAttrInterface
 selectLines(Operation *op, const Machine &machine, bool vectorize);
@@ -68,6 +73,9 @@ struct RegisterTile {
 
   int64_t rows, columns;
 };
+
+/// The `lower_tiles` below a register tile of this `height`.
+ftensor::Tile chooseLowerTiles(int64_t height);
 
 /// Plain arithmetic on `sum`, for a tile of so many `columns`.
 MicroKernel getMultiplyAdd(const Machine &machine, Type sum, int64_t columns);

@@ -4,6 +4,7 @@
 #include "Fuse/Codegen/Kernels.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/ScheduleBuilder.h"
+#include "Padding.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
@@ -25,10 +26,20 @@ using namespace mlir::fuse;
 using namespace mlir::ftensor;
 using linalg::LinalgOp;
 
+static SmallVector<int64_t> getStaticExtents(TilingInterface op) {
+  if (auto structured = dyn_cast<LinalgOp>(*op))
+    return structured.getStaticLoopRanges();
+  OpBuilder builder(op);
+  return llvm::map_to_vector(op.getIterationDomain(builder), [](Range range) {
+    return getConstantIntValue(range.size).value_or(ShapedType::kDynamic);
+  });
+}
+
 /// The level's sizes, less those that would make a loop of one iteration.
-static SmallVector<int64_t> getUsefulSizes(LinalgOp op, LevelAttr level) {
+static SmallVector<int64_t> getUsefulSizes(TilingInterface op,
+                                           LevelAttr level) {
   SmallVector<int64_t> sizes(level.getSizes());
-  for (auto [size, extent] : llvm::zip(sizes, op.getStaticLoopRanges()))
+  for (auto [size, extent] : llvm::zip(sizes, getStaticExtents(op)))
     if (ShapedType::isStatic(extent) &&
         (extent <= size || level.getTiling() == Tiling::Tail))
       size = 0;
@@ -124,7 +135,7 @@ static void compensate(RewriterBase &rewriter, LinalgOp sum,
                                /*replaceIterOperandsUsesInLoop=*/false);
 }
 
-static LogicalResult tileAndFuse(RewriterBase &rewriter, LinalgOp op,
+static LogicalResult tileAndFuse(RewriterBase &rewriter, TilingInterface op,
                                  Tiling tiling, int64_t level,
                                  scf::SCFTilingOptions tilingOptions) {
   if (tiling == Tiling::Tasks)
@@ -139,8 +150,7 @@ static LogicalResult tileAndFuse(RewriterBase &rewriter, LinalgOp op,
           return std::nullopt;
         return scf::SCFTileAndFuseOptions::ControlFnResult{};
       });
-  auto tiled = scf::tileConsumerAndFuseProducersUsingSCF(
-      rewriter, cast<TilingInterface>(*op), options);
+  auto tiled = scf::tileConsumerAndFuseProducersUsingSCF(rewriter, op, options);
   if (failed(tiled))
     return failure();
   rewriter.replaceOp(op,
@@ -195,7 +205,7 @@ static LogicalResult tilePartially(RewriterBase &rewriter, LinalgOp op,
 }
 
 /// Applies the op's first level. Returns whether that changed any loop.
-static FailureOr<bool> applyLevel(RewriterBase &rewriter, LinalgOp op) {
+static FailureOr<bool> applyLevel(RewriterBase &rewriter, TilingInterface op) {
   ScheduleAttr schedule = getSchedule(op);
   LevelAttr level = schedule.getLevels().front();
   if (level.getTiling() == Tiling::Compensated && !isFloatSum(op))
@@ -204,19 +214,43 @@ static FailureOr<bool> applyLevel(RewriterBase &rewriter, LinalgOp op) {
               ScheduleAttr::get(op.getContext(), schedule.getFrom() + 1,
                                 schedule.getLevels().drop_front(),
                                 schedule.getVector()));
-  SmallVector<int64_t> sizes = getUsefulSizes(op, level);
+  bool pads = level.getTiling() == Tiling::Padded;
+  SmallVector<int64_t> sizes =
+      pads ? llvm::to_vector(level.getSizes()) : getUsefulSizes(op, level);
   if (llvm::all_of(sizes, [](int64_t size) { return size == 0; }))
     return false;
 
   rewriter.setInsertionPoint(op);
+  if (pads) {
+    if (failed(padTile(rewriter, op, sizes, schedule.getFrom() + 1)))
+      return op.emitOpError("cannot be extended to ") << level;
+    return true;
+  }
   scf::SCFTilingOptions options;
   options.setTileSizes(getAsIndexOpFoldResult(op.getContext(), sizes));
+  auto structured = dyn_cast<LinalgOp>(*op);
   if (failed(level.getTiling() == Tiling::Partial
-                 ? tilePartially(rewriter, op, sizes, options)
+                 ? (structured
+                        ? tilePartially(rewriter, structured, sizes, options)
+                        : failure())
                  : tileAndFuse(rewriter, op, level.getTiling(),
                                schedule.getFrom(), options)))
     return op.emitOpError("cannot be tiled by ") << level;
   return true;
+}
+
+/// Consumers go first, while their producers still show the old level. But
+/// padding goes last and forwards, so that each op finds its operands padded.
+static SmallVector<TilingInterface>
+sortForLevel(ArrayRef<TilingInterface> ops) {
+  SmallVector<TilingInterface> tiled, padded;
+  for (TilingInterface op : ops) {
+    Tiling next = getSchedule(op).getLevels().front().getTiling();
+    (next == Tiling::Padded ? padded : tiled).push_back(op);
+  }
+  std::reverse(tiled.begin(), tiled.end());
+  tiled.append(padded);
+  return tiled;
 }
 
 static bool isMultiple(OpFoldResult index, int64_t divisor) {
@@ -309,10 +343,9 @@ struct TileAndFuse : fuse::impl::TileAndFuseBase<TileAndFuse> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     IRRewriter rewriter(&getContext());
-    for (SmallVector<LinalgOp> ops; !(ops = findOutermost()).empty();) {
-      // Consumers go first, while their producers still show the old level.
+    for (SmallVector<TilingInterface> ops; !(ops = findOutermost()).empty();) {
       bool changed = false;
-      for (LinalgOp op : llvm::reverse(ops)) {
+      for (TilingInterface op : sortForLevel(ops)) {
         FailureOr<bool> tiled = applyLevel(rewriter, op);
         if (failed(tiled))
           return signalPassFailure();
@@ -340,9 +373,9 @@ struct TileAndFuse : fuse::impl::TileAndFuseBase<TileAndFuse> {
 
 private:
   /// The ops whose next level is the outermost that is left.
-  SmallVector<LinalgOp> findOutermost() {
-    SmallVector<LinalgOp> ops;
-    getOperation().walk([&](LinalgOp op) {
+  SmallVector<TilingInterface> findOutermost() {
+    SmallVector<TilingInterface> ops;
+    getOperation().walk([&](TilingInterface op) {
       ScheduleAttr schedule = getSchedule(op);
       if (!schedule || schedule.getLevels().empty())
         return;

@@ -6,7 +6,6 @@
 
 #include "Fuse/Dialect/Tensor/IR/LoopRoles.h"
 #include "Fuse/Dialect/Tensor/IR/Strategy.h"
-#include "Fuse/Target/CPU/Target.h"
 #include "KernelFunction.h"
 
 namespace mlir::fuse {
@@ -17,10 +16,6 @@ struct Lowering {
   /// Points before the op that is being lowered.
   OpBuilder &caller;
   KernelLibrary &library;
-  /// Null if the factors of a product stay in the layout that they have.
-  const Target *packFor;
-  /// Whether products may round f32 factors to bf16.
-  bool allowsBFloat16;
   /// The weights that this entry has packed, so that layers share them, by the
   /// function that packs them, their buffer and their offsets in it.
   DenseMap<std::tuple<Attribute, Value, Attribute>, Value> packs{};
@@ -34,7 +29,7 @@ func::CallOp lowerWithStrategy(Operation *op, Lowering &lowering);
 
 func::CallOp lowerKernel(ftensor::KernelOp op, StrategyAttrInterface strategy,
                          Lowering &lowering);
-func::CallOp lowerAttention(ftensor::KernelOp op, Lowering &lowering);
+func::CallOp lowerAttention(ftensor::KernelOp op, ftensor::AttentionStrategyAttr strategy, Lowering &lowering);
 func::CallOp lowerProduct(ftensor::KernelOp op, StrategyAttrInterface strategy,
                           Lowering &lowering);
 func::CallOp lowerWindowed(ftensor::KernelOp op, StrategyAttrInterface strategy,

@@ -212,8 +212,6 @@ static void replaceWithCall(IRRewriter &rewriter, Operation *op,
 static SmallVector<func::CallOp> emitCalls(Operation *op, Lowering &lowering) {
   if (getStrategy(op))
     return {lowerWithStrategy(op, lowering)};
-  if (getFamily(op) == AnchorFamily::Attention)
-    return {lowerAttention(cast<KernelOp>(op), lowering)};
   if (auto concat = dyn_cast<fgraph::ConcatOp>(op))
     return lowerConcat(concat, lowering);
   if (isa<linalg::LinalgOp>(op))
@@ -251,9 +249,7 @@ static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
 }
 
 static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
-                                       KernelLibrary &library,
-                                       const Target *packFor,
-                                       bool allowsBFloat16) {
+                                       KernelLibrary &library) {
   FailureOr<EntryInfo> entry = describeSignature(function);
   if (failed(entry) || failed(checkCompilable(function)) ||
       failed(checkResults(function)))
@@ -261,7 +257,7 @@ static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
   exposeLinalgSizes(function);
 
   IRRewriter rewriter(function.getContext());
-  Lowering lowering{rewriter, library, packFor, allowsBFloat16};
+  Lowering lowering{rewriter, library};
   KernelList kernels;
   for (Operation *op = &function.front().front(); op; op = op->getNextNode()) {
     if (isLibraryCall(op))
@@ -291,19 +287,14 @@ static bool isGraph(func::FuncOp function) {
 
 namespace {
 struct TensorToLinalg : fuse::impl::TensorToLinalgBase<TensorToLinalg> {
-  using Base::Base;
-
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    FailureOr<Target> target = Target::lookup(module);
-    if (failed(target))
-      return signalPassFailure();
     KernelLibrary library(module);
     SmallVector<EntryInfo, 1> entries;
     for (func::FuncOp function :
          llvm::filter_to_vector(module.getOps<func::FuncOp>(), isGraph)) {
       FailureOr<EntryInfo> entry =
-          lowerEntry(function, library, pack ? &*target : nullptr, bf16);
+          lowerEntry(function, library);
       if (failed(entry))
         return signalPassFailure();
       entries.push_back(std::move(*entry));

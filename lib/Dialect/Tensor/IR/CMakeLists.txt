@@ -1,6 +1,7 @@
 add_fuse_library(FuseTensorDialect
   Anchor.cpp
   Anchors/Attention.cpp
+  Anchors/AttentionLoops.cpp
   Anchors/Common.cpp
   Anchors/Conv.cpp
   Anchors/Gather.cpp
@@ -12,6 +13,8 @@ add_fuse_library(FuseTensorDialect
   Anchors/Reductions.cpp
   Anchors/Softmax.cpp
   Anchors/WindowLoops.cpp
+  AttentionOp.cpp
+  AttentionStrategy.cpp
   Bufferization.cpp
   DiscardableAttributes.cpp
   Dot.cpp

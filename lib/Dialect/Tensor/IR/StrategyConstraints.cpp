@@ -221,6 +221,8 @@ LogicalResult ScalarStrategyAttr::verifyFor(Operation *op,
                                             ErrorEmitter emitError) const {
   if (walksLines(op))
     return emitError() << "must be a #ftensor.line_strategy";
+  if (isa<OnlineAttentionOp>(op) || getFamily(op) == AnchorFamily::Attention)
+    return emitError() << "must be an #ftensor.attention_strategy";
   return success();
 }
 
@@ -250,7 +252,7 @@ LogicalResult ftensor::verifyStrategy(Operation *op) {
   auto strategy = dyn_cast<StrategyAttrInterface>(value);
   if (!strategy)
     return op->emitOpError() << "has " << value << " as its strategy";
-  if (!takesStrategy(op))
+  if (!takesStrategy(op) && !isa<OnlineAttentionOp>(op))
     return op->emitOpError("takes no strategy");
   return strategy.verifyFor(
       op, [&] { return op->emitOpError("has a strategy that "); });
@@ -260,6 +262,10 @@ static LogicalResult verifySchedule(Operation *op, Attribute value) {
   auto schedule = dyn_cast<ScheduleAttr>(value);
   if (!schedule)
     return op->emitOpError() << "has " << value << " as its schedule";
+  // Its loops are known only once it is valid.
+  if (auto attention = dyn_cast<OnlineAttentionOp>(op);
+      attention && failed(attention.verifyRegions()))
+    return failure();
   SmallVector<utils::IteratorType> iterators;
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     iterators = structured.getIteratorTypesArray();
@@ -283,6 +289,8 @@ static LogicalResult verifySchedule(Operation *op, Attribute value) {
     if (tiling == Tiling::Tasks && tiles(utils::IteratorType::reduction))
       return op->emitOpError("cannot share a reduction among the tasks of ")
              << level;
+    if (tiling == Tiling::Padded && tiles(utils::IteratorType::reduction))
+      return op->emitOpError("cannot pad a reduction to ") << level;
     if ((tiling == Tiling::Partial || tiling == Tiling::Compensated) &&
         tiles(utils::IteratorType::parallel))
       return op->emitOpError("does not reduce along the loops of ") << level;

@@ -20,7 +20,8 @@ def FTensor_Tiling : I32EnumAttr<"Tiling", "how a level is tiled", [
     I32EnumAttrCase<"Peeled", 2, "peeled">,
     I32EnumAttrCase<"Tail", 3, "tail">,
     I32EnumAttrCase<"Partial", 4, "partial">,
-    I32EnumAttrCase<"Compensated", 5, "compensated">]> {
+    I32EnumAttrCase<"Compensated", 5, "compensated">,
+    I32EnumAttrCase<"Padded", 6, "padded">]> {
   let cppNamespace = "::mlir::ftensor";
 }
 
@@ -38,6 +39,7 @@ def FTensor_LevelAttr : AttrDef<FTensor_Dialect, "Level"> {
     | `tail` | `peeled`, but only of loops whose extent is not static |
     | `partial` | `peeled`, with one partial result per lane of a reduction |
     | `compensated` | `loops` of a float sum, whose tiles are summed apart and joined by Kahan's method |
+    | `padded` | no loop: a partial tile of parallel loops is extended to the sizes, so that it needs no masks |
 
     ```mlir
     #ftensor.level<peeled [6, 0, 0]>

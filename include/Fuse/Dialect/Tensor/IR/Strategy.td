@@ -167,6 +167,55 @@ def FTensor_ProductStrategyAttr : FTensor_Strategy<"Product", "product"> {
   }];
 }
 
+def FTensor_AttentionStrategyAttr : FTensor_Strategy<"Attention", "attention"> {
+  let summary = "The plan of attention";
+  let description = [{
+    A task takes its `queries` through the keys, `keys` at a time, with an online
+    softmax. With `sums`, the queries lie along the vector lanes and both products
+    run in register tiles. Without, a task takes one query, and each step has its
+    vectors along whichever loop is contiguous, or has none.
+
+    | Parameter | Meaning |
+    |---|---|
+    | `tile_rows` | keys, or features of the values, in a register tile |
+    | `lower_tiles` | heights of the tiles for what is left of a dynamic number of them |
+    | `scores`, `sums` | an `#ftensor.inner_loop` for the product with the keys, and for that with the values |
+    | `transpose` | side of the squares in which queries, masks and results are transposed |
+    | `vector`, `sum_vector` | for one query: lanes of elementwise work, and of sums |
+    | `sum_block` | steps of a float sum outside register tiles, after which its rounding is compensated |
+    | `skip_masked` | test whether a mask hides a block of keys, and then skip it |
+
+    ```mlir
+    #ftensor.attention_strategy<queries = 16, keys = 192, tile_rows = 6, lower_tiles = [2, 1],
+      scores = <micro_kernel = <"multiply_add", [1, 8, 1], f32 * f32 -> f32>>,
+      sums = <micro_kernel = <"multiply_add", [1, 8, 1], f32 * f32 -> f32>>,
+      transpose = 8, skip_masked = true>
+    #ftensor.attention_strategy<queries = 1, keys = 192, vector = 16, sum_vector = 32>
+    ```
+
+    Constraints:
+
+    1. `queries` and the vectors are powers of two, and the tile of `tile_rows` by
+       `queries` holds whole micro-kernels.
+    2. With `sums`, it has `scores` just if the kernel multiplies queries and keys.
+    3. The micro-kernels sum in the kernel's type. With K above 1 they round the
+       factors to bf16, and that of `scores` needs a depth that K divides.
+    4. For `skip_masked`, the score only adds to the product, scales it down,
+       rounds it or replaces it.
+  }];
+  let parameters = (ins "int64_t":$queries, "int64_t":$keys,
+                        FTensor_Count<0>:$tile_rows,
+                        FTensor_OptionalList<"int64_t">:$lower_tiles,
+                        OptionalParameter<"InnerLoopAttr">:$scores,
+                        OptionalParameter<"InnerLoopAttr">:$sums,
+                        FTensor_Count<1>:$transpose, FTensor_Count<1>:$vector,
+                        FTensor_Count<1>:$sum_vector, FTensor_Count<0>:$sum_block,
+                        FTensor_Flag:$skip_masked);
+  let extraClassDeclaration = [{
+    bool hasRegisterTiles() const { return getSums() != nullptr; }
+  }];
+}
+
 def FTensor_LineStrategyAttr : FTensor_Strategy<"Line", "line"> {
   let summary = "The plan of a `cumsum` or `top_k`, which walk each line in order";
   let description = [{
@@ -185,8 +234,9 @@ def FTensor_LineStrategyAttr : FTensor_Strategy<"Line", "line"> {
 def FTensor_ScalarStrategyAttr : FTensor_Strategy<"Scalar", "scalar"> {
   let summary = "One plain loop nest, with no packing and no temporary tensor";
   let description = [{
-    The plan of an empty kernel, and of all with `vectorize=false`. `sum_block` is
-    as in `#ftensor.reduction_strategy`.
+    The plan of an empty kernel, and of all with `vectorize=false`, unless their
+    kind has a scalar form of its own. `sum_block` is as in
+    `#ftensor.reduction_strategy`.
 
     ```mlir
     #ftensor.scalar_strategy<sum_block = 256>

@@ -3,6 +3,7 @@
 #ifndef FUSE_DIALECT_TENSOR_IR_TENSOROPS_TD
 #define FUSE_DIALECT_TENSOR_IR_TENSOROPS_TD
 
+include "Fuse/Dialect/Tensor/IR/AttentionOp.td"
 include "Fuse/Dialect/Tensor/IR/TensorBase.td"
 include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
@@ -101,8 +102,9 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
 }
 
 def FTensor_YieldOp
-    : FTensor_Op<"yield", [HasParent<"KernelOp">, Pure, Terminator]> {
-  let summary = "Ends a kernel's prologue or epilogue";
+    : FTensor_Op<"yield", [ParentOneOf<["KernelOp", "OnlineAttentionOp"]>,
+                           Pure, Terminator]> {
+  let summary = "Ends a kernel's prologue or epilogue, or attention's score";
   let description = [{
     ```mlir
     ftensor.yield %a, %b : f32, f32

@@ -1,0 +1,43 @@
+// What each loop and each value of an attention kernel stands for.
+
+#ifndef FUSE_DIALECT_TENSOR_IR_ATTENTION_H
+#define FUSE_DIALECT_TENSOR_IR_ATTENTION_H
+
+#include "Fuse/Dialect/Tensor/IR/LoopRoles.h"
+
+namespace mlir::ftensor {
+
+/// An attention kernel, with its loops by role. A loop of extent 1 is added for
+/// each role that has none, but for `batch`.
+struct Attention {
+  /// The positions of what the prologue yields.
+  enum Yielded : uint8_t { kScore, kValue, kQuery, kKey };
+
+  explicit Attention(KernelOp op);
+
+  const fuse::Extent &getExtent(unsigned loop) const {
+    return kernel.loops[loop].extent;
+  }
+  /// Whether each value varies only along the loops that its role allows.
+  bool hasConsistentRoles() const;
+
+  Kernel kernel;
+  ValueRange yielded;
+  /// The prologue's `sum(q * k)`, if it has one.
+  Value product;
+  /// What it computes in: f32 or f64.
+  Type type;
+  LoopList batch;
+  unsigned query, feature, key, depth;
+};
+
+/// Whether the op that `use` belongs to scales it by a constant of at most 1.
+bool isScaledDown(OpOperand &use);
+
+/// Whether `score` strays from what it is for a `product` of 0 by no more than
+/// a few times the product, so that a mask decides it alone.
+bool isDecidedByMask(Value score, Value product);
+
+} // namespace mlir::ftensor
+
+#endif // FUSE_DIALECT_TENSOR_IR_ATTENTION_H

@@ -1,0 +1,24 @@
+// The schedules that an #ftensor.attention_strategy gives linalg ops.
+
+#ifndef FUSE_LIB_CONVERSION_ATTENTIONTOLINALG_ATTENTIONSCHEDULE_H
+#define FUSE_LIB_CONVERSION_ATTENTIONTOLINALG_ATTENTIONSCHEDULE_H
+
+#include "Fuse/Dialect/Tensor/IR/ScheduleBuilder.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::fuse {
+
+/// The vector of an op that is no register tile, or none for scalar loops. A
+/// task has one iteration of each of its first `numBatchLoops`.
+ftensor::Tile getAttentionVector(linalg::LinalgOp op,
+                                 ftensor::AttentionStrategyAttr strategy,
+                                 unsigned numBatchLoops = 0);
+
+/// Schedules the ops that one block of keys has become, from `level` on.
+void scheduleAttentionBlock(ArrayRef<linalg::LinalgOp> ops,
+                            ftensor::AttentionStrategyAttr strategy,
+                            int64_t level);
+
+} // namespace mlir::fuse
+
+#endif // FUSE_LIB_CONVERSION_ATTENTIONTOLINALG_ATTENTIONSCHEDULE_H
