@@ -4,6 +4,7 @@ add_fuse_library(FuseConversion
   AttentionToLinalg/DecomposeAttention.cpp
   AttentionToLinalg/MaskedBlocks.cpp
   GraphToTensor/GraphToTensor.cpp
+  GraphToTensor/Parts.cpp
   TensorToLinalg/Attention.cpp
   TensorToLinalg/Concat.cpp
   TensorToLinalg/Cumsum.cpp

@@ -143,6 +143,8 @@ static void addPassesOf(Stage stage, OpPassManager &manager,
     return addPartitionStage(manager, options);
   case Stage::Strategy:
     manager.addPass(createLowerRegions());
+    manager.addNestedPass<func::FuncOp>(
+        createGraphToTensor({/*partsOnly=*/true}));
     // Only the kernels that no library has taken can gather a range.
     if (options.fusion && options.vectorize &&
         !llvm::is_contained(options.disable, ftensor::kRangeFamily))

@@ -9,10 +9,13 @@ def GraphToTensor : Pass<"fuse-graph-to-tensor", "::mlir::func::FuncOp"> {
   let summary = "Makes each graph op a kernel of its own";
   let description = [{
     A reshape becomes a view. Ops that no loop nest with fixed addressing can
-    express stay as they are, and fuse with nothing: `concat`, `iota`,
-    `from_size`, `cumsum`, `top_k`, `arg_max`, `arg_min`, and a `slice` with a
-    step or a run-time offset.
+    express stay as they are, and fuse with nothing: `iota`, `from_size`, `cumsum`,
+    `top_k`, `arg_max` and `arg_min`.
   }];
+  let options = [
+    Option<"partsOnly", "parts-only", "bool", "false",
+           "Convert just `concat` and `slice`, which stored IR may hold among its kernels">
+  ];
   let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
 }
 

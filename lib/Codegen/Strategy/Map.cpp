@@ -1,5 +1,6 @@
-// Elementwise kernels and gathers.
+// Elementwise kernels, gathers and concats.
 
+#include "Fuse/Dialect/Tensor/IR/Anchor.h"
 #include "Selection.h"
 
 using namespace mlir;
@@ -51,6 +52,28 @@ Tile fuse::chooseVector(const Kernel &nest, ArrayRef<Access> inputs,
   return makeTile(nest.loops.size(), 1, {{loop, width}});
 }
 
+/// The last loop, unless that is the axis of a concat whose parts have one
+/// position each.
+static unsigned chooseVectorLoop(Operation *op, const Kernel &nest) {
+  size_t count = nest.loops.size();
+  bool interleaves =
+      count > 1 && nest.getConcatAxis() == count - 1 &&
+      llvm::all_of(cast<KernelOp>(op).getStaticSizes().drop_front(count),
+                   [](int64_t part) { return part == 1; });
+  return count - 1 - interleaves;
+}
+
+/// Whether `op` is a concat that only copies runs along `loop`. From scalar
+/// loops LLVM makes a `memcpy` of each, which is as fast and compiles faster.
+static bool copiesRuns(Operation *op, const Kernel &nest, unsigned loop) {
+  return nest.getConcatAxis() && loop == nest.loops.size() - 1 &&
+         AnchorInterface::get(nest.anchor).getKind(cast<KernelOp>(op)) ==
+             "copy" &&
+         llvm::all_of(nest.sources, [&](const Access &source) {
+           return source.getLastLoop() == loop && source.dims.back().step == 1;
+         });
+}
+
 StrategyAttrInterface fuse::selectMap(Operation *op, const Machine &machine) {
   Kernel nest = getLoopNest(op);
   size_t count = nest.loops.size();
@@ -64,14 +87,14 @@ StrategyAttrInterface fuse::selectMap(Operation *op, const Machine &machine) {
     types.push_back(access.elementType);
   // Two registers at a time give the core independent work.
   int64_t lanes = machine.getLanes(types), width = 2 * lanes;
-  unsigned last = count - 1;
+  unsigned last = chooseVectorLoop(op, nest);
 
   Tile step = makeTile(count, 1, {{last, width}});
   for (const Access &input : inputs)
     if (std::optional<unsigned> loop = getContiguousLoop(nest, input))
       step[*loop] = width;
   Tile vector;
-  if (looksUpConsecutively(op, nest, last))
+  if (looksUpConsecutively(op, nest, last) && !copiesRuns(op, nest, last))
     vector = chooseVector(nest, nest.table ? ArrayRef<Access>() : inputs, last,
                           width, lanes);
   return MapStrategyAttr::get(op->getContext(),

@@ -26,6 +26,7 @@ static StrategyAttrInterface select(Operation *op, const Machine &machine,
   switch (*getFamily(op)) {
   case AnchorFamily::Map:
   case AnchorFamily::Gather:
+  case AnchorFamily::Concat:
     return selectMap(op, machine);
   case AnchorFamily::Reduction:
   case AnchorFamily::Normalization:

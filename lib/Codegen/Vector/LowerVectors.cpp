@@ -193,6 +193,29 @@ static LogicalResult reduceBesideNaN(vector::ReductionOp op,
   return success();
 }
 
+/// Upstream lowers a load as if no stride were negative. In a view that steps
+/// backwards, this moves the indices to the offset of a view of one element.
+static void loadFromOffset(memref::LoadOp load) {
+  bool stepsBack = false;
+  for (Value memref = load.getMemref();
+       auto view = memref.getDefiningOp<ViewLikeOpInterface>();
+       memref = view.getViewSource())
+    if (auto slice = dyn_cast<memref::SubViewOp>(*view))
+      stepsBack |= llvm::any_of(slice.getStaticStrides(),
+                                [](int64_t step) { return step < 0; });
+  if (!stepsBack)
+    return;
+  ImplicitLocOpBuilder b(load.getLoc(), load);
+  SmallVector<OpFoldResult> ones(load.getIndices().size(), b.getIndexAttr(1));
+  load.setMemRef(memref::SubViewOp::create(
+      b, load.getMemref(),
+      SmallVector<OpFoldResult>(load.getIndices().begin(),
+                                load.getIndices().end()),
+      ones, ones));
+  load.getIndicesMutable().assign(
+      SmallVector<Value>(ones.size(), arith::ConstantIndexOp::create(b, 0)));
+}
+
 namespace {
 struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
   LogicalResult initialize(MLIRContext *context) override {
@@ -227,6 +250,7 @@ struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
     unrollShortLoops(getOperation());
     for (const FrozenRewritePatternSet &step : steps)
       (void)applyPatternsGreedily(getOperation(), step);
+    getOperation().walk(loadFromOffset);
   }
 
 private:

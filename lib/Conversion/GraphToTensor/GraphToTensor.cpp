@@ -6,6 +6,7 @@
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "Fuse/Dialect/Tensor/IR/Widening.h"
+#include "Parts.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Pass/PassManager.h"
@@ -131,7 +132,7 @@ public:
       return makeElementwise(builder);
     bool described =
         TypeSwitch<Operation *, bool>(op)
-            .Case<BroadcastOp, TransposeOp, SliceOp, GatherOp, GatherElementsOp,
+            .Case<BroadcastOp, TransposeOp, GatherOp, GatherElementsOp,
                   GatherNdOp, DenseOp, MatmulOp, SoftmaxOp, LayerNormOp,
                   RmsNormOp>([&](auto typed) { return describe(typed); })
             .Case([&](SumOp sum) { return reduce(sum, Anchor::Sum); })
@@ -245,19 +246,6 @@ private:
     Access &input = kernel.extras.emplace_back(read(op.getInput()));
     for (auto [loop, position] : llvm::enumerate(op.getPermutation()))
       bind(input.dims[position], loop);
-    return true;
-  }
-
-  bool describe(fgraph::SliceOp op) {
-    Access &input = kernel.extras.emplace_back(read(op.getInput()));
-    for (auto [loop, dim, offset, step] :
-         llvm::enumerate(input.dims, op.getMixedOffsets(), op.getSteps())) {
-      std::optional<int64_t> start = getConstantIntValue(offset);
-      if (!start || step != 1 || kernel.loops[loop].extent == 0)
-        return false;
-      dim.loop = loop;
-      dim.offset = *start;
-    }
     return true;
   }
 
@@ -456,6 +444,9 @@ static void convert(IRRewriter &rewriter, Operation *op, bool takesLogarithm) {
   Value replacement;
   if (auto reshape = dyn_cast<fgraph::ReshapeOp>(op)) {
     replacement = reshape.getInput();
+  } else if (isa<fgraph::ConcatOp, fgraph::SliceOp>(op)) {
+    replacement = fuse::makePartKernel(rewriter, op, getResultExtents(result))
+                      .getResult(0);
   } else if (op->getNumResults() == 1) {
     if (KernelOp kernel =
             KernelMaker(op, getResultExtents(result), takesLogarithm)
@@ -476,8 +467,12 @@ static void convert(IRRewriter &rewriter, Operation *op, bool takesLogarithm) {
 
 namespace {
 struct GraphToTensor : fuse::impl::GraphToTensorBase<GraphToTensor> {
+  using Base::Base;
+
   void runOnOperation() override {
     func::FuncOp function = getOperation();
+    if (partsOnly)
+      return function.walk(fuse::convertStoredPart);
     // The views that expose sizes would hide the pattern.
     SmallVector<LogSoftmax> logSoftmaxes = findLogSoftmaxes(function);
     exposeSizes(function);

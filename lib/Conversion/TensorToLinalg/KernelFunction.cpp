@@ -1,7 +1,7 @@
 // The arguments, temporaries and work of a kernel's function.
 
 #include "KernelFunction.h"
-#include "Fuse/Codegen/Kernels.h"
+#include "Fuse/Dialect/Exec/IR/Functions.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -97,7 +97,7 @@ Extent KernelFunction::countPoints(ArrayRef<unsigned> domain) const {
 
 Value KernelFunction::addBuffer(const Access &access) {
   bool kernelReadsAll = llvm::none_of(access.dims, [](const Dim &dim) {
-    return dim.loop || dim.lookup || dim.offset != 0;
+    return dim.loop || dim.lookup || dim.offset != 0 || dim.isStrided();
   });
   SmallVector<OpFoldResult> sizes;
   Extent touched = ftensor::getStorageBytes(access.elementType);
@@ -135,19 +135,25 @@ Value KernelFunction::addDestination(const Access &access) {
 
 LoopTensor KernelFunction::addInput(const Access &access) {
   LoopTensor operand{addBuffer(access), {}, access.elementType};
-  SmallVector<OpFoldResult> starts, sizes;
+  SmallVector<OpFoldResult> starts, sizes, steps;
   SmallVector<int64_t> shape;
   bool isWhole = true;
   // Such readers are mostly the steps of an unrolled loop.
   bool isOneOfMany = access.buffer && ftensor::hasManyReaders(access.buffer);
   for (const Dim &dim : access.dims) {
     Extent span = dim.loop ? loops[*dim.loop].extent : Extent(1);
-    isWhole &= dim.loop && span == dim.extent;
+    isWhole &= dim.loop && span == dim.extent && !dim.isStrided();
     if (isOneOfMany && span != dim.extent)
       starts.push_back(addOffset(dim.offset));
     else
       starts.push_back(builder.getIndexAttr(dim.offset));
+    if (dim.shift != 0)
+      starts.back() = builder.createOrFold<arith::AddIOp>(
+          getSizeValue(dim.shift),
+          getValueOrCreateConstantIndexOp(builder, builder.getLoc(),
+                                          starts.back()));
     sizes.push_back(getSize(span));
+    steps.push_back(builder.getIndexAttr(dim.step));
     if (dim.loop) {
       operand.loops.push_back(*dim.loop);
       shape.push_back(span.getStatic());
@@ -160,8 +166,7 @@ LoopTensor KernelFunction::addInput(const Access &access) {
     return addTemporary(operand.loops, operand.element);
   operand.tensor = tensor::ExtractSliceOp::create(
       builder, RankedTensorType::get(shape, getStorageType(operand.element)),
-      operand.tensor, starts, sizes,
-      SmallVector<OpFoldResult>(sizes.size(), builder.getIndexAttr(1)));
+      operand.tensor, starts, sizes, steps);
   return operand;
 }
 

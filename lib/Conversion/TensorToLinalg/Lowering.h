@@ -29,7 +29,9 @@ func::CallOp lowerWithStrategy(Operation *op, Lowering &lowering);
 
 func::CallOp lowerKernel(ftensor::KernelOp op, StrategyAttrInterface strategy,
                          Lowering &lowering);
-func::CallOp lowerAttention(ftensor::KernelOp op, ftensor::AttentionStrategyAttr strategy, Lowering &lowering);
+func::CallOp lowerAttention(ftensor::KernelOp op,
+                            ftensor::AttentionStrategyAttr strategy,
+                            Lowering &lowering);
 func::CallOp lowerProduct(ftensor::KernelOp op, StrategyAttrInterface strategy,
                           Lowering &lowering);
 func::CallOp lowerWindowed(ftensor::KernelOp op, StrategyAttrInterface strategy,
@@ -44,7 +46,7 @@ func::CallOp lowerStandaloneOp(Operation *op, StrategyAttrInterface strategy,
                                Lowering &lowering);
 
 /// Each call fills in a part of the result, and the last one returns it.
-SmallVector<func::CallOp> lowerConcat(fgraph::ConcatOp op, Lowering &lowering);
+SmallVector<func::CallOp> lowerConcat(ftensor::KernelOp op, Lowering &lowering);
 
 /// The element of `windows` at each point of `dims`, in register form. It will
 /// be computed in tiles of `vector`.

@@ -2,7 +2,6 @@
 
 #include "Lowering.h"
 #include "Scalars.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -21,13 +20,6 @@ public:
       : nest(getLoopNest(op)),
         function(getKernelKind(op), op->getLoc(), nest.loops),
         strategy(strategy), lowering(lowering) {}
-
-  Value addInput(Value tensor, const Extents &sizes) {
-    Access access{stripViews(tensor), getElementTypeOrSelf(tensor), {}};
-    for (const Extent &extent : sizes)
-      access.dims.push_back({extent});
-    return function.addBuffer(access);
-  }
 
   /// Ends the function with a result that `compute` gives for each position.
   func::CallOp tabulate(function_ref<Value(Emitter &, Values)> compute) {
@@ -50,10 +42,6 @@ private:
   Lowering &lowering;
 };
 } // namespace
-
-static Value read(Emitter &b, Value tensor, ValueRange indices, Type element) {
-  return toRegister(b, tensor::ExtractOp::create(b, tensor, indices), element);
-}
 
 /// Two reductions, which vectorize: the extreme, and then the first or last
 /// position that has it. If a line has a NaN, that is its extreme.
@@ -112,24 +100,6 @@ static func::CallOp lowerArgReduce(ArgOp op, StrategyAttrInterface strategy,
   return scheduleAndFinish(function, result.tensor, strategy, lowering);
 }
 
-static func::CallOp lower(fgraph::SliceOp op, StrategyAttrInterface strategy,
-                          Lowering &lowering) {
-  Standalone kernel(op, strategy, lowering);
-  Value input = kernel.addInput(op.getInput(), *getKnownExtents(op.getInput()));
-  auto offsets =
-      llvm::map_to_vector(op.getMixedOffsets(), [&](OpFoldResult offset) {
-        return kernel.function.getSizeValue(Extent(offset));
-      });
-  return kernel.tabulate([&](Emitter &b, Values indices) {
-    for (auto [index, offset, step] :
-         llvm::zip(indices, offsets, op.getSteps()))
-      index = emitAdd(b, offset,
-                      arith::MulIOp::create(
-                          b, index, arith::ConstantIndexOp::create(b, step)));
-    return read(b, input, indices, getElementTypeOrSelf(op.getType()));
-  });
-}
-
 static func::CallOp lower(fgraph::IotaOp op, StrategyAttrInterface strategy,
                           Lowering &lowering) {
   return Standalone(op, strategy, lowering)
@@ -160,6 +130,6 @@ func::CallOp fuse::lowerStandaloneOp(Operation *op,
       .Case([&](TopKOp top) {
         return lowerTopK(top, cast<LineStrategyAttr>(strategy), lowering);
       })
-      .Case<FromSizeOp, IotaOp, SliceOp>(
+      .Case<FromSizeOp, IotaOp>(
           [&](auto typed) { return lower(typed, strategy, lowering); });
 }

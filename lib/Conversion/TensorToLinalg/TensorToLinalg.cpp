@@ -33,8 +33,6 @@ using namespace mlir::ftensor;
 StringRef fuse::getKernelKind(Operation *op) {
   if (auto kind = op->getAttrOfType<StringAttr>(kKindAttr))
     return kind.getValue();
-  if (isa<fgraph::ConcatOp, fgraph::SliceOp>(op))
-    return "copy";
   if (isa<fgraph::ArgMaxOp, fgraph::ArgMinOp>(op))
     return "reduce";
   auto kernel = dyn_cast<KernelOp>(op);
@@ -210,10 +208,10 @@ static void replaceWithCall(IRRewriter &rewriter, Operation *op,
 
 /// The last one gives the results of `op`, and is null if it has no lowering.
 static SmallVector<func::CallOp> emitCalls(Operation *op, Lowering &lowering) {
+  if (getStrategy(op) && getFamily(op) == AnchorFamily::Concat)
+    return lowerConcat(cast<KernelOp>(op), lowering);
   if (getStrategy(op))
     return {lowerWithStrategy(op, lowering)};
-  if (auto concat = dyn_cast<fgraph::ConcatOp>(op))
-    return lowerConcat(concat, lowering);
   if (isa<linalg::LinalgOp>(op))
     return {lowerForeignLinalg(op, lowering)};
   return {nullptr};
@@ -293,8 +291,7 @@ struct TensorToLinalg : fuse::impl::TensorToLinalgBase<TensorToLinalg> {
     SmallVector<EntryInfo, 1> entries;
     for (func::FuncOp function :
          llvm::filter_to_vector(module.getOps<func::FuncOp>(), isGraph)) {
-      FailureOr<EntryInfo> entry =
-          lowerEntry(function, library);
+      FailureOr<EntryInfo> entry = lowerEntry(function, library);
       if (failed(entry))
         return signalPassFailure();
       entries.push_back(std::move(*entry));

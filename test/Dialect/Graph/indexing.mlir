@@ -122,3 +122,12 @@ func.func @halves(%x: !table, %y: !half) -> (!table, !table, !table, tensor<18x2
   %stacked = fgraph.concat %0, %low axis 0 : (!half, !half) -> tensor<18x2xf32>
   return %rotated, %twice, %unrelated, %stacked : !table, !table, !table, tensor<18x2xf32>
 }
+
+// CHECK-LABEL: @functions_of_halves
+// CHECK: fgraph.concat
+func.func @functions_of_halves(%y: !half) -> (!table, !table) {
+  %twice = fgraph.concat %y, %y axis 1 : (!half, !half) -> !table
+  %sin = fgraph.sin %twice : !table
+  %cos = fgraph.cos %twice : !table
+  return %sin, %cos : !table, !table
+}

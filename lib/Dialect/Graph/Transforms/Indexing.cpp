@@ -155,6 +155,13 @@ struct JoinHalves : OpRewritePattern<ConcatOp> {
         (halves[0] != halves[1] &&
          !(comesFromSlice(halves[0]) && comesFromSlice(halves[1]))))
       return failure();
+    // Functions of it alone, as the sine and cosine of angles, would each read
+    // a broadcast in a kernel of their own. A concat takes them all in.
+    if (llvm::all_of(concat->getUsers(), [](Operation *user) {
+          return user->hasTrait<ElementwiseOpTrait>() &&
+                 user->getNumOperands() == 1;
+        }))
+      return failure();
 
     Location loc = concat.getLoc();
     SmallVector<OpFoldResult> shape =

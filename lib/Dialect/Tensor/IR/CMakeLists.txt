@@ -3,6 +3,7 @@ add_fuse_library(FuseTensorDialect
   Anchors/Attention.cpp
   Anchors/AttentionLoops.cpp
   Anchors/Common.cpp
+  Anchors/Concat.cpp
   Anchors/Conv.cpp
   Anchors/Gather.cpp
   Anchors/Map.cpp

@@ -30,6 +30,30 @@ std::optional<Extents> ftensor::getKnownExtents(Value tensor) {
   return std::nullopt;
 }
 
+/// Adds the terms of `index` to `dim`.
+static bool addTerms(Dim &dim, AffineExpr index) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(index))
+    return !llvm::AddOverflow(dim.offset, constant.getValue(), dim.offset);
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(index))
+    return !std::exchange(dim.lookup, symbol.getPosition());
+  if (auto loop = dyn_cast<AffineDimExpr>(index))
+    return !std::exchange(dim.loop, loop.getPosition());
+  auto binary = cast<AffineBinaryOpExpr>(index);
+  if (binary.getKind() == AffineExprKind::Add)
+    return addTerms(dim, binary.getLHS()) && addTerms(dim, binary.getRHS());
+  auto step = dyn_cast<AffineConstantExpr>(binary.getRHS());
+  if (binary.getKind() != AffineExprKind::Mul || !step ||
+      !isa<AffineDimExpr>(binary.getLHS()))
+    return false;
+  dim.step = step.getValue();
+  return ShapedType::isStatic(dim.step) && addTerms(dim, binary.getLHS());
+}
+
+std::optional<Dim> Dim::fromIndex(AffineExpr index) {
+  Dim dim;
+  return addTerms(dim, index) ? std::optional(dim) : std::nullopt;
+}
+
 Extents Access::getExtents() const {
   Extents extents;
   for (const Dim &dim : dims)
@@ -52,21 +76,30 @@ size_t Access::countLoops() const {
   return llvm::count_if(dims, [](const Dim &dim) { return dim.loop; });
 }
 
-AffineMap Access::getMap(unsigned numLoops) const {
+bool Access::isStrided() const {
+  return llvm::any_of(dims, [](const Dim &dim) { return dim.isStrided(); });
+}
+
+AffineMap Access::getMap(unsigned numLoops, Extents *shifts) const {
   MLIRContext *context = elementType.getContext();
   SmallVector<AffineExpr> indices;
-  unsigned numLookups = 0;
+  unsigned numSymbols = 0;
   for (const Dim &dim : dims) {
-    AffineExpr index = getAffineConstantExpr(dim.offset, context);
+    AffineExpr index = getAffineConstantExpr(0, context);
     if (dim.loop)
-      index = index + getAffineDimExpr(*dim.loop, context);
-    if (dim.lookup) {
-      index = getAffineSymbolExpr(*dim.lookup, context);
-      numLookups = std::max(numLookups, *dim.lookup + 1);
+      index = getAffineDimExpr(*dim.loop, context) * dim.step;
+    std::optional<unsigned> symbol = dim.lookup;
+    if (dim.shift != 0) {
+      symbol = shifts->size();
+      shifts->push_back(dim.shift);
     }
-    indices.push_back(index);
+    if (symbol) {
+      index = index + getAffineSymbolExpr(*symbol, context);
+      numSymbols = std::max(numSymbols, *symbol + 1);
+    }
+    indices.push_back(index + dim.offset);
   }
-  return AffineMap::get(numLoops, numLookups, indices, context);
+  return AffineMap::get(numLoops, numSymbols, indices, context);
 }
 
 Value Access::view(OpBuilder &builder, Location loc, Type asType) const {
@@ -75,20 +108,15 @@ Value Access::view(OpBuilder &builder, Location loc, Type asType) const {
       asType ? asType : elementType);
 }
 
-static Access readAccess(Value tensor, AffineMap map, ArrayRef<Loop> loops) {
+static Access readAccess(Value tensor, AffineMap map, ArrayRef<Loop> loops,
+                         ValueRange offsets = {}) {
   auto type = cast<ShapedType>(tensor.getType());
   Access access{stripViews(tensor), type.getElementType(), {}};
   std::optional<Extents> extents = getKnownExtents(tensor);
   for (auto [position, index] : llvm::enumerate(map.getResults())) {
-    Dim &dim = access.dims.emplace_back();
-    index.walk([&](AffineExpr term) {
-      if (auto loop = dyn_cast<AffineDimExpr>(term))
-        dim.loop = loop.getPosition();
-      else if (auto symbol = dyn_cast<AffineSymbolExpr>(term))
-        dim.lookup = symbol.getPosition();
-      else if (auto constant = dyn_cast<AffineConstantExpr>(term))
-        dim.offset = constant.getValue();
-    });
+    Dim &dim = access.dims.emplace_back(*Dim::fromIndex(index));
+    if (dim.lookup && !offsets.empty())
+      dim.shift = Extent(offsets[*std::exchange(dim.lookup, std::nullopt)]);
     if (extents)
       dim.extent = (*extents)[position];
     else if (!type.isDynamicDim(position))
@@ -107,13 +135,14 @@ Kernel::Kernel(KernelOp op)
   for (int64_t loop : op.getOver())
     loops[loop].reduced = true;
 
+  ValueRange offsets = op.getOffsets();
   auto map = op.getMaps().getAsValueRange<AffineMapAttr>().begin();
   for (Value source : op.getSources())
-    sources.push_back(readAccess(source, *map++, loops));
+    sources.push_back(readAccess(source, *map++, loops, offsets));
   if (op.getTable())
     table = readAccess(op.getTable(), *map++, loops);
   for (Value extra : op.getExtras())
-    extras.push_back(readAccess(extra, *map++, loops));
+    extras.push_back(readAccess(extra, *map++, loops, offsets));
   for (Value result : op.getResults())
     outputs.push_back(readAccess(result, *map++, loops));
 }
@@ -130,6 +159,11 @@ SmallVector<Access *> Kernel::getAccesses() {
 SmallVector<const Access *> Kernel::getAccesses() const {
   return llvm::to_vector_of<const Access *>(
       const_cast<Kernel *>(this)->getAccesses());
+}
+
+bool Kernel::hasStridedInput() const {
+  return llvm::any_of(llvm::concat<const Access>(sources, extras),
+                      [](const Access &input) { return input.isStrided(); });
 }
 
 static void fillBody(OpBuilder &builder, Region &body, TypeRange leading,
@@ -167,9 +201,12 @@ KernelOp Kernel::create(OpBuilder &builder, Location loc, TypeRange anchorTypes,
         applyPermutationMap<OpFoldResult>(out.getMap(loops.size()), mixedSizes),
         out.elementType);
   });
+  Extents shifts;
   auto maps = llvm::map_to_vector(getAccesses(), [&](const Access *access) {
-    return access->getMap(loops.size());
+    return access->getMap(loops.size(), &shifts);
   });
+  sizes.append(getValueOrCreateConstantIndexOp(
+      builder, glue, Extent::materialize(builder, glue, shifts)));
 
   auto op = KernelOp::create(builder, loc, ValueRange(empties).getTypes(),
                              anchor, sizes, staticSizes, over, sourceViews,

@@ -5,12 +5,20 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 #include "llvm/ADT/SmallBitVector.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
 using namespace mlir::ftensor;
 
 SmallVector<OpFoldResult> KernelOp::getMixedSizes() {
-  return getMixedValues(getStaticSizes(), getSizes(), getContext());
+  return getMixedValues(getStaticSizes(),
+                        getSizes().drop_back(getOffsets().size()),
+                        getContext());
+}
+
+bool ftensor::takesSeveralCalls(KernelOp op) {
+  return op.getAnchor() == Anchor::Concat &&
+         op.getOver().size() > 1 + kPartsPerCall;
 }
 
 bool KernelOp::isCopy() {
@@ -32,9 +40,11 @@ public:
   OperandParser(OpAsmParser &parser, OperationState &state, unsigned numLoops)
       : parser(parser), state(state), numLoops(numLoops) {
     constexpr unsigned kMaxLookups = 16;
+    unsigned numSymbols =
+        std::max<unsigned>(kMaxLookups, state.operands.size());
     for (unsigned i = 0; i < numLoops; ++i)
       addName("d" + Twine(i), getAffineDimExpr(i, parser.getContext()));
-    for (unsigned i = 0; i < kMaxLookups; ++i)
+    for (unsigned i = 0; i < numSymbols; ++i)
       addName("s" + Twine(i), getAffineSymbolExpr(i, parser.getContext()));
   }
 
@@ -125,6 +135,10 @@ ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
   SmallVector<int64_t> over;
   if (parser.parseKeyword("loops") ||
       parseDynamicIndexList(parser, sizes, properties.staticSizes) ||
+      (succeeded(parser.parseOptionalKeyword("offsets")) &&
+       parser.parseCommaSeparatedList(
+           AsmParser::Delimiter::Square,
+           [&] { return parser.parseOperand(sizes.emplace_back()); })) ||
       parser.resolveOperands(sizes, builder.getIndexType(), state.operands))
     return failure();
   if (succeeded(parser.parseOptionalKeyword("over")) &&
@@ -164,6 +178,8 @@ ParseResult KernelOp::parse(OpAsmParser &parser, OperationState &state) {
 void KernelOp::print(OpAsmPrinter &printer) {
   printer << ' ' << stringifyAnchor(getAnchor()) << " loops ";
   printDynamicIndexList(printer, *this, getSizes(), getStaticSizes());
+  if (!getOffsets().empty())
+    printer << " offsets [" << getOffsets() << ']';
   if (!getOver().empty())
     printer << " over [" << getOver() << ']';
   if (FloatAttr epsilon = getEpsilonAttr()) {
@@ -211,6 +227,23 @@ void KernelOp::print(OpAsmPrinter &printer) {
       (*this)->getDiscardableAttrDictionary().getValue());
 }
 
+/// Whether `span` iterations stay within `size`, as far as both are known.
+static bool staysInside(const Dim &dim, int64_t span, int64_t size) {
+  if (dim.lookup)
+    return true;
+  if (dim.offset < 0)
+    return false;
+  if (ShapedType::isDynamic(span))
+    return true;
+  if (ShapedType::isDynamic(size))
+    size = INT64_MAX;
+  if (span == 0)
+    return dim.offset <= size;
+  std::optional<int64_t> last =
+      llvm::checkedMulAdd(dim.step, span - 1, dim.offset);
+  return dim.offset < size && last && *last >= 0 && *last < size;
+}
+
 /// Checks constraint 2, and returns the loops that the operand names.
 static FailureOr<llvm::SmallBitVector>
 verifyAccess(KernelOp op, unsigned position, AffineMap map, bool isTable) {
@@ -229,26 +262,17 @@ verifyAccess(KernelOp op, unsigned position, AffineMap map, bool isTable) {
       return error() << "needs a view that gives its dynamic sizes";
     if (isTable && isa<AffineSymbolExpr>(index))
       continue;
-    AffineExpr base = index;
-    int64_t offset = 0, span = 1;
-    auto sum = dyn_cast<AffineBinaryOpExpr>(index);
-    if (sum && sum.getKind() == AffineExprKind::Add &&
-        isa<AffineConstantExpr>(sum.getRHS())) {
-      base = sum.getLHS();
-      offset = cast<AffineConstantExpr>(sum.getRHS()).getValue();
-    }
-    if (auto constant = dyn_cast<AffineConstantExpr>(base)) {
-      offset = constant.getValue();
-    } else if (auto loop = dyn_cast<AffineDimExpr>(base)) {
-      if (used.test(loop.getPosition()))
-        return error() << "names loop " << loop.getPosition() << " twice";
-      used.set(loop.getPosition());
-      span = loops[loop.getPosition()];
-    } else {
+    std::optional<Dim> dim = Dim::fromIndex(index);
+    if (!dim ||
+        ((dim->step != 1 || dim->lookup) &&
+         !AnchorInterface::get(op.getAnchor()).allowsStrides()) ||
+        (dim->lookup && *dim->lookup >= op.getOffsets().size()))
       return error() << "has an index that is no loop, constant or their sum";
-    }
-    if (offset < 0 || (ShapedType::isStatic(size) &&
-                       ShapedType::isStatic(span) && offset + span > size))
+    if (dim->loop && used.test(*dim->loop))
+      return error() << "names loop " << *dim->loop << " twice";
+    if (dim->loop)
+      used.set(*dim->loop);
+    if (!staysInside(*dim, dim->loop ? loops[*dim->loop] : 1, size))
       return error() << "is read outside a dimension of size " << size;
   }
   return used;
@@ -258,7 +282,9 @@ static LogicalResult verifyAccesses(KernelOp op) {
   ArrayRef<int64_t> loops = op.getStaticSizes();
   llvm::SmallBitVector kept(loops.size(), true);
   if (!isNormalization(op.getAnchor()))
-    for (int64_t loop : op.getOver())
+    for (int64_t loop :
+         llvm::drop_begin(op.getOver(), op.getAnchor() == Anchor::Concat &&
+                                            !op.getOver().empty()))
       kept.reset(loop);
 
   size_t numTensors = op.getTensors().size();
@@ -326,10 +352,11 @@ static FailureOr<SmallVector<Type>> inferAnchorTypes(KernelOp op) {
 LogicalResult KernelOp::verifyRegions() {
   const AnchorInterface &anchor = AnchorInterface::get(getAnchor());
   ArrayRef<int64_t> over = getOver();
-  if (failed(verifyListOfOperandsOrIntegers(*this, "loop",
-                                            getStaticSizes().size(),
-                                            getStaticSizes(), getSizes())))
-    return failure();
+  size_t numDynamic = llvm::count(getStaticSizes(), ShapedType::kDynamic);
+  if (getSizes().size() < numDynamic)
+    return emitOpError("needs a value for each dynamic loop");
+  if (!getOffsets().empty() && !anchor.allowsStrides())
+    return emitOpError("(2) has offsets, but is no map or concat");
   if (llvm::any_of(getStaticSizes(), [](int64_t size) {
         return size < 0 && ShapedType::isStatic(size);
       }))

@@ -7,12 +7,21 @@ using namespace mlir;
 using namespace mlir::ftensor;
 using fuse::Extent;
 
+std::optional<unsigned> Kernel::getConcatAxis() const {
+  if (anchor != Anchor::Concat)
+    return std::nullopt;
+  return llvm::find_if(loops, [](const Loop &loop) { return loop.reduced; }) -
+         loops.begin();
+}
+
 bool Kernel::isKept(unsigned loop) const {
-  return !loops[loop].reduced || isNormalization(anchor);
+  return !loops[loop].reduced || isNormalization(anchor) ||
+         loop == getConcatAxis();
 }
 
 bool Kernel::isWhole(const Dim &dim) const {
-  return dim.loop && dim.offset == 0 && loops[*dim.loop].extent == dim.extent;
+  return dim.loop && dim.offset == 0 && !dim.isStrided() &&
+         loops[*dim.loop].extent == dim.extent;
 }
 
 bool Kernel::isWhole(const Access &access) const {
@@ -20,25 +29,41 @@ bool Kernel::isWhole(const Access &access) const {
                       [&](const Dim &dim) { return isWhole(dim); });
 }
 
+/// The axis of a concat and its parts are never merged, and split only
+/// together, into one inner loop for all.
+static bool isTied(const Kernel &kernel, unsigned loop) {
+  return kernel.anchor == Anchor::Concat && kernel.loops[loop].reduced;
+}
+
 LogicalResult Kernel::splitLoop(unsigned loop, const Extent &inner) {
-  std::optional<Extent> outer = loops[loop].extent.divideBy(inner);
-  auto divides = [&](const Access *access) {
-    std::optional<unsigned> position = access->find(loop);
-    if (!position)
-      return true;
-    const Dim &dim = access->dims[*position];
-    return dim.extent.divideBy(inner) &&
-           (dim.offset == 0 || Extent(dim.offset).divideBy(inner));
+  bool tied = isTied(*this, loop);
+  auto isSplit = [&](std::optional<unsigned> other) {
+    return other && (other == loop || (tied && isTied(*this, *other)));
   };
-  if (!outer || !llvm::all_of(getAccesses(), divides))
+  auto split =
+      llvm::filter_to_vector(llvm::seq<unsigned>(loops.size()), isSplit);
+  auto findDim = [&](Access *access) {
+    return llvm::find_if(access->dims,
+                         [&](const Dim &dim) { return isSplit(dim.loop); });
+  };
+  auto divides = [&](Access *access) {
+    const Dim *dim = findDim(access);
+    return dim == access->dims.end() ||
+           (!dim->isStrided() && dim->extent.divideBy(inner) &&
+            (dim->offset == 0 || Extent(dim->offset).divideBy(inner)));
+  };
+  if (!llvm::all_of(
+          split,
+          [&](unsigned each) { return loops[each].extent.divideBy(inner); }) ||
+      !llvm::all_of(getAccesses(), divides))
     return failure();
 
   unsigned innerLoop = loops.size();
-  loops[loop].extent = *outer;
-  loops.push_back({inner, loops[loop].reduced});
+  for (unsigned each : split)
+    loops[each].extent = *loops[each].extent.divideBy(inner);
+  loops.push_back({inner, loops[loop].reduced && !tied});
   for (Access *access : getAccesses()) {
-    if (std::optional<unsigned> position = access->find(loop)) {
-      Dim *dim = &access->dims[*position];
+    if (Dim *dim = findDim(access); dim != access->dims.end()) {
       dim->extent = *dim->extent.divideBy(inner);
       dim->offset /= inner.getFactor();
       access->dims.insert(std::next(dim), Dim{inner, innerLoop});
@@ -56,7 +81,7 @@ LogicalResult Kernel::splitDim(Access &access, unsigned position,
   // Otherwise all that is read must lie in one block of `inner` elements.
   Extent span = dim.loop ? loops[*dim.loop].extent : Extent(1);
   std::optional<Extent> outer = dim.extent.divideBy(inner);
-  if (!outer || dim.lookup)
+  if (!outer || dim.lookup || dim.isStrided())
     return failure();
   int64_t block = 0, start = 0;
   if (inner.isStatic() && span.isStatic()) {
@@ -111,6 +136,7 @@ bool Kernel::mergeLoops(unsigned outer, unsigned inner) {
     if (!a || !b)
       return !a && !b;
     return *b == *a + 1 && isWhole(access->dims[*b]) &&
+           !access->dims[*a].isStrided() &&
            (access->dims[*a].offset == 0 || loops[inner].extent.isStatic());
   };
   if (outer == inner || loops[outer].extent == 1 || loops[inner].extent == 1 ||
@@ -136,7 +162,8 @@ bool Kernel::mergeLoops(unsigned outer, unsigned inner) {
 static void mergeFixedDims(Access &access) {
   for (size_t i = access.dims.size(); i-- > 1;) {
     Dim &outer = access.dims[i - 1], &inner = access.dims[i];
-    if (outer.loop || outer.lookup || inner.lookup || !inner.extent.isStatic())
+    if (outer.loop || outer.lookup || outer.isStrided() || inner.lookup ||
+        !inner.extent.isStatic())
       continue;
     inner.offset += outer.offset * inner.extent.getFactor();
     inner.extent = inner.extent * outer.extent;
@@ -145,19 +172,26 @@ static void mergeFixedDims(Access &access) {
 }
 
 void Kernel::simplifyLoops() {
+  std::optional<unsigned> axis = getConcatAxis();
   for (Access *access : getAccesses()) {
-    for (Dim &dim : access->dims)
-      if (dim.loop && loops[*dim.loop].extent == 1)
+    for (Dim &dim : access->dims) {
+      if (dim.loop && dim.loop != axis && loops[*dim.loop].extent == 1)
         dim.loop.reset();
+      if (!dim.loop)
+        dim.step = 1;
+    }
     llvm::erase_if(access->dims, [](const Dim &dim) {
       return dim.extent == 1 && !dim.loop && !dim.lookup;
     });
   }
 
+  auto candidates = llvm::filter_to_vector(
+      llvm::seq<unsigned>(loops.size()),
+      [&](unsigned loop) { return !isTied(*this, loop); });
   for (bool merged = true; merged;) {
     merged = false;
-    for (unsigned outer = 0; outer < loops.size(); ++outer)
-      for (unsigned inner = 0; inner < loops.size(); ++inner)
+    for (unsigned outer : candidates)
+      for (unsigned inner : candidates)
         merged |= mergeLoops(outer, inner);
   }
   for (Access *access : getAccesses())
@@ -167,10 +201,18 @@ void Kernel::simplifyLoops() {
 
 void Kernel::sortLoops() {
   llvm::SmallSetVector<unsigned, 8> order;
-  for (const Access &access : llvm::concat<Access>(outputs, sources))
-    for (const Dim &dim : access.dims)
-      if (dim.loop)
-        order.insert(*dim.loop);
+  auto addLoopsOf = [&](ArrayRef<Access> accesses) {
+    for (const Access &access : accesses)
+      for (const Dim &dim : access.dims)
+        if (dim.loop)
+          order.insert(*dim.loop);
+  };
+  addLoopsOf(outputs);
+  // The parts of a concat are known by their order.
+  for (unsigned loop : llvm::seq(loops.size()))
+    if (isTied(*this, loop))
+      order.insert(loop);
+  addLoopsOf(sources);
   for (auto [position, loop] : llvm::enumerate(loops))
     if (loop.extent != 1)
       order.insert(position);

@@ -22,7 +22,7 @@ std::optional<AnchorFamily> ftensor::getFamily(Operation *op) {
     return getFamily(kernel.getAnchor());
   if (isa<ArgMaxOp, ArgMinOp>(op))
     return AnchorFamily::Reduction;
-  if (isa<FromSizeOp, IotaOp, SliceOp>(op))
+  if (isa<FromSizeOp, IotaOp>(op))
     return AnchorFamily::Map;
   return std::nullopt;
 }
@@ -50,6 +50,14 @@ Access ftensor::accessWhole(Value tensor, Type element,
 static Kernel getNest(KernelOp op) {
   Kernel kernel(op);
   AnchorFamily family = getFamily(kernel.anchor);
+  if (std::optional<unsigned> axis = kernel.getConcatAxis()) {
+    for (Access &source : kernel.sources)
+      for (Dim &dim : source.dims)
+        if (dim.loop && kernel.loops[*dim.loop].reduced)
+          dim.loop = axis;
+    kernel.loops.truncate(op.getOver()[1]);
+    return kernel;
+  }
   if (getWindows(kernel))
     splitAlongAxes(kernel, 1);
   if (family == AnchorFamily::Map || family == AnchorFamily::Gather ||
@@ -96,7 +104,7 @@ Kernel ftensor::getLoopNest(Operation *op) {
       .Case<CumsumOp, TopKOp>([](auto walk) {
         return getNestAroundAxis(walk.getInput(), walk.getAxis());
       })
-      .Case<IotaOp, SliceOp>([](auto map) {
+      .Case([](IotaOp map) {
         return getNestOfResult(map, Extent::from(map.getMixedSizes()));
       })
       .Default([](Operation *scalar) { return getNestOfResult(scalar, {}); });
@@ -136,8 +144,6 @@ static bool readsWindowsConsecutively(WindowsOp op, const Access &windows,
 
 bool ftensor::looksUpConsecutively(Operation *op, const Kernel &kernel,
                                    unsigned loop) {
-  if (isa<SliceOp>(op))
-    return false;
   if (WindowsOp windows = getWindows(kernel))
     return readsWindowsConsecutively(windows, kernel.sources.front(), loop);
   return !kernel.table ||

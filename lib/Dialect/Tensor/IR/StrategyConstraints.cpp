@@ -56,14 +56,14 @@ static LogicalResult verifyVector(ErrorEmitter emitError, StringRef name,
 LogicalResult MapStrategyAttr::verifyFor(Operation *op,
                                          ErrorEmitter emitError) const {
   std::optional<AnchorFamily> family = getFamily(op);
-  if (family != AnchorFamily::Map && family != AnchorFamily::Gather)
-    return emitError() << "is for elementwise kernels and gathers";
+  if (family != AnchorFamily::Map && family != AnchorFamily::Gather &&
+      family != AnchorFamily::Concat)
+    return emitError() << "is for elementwise kernels, gathers and concats";
   Kernel nest = getLoopNest(op);
-  return success(
-      succeeded(verifyHasWork(emitError, nest)) &&
-      succeeded(verifyRank(emitError, "tasks", getTasks(), nest)) &&
-      succeeded(verifyVector(emitError, "vector", getVector(), op, nest,
-                             nest.table || isa<fgraph::SliceOp>(op))));
+  return success(succeeded(verifyHasWork(emitError, nest)) &&
+                 succeeded(verifyRank(emitError, "tasks", getTasks(), nest)) &&
+                 succeeded(verifyVector(emitError, "vector", getVector(), op,
+                                        nest, nest.table.has_value())));
 }
 
 LogicalResult ReductionStrategyAttr::verifyFor(Operation *op,
@@ -234,6 +234,8 @@ LogicalResult VariantsAttr::verifyFor(Operation *op,
       Kernel(kernel).loops[getLoop()].extent.isStatic())
     return emitError() << "has variants for loop " << getLoop()
                        << ", which is no dynamic loop of a kernel";
+  if (kernel.getAnchor() == Anchor::Concat)
+    return emitError() << "has variants, which a concat cannot take";
   for (StrategyAttrInterface strategy : getStrategies()) {
     // The two ways to run a convolution see its results in different shapes.
     if (isWindowed(kernel.getAnchor()) &&

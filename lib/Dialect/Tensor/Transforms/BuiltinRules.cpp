@@ -22,7 +22,8 @@ enum Group : uint8_t {
   Addressing,
   Prologues,
   Siblings,
-  Attention
+  Attention,
+  Strides
 };
 
 struct GroupInfo {
@@ -42,7 +43,8 @@ constexpr GroupInfo kGroups[] = {
      compile<AddressAnyOperand, InlineFill, RecomputeMask, ElementwisePrologue,
              ResidualIntoNorm, CheapTermIntoDense>},
     {"siblings", compile<MergeSiblings>},
-    {"attention", compile<Attend, AbsorbScores>}};
+    {"attention", compile<Attend, AbsorbScores>},
+    {"prologue", compile<AddressStridedOperand>}};
 
 SmallVector<Phase> ftensor::getPhases(MLIRContext *context,
                                       function_ref<bool(StringRef)> isWanted) {
@@ -69,7 +71,7 @@ SmallVector<Phase> ftensor::getPhases(MLIRContext *context,
             Concession::SimpleLoops),
       // By now scales, masks and transposes are part of its three kernels,
       // however they were spelled.
-      phase({Attention}, Concession::SimpleLoops)};
+      phase({Attention}, Concession::SimpleLoops), phase({Strides})};
 }
 
 SmallVector<RuleGroup> ftensor::getRuleFamily(MLIRContext *context,

@@ -34,6 +34,8 @@ static bool isElementwise(KernelOp op) { return isMap(op) && !op.isCopy(); }
 
 static bool isFill(KernelOp op) { return isMap(op) && op.getExtras().empty(); }
 
+static bool isStrided(KernelOp op) { return Kernel(op).hasStridedInput(); }
+
 static bool isCheap(KernelOp op) {
   using namespace fgraph;
   constexpr size_t kMaxOps = 4;
@@ -84,7 +86,7 @@ static bool isOnlySliced(KernelOp op) {
   int64_t total = 0;
   for (Operation *reader : getReaders(result)) {
     auto slice = dyn_cast<KernelOp>(reader);
-    if (!slice || !slice.isCopy())
+    if (!slice || !slice.isCopy() || isStrided(slice))
       return false;
     auto part = fuse::Extent::product(*getKnownExtents(slice.getResult(0)));
     if (part == whole || !part.divideBy(*whole.divideBy(whole.getFactor())) ||
@@ -257,6 +259,7 @@ static llvm::StringMap<Native> listNatives() {
 
       {"IsElementwise", onKernel(isElementwise)},
       {"IsCopy", onKernel(&KernelOp::isCopy)},
+      {"IsStrided", onKernel(isStrided)},
       {"IsFill", onKernel(isFill)},
       {"IsCheap", onKernel(isCheap)},
       {"IsOuterMap", onKernel(isOuterMap)},

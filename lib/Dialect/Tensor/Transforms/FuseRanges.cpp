@@ -39,7 +39,7 @@ static Value getWholeSource(KernelOp op) {
   const Access &source = kernel.sources.front();
   KernelOp producer = getKernel(source.buffer);
   bool isWhole = producer && producer->getBlock() == op->getBlock() &&
-                 kernel.isWhole(source) &&
+                 !takesSeveralCalls(producer) && kernel.isWhole(source) &&
                  source.dims.size() == kernel.loops.size();
   return isWhole ? source.buffer : nullptr;
 }

@@ -20,11 +20,15 @@ bool ftensor::takesExtreme(KernelOp op) {
 
 llvm::SmallSetVector<KernelOp, 4> ftensor::getProducers(KernelOp consumer) {
   llvm::SmallSetVector<KernelOp, 4> producers, reinterpreted;
+  // Planning a join with each of its parts would take quadratic time.
+  if (takesSeveralCalls(consumer))
+    return producers;
   for (Value tensor :
        consumer.getTensors().drop_back(consumer.getNumResults())) {
     Value buffer = stripViews(tensor);
     auto producer = buffer.getDefiningOp<KernelOp>();
-    if (!producer || producer->getBlock() != consumer->getBlock())
+    if (!producer || producer->getBlock() != consumer->getBlock() ||
+        takesSeveralCalls(producer))
       continue;
     producers.insert(producer);
     if (getElementTypeOrSelf(buffer) != getElementTypeOrSelf(tensor))
@@ -111,8 +115,12 @@ bool Join::checkPaths() {
 Access ftensor::substituteLoops(Access access, ArrayRef<Dim> indices) {
   for (Dim &dim : access.dims) {
     if (dim.loop) {
-      dim.offset += indices[*dim.loop].offset;
-      dim.loop = indices[*dim.loop].loop;
+      const Dim &index = indices[*dim.loop];
+      dim.offset += dim.step * index.offset;
+      if (index.shift != 0)
+        dim.shift = index.shift * dim.step;
+      dim.step *= index.step;
+      dim.loop = index.loop;
     }
   }
   return access;

@@ -101,6 +101,7 @@ bool hasPathAround(KernelOp first, KernelOp second);
 bool runTogether(KernelOp a, KernelOp b);
 
 /// `access`, with each loop replaced by the index that `indices` has for it.
+/// At most one of the two may have a run-time offset.
 Access substituteLoops(Access access, ArrayRef<Dim> indices);
 
 /// For each loop that indexes `from`, the index at the same place in `to`.

@@ -35,6 +35,10 @@ static LogicalResult chainEpilogues(Join &join, const Kernel &next,
     kernel.outputs.push_back(substituteLoops(output, indices));
   kernel.simplifyLoops();
 
+  if (kernel.hasStridedInput() &&
+      !AnchorInterface::get(kernel.anchor).allowsStrides())
+    return failure();
+
   size_t numFirstValues = first.getAnchorValues().size();
   for (KernelOp op : {first, second})
     llvm::append_range(join.anchorTypes,
@@ -164,7 +168,7 @@ std::optional<Join> ftensor::planSlice(KernelOp producer, KernelOp slice) {
   Kernel &kernel = join.kernel;
   Kernel part(slice);
   Access &read = part.extras.front(), &written = kernel.outputs.front();
-  if (failed(align(kernel, written, part, read)) ||
+  if (read.isStrided() || failed(align(kernel, written, part, read)) ||
       !llvm::all_of(llvm::seq<unsigned>(part.loops.size()),
                     [&](unsigned loop) { return read.find(loop); }))
     return std::nullopt;

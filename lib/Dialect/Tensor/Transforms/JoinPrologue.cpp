@@ -6,6 +6,11 @@
 using namespace mlir;
 using namespace mlir::ftensor;
 
+static bool hasShift(const Access &access) {
+  return llvm::any_of(access.dims,
+                      [](const Dim &dim) { return dim.shift != 0; });
+}
+
 namespace {
 /// Replaces a region's reads of the producer by reads of the producer's inputs.
 class Inliner {
@@ -29,6 +34,8 @@ public:
         return failure();
       SmallVector<Dim> indices =
           matchLoops(source.loops.size(), written, operands[i]);
+      if (hasShift(operands[i]) && llvm::any_of(source.extras, hasShift))
+        return failure();
       for (const Access &extra : source.extras)
         operands.push_back(substituteLoops(extra, indices));
       if (results && results->empty())
@@ -136,6 +143,8 @@ static std::optional<Join> planInlining(KernelOp producer, KernelOp consumer,
   }
   prologue.substitute(kernel.sources);
   kernel.simplifyLoops();
+  if (kernel.hasStridedInput() && !anchor.allowsStrides())
+    return std::nullopt;
   if (!anchor.maySplitReducedLoops() &&
       countReducedLoops(kernel) >
           std::max<int64_t>(consumer.getOver().size(), 1))

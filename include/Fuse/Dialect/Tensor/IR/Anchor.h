@@ -42,6 +42,8 @@ public:
 
   // Operands.
 
+  /// Whether its inputs may have steps and run-time offsets.
+  virtual bool allowsStrides() const { return false; }
   /// Whether each of its values is a sum of products of two operands.
   virtual bool hasFactors() const { return false; }
   /// What its value at `position` is computed from, among those that the

@@ -12,17 +12,29 @@
 
 namespace mlir::ftensor {
 
-/// One dimension of an operand. Its index is `offset`, plus `loop` if there is
-/// one; in a table it may be the prologue's `lookup`th value instead.
+/// One dimension of an operand. Its index is `offset + shift`, plus `step *
+/// loop` if there is one; in a table it may be the prologue's `lookup`th value
+/// instead.
 struct Dim {
   fuse::Extent extent;
   std::optional<unsigned> loop = std::nullopt;
   int64_t offset = 0;
   std::optional<unsigned> lookup = std::nullopt;
+  int64_t step = 1;
+  /// The part of the offset that only a call knows.
+  fuse::Extent shift = 0;
+
+  /// Takes `index` apart, with a symbol as a `lookup` and no extent yet. Fails
+  /// unless it is a sum of at most a multiple of a loop, a symbol and
+  /// constants.
+  static std::optional<Dim> fromIndex(AffineExpr index);
+
+  bool isStrided() const { return step != 1 || shift != 0; }
 
   bool operator==(const Dim &other) const {
     return extent == other.extent && loop == other.loop &&
-           offset == other.offset && lookup == other.lookup;
+           offset == other.offset && lookup == other.lookup &&
+           step == other.step && shift == other.shift;
   }
 };
 
@@ -39,7 +51,10 @@ struct Access {
   /// The loop that indexes the last dimension.
   std::optional<unsigned> getLastLoop() const;
   size_t countLoops() const;
-  AffineMap getMap(unsigned numLoops) const;
+  /// Whether a dimension has a step or a run-time offset.
+  bool isStrided() const;
+  /// Each run-time offset is added to `shifts`, and is that position's symbol.
+  AffineMap getMap(unsigned numLoops, fuse::Extents *shifts = nullptr) const;
   /// The buffer in the shape of `dims`.
   Value view(OpBuilder &builder, Location loc, Type asType = {}) const;
 
@@ -79,6 +94,9 @@ struct Kernel {
   /// In the order of the op's operands.
   SmallVector<Access *> getAccesses();
   SmallVector<const Access *> getAccesses() const;
+  bool hasStridedInput() const;
+  /// Of a concat, the loop of the results along which its parts lie.
+  std::optional<unsigned> getConcatAxis() const;
   /// Whether `loop` indexes the results.
   bool isKept(unsigned loop) const;
   /// Whether `value`, of the op's prologue, varies along `loop`.

@@ -24,7 +24,7 @@ enum LineLoop : uint8_t { kOuter, kAlong, kInner };
 
 /// The loops and operands of an op that takes a strategy. A reduction has a
 /// loop to work over even if its extent is 1, and each axis of a window has a
-/// loop of its own.
+/// loop of its own. The sources of a concat lie along its axis.
 Kernel getLoopNest(Operation *op);
 
 /// A buffer of `shape`, whose dimensions the first loops walk. Without a

@@ -42,11 +42,11 @@ class FTensor_Strategy<string name, string prefix>
 }
 
 def FTensor_MapStrategyAttr : FTensor_Strategy<"Map", "map"> {
-  let summary = "The plan of an elementwise kernel or a gather";
+  let summary = "The plan of an elementwise kernel, a gather or a concat";
   let description = [{
     `tasks` is the tile that one thread takes at a time, with 0 for a whole loop.
     `vector` is the tile that is computed at once; without it, the loops are
-    scalar. Both have a size for each loop.
+    scalar. Both have a size for each loop, less those of a concat's parts.
 
     ```mlir
     #ftensor.map_strategy<tasks = [21, 0], vector = [1, 16]>

@@ -39,7 +39,9 @@ defvar FTensor_Anchors = [
                      "the same, with 0 for a NaN softmax">,
   FTensor_AnchorCase<"Conv", 13, "conv", "`x, w`", "`sum(x * w)`">,
   FTensor_AnchorCase<"MaxPool", 14, "max_pool", "`x`", "`max(x)`">,
-  FTensor_AnchorCase<"MeanPool", 15, "mean_pool", "`x`", "`mean(x)`">
+  FTensor_AnchorCase<"MeanPool", 15, "mean_pool", "`x`", "`mean(x)`">,
+  FTensor_AnchorCase<"Concat", 16, "concat", "`x0, x1, ...`",
+                     "that of the part which covers the position">
 ];
 
 def FTensor_Anchor

@@ -35,10 +35,18 @@ enum class AnchorFamily : uint8_t {
   Product,
   /// May read an `ftensor.windows`.
   Window,
-  Attention
+  Attention,
+  Concat
 };
 
 AnchorFamily getFamily(Anchor anchor);
+
+/// Bufferization takes cubic time in the parts of a concat that one function
+/// writes. More take several calls, and fuse with nothing.
+inline constexpr size_t kPartsPerCall = 8;
+
+/// Whether `op` is a concat of more parts than that.
+bool takesSeveralCalls(KernelOp op);
 
 inline bool isContraction(Anchor anchor) {
   return getFamily(anchor) == AnchorFamily::Product;

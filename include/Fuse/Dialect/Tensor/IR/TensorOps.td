@@ -40,9 +40,14 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
     loop of depth as well, the one that `q` depends on, and its prologue first
     receives `sum(q * k)` over that loop, for the score alone to use.
 
+    A concat works over the axis of its results and then over one loop for each
+    part, which indexes the sources of that part. Those loops are the last.
+
     Each dimension of an operand is indexed by a loop (`d1`), a loop plus a
     constant (`d1 + 64`), a constant, or in a table by a looked-up index (`s0`).
-    A loop that an operand does not name broadcasts it.
+    A loop that an operand does not name broadcasts it. In a map or a concat, the
+    index of an input may also take steps (`d1 * 2 + 1`, `-d1 + 9`) and add one
+    of the run-time `offsets` that follow the loops (`d1 + s0`).
 
     ```mlir
     %y = ftensor.kernel dense loops [%m, 10, 784] over [2]
@@ -55,6 +60,17 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
         ftensor.yield %0 : f32
       }
       outs(%empty[d0, d1] : tensor<?x10xf32>)
+
+    %rotated = ftensor.kernel concat loops [12, 64, 32, 32] over [1, 2, 3]
+      prologue(%high = %q[d0, d2 + 32] : tensor<12x64xf32>,
+               %low = %q[d0, d3] : tensor<12x64xf32>) {
+        %0 = fgraph.neg %high : f32
+        ftensor.yield %0, %low : f32, f32
+      }
+      epilogue(%part: f32) {
+        ftensor.yield %part : f32
+      }
+      outs(%other[d0, d1] : tensor<12x64xf32>)
     ```
 
     Constraints:
@@ -64,8 +80,8 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
     2. Each operand has one index per dimension, of a form above, names a loop
        at most once, and holds every element that its indices reach.
     3. A result is indexed by exactly the loops that survive the anchor, which
-       for a normalization or softmax are all. The epilogue's inputs use no
-       others.
+       for a normalization or softmax are all, and for a concat all but those
+       of its parts. The epilogue's inputs use no others.
     4. A region has an argument for each value that it receives, of that value's
        type, holds only scalar ops of `fgraph`, and yields what the table says.
     5. Only `gather` has a table, and only the two norms have an `epsilon`.
@@ -87,6 +103,10 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
   let extraClassDeclaration = [{
     MutableOperandRange getDpsInitsMutable() { return getOutputsMutable(); }
     SmallVector<OpFoldResult> getMixedSizes();
+    /// The `sizes` that follow the dynamic extents of the loops.
+    OperandRange getOffsets() {
+      return getSizes().drop_front(llvm::count(getStaticSizes(), ShapedType::kDynamic));
+    }
     /// The sources, table, extras and outputs, in the order of `maps`.
     OperandRange getTensors() {
       return getOperands().drop_front(getSizes().size());

@@ -16,6 +16,7 @@ struct MapAnchor final : AnchorInterface {
 
   bool hasPrologue() const override { return false; }
   bool worksOverLoops() const override { return false; }
+  bool allowsStrides() const override { return true; }
   double getOperationsPerPoint() const override { return 0; }
 
   FailureOr<SmallVector<Type>> inferValueTypes(KernelOp,
