@@ -111,6 +111,7 @@ def LowerContractions : Pass<"fuse-lower-contractions", "::mlir::func::FuncOp"> 
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",
+    "::mlir::ftensor::FTensorDialect",
     "::mlir::LLVM::LLVMDialect",
     "::mlir::memref::MemRefDialect",
     "::mlir::ub::UBDialect"

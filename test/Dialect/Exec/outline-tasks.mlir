@@ -1,4 +1,4 @@
-// RUN: fuse-opt %s --split-input-file --verify-diagnostics --fuse-outline-tasks --canonicalize | FileCheck %s
+// RUN: fuse-opt %s --split-input-file --verify-diagnostics --fuse-outline-tasks | fuse-opt --split-input-file --canonicalize | FileCheck %s
 
 // A small temporary goes to the stack, and a large one to the scratch.
 // CHECK-LABEL: func private @fill(%arg0: memref<20xf32>,
