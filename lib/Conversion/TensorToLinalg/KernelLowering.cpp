@@ -80,8 +80,14 @@ public:
       return lowerNorm();
     case Anchor::Softmax:
       return lowerSoftmax();
-    default:
+    case Anchor::Sum:
+    case Anchor::Mean:
+    case Anchor::Max:
+    case Anchor::Min:
       return lowerReduction();
+    default:
+      llvm::reportFatalInternalError("there is no lowering for the anchor " +
+                                     stringifyAnchor(kernel.anchor));
     }
   }
 
