@@ -73,6 +73,24 @@ def test_slices_of_slices_compose():
         run_at(model, g, x=shape)
 
 
+@SHAPES
+def test_a_step_reaches_the_broadcast_inputs_of_its_producer(dynamic):
+    g = Graph()
+    x = g.input("x", g.normal(9, 70), ["m", "n"] if dynamic else None)
+    rows = g.input("rows", g.normal(9, 1), ["m", 1] if dynamic else None)
+    across = g.input("across", g.normal(70, 9), ["n", "m"] if dynamic else None)
+    parts = (
+        g.Slice(
+            g.Add(g.Mul(x, rows), g.Mul(g.Transpose(across), float(step))),
+            *bounds,
+            [0, 1],
+            [step, -step],
+        )
+        for step, bounds in ((2, ([1, -1], [END, 0])), (-1, ([-1, 3], [0, END])))
+    )
+    check(g.returns(*parts))
+
+
 def test_a_step_costs_no_other_anchor_its_neighbours():
     g = Graph()
     x = g.input("x", g.normal(6, 32))

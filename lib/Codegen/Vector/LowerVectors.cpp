@@ -153,6 +153,20 @@ static LogicalResult readByLanes(vector::TransferReadOp op,
   return success();
 }
 
+/// Upstream reads a broadcast element only from memory that has no gaps.
+static LogicalResult readOneElement(vector::TransferReadOp op,
+                                    PatternRewriter &rewriter) {
+  auto memory = dyn_cast<MemRefType>(op.getShapedType());
+  if (!memory || memory.isLastDimUnitStride() ||
+      op.getVectorType().getRank() != 0 || op.getMask())
+    return failure();
+  rewriter.replaceOpWithNewOp<vector::BroadcastOp>(
+      op, op.getType(),
+      memref::LoadOp::create(rewriter, op.getLoc(), op.getBase(),
+                             op.getIndices()));
+  return success();
+}
+
 static LogicalResult writeByLanes(vector::TransferWriteOp op,
                                   PatternRewriter &rewriter) {
   SmallVector<SmallVector<Value>> lanes = getStridedLanes(rewriter, op);
@@ -238,7 +252,9 @@ struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
     addStep([](RewritePatternSet &patterns) {
       populateVectorToSCFConversionPatterns(
           patterns, VectorTransferToSCFOptions().enableFullUnroll());
-      patterns.add(transposeByShuffles).add(reduceBesideNaN);
+      patterns.add(transposeByShuffles)
+          .add(reduceBesideNaN)
+          .add(readOneElement);
       populateSimplifications(patterns);
     });
     return success();

@@ -19,8 +19,9 @@ findContiguousLoop(LinalgOp op, OpOperand *operand, unsigned numBatchLoops) {
   return std::nullopt;
 }
 
-Tile fuse::getAttentionVector(LinalgOp op, AttentionStrategyAttr strategy,
-                              unsigned numBatchLoops) {
+/// Empty if the op has no form in vectors.
+static Tile getVector(LinalgOp op, AttentionStrategyAttr strategy,
+                      unsigned numBatchLoops) {
   size_t count = op.getNumLoops(), last = count - 1;
   bool reduces = op.getNumReductionLoops() > 0;
   if (count == numBatchLoops)
@@ -49,13 +50,26 @@ Tile fuse::getAttentionVector(LinalgOp op, AttentionStrategyAttr strategy,
   return makeTile(count, 1, {{last, strategy.getQueries()}});
 }
 
+void fuse::attachAttentionLoops(ScheduleBuilder schedule, LinalgOp op,
+                                AttentionStrategyAttr strategy,
+                                unsigned numBatchLoops) {
+  if (strategy.hasRegisterTiles() || strategy.getVector() > 1 ||
+      strategy.getSumVector() > 1)
+    return schedule.attachVectorLoops(getVector(op, strategy, numBatchLoops),
+                                      strategy.getSumBlock());
+  // Tiles of one element let `fuse-scalarize` keep the state out of memory.
+  Tile ones(op.getNumLoops(), 1);
+  schedule.compensate(ones, strategy.getSumBlock())
+      .add(Tiling::Loops, ones)
+      .attach();
+}
+
 void fuse::scheduleAttentionBlock(ArrayRef<LinalgOp> ops,
                                   AttentionStrategyAttr strategy,
                                   int64_t level) {
   for (LinalgOp op : ops)
     if (!getInnerLoop(op))
-      ScheduleBuilder(op, level).attachVectorLoops(
-          getAttentionVector(op, strategy), strategy.getSumBlock());
+      attachAttentionLoops(ScheduleBuilder(op, level), op, strategy);
 
   // A product has the loops [rows, queries, depth].
   int64_t rows = strategy.getTileRows(), lanes = strategy.getQueries();

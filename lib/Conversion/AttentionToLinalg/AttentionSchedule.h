@@ -8,11 +8,13 @@
 
 namespace mlir::fuse {
 
-/// The vector of an op that is no register tile, or none for scalar loops. A
-/// task has one iteration of each of its first `numBatchLoops`.
-ftensor::Tile getAttentionVector(linalg::LinalgOp op,
-                                 ftensor::AttentionStrategyAttr strategy,
-                                 unsigned numBatchLoops = 0);
+/// Ends the `schedule` of an op that is no register tile with loops over
+/// vectors or scalars. A task has one iteration of each of its first
+/// `numBatchLoops`.
+void attachAttentionLoops(ftensor::ScheduleBuilder schedule,
+                          linalg::LinalgOp op,
+                          ftensor::AttentionStrategyAttr strategy,
+                          unsigned numBatchLoops = 0);
 
 /// Schedules the ops that one block of keys has become, from `level` on.
 void scheduleAttentionBlock(ArrayRef<linalg::LinalgOp> ops,

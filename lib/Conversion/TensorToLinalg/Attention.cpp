@@ -72,8 +72,9 @@ private:
 
   /// Ends the schedule of the linalg op that gives `result`.
   void finish(ScheduleBuilder schedule, Value result) const {
-    schedule.attachVectorLoops(getAttentionVector(
-        result.getDefiningOp<linalg::LinalgOp>(), strategy, batch.size()));
+    attachAttentionLoops(std::move(schedule),
+                         result.getDefiningOp<linalg::LinalgOp>(), strategy,
+                         batch.size());
   }
 
   LoopTensor scheduleFrom(Level level, LoopTensor result) const {
