@@ -55,3 +55,38 @@ def test_an_edited_strategy_is_applied(name, tmp_path):
     for sizes in ((1, 1, 1), (11, 23, 19), (4, 7, 2)):
         feeds = feeds_of(g, *sizes)
         assert_close(model.run(feeds), run_onnxruntime(g.model(), feeds))
+
+
+EMPTY = """
+!q = tensor<2x{0}x{2}xf32>
+!k = tensor<2x{1}x{2}xf32>
+!v = tensor<2x{1}x{3}xf32>
+!y = tensor<2x{0}x{3}xf32>
+func.func @main(%q: !q, %k: !k, %v: !v) -> !y {{
+  %out = tensor.empty() : !y
+  %0 = ftensor.kernel attention loops [2, {0}, {3}, {1}, {2}] over [3, 4]
+    prologue(%s: f32, %a = %q[d0, d1, d4] : !q, %b = %k[d0, d3, d4] : !k,
+             %c = %v[d0, d3, d2] : !v) {{
+      ftensor.yield %s, %c, %a, %b : f32, f32, f32, f32
+    }}
+    epilogue(%y: f32) {{
+      ftensor.yield %y : f32
+    }}
+    outs(%out[d0, d1, d2] : !y)
+  return %0 : !y
+}}
+"""
+
+
+@pytest.mark.parametrize("empty", range(4))
+def test_any_loop_may_be_empty(empty, tmp_path):
+    """No rule forms such a kernel, but a user may write one."""
+    sizes = [0 if loop == empty else 3 + loop for loop in range(4)]
+    queries, keys, depth, features = sizes
+    path = tmp_path / "empty.mlir"
+    path.write_text(EMPTY.format(*sizes))
+    g = Graph()
+    q, k, v = g.normal(2, queries, depth), g.normal(2, keys, depth), g.normal(2, keys, features)
+    weights = np.exp(q @ k.swapaxes(1, 2))
+    expected = weights / weights.sum(-1, keepdims=True) @ v
+    assert_close(fuse_mlir.compile(path).run({"arg0": q, "arg1": k, "arg2": v}), [expected])
