@@ -28,6 +28,7 @@ config.substitutions += [
     ("%fuse_source", source),
     ("%fuse_build", build),
     ("%fuse_runtime", f"{build}/lib/libFuseRuntime.a -lgomp -lm -pthread"),
+    ("%mlir_pdll_dirs", " ".join(f"--pdll-extra-dir={path}" for path in config.mlir_include_dirs)),
     ("%cc", f"{config.c_compiler} {config.sanitizer_flags}".strip()),
     ("%cmake", config.cmake),
     ("%toolchain", shlex.join(config.toolchain)),
@@ -38,7 +39,8 @@ if config.sanitizer_runtime:
     config.environment["LDFLAGS"] = config.sanitizer_flags
     # If libgomp were unloaded with the plugin, what it allocates at its start would be a leak.
     preload = f"env LD_PRELOAD={config.sanitizer_runtime}:libgomp.so.1"
-    config.substitutions.append((r"(?<![\w/-])mlir-opt ", f"{preload} mlir-opt "))
+    for tool in ("mlir-opt", "mlir-runner"):
+        config.substitutions.append((rf"(?<![\w/-]){tool} ", f"{preload} {tool} "))
 if platform.machine() == "x86_64":
     config.available_features.add("x86")
 if config.onednn_library:

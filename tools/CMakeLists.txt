@@ -1,4 +1,5 @@
 add_subdirectory(fuse-compile)
+add_subdirectory(fuse-lsp-server)
 add_subdirectory(fuse-opt)
 add_subdirectory(fuse-run)
 add_subdirectory(fuse-translate)

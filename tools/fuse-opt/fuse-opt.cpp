@@ -1,17 +1,17 @@
-// Runs Fuse's passes and pipeline on MLIR files.
+// Runs Fuse's passes and pipeline, and upstream's, on MLIR files.
 
 #include "../InitTool.h"
-#include "Fuse/Dialect/DNNL/Transforms/Backend.h"
+#include "../ToolDialects.h"
 #include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Execution/InputFiles.h"
 #include "Fuse/Execution/KernelTimer.h"
 #include "Fuse/Registration.h"
 #include "Fuse/Support/OutputFiles.h"
 #include "Fuse/Support/Text.h"
+#include "mlir/InitAllPasses.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "mlir/Transforms/Passes.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Regex.h"
 
@@ -95,11 +95,10 @@ static LogicalResult optimize(StringRef inputPath,
 
 int main(int argc, char **argv) {
   DialectRegistry registry;
-  registerDialects(registry);
-  dnnl::registerBackend(registry);
+  registerToolDialects(registry);
   registerKernelTimer(registry);
+  registerAllPasses();
   registerPasses();
-  registerTransformsPasses();
   auto [input, output] = registerAndParseCLIOptions(
       argc, argv, "Fuse optimizer driver\n", registry);
   auto config = MlirOptMainConfig::createFromCLOptions();

@@ -1,0 +1,1 @@
+add_fuse_tool(fuse-lsp-server fuse-lsp-server.cpp LINK_LIBS FuseDNNLTransforms FusePipelines)
