@@ -20,6 +20,7 @@ public:
     add("shape", "NAME:1x128", "Fix the shape of an input; may be repeated");
     add("entry", "name", "The public function, if there are several");
     add("stop-after", "stage", "Print the IR after this stage, and stop");
+    add("abi", "fuse|memref", "memref lowers in place, and needs --stop-after");
     add("cpu", "name", "native (default), or an LLVM CPU name");
     add("threads", "count",
         "How many threads run it; 0 (default) is OMP_NUM_THREADS, or all "

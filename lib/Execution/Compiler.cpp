@@ -87,6 +87,8 @@ static Error checkValue(PipelineOptions &options, StringRef name,
                         StringRef value) {
   if (name == options.stopAfter.getArgStr())
     return checkChoice(options.stopAfter, value);
+  if (name == options.abi.getArgStr())
+    return checkChoice(options.abi, value);
   if (name == options.offload.getArgStr())
     return checkChoice(options.offload, value);
   if (name == options.precision.getArgStr())
@@ -237,8 +239,9 @@ Expected<OwningOpRef<ModuleOp>> Compiler::load(const Source &source,
 /// Whether `module` is past the stages that may refuse a model.
 static bool isAccepted(ModuleOp module) {
   auto stage = module->getAttrOfType<StringAttr>(kStageAttr);
+  // The last stage of `abi=memref` bufferizes ops that are not Fuse's.
   return stage && stage != "normalize" && stage != "fuse" &&
-         stage != "partition";
+         stage != "partition" && !module->hasAttr(kAbiAttr);
 }
 
 Error Compiler::lower(ModuleOp module, const CompileOptions &options) {
@@ -246,6 +249,11 @@ Error Compiler::lower(ModuleOp module, const CompileOptions &options) {
   for (const auto &[name, value] : options.pipeline)
     if (Error error = setPipelineOption(pipeline, name, value))
       return error;
+  if (pipeline.abi == Abi::MemRef && !options.pipeline.count("stop-after"))
+    return createStringError(
+        "abi=memref leaves the rest of the module to your own passes, so Fuse "
+        "can neither run it nor write its code: add stop-after=llvm to get the "
+        "IR, or use fuse-opt");
   PassManager manager(&context, ModuleOp::getOperationName());
   buildTransformerPipeline(manager, pipeline);
   if (options.progress)
@@ -314,5 +322,5 @@ func::FuncOp fuse::getSourceGraph(ModuleOp module,
 
 bool fuse::isFullyLowered(ModuleOp module) {
   auto stage = module->getAttrOfType<StringAttr>(kStageAttr);
-  return stage && stage == "llvm";
+  return stage && stage == "llvm" && !module->hasAttr(kAbiAttr);
 }

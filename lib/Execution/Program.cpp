@@ -52,13 +52,7 @@ Expected<size_t> Program::findInput(StringRef name) const {
                            (names.empty() ? "none" : llvm::join(names, ", ")));
 }
 
-bool Program::suitsTeam() const {
-  // A few kernels may all be too small to wake the pool for.
-  return kernels.size() > 3 &&
-         llvm::all_of(kernels, [](const KernelInfo &kernel) {
-           return kernel.backend == "generated";
-         });
-}
+bool Program::suitsTeam() const { return fuse::suitsTeam(kernels); }
 
 //===----------------------------------------------------------------------===//
 // The manifest

@@ -10,6 +10,7 @@ add_fuse_library(FusePipelines
   FuseExecTransforms
   FuseFrontend
   FuseGraphTransforms
+  FuseMemRefABI
   FusePartition
   FuseTensorTransforms
   )

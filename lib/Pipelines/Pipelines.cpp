@@ -8,6 +8,7 @@
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
 #include "Fuse/Frontend/Passes.h"
+#include "Fuse/MemRefABI/Passes.h"
 #include "Fuse/Partition/Passes.h"
 #include "Fuse/Pipelines/Passes.h"
 #include "Fuse/Support/RuleFile.h"
@@ -176,10 +177,31 @@ static void addPassesOf(Stage stage, OpPassManager &manager,
   }
 }
 
+/// With `abi=memref`, the stages compile a nested module of outlined graphs.
+static void addPassesInPlace(Stage stage, OpPassManager &manager,
+                             const PipelineOptions &options) {
+  if (stage == Stage::Normalize) {
+    manager.addPass(createCheckLimits());
+    manager.addPass(createInlineGraphs());
+    manager.addNestedPass<func::FuncOp>(createRaiseInPlace());
+    manager.addPass(createOutlineGraphs());
+  }
+  OpPassManager passes(ModuleOp::getOperationName());
+  addPassesOf(stage, passes, options);
+  manager.addPass(createRunOnOutlined({{passes}}));
+  if (stage == Stage::LLVM) {
+    manager.addPass(createLinkGraphs());
+    manager.addPass(createBufferizeCallers());
+  }
+}
+
 static void addStage(OpPassManager &manager, Stage stage,
                      const PipelineOptions &options) {
   OpPassManager passes(ModuleOp::getOperationName());
-  addPassesOf(stage, passes, options);
+  if (options.abi == Abi::MemRef)
+    addPassesInPlace(stage, passes, options);
+  else
+    addPassesOf(stage, passes, options);
   manager.addPass(createRunStage(
       {kStageNames[llvm::to_underlying(stage)].str(), {passes}}));
 }
@@ -187,7 +209,7 @@ static void addStage(OpPassManager &manager, Stage stage,
 static void addOptions(OpPassManager &manager, const PipelineOptions &options) {
   manager.addPass(createApplyOptions(
       {options.cpu, llvm::to_vector_of<std::string>(options.disable),
-       options.threads}));
+       options.threads, options.abi == Abi::MemRef}));
 }
 
 void fuse::buildStage(OpPassManager &manager, Stage stage,

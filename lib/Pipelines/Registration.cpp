@@ -11,6 +11,7 @@
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
 #include "Fuse/Frontend/Passes.h"
+#include "Fuse/MemRefABI/Passes.h"
 #include "Fuse/Partition/Passes.h"
 #include "Fuse/Pipelines/Passes.h"
 #include "Fuse/Pipelines/Pipelines.h"
@@ -27,6 +28,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/ControlFlow/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -78,6 +80,7 @@ void fuse::registerDialects(DialectRegistry &registry) {
   arith::registerValueBoundsOpInterfaceExternalModels(registry);
   bufferization::func_ext::registerBufferizableOpInterfaceExternalModels(
       registry);
+  cf::registerBufferizableOpInterfaceExternalModels(registry);
   fexec::registerBufferizableOpInterfaceExternalModels(registry);
   ftensor::registerBufferizableOpInterfaceExternalModels(registry);
   func::registerInlinerExtension(registry);
@@ -120,6 +123,7 @@ void fuse::registerPasses() {
   registerCodegenPasses();
   registerConversionPasses();
   registerFrontendPasses();
+  registerMemRefABIPasses();
   registerPartitionPasses();
   registerPipelinePasses();
   PassPipelineRegistration<PipelineOptions>(

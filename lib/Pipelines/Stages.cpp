@@ -40,11 +40,31 @@ struct ApplyOptions : fuse::impl::ApplyOptionsBase<ApplyOptions> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (failed(checkFamilies()) || failed(describeCpu(cpu, module)))
+    if (failed(checkFamilies()) || failed(describeCpu(cpu, module)) ||
+        failed(applyAbi(module)))
       return signalPassFailure();
     if (threads == 0)
       return markAllAnalysesPreserved();
     module->setAttr(kThreadsAttr, Builder(module).getI64IntegerAttr(threads));
+  }
+
+  LogicalResult applyAbi(ModuleOp module) {
+    if (module->hasAttr(kAbiAttr) == memrefAbi)
+      return success();
+    if (!memrefAbi)
+      return emitError(module.getLoc(),
+                       "this module was lowered with abi=memref: go on with "
+                       "that option, and run the result with mlir-runner");
+    // A normalized graph is still a graph, which goes through that stage again.
+    if (auto reached = module->getAttrOfType<StringAttr>(kStageAttr);
+        reached && reached != "normalize")
+      return emitError(module.getLoc(), "abi=memref takes a graph, but this "
+                                        "has been through the stage ")
+             << reached;
+    module->removeAttr(kStageAttr);
+    module->removeAttr(kMissedAttr);
+    module->setAttr(kAbiAttr, Builder(module).getStringAttr("memref"));
+    return success();
   }
 
   LogicalResult checkFamilies() {

@@ -8,6 +8,7 @@ add_library(FuseRuntime STATIC
   Deployed.c
   Detach.c
   Features.c
+  Graph.c
   Launch.c
   Memory.c
   Pool.c
@@ -24,3 +25,4 @@ target_link_libraries(FuseRuntime PUBLIC gomp m ${CMAKE_DL_LIBS} Threads::Thread
 install_fuse_target(FuseRuntime Runtime)
 
 add_subdirectory(DNNL)
+add_subdirectory(Shared)

@@ -10,7 +10,8 @@ def ApplyOptions : Pass<"fuse-apply-options", "::mlir::ModuleOp"> {
   let description = [{
     Fails for an unknown CPU or family of rules before any stage has run.
     Records the number of threads in the module, whichever stage it is at,
-    since the code does not depend on that.
+    since the code does not depend on that. Records `abi=memref`, and fails for
+    a module that is partly lowered with the other ABI.
   }];
   let options = [
     Option<"cpu", "cpu", "std::string", [{"native"}],
@@ -18,7 +19,9 @@ def ApplyOptions : Pass<"fuse-apply-options", "::mlir::ModuleOp"> {
     ListOption<"disable", "disable", "std::string",
                "Families of rules to switch off">,
     Option<"threads", "threads", "unsigned", "0",
-           "How many threads run the model; 0 leaves that as it is">
+           "How many threads run the model; 0 leaves that as it is">,
+    Option<"memrefAbi", "memref-abi", "bool", "false",
+           "Whether the stages lower the module with abi=memref">
   ];
 }
 

@@ -20,6 +20,8 @@ enum class Stage : uint8_t {
   LLVM,
 };
 
+enum class Abi : uint8_t { Fuse, MemRef };
+
 enum class Offload : uint8_t { Auto, None, All };
 
 enum class Precision : uint8_t { Model, BF16 };
@@ -38,6 +40,13 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
           clEnumValN(Stage::Vectorize, "vectorize", "Vectors"),
           clEnumValN(Stage::Bufferize, "bufferize", "Planned memory"),
           clEnumValN(Stage::LLVM, "llvm", "The LLVM dialect"))};
+  Option<Abi> abi{
+      *this, "abi", llvm::cl::desc("How the module's functions are called"),
+      llvm::cl::init(Abi::Fuse),
+      llvm::cl::values(
+          clEnumValN(Abi::Fuse, "fuse", "Each public one through a FuseCall"),
+          clEnumValN(Abi::MemRef, "memref",
+                     "As upstream lowers them; Fuse compiles parts in place"))};
   Option<Offload> offload{
       *this, "offload", llvm::cl::desc("Which kernels go to a library"),
       llvm::cl::init(Offload::Auto),

@@ -50,6 +50,11 @@ static LogicalResult verifyOnModule(ModuleOp module, StringRef name,
     return readEntries(module);
   if (name == kMissedAttr)
     return readMisses(module);
+  if (name == kAbiAttr) {
+    if (value != StringAttr::get(module.getContext(), "memref"))
+      return refuse(module, name) << "must be \"memref\", or be left out";
+    return success();
+  }
   if (name == kThreadsAttr) {
     auto count = dyn_cast<IntegerAttr>(value);
     if (!count || count.getValue().isNegative())

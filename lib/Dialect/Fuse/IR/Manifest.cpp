@@ -217,3 +217,11 @@ FailureOr<fexec::TargetAttr> fuse::readTarget(ModuleOp module) {
   return emitError(module.getLoc())
          << "'" << kTargetAttr << "' must be an #fexec.target";
 }
+
+bool fuse::suitsTeam(ArrayRef<KernelInfo> kernels) {
+  // A few kernels may all be too small to wake the pool for.
+  return kernels.size() > 3 &&
+         llvm::all_of(kernels, [](const KernelInfo &kernel) {
+           return kernel.backend == "generated";
+         });
+}

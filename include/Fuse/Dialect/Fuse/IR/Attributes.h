@@ -14,6 +14,7 @@ inline constexpr llvm::StringLiteral kStageNames[] = {
 
 // On a module.
 inline constexpr llvm::StringLiteral kStageAttr = "fuse.stage";
+inline constexpr llvm::StringLiteral kAbiAttr = "fuse.abi";
 inline constexpr llvm::StringLiteral kThreadsAttr = "fuse.threads";
 inline constexpr llvm::StringLiteral kConstantInputsAttr =
     "fuse.constant_inputs";

@@ -15,6 +15,7 @@ def Fuse_Dialect : Dialect {
     | Attribute | On | Value |
     |---|---|---|
     | `fuse.stage` | a module | The name of the last stage that it went through |
+    | `fuse.abi` | a module | `"memref"`, if it is lowered in place |
     | `fuse.threads` | a module | How many threads run it by default; 0 leaves that to the runtime |
     | `fuse.constant_inputs` | a module | The names of the ONNX inputs that became constants |
     | `fuse.target` | a module | An `#fexec.target` |

@@ -38,6 +38,9 @@ struct KernelInfo {
   std::optional<std::string> reason;
 };
 
+/// Whether a call of these kernels gains from `fuseRunWithTeam`.
+bool suitsTeam(ArrayRef<KernelInfo> kernels);
+
 /// How to fill the buffer that `FuseCall::weights` points to.
 struct WeightsInfo {
   struct Copy {
