@@ -5,6 +5,7 @@ add_fuse_library(FuseConversion
   AttentionToLinalg/MaskedBlocks.cpp
   GraphToTensor/GraphToTensor.cpp
   GraphToTensor/Parts.cpp
+  GraphToTensor/Softmaxes.cpp
   TensorToLinalg/Attention.cpp
   TensorToLinalg/Concat.cpp
   TensorToLinalg/Cumsum.cpp

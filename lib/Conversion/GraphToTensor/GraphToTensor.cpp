@@ -2,11 +2,11 @@
 // neighbours.
 
 #include "Fuse/Conversion/Passes.h"
-#include "Fuse/Dialect/Graph/Transforms/LogSoftmax.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "Fuse/Dialect/Tensor/IR/Widening.h"
 #include "Parts.h"
+#include "Softmaxes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Pass/PassManager.h"
@@ -22,6 +22,7 @@ using namespace mlir;
 using namespace mlir::ftensor;
 using fuse::Extent;
 using fuse::Extents;
+using fuse::SoftmaxForm;
 
 static bool isGraphOp(Operation *op) {
   return isa_and_present<fgraph::GraphDialect>(op->getDialect()) &&
@@ -77,48 +78,11 @@ static void readNarrowFactors(fgraph::DenseOp dense) {
 }
 
 namespace {
-/// The ops of a log-softmax, which a graph spells out.
-struct LogSoftmax {
-  fgraph::ReduceMaxOp max;
-  fgraph::SubOp result;
-  Location loc;
-};
-} // namespace
-
-static SmallVector<LogSoftmax> findLogSoftmaxes(func::FuncOp function) {
-  SmallVector<LogSoftmax> found;
-  function.walk([&](fgraph::SubOp result) {
-    fgraph::ReduceMaxOp max = fgraph::matchLogSoftmax(result);
-    if (!max || result->use_empty())
-      return;
-    SmallVector<Operation *> parts{result, result.getRhs().getDefiningOp()};
-    while (parts.back() != result.getLhs().getDefiningOp())
-      parts.push_back(parts.back()->getOperand(0).getDefiningOp());
-    parts.push_back(max);
-    found.push_back({max, result,
-                     Builder(result).getFusedLoc(llvm::map_to_vector(
-                         llvm::reverse(parts),
-                         [](Operation *part) { return part->getLoc(); }))});
-  });
-  return found;
-}
-
-/// Returns a softmax in place of the result. It is fit only to be converted, to
-/// a kernel that yields its logarithm.
-static Operation *joinLogSoftmax(LogSoftmax parts) {
-  IRRewriter rewriter(parts.result);
-  auto softmax = fgraph::SoftmaxOp::create(
-      rewriter, parts.loc, parts.max.getInput(), parts.max.getAxes().front());
-  rewriter.replaceOp(parts.result, softmax);
-  return softmax;
-}
-
-namespace {
 /// Describes the kernel of one op. Its first loops are those of the result.
 class KernelMaker {
 public:
-  KernelMaker(Operation *op, const Extents &shape, bool takesLogarithm)
-      : op(op), takesLogarithm(takesLogarithm) {
+  KernelMaker(Operation *op, const Extents &shape, SoftmaxForm form)
+      : op(op), form(form) {
     for (const Extent &extent : shape)
       kernel.loops.push_back({extent});
     kernel.outputs.push_back({nullptr, getElementTypeOrSelf(op->getResult(0)),
@@ -150,8 +114,9 @@ public:
     if (!described)
       return nullptr;
     return create(builder, [&](OpBuilder &inner, ValueRange values) {
-      return SmallVector<Value>{takesLogarithm ? values.back()
-                                               : scaleAndShift(inner, values)};
+      return SmallVector<Value>{form == SoftmaxForm::Logarithm
+                                    ? values.back()
+                                    : scaleAndShift(inner, values)};
     });
   }
 
@@ -159,7 +124,7 @@ private:
   KernelOp create(OpBuilder &builder, BodyBuilder epilogue) {
     SmallVector<Type> anchorTypes;
     if (getFamily(kernel.anchor) != AnchorFamily::Map)
-      anchorTypes.append(takesLogarithm ? 2 : 1,
+      anchorTypes.append(form == SoftmaxForm::Logarithm ? 2 : 1,
                          kernel.outputs.front().elementType);
     kernel.simplifyLoops();
     return kernel.create(
@@ -396,7 +361,8 @@ private:
   }
 
   bool describe(fgraph::SoftmaxOp op) {
-    normalize(Anchor::Softmax, op.getInput(), op.getAxis(), op.getAxis() + 1);
+    normalize(form == SoftmaxForm::Safe ? Anchor::SafeSoftmax : Anchor::Softmax,
+              op.getInput(), op.getAxis(), op.getAxis() + 1);
     return true;
   }
 
@@ -413,8 +379,8 @@ private:
   }
 
   Operation *op;
-  /// Whether a softmax stands for its logarithm.
-  bool takesLogarithm;
+  /// What a softmax stands for.
+  SoftmaxForm form;
   Kernel kernel;
   bool hasScale = false;
 };
@@ -433,7 +399,7 @@ static bool hasResolvedSizes(Operation *op) {
   return llvm::none_of(op->getUsers(), llvm::IsaPred<tensor::DimOp>);
 }
 
-static void convert(IRRewriter &rewriter, Operation *op, bool takesLogarithm) {
+static void convert(IRRewriter &rewriter, Operation *op, SoftmaxForm form) {
   rewriter.setInsertionPoint(op);
   Value result = op->getResult(0);
   bool constant = llvm::all_of(op->getOperands(), isConstant) &&
@@ -449,8 +415,7 @@ static void convert(IRRewriter &rewriter, Operation *op, bool takesLogarithm) {
                       .getResult(0);
   } else if (op->getNumResults() == 1) {
     if (KernelOp kernel =
-            KernelMaker(op, getResultExtents(result), takesLogarithm)
-                .make(rewriter))
+            KernelMaker(op, getResultExtents(result), form).make(rewriter))
       replacement = kernel.getResult(0);
   }
   if (constant && !isa<fgraph::ReshapeOp>(op))
@@ -474,17 +439,18 @@ struct GraphToTensor : fuse::impl::GraphToTensorBase<GraphToTensor> {
     if (partsOnly)
       return function.walk(fuse::convertStoredPart);
     // The views that expose sizes would hide the pattern.
-    SmallVector<LogSoftmax> logSoftmaxes = findLogSoftmaxes(function);
+    SmallVector<fuse::SpelledSoftmax> softmaxes =
+        fuse::findSpelledSoftmaxes(function);
     exposeSizes(function);
     OpPassManager resolve(func::FuncOp::getOperationName());
     resolve.addPass(fgraph::createResolveShapes());
     if (failed(runPipeline(resolve, function)))
       return signalPassFailure();
 
-    DenseSet<Operation *> logarithms;
-    for (const LogSoftmax &parts : logSoftmaxes)
-      if (hasResolvedSizes(parts.max) && hasResolvedSizes(parts.result))
-        logarithms.insert(joinLogSoftmax(parts));
+    DenseMap<Operation *, SoftmaxForm> forms;
+    for (const fuse::SpelledSoftmax &parts : softmaxes)
+      if (hasResolvedSizes(parts.reader) && hasResolvedSizes(parts.result))
+        forms[parts.join()] = parts.form;
     function.walk(readNarrowFactors);
     SmallVector<Operation *> ops;
     function.walk([&](Operation *op) {
@@ -493,7 +459,7 @@ struct GraphToTensor : fuse::impl::GraphToTensorBase<GraphToTensor> {
     });
     IRRewriter rewriter(&getContext());
     for (Operation *op : ops)
-      convert(rewriter, op, logarithms.contains(op));
+      convert(rewriter, op, forms.lookup(op));
 
     RewritePatternSet patterns(&getContext());
     KernelOp::getCanonicalizationPatterns(patterns, &getContext());

@@ -226,10 +226,11 @@ private:
           Value total = values[0], sum = values[1];
           Value zero = emitConstant(at, 0, type),
                 one = emitConstant(at, 1, type);
-          Value keeps =
-              isGuarded() ? arith::CmpFOp::create(at, arith::CmpFPredicate::OEQ,
-                                                  total, zero)
-                          : hasNoKeys;
+          // Only scores that are all -inf have a total of 0.
+          Value keeps = kernel.anchor != Anchor::Attention
+                            ? arith::CmpFOp::create(
+                                  at, arith::CmpFPredicate::OEQ, total, zero)
+                            : hasNoKeys;
           Value scale = arith::DivFOp::create(
               at, one, arith::SelectOp::create(at, keeps, one, total));
           Value mean = arith::MulFOp::create(at, sum, scale);

@@ -79,6 +79,7 @@ public:
     case Anchor::RmsNorm:
       return lowerNorm();
     case Anchor::Softmax:
+    case Anchor::SafeSoftmax:
       return lowerSoftmax();
     case Anchor::Sum:
     case Anchor::Mean:
@@ -204,6 +205,17 @@ private:
                });
     if (op.getAnchorValues().size() == 2)
       return lowerLogSoftmax(input, max);
+    // A row of -inf that is not shifted has powers of 0, and a total of 0.
+    bool isSafe = kernel.anchor == Anchor::SafeSoftmax;
+    auto replace = [&](Emitter &b, Value x, double from, double to) -> Value {
+      Value matches = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, x,
+                                            emitConstant(b, from, type));
+      return arith::SelectOp::create(b, matches, emitConstant(b, to, type), x);
+    };
+    if (isSafe)
+      max = perRow(max, [&](Emitter &b, Value largest) {
+        return replace(b, largest, -INFINITY, 0);
+      });
     LoopTensor powers =
         function.map(all, {input, max}, function.addTemporary(all, type),
                      [](Emitter &b, ValueRange values) {
@@ -211,6 +223,8 @@ private:
                            b, arith::SubFOp::create(b, values[0], values[1]))};
                      })[0];
     LoopTensor scale = perRow(sum(powers), [&](Emitter &b, Value total) {
+      if (isSafe)
+        total = replace(b, total, 0, 1);
       return arith::DivFOp::create(b, emitConstant(b, 1, type), total);
     });
     return finish(all, {powers, scale}, [](Emitter &b, ValueRange values) {

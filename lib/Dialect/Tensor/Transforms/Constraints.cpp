@@ -257,6 +257,7 @@ static llvm::StringMap<Native> listNatives() {
       {"IsWindow", inFamily(AnchorFamily::Window)},
       {"IsAttention", inFamily(AnchorFamily::Attention)},
 
+      {"IsSoftmax", onKernel(isSoftmax)},
       {"IsElementwise", onKernel(isElementwise)},
       {"IsCopy", onKernel(&KernelOp::isCopy)},
       {"IsStrided", onKernel(isStrided)},

@@ -14,6 +14,11 @@ Join::Body ftensor::copyOf(Region &body) {
   };
 }
 
+bool ftensor::isSoftmax(KernelOp op) {
+  return llvm::is_contained({Anchor::Softmax, Anchor::SafeSoftmax},
+                            op.getAnchor());
+}
+
 bool ftensor::takesExtreme(KernelOp op) {
   return llvm::is_contained({Anchor::Min, Anchor::Max}, op.getAnchor());
 }

@@ -71,6 +71,8 @@ std::optional<Join> planScores(KernelOp product, KernelOp attention);
 /// A region that stays as it is.
 Join::Body copyOf(Region &body);
 
+/// Whether its anchor is `softmax` or `safe_softmax`.
+bool isSoftmax(KernelOp op);
 /// Whether its anchor is `min` or `max`.
 bool takesExtreme(KernelOp op);
 

@@ -39,8 +39,11 @@ struct Guard {
 static std::optional<Guard> classifyEpilogue(KernelOp softmax) {
   Value probability = softmax.getAnchorValues().front();
   Value result = stripFloatCasts(getYielded(softmax.getEpilogue()).front());
+  Anchor unguarded = softmax.getAnchor() == Anchor::SafeSoftmax
+                         ? Anchor::SafeAttention
+                         : Anchor::Attention;
   if (result == probability)
-    return Guard{};
+    return Guard{unguarded};
   auto select = result.getDefiningOp<fgraph::SelectOp>();
   if (!select)
     return std::nullopt;
@@ -62,7 +65,7 @@ static std::optional<Guard> classifyEpilogue(KernelOp softmax) {
     if (llvm::any_of(softmax.getOver(),
                      [&](int64_t key) { return extra.find(key); }))
       return std::nullopt;
-  return Guard{Anchor::Attention, select, zeroIfTrue};
+  return Guard{unguarded, select, zeroIfTrue};
 }
 
 /// `guarded` in the rows that `guard` zeroes, and `other` in the rest. `extras`
@@ -154,8 +157,8 @@ static Join startFrom(KernelOp first, KernelOp second) {
 }
 
 std::optional<Join> ftensor::planAttention(KernelOp softmax, KernelOp product) {
-  if (softmax.getAnchor() != Anchor::Softmax ||
-      softmax.getAnchorValues().size() != 1 || !isOneFloatProduct(product))
+  if (!isSoftmax(softmax) || softmax.getAnchorValues().size() != 1 ||
+      !isOneFloatProduct(product))
     return std::nullopt;
   Join join = startFrom(softmax, product);
   Kernel &kernel = join.kernel;

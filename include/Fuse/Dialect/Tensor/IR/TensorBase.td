@@ -41,7 +41,12 @@ defvar FTensor_Anchors = [
   FTensor_AnchorCase<"MaxPool", 14, "max_pool", "`x`", "`max(x)`">,
   FTensor_AnchorCase<"MeanPool", 15, "mean_pool", "`x`", "`mean(x)`">,
   FTensor_AnchorCase<"Concat", 16, "concat", "`x0, x1, ...`",
-                     "that of the part which covers the position">
+                     "that of the part which covers the position">,
+  FTensor_AnchorCase<"SafeSoftmax", 17, "safe_softmax", "`x`",
+                     "its softmax, with 0 in a row that is all -inf">,
+  FTensor_AnchorCase<"SafeAttention", 18, "safe_attention",
+                     "`score, v`, and maybe `q, k`",
+                     "`sum(safe_softmax(score) * v)`">
 ];
 
 def FTensor_Anchor

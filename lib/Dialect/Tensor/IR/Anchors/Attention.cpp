@@ -1,4 +1,4 @@
-// attention and guarded_attention: sum(softmax(score) * v) over a loop of keys.
+// The three kinds of attention: sum(softmax(score) * v) over a loop of keys.
 // With a second loop, of depth, the score is computed from sum(q * k).
 
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
@@ -44,6 +44,12 @@ const AnchorInterface &ftensor::getImplementation<Anchor::Attention>() {
 
 template <>
 const AnchorInterface &ftensor::getImplementation<Anchor::GuardedAttention>() {
+  static const AttentionAnchor anchor;
+  return anchor;
+}
+
+template <>
+const AnchorInterface &ftensor::getImplementation<Anchor::SafeAttention>() {
   static const AttentionAnchor anchor;
   return anchor;
 }

@@ -1,4 +1,5 @@
 // softmax: exp(x) / sum(exp(x)), and its logarithm if the epilogue asks for it.
+// safe_softmax: the same, but 0 in a row that is all -inf, and no logarithm.
 
 #include "Common.h"
 
@@ -11,10 +12,12 @@ struct SoftmaxAnchor final : AnchorInterface {
     return AnchorFamily::Normalization;
   }
 
+  StringRef getKind(KernelOp) const override { return "softmax"; }
+
   FailureOr<SmallVector<Type>>
   inferValueTypes(KernelOp op, TypeRange yielded) const override {
     FailureOr<SmallVector<Type>> types = inferFromOneFloat(op, yielded);
-    if (succeeded(types) &&
+    if (succeeded(types) && op.getAnchor() == Anchor::Softmax &&
         op.getEpilogue().getNumArguments() == op.getExtras().size() + 2)
       types->push_back(yielded.front());
     return types;
@@ -27,6 +30,12 @@ struct SoftmaxAnchor final : AnchorInterface {
 
 template <>
 const AnchorInterface &ftensor::getImplementation<Anchor::Softmax>() {
+  static const SoftmaxAnchor anchor;
+  return anchor;
+}
+
+template <>
+const AnchorInterface &ftensor::getImplementation<Anchor::SafeSoftmax>() {
   static const SoftmaxAnchor anchor;
   return anchor;
 }
