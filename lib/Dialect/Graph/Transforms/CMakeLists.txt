@@ -29,6 +29,7 @@ add_fuse_library(FuseGraphTransforms
   ResolveShapes.cpp
   RuleTracker.cpp
   Selections.cpp
+  Statistics.cpp
   StridedIndices.cpp
   UserRules.cpp
 

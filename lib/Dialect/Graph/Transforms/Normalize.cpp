@@ -6,10 +6,14 @@
 #include "Predicates.h"
 #include "RuleTracker.h"
 #include "Selections.h"
+#include "Statistics.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/CSE.h"
+
+#include <cmath>
 
 namespace mlir::fgraph {
 #define GEN_PASS_DEF_NORMALIZE
@@ -18,6 +22,11 @@ namespace mlir::fgraph {
 
 using namespace mlir;
 using namespace mlir::fgraph;
+
+static bool haveSameShape(Value a, Value b) {
+  auto type = dyn_cast<ShapedType>(a.getType());
+  return type && type.clone(getElementTypeOrSelf(b)) == b.getType();
+}
 
 namespace {
 #include "Spelling.drr.inc"
@@ -87,33 +96,6 @@ struct ImplicitBroadcast : OpTraitRewritePattern<ElementwiseOpTrait> {
   }
 };
 
-/// reshape(reduce(x)) = reduce(x) with keep_dims, if that is the new shape.
-template <typename ReduceOp>
-struct KeepDims : OpRewritePattern<ReshapeOp> {
-  explicit KeepDims(MLIRContext *context) : OpRewritePattern(context) {
-    setDebugName("KeepDims");
-  }
-
-  LogicalResult matchAndRewrite(ReshapeOp reshape,
-                                PatternRewriter &rewriter) const override {
-    auto reduction = reshape.getInput().getDefiningOp<ReduceOp>();
-    if (!reduction)
-      return failure();
-    Value input = reduction.getInput();
-    SmallVector<int64_t> shape(reduction.getInput().getType().getShape());
-    for (int64_t axis : reduction.getAxes())
-      shape[axis] = 1;
-    if (ArrayRef(shape) != reshape.getStaticSizes())
-      return failure();
-    for (auto [axis, size] : llvm::enumerate(reshape.getMixedSizes()))
-      if (isa<Value>(size) && !isSizeOf(cast<Value>(size), input, axis))
-        return failure();
-    rewriter.replaceOpWithNewOp<ReduceOp>(reshape, input, reduction.getAxes(),
-                                          /*keepDims=*/true);
-    return success();
-  }
-};
-
 /// Keeps the source nodes of an op that is merged into an equal one.
 struct MergeLocations : RewriterBase::Listener {
   void notifyOperationReplaced(Operation *op, Operation *kept) override {
@@ -150,7 +132,6 @@ void fgraph::populateNormalizationRules(RewritePatternSet &patterns) {
   populateWithGenerated(patterns);
   populateIndexingRules(patterns);
   populateSelectionRules(patterns);
-  patterns.add<ImplicitBroadcast, KeepDims<SumOp>, KeepDims<MeanOp>,
-               KeepDims<ReduceMaxOp>, KeepDims<ReduceMinOp>>(
-      patterns.getContext());
+  populateStatisticsRules(patterns);
+  patterns.add<ImplicitBroadcast>(patterns.getContext());
 }

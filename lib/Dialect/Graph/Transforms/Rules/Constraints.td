@@ -22,5 +22,7 @@ def IsNormParameter
 // A scalar with the value of `expression`, in which `$0` is the argument.
 class Scalar<string expression>
     : NativeCodeCall<"createScalar($_builder, $_loc, " # expression # ", $0)">;
+class Relation<string predicate> : NativeCodeCall<
+    "PredicateAttr::get($_builder.getContext(), Predicate::" # predicate # ")">;
 
 #endif // FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_RULES_CONSTRAINTS_TD

@@ -12,8 +12,6 @@ def ReduceSameAxes
 def IsWantedItself
     : Constraint<CPred<"!llvm::all_of($0.getUsers(), matchLogSoftmax)">,
                  "is more than part of a log-softmax">;
-class Relation<string predicate> : NativeCodeCall<
-    "PredicateAttr::get($_builder.getContext(), Predicate::" # predicate # ")">;
 
 // log(sum(exp(s))) = log(u) + (r - (u - 1)) / u, where u = 1 + r as rounded,
 // and r = sum(s == 0 ? 0 : exp(s)) + (count(s == 0) - 1). An empty sum has

@@ -18,6 +18,9 @@ def IsInverseTermCount
     : Constraint<CPred<"isTermCount($0, $1, true)">, "is 1 over their count">;
 def LinesUp : Constraint<CPred<"!checkLinesUp($0.getDefiningOp())">,
                          "broadcasts back along the reduced axes">;
+class Relates<string predicate>
+    : Constraint<CPred<"$0.getValue() == Predicate::" # predicate>,
+                 "is " # predicate>;
 
 //===----------------------------------------------------------------------===//
 // Powers
@@ -127,3 +130,107 @@ def DivisionByDeviation : Pat<
 def DeviationLast : Pat<
   (Graph_MulOp (Graph_RsqrtOp:$inverse $v), $x), (Graph_MulOp $x, $inverse),
   [(IsMeanSquare $v), (IsNoInverseRoot $x), (IsVariable $x)]>;
+
+//===----------------------------------------------------------------------===//
+// Maxima
+//===----------------------------------------------------------------------===//
+
+def IsLooseMaximum : Constraint<CPred<"isLooseMaximum($0, $1, $2)">,
+                                "is the maximum of each row of numbers">;
+
+// max(x, -inf) = x
+def MaxWithNegativeInfinity : Pat<
+  (Graph_MaxOp:$max $x, $start), (replaceWithValue $x),
+  [(Is<"-INFINITY"> $start), (HaveSameType $max, $x)]>;
+
+// In the rules below, m is a maximum of x that starts at the lowest float, or
+// that ignores NaN. Where it is not max(x), the row is all -inf or has a NaN,
+// and either gives NaN throughout. So m = max(x) in the whole formula, though
+// not in its parts.
+defvar Shifted = (Graph_SubOp:$s $x, $m);
+defvar Total = (Graph_SumOp:$total $terms, $axes, $keepDims);
+defvar NewShifted =
+    (Graph_SubOp:$newS $x, (Graph_ReduceMaxOp $x, $axes, $keepDims));
+defvar NewTotal = (Graph_SumOp $newE, $axes, $keepDims);
+
+class ShiftRule<dag root, dag result> : Pattern<
+  root, [(Graph_ExpOp:$newE NewShifted), result],
+  [(AreEqual $terms, $e), (IsLooseMaximum $m, $x, $total)]>;
+
+// e / sum(e), where e = exp(x - m)
+def ShiftOfSoftmax : ShiftRule<
+  (Graph_DivOp (Graph_ExpOp:$e Shifted), Total), (Graph_DivOp $newE, NewTotal)>;
+
+// e * (1 / sum(e))
+def ShiftOfSoftmaxByReciprocal : ShiftRule<
+  (Graph_MulOp (either (Graph_ExpOp:$e Shifted), (Graph_ReciprocalOp Total))),
+  (Graph_MulOp $newE, (Graph_ReciprocalOp NewTotal))>;
+
+// s - log(sum(exp(s))), where s = x - m
+def ShiftOfLogSoftmax : Pattern<
+  (Graph_SubOp Shifted,
+    (Graph_LogOp (Graph_SumOp:$total (Graph_ExpOp $terms), $axes, $keepDims))),
+  [(Graph_ExpOp:$newE NewShifted), (Graph_SubOp $newS, (Graph_LogOp NewTotal))],
+  [(AreEqual $terms, $s), (IsLooseMaximum $m, $x, $total)]>;
+
+//===----------------------------------------------------------------------===//
+// Tests and logic
+//===----------------------------------------------------------------------===//
+
+def IsWidened
+    : Constraint<CPred<"isFloat($0) && isFloat($1) && isCopyOf($1, $0)">,
+                 "is a cast that loses nothing">;
+def IsTrue : Constraint<CPred<"matchPattern($0, m_One()) && "
+                              "getElementTypeOrSelf($0).isInteger(1)">, "is true">;
+def HaveSameShape : Constraint<CPred<"haveSameShape($0, $1)">,
+                               "have the same shape">;
+def HasStaticShape
+    : Constraint<CPred<"cast<ShapedType>($0.getType()).hasStaticShape()">,
+                 "has a static shape">;
+
+// x != x = is_nan(x)
+def NanByInequality : Pat<
+  (Graph_CompareOp $predicate, $x, $x), (Graph_IsNanOp $x),
+  [(Relates<"ne"> $predicate), (IsFloat $x)]>;
+
+// x == x = not is_nan(x)
+def NumberByEquality : Pat<
+  (Graph_CompareOp $predicate, $x, $x), (Graph_NotOp (Graph_IsNanOp $x)),
+  [(Relates<"eq"> $predicate), (IsFloat $x)]>;
+
+// a or a = a
+def OrWithItself : Pat<(Graph_OrOp $a, $a), (replaceWithValue $a)>;
+
+// a xor true = not a
+def NegationByXor : Pat<
+  (Graph_XorOp:$flipped $a, $c), (Graph_NotOp $a),
+  [(IsTrue $c), (HaveSameType $flipped, $a)]>;
+
+// (not c) ? a : b = c ? b : a
+def SelectByNegation : Pat<
+  (Graph_SelectOp (Graph_NotOp $c), $a, $b), (Graph_SelectOp $c, $b, $a)>;
+
+// widen(x) == -inf = x == -inf, and likewise for the other relations
+def InfinityOfWidened : Pat<
+  (Graph_CompareOp:$test $predicate, (Graph_CastOp:$wide $x), $c),
+  (Graph_CompareOp $predicate, $x, (Scalar<"-INFINITY"> $x)),
+  [(Is<"-INFINITY"> $c), (IsWidened $wide, $x), (HaveSameShape $test, $x)]>;
+
+// any(not a) = not all(a)
+def AnyByNegation : Pat<
+  (Graph_ReduceMaxOp (Graph_NotOp $a), $axes, $keepDims),
+  (Graph_NotOp (Graph_ReduceMinOp $a, $axes, $keepDims))>;
+
+// any(x != -inf) = not all(x == -inf)
+def AnyAboveInfinity : Pat<
+  (Graph_ReduceMaxOp (Graph_CompareOp $predicate, $x, $c), $axes, $keepDims),
+  (Graph_NotOp (Graph_ReduceMinOp (Graph_CompareOp (Relation<"eq">), $x, $c),
+                                  $axes, $keepDims)),
+  [(Relates<"ne"> $predicate), (Is<"-INFINITY"> $c)]>;
+
+// all(true) = true, as of an assertion about constants
+def AllOfTruth : Pat<
+  (Graph_ReduceMinOp:$all $a, $_, $_),
+  (NativeCodeCall<"ConstantOp::create($_builder, $_loc, DenseElementsAttr::get("
+                  "cast<ShapedType>($0.getType()), true))"> $all),
+  [(IsTrue $a), (HasStaticShape $all)]>;
