@@ -6,6 +6,8 @@ add_fuse_library(FuseFrontend
   LoopNest.cpp
   Passes.cpp
   ScalarOps.cpp
+  SimplifySizes.cpp
+  SizeReader.cpp
   TensorOps.cpp
   Tosa.cpp
 

@@ -48,6 +48,7 @@ static void addNormalizeStage(OpPassManager &manager,
   manager.addPass(createInlineGraphs());
   addForGraphFunctions(manager, [&](OpPassManager &functions) {
     functions.addPass(createTosaToGraph());
+    functions.addPass(createSimplifySizes());
     functions.addPass(createLinalgToGraph());
     // Folds rely on what ops need of their sizes, so that is checked first.
     functions.addPass(fgraph::createResolveShapes());

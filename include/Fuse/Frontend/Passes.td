@@ -21,6 +21,27 @@ def TosaToGraph : ToGraphPass<"fuse-tosa-to-graph"> {
   }];
 }
 
+def SimplifySizes : Pass<"fuse-simplify-sizes", "::mlir::func::FuncOp"> {
+  let summary = "Decides a producer's arithmetic on sizes, before linalg is raised";
+  let description = [{
+    Producers compute sizes in `i64` or `i32`, with a select for each case that
+    their framework allows: a negative size, a size of 1 that broadcasts. This
+    pass reads all of that as polynomials in the arguments' dimensions, takes the
+    function's assertions about them to its top, and writes each value once,
+    with all that those assertions imply. A size that is narrower than `index`
+    is checked to fit its type.
+
+    A broadcast of `n` elements to `n` then goes, whether it is written as the
+    index `n == 1 ? 0 : i` or as an `scf.if`. A function without linalg on
+    tensors stays as it is.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
 def LinalgToGraph : ToGraphPass<"fuse-linalg-to-graph"> {
   let summary = "Raises linalg on tensors to graph ops";
   let description = [{
