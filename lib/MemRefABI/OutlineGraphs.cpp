@@ -57,15 +57,15 @@ public:
       return failure();
     eraseDeadOps(host, [&](Operation *op) { facts.erase(op); });
     // Inner blocks come first, so their graphs still get copies of the rest.
-    WalkResult constants = host.walk(
-        [&](Block *block) -> WalkResult { return outlineConstants(*block); });
+    WalkResult shared = host.walk(
+        [&](Block *block) -> WalkResult { return outlineShared(*block); });
     eraseDeadOps(host);
-    return failure(constants.wasInterrupted());
+    return failure(shared.wasInterrupted());
   }
 
 private:
   /// What a graph gets its own copy of, wherever the host has it.
-  enum class Copied : uint8_t { No, AsConstant, AsSize };
+  enum class Copied : uint8_t { No, FromConstants, FromSizes };
   struct Facts {
     size_t position = 0;
     Copied copied = Copied::No;
@@ -85,12 +85,16 @@ private:
         isa<arith::ConstantOp>(op) && isGraphTensor(op->getResult(0).getType());
     bool isGraphValue = isGraphOp(op) && op->getNumResults() > 0;
     if ((isArithmetic || isTensorConstant || isGraphValue) &&
-        allOperands([](Copied copied) { return copied == Copied::AsConstant; }))
-      return Copied::AsConstant;
-    if (isDimension(op) || (isArithmetic && allOperands([](Copied copied) {
-                              return copied != Copied::No;
-                            })))
-      return Copied::AsSize;
+        allOperands(
+            [](Copied copied) { return copied == Copied::FromConstants; }))
+      return Copied::FromConstants;
+    // A product must see the zeros that it starts from, whatever their shape.
+    auto fill = dyn_cast<fgraph::BroadcastOp>(op);
+    bool isFill = fill && getCopied(fill.getInput()) == Copied::FromConstants;
+    if (isDimension(op) ||
+        ((isArithmetic || isFill) &&
+         allOperands([](Copied copied) { return copied != Copied::No; })))
+      return Copied::FromSizes;
     return Copied::No;
   }
 
@@ -99,12 +103,12 @@ private:
     bool readsRun = llvm::any_of(op->getOperands(), isFromRun);
     Copied copied = facts.at(op).copied;
     // A division may rely on an assertion of the run.
-    if (copied == Copied::AsSize)
+    if (copied == Copied::FromSizes)
       return readsRun || (run.hasAssertions && !isPure(op));
-    if (copied == Copied::AsConstant)
+    if (copied == Copied::FromConstants)
       return false;
     if (auto assertion = dyn_cast<cf::AssertOp>(op))
-      return getCopied(assertion.getArg()) == Copied::AsSize;
+      return getCopied(assertion.getArg()) == Copied::FromSizes;
     if (!isScalarArithmetic(op))
       return isGraphOp(op);
     return readsRun && llvm::all_of(op->getOperands(), [&](Value value) {
@@ -117,6 +121,8 @@ private:
   bool canOvertake(const Run &run, Operation *op) const {
     if (facts.at(op).copied != Copied::No)
       return true;
+    if (auto assertion = dyn_cast<cf::AssertOp>(op))
+      return !run.defines(assertion.getArg());
     if (op->hasTrait<OpTrait::IsTerminator>() || !isPure(op))
       return false;
     // An assertion may be what keeps a read within bounds.
@@ -160,14 +166,20 @@ private:
     return outline(run, OpBuilder::atBlockEnd(&block));
   }
 
-  /// Outlines the graph ops on constants alone whose results the host reads.
-  LogicalResult outlineConstants(Block &block) {
-    Run run;
-    for (Operation &op : block)
-      if (isGraphOp(&op) && facts.contains(&op) && isReadByHost(&op))
-        run.ops.insert(&op);
-    return run.ops.empty() ? success()
-                           : outline(run, OpBuilder(run.ops.front()));
+  /// Outlines the copied graph ops whose results the host reads too.
+  LogicalResult outlineShared(Block &block) {
+    // Those on constants alone can all run where the first does.
+    SmallVector<Run, 1> runs(1);
+    for (Operation &op : block) {
+      Copied copied = facts.lookup(&op).copied;
+      if (copied != Copied::No && isGraphOp(&op) && isReadByHost(&op))
+        (copied == Copied::FromConstants ? runs.front() : runs.emplace_back())
+            .ops.insert(&op);
+    }
+    for (const Run &run : llvm::reverse(runs))
+      if (!run.ops.empty() && failed(outline(run, OpBuilder(run.ops.front()))))
+        return failure();
+    return success();
   }
 
   /// The ops of the graph for `run`, in order.

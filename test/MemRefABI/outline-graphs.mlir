@@ -75,6 +75,36 @@ func.func @sizes(%x: !t) -> (!t, index) {
 
 // -----
 
+// The host's own assertions end no run, and a fill is copied like a constant.
+!t = tensor<?xf32>
+// CHECK-LABEL: func.func @fill(
+// CHECK: %[[ONES:.*]] = call @fill_graph_1(%arg0)
+// CHECK: scf.if
+// CHECK-NEXT: cf.assert %arg1
+// CHECK-NEXT: call @fill_graph_0(%arg0)
+// CHECK: scf.yield %[[ONES]]
+// CHECK: func.func @fill_graph_0
+// CHECK: fgraph.broadcast
+// CHECK-NEXT: fgraph.exp
+// CHECK-NEXT: fgraph.add
+func.func @fill(%x: !t, %c: i1) -> !t {
+  %c0 = arith.constant 0 : index
+  %one = fgraph.constant dense<1.0> : tensor<f32>
+  %n = tensor.dim %x, %c0 : !t
+  %ones = fgraph.broadcast %one [%n] : tensor<f32> -> !t
+  %r = scf.if %c -> !t {
+    %a = fgraph.exp %x : !t
+    cf.assert %c, "the host's"
+    %b = fgraph.add %a, %ones : !t
+    scf.yield %b : !t
+  } else {
+    scf.yield %ones : !t
+  }
+  return %r : !t
+}
+
+// -----
+
 // CHECK-LABEL: func.func private @scalars_graph_0(f32, index, index, index)
 // CHECK: %[[ABOVE:.*]] = arith.maxsi %arg2
 // CHECK: %[[BELOW:.*]] = arith.subi %[[ABOVE]], %arg2

@@ -25,9 +25,9 @@ def OutlineGraphs : Pass<"fuse-outline-graphs", "::mlir::ModuleOp"> {
   let summary = "Moves each run of graph ops into a function of a nested module";
   let description = [{
     A run lies in one block, at any depth of any function. It ends before an op
-    that needs one of its results or has an effect. It takes along the
-    assertions on its sizes, and copies of its constants and of its arithmetic on
-    dimensions. Its function is public in `module @fuse.graphs`, and the program
+    that needs one of its results or has an effect other than an assertion. It
+    takes along the assertions on its sizes, and copies of its constants, fills
+    and arithmetic on dimensions. Its function is public in `module @fuse.graphs`, and the program
     calls a declaration of the same name.
 
     The function takes only tensors. Where the declaration has a number, it has
