@@ -132,6 +132,9 @@ static FuseCall plan(FuseGraph *graph, const FuseOperand *inputs,
                    .state = loaded->state};
   if (graph->code.plan(&call) != FUSE_OK)
     fail(graph, call.message);
+  for (int64_t i = 0; i < graph->outputDimCount; ++i)
+    if (outputDims[i] < 0)
+      fail(graph, "the size of a result is not known before it is computed");
   return call;
 }
 
