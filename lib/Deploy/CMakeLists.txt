@@ -27,6 +27,8 @@ set(embedded ${archive} ${headers}/Deployed.h ${headers}/Runtime.h
 add_library(FuseEmbedded OBJECT Embedded.c)
 add_dependencies(FuseEmbedded FuseDeployedRuntime)
 set_source_files_properties(Embedded.c PROPERTIES OBJECT_DEPENDS "${embedded}")
+# ccache does not see the files that `.incbin` reads, and would keep old ones.
+set_target_properties(FuseEmbedded PROPERTIES C_COMPILER_LAUNCHER "")
 target_compile_options(FuseEmbedded PRIVATE ${plain_code})
 target_compile_definitions(FuseEmbedded PRIVATE
   FUSE_RUNTIME_ARCHIVE="${archive}"
