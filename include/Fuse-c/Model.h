@@ -97,15 +97,30 @@ typedef struct FuseTensor {
 } FuseTensor;
 
 /// Checks the inputs, whose data may be null, and writes every dimension of
-/// every output to `outputDims`.
+/// every output to `outputDims`. Those that depend on data are -1.
 FuseError *fuseModelPlan(const FuseModel *model, const FuseTensor *inputs,
                          size_t inputCount, int64_t *outputDims);
 
-/// Fills `outputs`, which must have the planned shapes and overlap nothing.
-/// `profile` is null, or a record for each kernel, to which the call adds.
+/// Fills `outputs`, which must have the planned shapes and overlap nothing. One
+/// whose shape depends on data must turn out to have the shape that it is
+/// given. `profile` is null, or a record for each kernel, to which the call
+/// adds.
 FuseError *fuseModelRun(const FuseModel *model, const FuseTensor *inputs,
                         size_t inputCount, const FuseTensor *outputs,
                         size_t outputCount, FuseKernelProfile *profile);
+
+/// The outputs of one call, and their memory. They outlive the model.
+typedef struct FuseOutputs FuseOutputs;
+
+/// As `fuseModelRun`, but into new memory, so no shape need be known before.
+/// `*outputs` is null on failure.
+FuseError *fuseModelRunAllocating(const FuseModel *model,
+                                  const FuseTensor *inputs, size_t inputCount,
+                                  FuseKernelProfile *profile,
+                                  FuseOutputs **outputs);
+const FuseTensor *fuseOutputsGetTensors(const FuseOutputs *outputs,
+                                        size_t *count);
+void fuseOutputsDestroy(FuseOutputs *outputs);
 
 size_t fuseModelGetKernelCount(const FuseModel *model);
 

@@ -41,6 +41,11 @@ struct FuseModel {
   std::vector<FusePort> inputs, outputs;
 };
 
+struct FuseOutputs {
+  std::vector<Tensor> owned;
+  std::vector<FuseTensor> tensors;
+};
+
 static FuseError *toC(llvm::Error error) {
   return error ? new FuseError{llvm::toString(std::move(error))} : nullptr;
 }
@@ -215,6 +220,31 @@ FuseError *fuseModelRun(const FuseModel *model, const FuseTensor *inputs,
   return toC(model->model->run(fromC(inputs, inputCount),
                                fromC(outputs, outputCount), profile));
 }
+
+FuseError *fuseModelRunAllocating(const FuseModel *model,
+                                  const FuseTensor *inputs, size_t inputCount,
+                                  FuseKernelProfile *profile,
+                                  FuseOutputs **outputs) {
+  *outputs = nullptr;
+  llvm::Expected<std::vector<Tensor>> results =
+      model->model->run(fromC(inputs, inputCount), profile);
+  if (!results)
+    return toC(results.takeError());
+  *outputs = new FuseOutputs{std::move(*results), {}};
+  for (const Tensor &tensor : (*outputs)->owned)
+    (*outputs)->tensors.push_back({tensor.type->name.begin(),
+                                   tensor.shape.size(), tensor.shape.data(),
+                                   tensor.buffer.data()});
+  return nullptr;
+}
+
+const FuseTensor *fuseOutputsGetTensors(const FuseOutputs *outputs,
+                                        size_t *count) {
+  *count = outputs->tensors.size();
+  return outputs->tensors.data();
+}
+
+void fuseOutputsDestroy(FuseOutputs *outputs) { delete outputs; }
 
 size_t fuseModelGetKernelCount(const FuseModel *model) {
   return model->model->getKernels().size();

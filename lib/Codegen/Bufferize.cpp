@@ -3,6 +3,7 @@
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Exec/IR/Functions.h"
 #include "Fuse/Dialect/Fuse/IR/Attributes.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "Simplify.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
@@ -31,7 +32,8 @@ static void allocateDestinations(func::FuncOp function) {
           rewriter, empty.getLoc(), empty.getType(), empty.getDynamicSizes());
     };
     for (OpOperand &use : llvm::make_early_inc_range(empty->getUses()))
-      if (isa<func::CallOp>(use.getOwner()) || isLibraryCall(use.getOwner()))
+      if (isa<func::CallOp>(use.getOwner()) || isLibraryCall(use.getOwner()) ||
+          (isa<tensor::InsertOp>(use.getOwner()) && fexec::isEntry(function)))
         use.set(allocate(use.getOwner()));
     if (!empty->use_empty())
       rewriter.replaceAllUsesWith(empty, allocate(empty));
@@ -40,7 +42,8 @@ static void allocateDestinations(func::FuncOp function) {
 }
 
 /// Whether `function` is an entry that needs no copy: a kernel's destinations
-/// are its own, and any other op writes only to a new allocation.
+/// are its own, and any other op writes only to a new allocation. So control
+/// flow only passes buffers on, and the memory plan keeps its iterations apart.
 static bool isInPlace(func::FuncOp function,
                       const bufferization::AnalysisState &state) {
   auto writesToOld = [&](OpOperand &operand) {
@@ -50,10 +53,10 @@ static bool isInPlace(func::FuncOp function,
              operand.get().hasOneUse());
   };
   return fexec::isEntry(function) &&
-         llvm::all_of(function.getOps(), [&](Operation &op) {
-           return isa<func::CallOp>(op) ||
-                  (op.getNumRegions() == 0 &&
-                   llvm::none_of(op.getOpOperands(), writesToOld));
+         llvm::all_of(getProgramOps(function.getBody()), [&](Operation *op) {
+           return isa<func::CallOp>(op) || passesValuesOn(op) ||
+                  (op->getNumRegions() == 0 &&
+                   llvm::none_of(op->getOpOperands(), writesToOld));
          });
 }
 
@@ -70,7 +73,8 @@ insertCopies(ModuleOp module,
       inPlace.insert(function);
   bufferization::OneShotBufferizationOptions others = options;
   others.opFilter.denyOperation([&](Operation *op) {
-    return inPlace.contains(op) || inPlace.contains(op->getParentOp());
+    return inPlace.contains(op) ||
+           inPlace.contains(op->getParentOfType<func::FuncOp>());
   });
   return bufferization::insertTensorCopies(module, others, state);
 }

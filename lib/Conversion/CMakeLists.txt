@@ -9,8 +9,10 @@ add_fuse_library(FuseConversion
   TensorToLinalg/Attention.cpp
   TensorToLinalg/Concat.cpp
   TensorToLinalg/Cumsum.cpp
+  TensorToLinalg/EntryOps.cpp
   TensorToLinalg/ForeignLinalg.cpp
   TensorToLinalg/KernelFunction.cpp
+  TensorToLinalg/KernelList.cpp
   TensorToLinalg/KernelLowering.cpp
   TensorToLinalg/LinalgBuilder.cpp
   TensorToLinalg/Lines.cpp
@@ -25,6 +27,7 @@ add_fuse_library(FuseConversion
   TensorToLinalg/Variants.cpp
   TensorToLinalg/Windows.cpp
   TensorToLLVM/CallingConvention.cpp
+  TensorToLLVM/Entries.cpp
   TensorToLLVM/TensorToLLVM.cpp
 
   LINK_LIBS

@@ -4,6 +4,7 @@
 
 #include "Fuse/Runtime/BFloat16.h"
 #include "Fuse/Runtime/DNNL.h"
+#include "Fuse/Runtime/Heap.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
@@ -67,6 +68,10 @@ static Error linkLibraries(orc::LLJIT &jit) {
         orc::ExecutorSymbolDef::fromPtr(function, JITSymbolFlags::Exported);
   };
   define("fuseLaunch", fuseLaunch);
+  define("fuseReserve", fuseReserve);
+  define("fuseLaunchWithHeap", fuseLaunchWithHeap);
+  define("fuseHandOver", fuseHandOver);
+  define("fuseReturnHeap", fuseReturnHeap);
   define("fuseDnnlPlan", fuseDnnlPlan);
   define("fuseDnnlRun", fuseDnnlRun);
   define("__truncsfbf2", fuseFloatToBFloat16);

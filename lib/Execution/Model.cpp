@@ -223,8 +223,24 @@ Expected<SmallVector<int64_t>> Model::plan(ArrayRef<TensorRef> given) const {
   return SmallVector<int64_t>(ArrayRef(call.outputSizes));
 }
 
-Error Model::run(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
-                 FuseKernelProfile *profile) const {
+static bool dependsOnData(ArrayRef<int64_t> planned) {
+  return llvm::is_contained(planned, -1);
+}
+
+static Error checkOutput(const Port &port, const TensorRef &tensor,
+                         ArrayRef<int64_t> shape) {
+  if (tensor.type != port.type->name || tensor.shape != shape)
+    return createStringError(
+        formatv("the output '{0}' must be {1}{2} in this call", port.name,
+                port.type->name, formatShape(shape)));
+  return checkData(port, "output", tensor);
+}
+
+/// Ignores the `results` whose shapes depend on data. If there are any,
+/// `handedOver` gets a tensor for each output, and only those have a type.
+Error Model::execute(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
+                     FuseKernelProfile *profile,
+                     std::vector<Tensor> &handedOver) const {
   Call call;
   if (Error error = plan(given, call))
     return error;
@@ -233,7 +249,7 @@ Error Model::run(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
         "these shapes run other kernels than the report's; "
         "to profile them, compile with --shape");
   if (call.variant)
-    return call.variant->run(given, results);
+    return call.variant->execute(given, results, nullptr, handedOver);
   if (Error error =
           checkCount("output", results.size(), program.outputs.size()))
     return error;
@@ -244,16 +260,17 @@ Error Model::run(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
       return error;
     inputData.push_back(tensor.data);
   }
-  SmallVector<void *> outputData;
+  SmallVector<void *> outputData, allocated(results.size());
   ArrayRef<int64_t> sizes = call.outputSizes;
-  for (auto [port, tensor] : llvm::zip_equal(program.outputs, results)) {
+  for (auto [port, tensor, place] :
+       llvm::zip_equal(program.outputs, results, allocated)) {
     ArrayRef<int64_t> shape = sizes.take_front(port.shape.size());
     sizes = sizes.drop_front(shape.size());
-    if (tensor.type != port.type->name || tensor.shape != shape)
-      return createStringError(
-          formatv("the output '{0}' must be {1}{2} in this call", port.name,
-                  port.type->name, formatShape(shape)));
-    if (Error error = checkData(port, "output", tensor))
+    if (dependsOnData(shape)) {
+      outputData.push_back(static_cast<void *>(&place));
+      continue;
+    }
+    if (Error error = checkOutput(port, tensor, shape))
       return error;
     outputData.push_back(tensor.data);
   }
@@ -273,23 +290,58 @@ Error Model::run(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
   fuseReturnWorkspace(state, workspace);
   if (status != FUSE_OK)
     return createStringError(StringRef(call.message));
+
+  sizes = call.outputSizes;
+  for (auto [position, port] : llvm::enumerate(program.outputs)) {
+    ArrayRef<int64_t> shape = sizes.take_front(port.shape.size());
+    sizes = sizes.drop_front(shape.size());
+    if (!allocated[position])
+      continue;
+    handedOver.resize(results.size());
+    // The count overflows only for an empty tensor.
+    handedOver[position] = {
+        port.type, SmallVector<int64_t>(shape),
+        Buffer::adopt(allocated[position],
+                      countBytes(*port.type, shape).value_or(0))};
+  }
   return Error::success();
 }
 
-Expected<std::vector<Tensor>> Model::run(ArrayRef<TensorRef> given) const {
+Error Model::run(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
+                 FuseKernelProfile *profile) const {
+  std::vector<Tensor> handedOver;
+  if (Error error = execute(given, results, profile, handedOver))
+    return error;
+  for (auto [port, result, tensor] :
+       llvm::zip(program.outputs, results, handedOver)) {
+    if (!tensor.type)
+      continue;
+    if (Error error = checkOutput(port, result, tensor.shape))
+      return error;
+    llvm::copy(StringRef(tensor.buffer), static_cast<char *>(result.data));
+  }
+  return Error::success();
+}
+
+Expected<std::vector<Tensor>> Model::run(ArrayRef<TensorRef> given,
+                                         FuseKernelProfile *profile) const {
   Expected<SmallVector<int64_t>> planned = plan(given);
   if (!planned)
     return planned.takeError();
-  std::vector<Tensor> results(program.outputs.size());
+  std::vector<Tensor> results(program.outputs.size()), handedOver;
   ArrayRef<int64_t> sizes = *planned;
   for (auto [port, result] : llvm::zip_equal(program.outputs, results)) {
-    if (Error error =
-            Tensor::allocate(*port.type, sizes.take_front(port.shape.size()))
-                .moveInto(result))
+    ArrayRef<int64_t> shape = sizes.take_front(port.shape.size());
+    sizes = sizes.drop_front(shape.size());
+    if (dependsOnData(shape))
+      continue;
+    if (Error error = Tensor::allocate(*port.type, shape).moveInto(result))
       return error;
-    sizes = sizes.drop_front(port.shape.size());
   }
-  if (Error error = run(given, getRefs(results)))
+  if (Error error = execute(given, getRefs(results), profile, handedOver))
     return error;
+  for (auto [result, tensor] : llvm::zip(results, handedOver))
+    if (tensor.type)
+      result = std::move(tensor);
   return results;
 }

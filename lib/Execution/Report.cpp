@@ -2,6 +2,7 @@
 
 #include "Fuse/Execution/Report.h"
 
+#include "Fuse/Support/ControlFlow.h"
 #include "Fuse/Support/Provenance.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -206,7 +207,9 @@ std::string Picture::getSourceName(Value value) {
   if (!isa<TensorType>(value.getType()))
     return {};
   if (auto argument = dyn_cast<BlockArgument>(value))
-    return "input " + model.getInputs()[argument.getArgNumber()].name;
+    return isControlFlow(argument.getOwner()->getParentOp())
+               ? ""
+               : "input " + model.getInputs()[argument.getArgNumber()].name;
   SmallVector<std::string> nodes = getSourceNodes(value.getLoc());
   if (nodes.empty() || value.getDefiningOp()->hasTrait<OpTrait::ConstantLike>())
     return {};
@@ -214,7 +217,8 @@ std::string Picture::getSourceName(Value value) {
 }
 
 void Picture::connectNodes(func::FuncOp source) {
-  for (Operation &op : source.front())
+  SmallVector<Operation *> ops = getProgramOps(source.getBody());
+  for (Operation &op : llvm::make_pointee_range(ops))
     for (OpOperand &operand : op.getOpOperands()) {
       std::string from = getSourceName(operand.get()), to;
       if (isa<func::ReturnOp>(op))

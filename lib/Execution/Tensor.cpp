@@ -19,11 +19,26 @@ static_assert(llvm::endianness::native == llvm::endianness::little);
 
 Expected<Buffer> Buffer::allocate(int64_t bytes, const Twine &purpose) {
   Buffer buffer;
-  buffer.memory = {static_cast<char *>(fuseAllocate(bytes)), Release{bytes}};
+  buffer.memory = {static_cast<char *>(fuseAllocate(bytes)),
+                   Release{bytes, /*isAdopted=*/false}};
   if (!buffer.memory)
     return createStringError("cannot allocate " + Twine(bytes) + " bytes for " +
                              purpose);
   return buffer;
+}
+
+Buffer Buffer::adopt(void *data, int64_t bytes) {
+  Buffer buffer;
+  buffer.memory = {static_cast<char *>(data),
+                   Release{bytes, /*isAdopted=*/true}};
+  return buffer;
+}
+
+void Buffer::Release::operator()(char *data) const {
+  if (isAdopted)
+    std::free(data);
+  else
+    fuseRelease(data, bytes);
 }
 
 ArrayRef<ElementType> ElementType::all() {

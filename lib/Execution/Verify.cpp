@@ -12,6 +12,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -188,7 +189,9 @@ static SmallVector<Value> getParents(Value value) {
   Operation *op = value.getDefiningOp();
   if (!op)
     return {};
-  return llvm::filter_to_vector(op->getOperands(), [](Value operand) {
+  SetVector<Value> operands(llvm::from_range, op->getOperands());
+  getUsedValuesDefinedAbove(op->getRegions(), operands);
+  return llvm::filter_to_vector<6>(operands, [](Value operand) {
     return isa<RankedTensorType>(operand.getType()) && isa<OpResult>(operand) &&
            !operand.getDefiningOp()->hasTrait<OpTrait::ConstantLike>();
   });

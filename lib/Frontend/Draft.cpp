@@ -93,6 +93,13 @@ Value Draft::read(Value tensor) {
   return wrap(tensor);
 }
 
+Value Draft::readScalar(Value scalar) {
+  if (!accepts(scalar.getType()))
+    return {};
+  return tensor::FromElementsOp::create(
+      builder, loc, RankedTensorType::get({}, scalar.getType()), scalar);
+}
+
 bool fuse::isSizeOfKnownAxis(Operation *op) {
   auto dim = dyn_cast_if_present<tensor::DimOp>(op);
   if (!dim)

@@ -33,6 +33,8 @@ public:
 
   /// An operand of the source op, with every size static that is known.
   Value read(Value tensor);
+  /// A number that only the running program has, as a tensor of rank 0.
+  Value readScalar(Value scalar);
   /// An integer of the source IR.
   Size readSize(OpFoldResult size);
   SymbolicShape readSizes(ArrayRef<OpFoldResult> given);

@@ -82,6 +82,14 @@ Value LoopNest::keepEffects(Draft &graph, Value result) const {
                       graph.like(result, 0));
 }
 
+bool fuse::isOpaqueScalar(Value scalar) {
+  Operation *op = scalar.getDefiningOp();
+  return scalar.getType().isIntOrFloat() &&
+         (!op || (!isa<tensor::ExtractOp>(op) &&
+                  !isa_and_present<arith::ArithDialect, math::MathDialect>(
+                      op->getDialect())));
+}
+
 Value fuse::readTensorOrScalar(Draft &graph, Value value) {
   if (isa<ShapedType>(value.getType()))
     return graph.read(value);
@@ -110,6 +118,8 @@ Value Tabulator::compute(Value scalar) {
     return operand->isCarried
                ? graph.fail("it is no sum, maximum or minimum of terms")
                : read(*operand);
+  if (isOpaqueScalar(scalar) && scalar.getParentBlock() != nest.body)
+    return graph.readScalar(scalar);
   Operation *op = scalar.getDefiningOp();
   if (auto lookup = dyn_cast_if_present<tensor::ExtractOp>(op))
     return extract(lookup);

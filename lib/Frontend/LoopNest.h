@@ -64,6 +64,10 @@ private:
   DenseMap<Value, Value> tensors;
 };
 
+/// Whether the graph has no way to compute `scalar` again, as for an argument
+/// or the result of a loop.
+bool isOpaqueScalar(Value scalar);
+
 /// `value` as a tensor, which for a scalar has rank 0.
 Value readTensorOrScalar(Draft &graph, Value value);
 

@@ -44,6 +44,11 @@ static bool isLinalgOp(Operation *op) {
                        arith::ArithDialect, math::MathDialect>(
           op->getDialect()))
     return false;
+  // This is how a scalar enters the graph.
+  if (auto wrapped = dyn_cast<tensor::FromElementsOp>(op);
+      wrapped && wrapped.getType().getRank() == 0 &&
+      isOpaqueScalar(wrapped.getElements().front()))
+    return false;
   // A shape is read as a list of sizes.
   if (isa<tensor::FromElementsOp>(op))
     return llvm::any_of(op->getUses(), [](OpOperand &use) {

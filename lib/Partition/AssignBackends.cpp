@@ -5,6 +5,7 @@
 #include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "Fuse/Partition/Passes.h"
 #include "Fuse/Runtime/Runtime.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "Split.h"
 #include "Tuning.h"
 #include "llvm/ADT/StringExtras.h"
@@ -152,8 +153,10 @@ struct AssignBackends : fuse::impl::AssignBackendsBase<AssignBackends> {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       if (!function.isPublic())
         continue;
-      for (KernelOp kernel : llvm::to_vector(function.getOps<KernelOp>()))
-        if (!kernel->hasAttr(ftensor::kConstantAttr) &&
+      for (Operation *op : llvm::filter_to_vector(
+               getProgramOps(function.getBody()), llvm::IsaPred<KernelOp>))
+        if (auto kernel = cast<KernelOp>(op);
+            !kernel->hasAttr(ftensor::kConstantAttr) &&
             !kernel->hasAttr(kBackendAttr) && !ftensor::getStrategy(kernel))
           if (llvm::Error error = chooser.assign(kernel, backends))
             return error;

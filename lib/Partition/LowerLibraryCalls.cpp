@@ -3,6 +3,7 @@
 #include "Fuse/Dialect/Exec/IR/ExecOps.h"
 #include "Fuse/Partition/Backend.h"
 #include "Fuse/Partition/Passes.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::fuse {
@@ -18,18 +19,20 @@ struct LowerLibraryCalls
     : fuse::impl::LowerLibraryCallsBase<LowerLibraryCalls> {
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
-    SmallVector<Operation *> calls;
-    for (Operation &op : getOperation().getOps())
-      if (isLibraryCall(&op))
-        calls.push_back(&op);
+    auto calls = llvm::filter_to_vector(getProgramOps(getOperation().getBody()),
+                                        isLibraryCall);
     if (calls.empty())
       return markAllAnalysesPreserved();
 
     for (Operation *call : calls) {
       rewriter.setInsertionPoint(call);
+      Attribute record = call->getAttr(fexec::kRecordAttr);
+      Operation *next = call->getNextNode();
       const Backend *backend = Backends::lookup(call);
       if (!backend || failed(backend->lowerCall(rewriter, call)))
         return signalPassFailure();
+      if (record && isa_and_present<fexec::InvokeOp>(next->getPrevNode()))
+        next->getPrevNode()->setAttr(fexec::kRecordAttr, record);
     }
     // The ops that described the calls.
     (void)runRegionDCE(rewriter, getOperation()->getRegions());

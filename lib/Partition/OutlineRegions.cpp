@@ -3,6 +3,7 @@
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "Fuse/Partition/Backend.h"
 #include "Fuse/Partition/Passes.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/EquivalenceClasses.h"
@@ -31,10 +32,14 @@ namespace {
 class Regions {
 public:
   explicit Regions(Block &block) : block(block) {
-    for (KernelOp kernel : block.getOps<KernelOp>()) {
-      if (kernel->hasAttr(kBackendAttr)) {
+    size_t stretch = 0;
+    for (Operation &op : block) {
+      stretch += isControlFlow(&op) || isa<tensor::ExtractOp>(op);
+      if (auto kernel = dyn_cast<KernelOp>(op);
+          kernel && kernel->hasAttr(kBackendAttr)) {
         kernels.push_back(kernel);
         classes.insert(kernel);
+        stretches[kernel] = stretch;
       }
     }
     // A merge may take in the very kernel that kept two others apart.
@@ -58,6 +63,7 @@ private:
   bool merge(Operation *producer, Operation *consumer) {
     if (!producer || !classes.contains(producer) ||
         producer->getAttr(kBackendAttr) != consumer->getAttr(kBackendAttr) ||
+        stretches.lookup(producer) != stretches.lookup(consumer) ||
         classes.isEquivalent(producer, consumer) ||
         hasDetour(producer, consumer))
       return false;
@@ -97,6 +103,9 @@ private:
   Block &block;
   SmallVector<KernelOp> kernels;
   llvm::EquivalenceClasses<Operation *> classes;
+  /// How many reads of data and ops of control flow precede each kernel. Checks
+  /// follow those, and no region may move a kernel past its checks.
+  DenseMap<Operation *, size_t> stretches;
 };
 
 /// Moves one region's kernels to a function, and calls that in their place.
@@ -195,7 +204,11 @@ struct OutlineRegions : fuse::impl::OutlineRegionsBase<OutlineRegions> {
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     for (auto entry : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
-      for (Block &block : entry.getBody()) {
+      SetVector<Block *> blocks;
+      for (Operation *op : getProgramOps(entry.getBody()))
+        blocks.insert(op->getBlock());
+      // Inner blocks come first, since dead control flow is erased.
+      for (Block &block : llvm::make_pointee_range(llvm::reverse(blocks))) {
         SmallVector<SmallVector<KernelOp>> regions = Regions(block).list();
         if (regions.empty())
           continue;

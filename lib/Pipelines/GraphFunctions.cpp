@@ -3,11 +3,13 @@
 
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Pipelines/Passes.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "Fuse/Support/UsesTensors.h"
 #include "mlir/Analysis/CallGraph.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Inliner.h"
@@ -26,9 +28,9 @@ using fuse::usesTensors;
 
 static bool isPlainArithmetic(func::FuncOp function) {
   WalkResult search = function.walk([](Operation *op) {
-    bool isPlain = isa<cf::AssertOp>(op) ||
-                   isa_and_present<arith::ArithDialect, func::FuncDialect>(
-                       op->getDialect());
+    bool isPlain = isa<cf::AssertOp>(op) || fuse::passesValuesOn(op) ||
+                   isa_and_present<arith::ArithDialect, func::FuncDialect,
+                                   math::MathDialect>(op->getDialect());
     return isPlain ? WalkResult::advance() : WalkResult::interrupt();
   });
   return !search.wasInterrupted();
@@ -37,6 +39,8 @@ static bool isPlainArithmetic(func::FuncOp function) {
 namespace {
 class InlineGraphs : public fuse::impl::InlineGraphsBase<InlineGraphs> {
 public:
+  using Base::Base;
+
   void runOnOperation() override {
     // Callees come before their callers, and recursion stays a call.
     DenseSet<Operation *> inlinable;
@@ -50,16 +54,30 @@ public:
           dyn_cast<func::FuncOp>(node->getCallableRegion()->getParentOp());
       if (!function || !(usesTensors(function) || isPlainArithmetic(function)))
         continue;
-      if (usesTensors(function))
+      if (all || usesTensors(function))
         inlineCalls(function, inlinable, inlined);
       inlinable.insert(function);
     }
     for (func::FuncOp callee : inlined)
       if (callee.isPrivate() && callee.symbolKnownUseEmpty(getOperation()))
         callee.erase();
+    if (all && failed(checkNoCallIsLeft()))
+      signalPassFailure();
   }
 
 private:
+  LogicalResult checkNoCallIsLeft() {
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      for (Operation *op : fuse::getProgramOps(function.getBody()))
+        if (auto call = dyn_cast<func::CallOp>(op); call && function.isPublic())
+          return emitError(call.getLoc(), "Fuse cannot compile the call of @")
+                 << call.getCallee()
+                 << ": its own ABI inlines every callee, which must be one "
+                    "block on tensors and scalars that does not recurse. Use "
+                    "abi=memref, which keeps the call";
+    return success();
+  }
+
   void inlineCalls(func::FuncOp caller, const DenseSet<Operation *> &inlinable,
                    SetVector<func::FuncOp> &inlined) {
     InlinerInterface dialects(&getContext());

@@ -93,6 +93,7 @@ static void addPartitionStage(OpPassManager &manager,
                               const PipelineOptions &options) {
   manager.addPass(createChooseTarget({options.cpu}));
   // From here on, Fuse compiles the whole module.
+  manager.addPass(createInlineGraphs({/*all=*/true}));
   manager.addPass(createSymbolDCEPass());
   manager.addNestedPass<func::FuncOp>(createExplainUnconverted());
   bool all = options.offload == Offload::All;

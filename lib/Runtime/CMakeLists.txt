@@ -9,6 +9,7 @@ add_library(FuseRuntime STATIC
   Detach.c
   Features.c
   Graph.c
+  Heap.c
   Launch.c
   Memory.c
   Pool.c

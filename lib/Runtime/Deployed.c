@@ -129,12 +129,23 @@ static const char *checkData(const FuseDeployedPort *port, const char *role,
               port->name);
 }
 
+static bool dependsOnData(const FuseDeployedPort *port,
+                          const int64_t *planned) {
+  for (size_t axis = 0; axis < port->rank; ++axis)
+    if (planned[axis] == -1)
+      return true;
+  return false;
+}
+
 /// Gives an output its planned dimensions, unless it has memory for others.
 static const char *planOutput(const FuseDeployedPort *port, void *outputs,
                               const int64_t *planned) {
   int64_t *dims = getDims(port, outputs);
-  if (!getData(port, outputs))
+  if (!getData(port, outputs)) {
     memcpy(dims, planned, port->rank * sizeof *dims);
+    if (dependsOnData(port, planned))
+      return NULL;
+  }
   return checkDims(port, "output", dims, planned);
 }
 
@@ -163,17 +174,45 @@ static const char *plan(const FuseDeployed *model, const void *inputs,
   return why;
 }
 
-/// The caller's memory for an output, or else new memory.
+/// Where one output goes.
+typedef struct Destination {
+  /// Its part of the call's `outputDims`.
+  const int64_t *dims;
+  /// New memory, which becomes the caller's or is freed.
+  void *allocated;
+  bool isHandedOver;
+} Destination;
+
+/// What `run` takes for an output: the caller's memory, new memory, or a place
+/// for the address of what it allocates itself.
 static const char *provideOutput(const FuseDeployedPort *port,
-                                 const void *outputs, void **data) {
+                                 const void *outputs, Destination *destination,
+                                 void **data) {
   *data = getData(port, outputs);
+  const char *why = *data ? checkData(port, "output", outputs) : NULL;
+  if (destination->isHandedOver)
+    *data = (void *)&destination->allocated;
   if (*data)
-    return checkData(port, "output", outputs);
-  int64_t bytes = countBytes(port, getDims(port, outputs));
-  if (bytes == 0 || posix_memalign(data, FUSE_ALIGNMENT, bytes) == 0)
+    return why;
+  int64_t bytes = countBytes(port, destination->dims);
+  if (bytes != 0 && posix_memalign(data, FUSE_ALIGNMENT, bytes) != 0)
+    return fail("cannot allocate %" PRId64 " bytes for the output '%s'", bytes,
+                port->name);
+  destination->allocated = *data;
+  return NULL;
+}
+
+/// Copies what `run` has allocated to the caller's memory, if it gave any.
+static const char *copyOutput(const FuseDeployedPort *port, const void *outputs,
+                              const Destination *destination) {
+  void *data = getData(port, outputs);
+  if (!data || !destination->isHandedOver)
     return NULL;
-  return fail("cannot allocate %" PRId64 " bytes for the output '%s'", bytes,
-              port->name);
+  const char *why =
+      checkDims(port, "output", getDims(port, outputs), destination->dims);
+  if (!why)
+    memcpy(data, destination->allocated, countBytes(port, destination->dims));
+  return why;
 }
 
 static const char *execute(const FuseDeployed *model, FuseCall *call) {
@@ -199,22 +238,32 @@ static const char *run(const FuseDeployed *model, const void *inputs,
     inputData[i] = getData(&code->inputs.list[i], inputs);
     why = checkData(&code->inputs.list[i], "input", inputs);
   }
+  const FuseDeployedPort *ports = code->outputs.list;
   void *outputData[code->outputs.count + 1];
+  Destination destinations[code->outputs.count + 1];
   size_t provided = 0;
-  for (; !why && provided < code->outputs.count; ++provided)
-    why = provideOutput(&code->outputs.list[provided], outputs,
+  for (const int64_t *dims = call.outputDims;
+       !why && provided < code->outputs.count; dims += ports[provided++].rank) {
+    destinations[provided] =
+        (Destination){dims, NULL, dependsOnData(&ports[provided], dims)};
+    why = provideOutput(&ports[provided], outputs, &destinations[provided],
                         &outputData[provided]);
+  }
   call.inputs = inputData;
   call.outputs = outputData;
   if (!why)
     why = execute(model, &call);
+  for (size_t i = 0; !why && i < provided; ++i)
+    why = copyOutput(&ports[i], outputs, &destinations[i]);
 
   for (size_t i = 0; i < provided; ++i) {
-    const FuseDeployedPort *port = &code->outputs.list[i];
-    if (!why)
-      setData(port, outputs, outputData[i]);
-    else if (!getData(port, outputs))
-      free(outputData[i]);
+    if (why || getData(&ports[i], outputs)) {
+      free(destinations[i].allocated);
+      continue;
+    }
+    setData(&ports[i], outputs, destinations[i].allocated);
+    memcpy(getDims(&ports[i], outputs), destinations[i].dims,
+           ports[i].rank * sizeof(int64_t));
   }
   return why;
 }

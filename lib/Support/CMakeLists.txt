@@ -10,6 +10,7 @@ endforeach()
 configure_file(PdllSetup.h.in PdllSetup.h @ONLY)
 
 add_fuse_library(FuseSupport
+  ControlFlow.cpp
   Limits.cpp
   LinalgLoops.cpp
   OutputFiles.cpp

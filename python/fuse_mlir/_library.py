@@ -34,6 +34,15 @@ class FusePort(ctypes.Structure):
     )
 
 
+class FuseTensor(ctypes.Structure):
+    _fields_ = (
+        ("type", c_char_p),
+        ("rank", c_size_t),
+        ("dims", POINTER(c_int64)),
+        ("data", c_void_p),
+    )
+
+
 class FuseSnapshot(ctypes.Structure):
     _fields_ = (
         ("image", c_void_p),
@@ -47,7 +56,7 @@ class FuseKernelProfile(ctypes.Structure):
     _fields_ = (("seconds", c_double), ("flops", c_int64), ("bytes", c_int64))
 
 
-# The result, then the parameters. Opaque handles and FuseTensor arrays are void pointers.
+# The result, then the parameters. Opaque handles and arrays of inputs are void pointers.
 _COMPILE = (POINTER(FuseOption), c_size_t, POINTER(c_void_p))
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "fuseGetApiVersion": (c_int32,),
@@ -66,6 +75,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "fuseModelFindInput": (c_void_p, c_void_p, c_char_p, POINTER(c_size_t)),
     "fuseModelPlan": (c_void_p, c_void_p, c_void_p, c_size_t, POINTER(c_int64)),
     "fuseModelRun": (c_void_p, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p),
+    "fuseModelRunAllocating": (c_void_p, c_void_p, c_void_p, c_size_t, c_void_p, POINTER(c_void_p)),
+    "fuseOutputsGetTensors": (POINTER(FuseTensor), c_void_p, POINTER(c_size_t)),
+    "fuseOutputsDestroy": (None, c_void_p),
     "fuseModelGetKernelCount": (c_size_t, c_void_p),
     "fuseModelGetReport": (c_void_p, c_void_p),
     "fuseStringDestroy": (None, c_void_p),

@@ -129,10 +129,10 @@ def _allocate(dtype: np.dtype[Any], shape: tuple[int, ...], size: int) -> Array:
 
 
 def _view(address: int, size: int, owner: object) -> memoryview:
-    """Read-only bytes that keep `owner` alive."""
+    """Bytes that keep `owner` alive."""
     memory: Any = (ctypes.c_ubyte * size).from_address(address)
     memory.owner = owner
-    return memoryview(memory).toreadonly()
+    return memoryview(memory)
 
 
 class _Tensors:
@@ -162,6 +162,7 @@ class _Plan:
     inputs: _Tensors
     outputs: _Tensors
     allocations: list[tuple[np.dtype[Any], tuple[int, ...], int]]
+    depends_on_data: bool
 
 
 class Model:
@@ -212,7 +213,7 @@ class Model:
         check(self._library.fuseModelGetSnapshot(self._handle, snapshot))
         image = ctypes.string_at(snapshot.image, snapshot.imageBytes)
         self._library.fuseStringDestroy(snapshot.image)
-        weights = _view(snapshot.weights, snapshot.weightsBytes, owner=self)
+        weights = _view(snapshot.weights, snapshot.weightsBytes, owner=self).toreadonly()
         in_place = int(protocol) >= 5
         return _restore, (image, pickle.PickleBuffer(weights) if in_place else bytes(weights))
 
@@ -229,6 +230,8 @@ class Model:
         inputs = [_dense(name, feeds[name]) for name in self._names]
         layouts = tuple([(array.dtype, array.shape) for array in inputs])
         plan = self._plans.get(layouts) or self._plan(layouts)
+        if plan.depends_on_data:
+            return self._run_allocating(plan.inputs.pack(inputs), profile)
         try:
             outputs = [_allocate(*allocation) for allocation in plan.allocations]
         except (MemoryError, ValueError) as error:
@@ -239,6 +242,20 @@ class Model:
                 self._handle, given, len(inputs), results, len(outputs), profile
             )
         )
+        return outputs
+
+    def _run_allocating(self, given: bytes, profile: object) -> list[Array]:
+        """The arrays share the library's memory, which goes with the last of them."""
+        handle, count = ctypes.c_void_p(), ctypes.c_size_t()
+        run = self._library.fuseModelRunAllocating
+        check(run(self._handle, given, len(self.inputs), profile, handle))
+        weakref.finalize(handle, self._library.fuseOutputsDestroy, handle.value).atexit = False
+        tensors = self._library.fuseOutputsGetTensors(handle, count)[: count.value]
+        outputs = []
+        for port, tensor in zip(self.outputs, tensors, strict=True):
+            dtype, shape = _dtype(port), tensor.dims[: tensor.rank]
+            memory = _view(tensor.data, math.prod(shape) * dtype.itemsize, owner=handle)
+            outputs.append(np.ndarray(shape, dtype, memory))
         return outputs
 
     def _check_names(self, feeds: Mapping[str, ArrayLike]) -> None:
@@ -262,7 +279,7 @@ class Model:
         ]
         if len(self._plans) >= _MAX_PLANS:
             self._plans.clear()
-        plan = self._plans[layouts] = _Plan(inputs, _Tensors(results), allocations)
+        plan = self._plans[layouts] = _Plan(inputs, _Tensors(results), allocations, -1 in dims[:])
         return plan
 
 

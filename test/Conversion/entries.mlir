@@ -13,9 +13,25 @@ func.func @main(%x: tensor<?xi1> {fuse.name = "x", fuse.dims = ["n"]}, %y: tenso
 
 // -----
 
-// expected-error @below {{'arg0' of @main is 'f32', not a ranked tensor of numbers}}
-func.func @main(%x: f32) {
-  return
+// Scalars become tensors of rank 0, and control flow passes on storage types.
+// CHECK-LABEL: func @scalars(%arg0: tensor<i8>, %arg1: tensor<i64>, %arg2: tensor<4xi8>) -> tensor<i8>
+// CHECK:       %[[BYTE:.+]] = tensor.extract %arg0[]
+// CHECK:       %[[FLAG:.+]] = arith.cmpi ne, %[[BYTE]]
+// CHECK:       %[[CHOSEN:.+]] = scf.if %[[FLAG]] -> (tensor<4xi8>)
+// CHECK:       cf.assert %{{.+}}, "arith.remui divides by 0"
+// CHECK:       tensor.extract %[[CHOSEN]]
+// CHECK:       tensor.insert %{{.+}} into %{{.+}}[] : tensor<i8>
+func.func @scalars(%flag: i1, %n: index, %x: tensor<4xi1>) -> i1 {
+  %chosen = scf.if %flag -> tensor<4xi1> {
+    scf.yield %x : tensor<4xi1>
+  } else {
+    %none = arith.constant dense<false> : tensor<4xi1>
+    scf.yield %none : tensor<4xi1>
+  }
+  %three = arith.constant 3 : index
+  %i = arith.remui %three, %n : index
+  %y = tensor.extract %chosen[%i] : tensor<4xi1>
+  return %y : i1
 }
 
 // -----

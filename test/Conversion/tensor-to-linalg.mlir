@@ -39,7 +39,7 @@ func.func @foreign_op(%x: tensor<4xf32>) -> tensor<4xf32> {
 
 // -----
 
-// expected-error @below {{'arg0' of @scalar is 'f32', not a ranked tensor of numbers}}
-func.func @scalar(%x: f32) -> f32 {
-  return %x : f32
+// expected-error @below {{'arg0' of @vector is 'vector<2xf32>', not a number or a ranked tensor of numbers}}
+func.func @vector(%x: vector<2xf32>) -> vector<2xf32> {
+  return %x : vector<2xf32>
 }

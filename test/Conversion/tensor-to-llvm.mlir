@@ -43,10 +43,36 @@ func.func @main(%x: tensor<f32>) attributes {fexec.entry} {
 
 // -----
 
-// expected-error @below {{an entry must have one block}}
-func.func @main() attributes {fexec.entry} {
+// `plan` ends where data is first read, and `run` gives its heap back on every path.
+// CHECK-LABEL: llvm.func @fuse_late_plan
+// CHECK-NOT:     llvm.call
+// CHECK:         llvm.mlir.constant(-1 : i64)
+// CHECK-NOT:     llvm.call
+// CHECK-LABEL: llvm.func @fuse_late_run
+// CHECK:         llvm.call @fuseReserve
+// CHECK:         llvm.call @fuseHandOver
+// CHECK-COUNT-4: llvm.call @fuseReturnHeap
+func.func @late(%count: memref<i64>) attributes {fexec.entry} {
+  %zero = arith.constant 0 : index
+  %workspace = fexec.workspace %zero scratch %zero : memref<?xi8>
+  %loaded = memref.load %count[] : memref<i64>
+  %n = arith.index_cast %loaded : i64 to index
   cf.br ^next
 ^next:
+  %memory = fexec.reserve %n in 0 : memref<?xi8>
+  fexec.hand_over 0 from 0 [%n]
+  return
+}
+
+// -----
+
+func.func @main() attributes {fexec.entry} {
+  %n = arith.constant 0 : index
+  %workspace = fexec.workspace %n scratch %n : memref<?xi8>
+  cf.br ^next
+^next:
+  // expected-error @below {{follows a branch or a use of memory}}
+  %output = fexec.output 0 [] : memref<?xi8>
   return
 }
 
@@ -65,7 +91,7 @@ func.func @main() attributes {fexec.entry} {
 func.func @main() attributes {fexec.entry} {
   %n = arith.constant 0 : index
   %workspace = fexec.workspace %n scratch %n : memref<?xi8>
-  // expected-error @below {{must follow the outputs before it}}
+  // expected-error @below {{repeats an output, or leaves one out}}
   %output = fexec.output 1 [] : memref<?xi8>
   return
 }

@@ -3,7 +3,7 @@
 // RUN: fuse-opt %s --allow-unregistered-dialect --fuse-transformer-pipeline=stop-after=fuse | FileCheck %s
 // RUN: not fuse-opt %s --allow-unregistered-dialect --fuse-transformer-pipeline 2>&1 | FileCheck %s --check-prefix=WHOLE
 
-// WHOLE: error: Fuse cannot compile 'other.sort'
+// WHOLE: error: Fuse cannot compile the call of @external
 
 // CHECK-LABEL: @unknown_op
 // CHECK:       ftensor.kernel map

@@ -25,6 +25,9 @@ def TensorToLinalg : Pass<"fuse-tensor-to-linalg", "::mlir::ModuleOp"> {
     Equal kernels share a function. Elements take their storage types, and f16
     and bf16 are widened for arithmetic. The module's manifest gets each entry's
     signature and kernels.
+
+    Control flow, arithmetic on scalars and `tensor.extract` stay in the entry. A
+    scalar argument or result becomes a tensor of rank 0.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",

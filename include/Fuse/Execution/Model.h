@@ -49,14 +49,16 @@ public:
   const std::string &getStoppedIR() const { return stoppedIR; }
 
   /// Checks the inputs' types and shapes, and returns every dimension of every
-  /// output.
+  /// output. Those that depend on data are -1.
   llvm::Expected<SmallVector<int64_t>> plan(ArrayRef<TensorRef> given) const;
 
   /// `profile` is null, or a record for each kernel, to which the call adds.
+  /// A result whose shape depends on data must turn out to have the given one.
   llvm::Error run(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
                   FuseKernelProfile *profile = nullptr) const;
   /// Runs into new tensors.
-  llvm::Expected<std::vector<Tensor>> run(ArrayRef<TensorRef> given) const;
+  llvm::Expected<std::vector<Tensor>>
+  run(ArrayRef<TensorRef> given, FuseKernelProfile *profile = nullptr) const;
 
 private:
   friend class Variants;
@@ -65,6 +67,9 @@ private:
   explicit Model(Program program);
   llvm::Error plan(ArrayRef<TensorRef> given, Call &call) const;
   int32_t planOwnCode(ArrayRef<TensorRef> given, Call &call) const;
+  llvm::Error execute(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
+                      FuseKernelProfile *profile,
+                      std::vector<Tensor> &handedOver) const;
   bool breaksGuard(ArrayRef<TensorRef> given) const;
   void shareWeightsIfEqual(const Model &other);
 

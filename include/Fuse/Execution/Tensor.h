@@ -12,11 +12,13 @@
 
 namespace mlir::fuse {
 
-/// Zeroed, aligned memory from the runtime.
+/// Aligned memory from the runtime.
 class Buffer {
 public:
-  /// `purpose` completes "cannot allocate N bytes for".
+  /// It is zeroed. `purpose` completes "cannot allocate N bytes for".
   static llvm::Expected<Buffer> allocate(int64_t bytes, const Twine &purpose);
+  /// Takes over what generated code has handed to its caller.
+  static Buffer adopt(void *data, int64_t bytes);
 
   char *data() const { return memory.get(); }
   int64_t size() const { return memory ? memory.get_deleter().bytes : 0; }
@@ -24,8 +26,9 @@ public:
 
 private:
   struct Release {
-    void operator()(char *data) const { fuseRelease(data, bytes); }
+    void operator()(char *data) const;
     int64_t bytes;
+    bool isAdopted;
   };
   std::unique_ptr<char, Release> memory;
 };

@@ -68,6 +68,11 @@ def InlineGraphs : Pass<"fuse-inline-graphs", "::mlir::ModuleOp"> {
     arithmetic, that it calls. Recursive functions, declarations and functions
     of several blocks stay calls. A private function goes with its last call.
   }];
+  let options = [
+    Option<"all", "all", "bool", "false",
+           "Inline among the functions without tensors too, and fail if a "
+           "public function keeps a call">
+  ];
   let dependentDialects = ["::mlir::cf::ControlFlowDialect"];
 }
 

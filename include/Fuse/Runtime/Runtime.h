@@ -19,10 +19,12 @@ typedef enum FuseStatus {
   FUSE_OK = 0,
   /// The input dimensions do not fit the model.
   FUSE_BAD_SHAPE = 1,
-  /// A kernel met a value that it cannot use, such as an index out of range.
+  /// The call met a value that it cannot use, such as an index out of range.
   FUSE_BAD_VALUE = 2,
   /// A library that runs some of the kernels reported an error.
   FUSE_LIBRARY_ERROR = 3,
+  /// There is no memory for a tensor whose size `plan` could not know.
+  FUSE_OUT_OF_MEMORY = 4,
 } FuseStatus;
 
 /// What one kernel did.
@@ -43,12 +45,15 @@ typedef struct FuseCall {
   const int64_t *inputDims;
   /// At least 1, and the same for `plan` and `run`.
   int64_t threads;
-  /// Filled by `plan`: every dimension of every output, in order.
+  /// Filled by `plan`: every dimension of every output, in order. Those that
+  /// depend on data are -1 until `run` has succeeded.
   int64_t *outputDims;
   /// Set by `plan`.
   int64_t workspaceBytes;
   /// Dense row-major tensors, with one byte for each boolean.
   const void *const *inputs;
+  /// For an output with a dimension of -1, the address of a `void *`. A `run`
+  /// that succeeds points that at memory for the caller to `free`.
   void *const *outputs;
   const void *weights;
   void *workspace;

@@ -10,6 +10,29 @@
 
 namespace mlir::fuse {
 
+SizeAnalysis::Checkpoint::Checkpoint(SizeAnalysis &analysis)
+    : analysis(analysis), saved(new SizeAnalysis(analysis)) {}
+
+SizeAnalysis::Checkpoint::~Checkpoint() = default;
+
+void SizeAnalysis::Checkpoint::restore() const {
+  analysis.table = saved->table;
+  analysis.emitter.resetTo(saved->emitter);
+  analysis.shapes = saved->shapes;
+  analysis.sizes = saved->sizes;
+  analysis.hoisted = saved->hoisted;
+  analysis.examples = saved->examples;
+  analysis.names = saved->names;
+}
+
+bool SizeAnalysis::Checkpoint::isOlder(const Size &size) const {
+  return size.isValid() &&
+         llvm::all_of(size.getTerms(), [&](const Size::Term &term) {
+           return term.atoms.empty() ||
+                  term.atoms.back() < saved->table.getNumAtoms();
+         });
+}
+
 bool SizeAnalysis::isSizeOp(Operation *op) {
   auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
   return isa<tensor::DimOp>(op) ||
@@ -24,6 +47,8 @@ void SizeAnalysis::addSource(Value value, const Twine &name) {
     sizes.try_emplace(value, table.addOpaque(value, name));
   else if (value.getType().isIntOrFloat())
     hoisted[value] = value;
+  if (value.getType().isInteger())
+    names[value] = StringAttr::get(value.getContext(), name);
   auto type = dyn_cast<RankedTensorType>(value.getType());
   if (!type || shapes.contains(value))
     return;
@@ -223,10 +248,12 @@ Value SizeAnalysis::adopt(Operation *op) {
     examples[result] = example;
   } else if (!sizes.contains(result)) {
     auto number = dyn_cast_if_present<IntegerAttr>(example);
-    sizes.try_emplace(result,
-                      table.addOpaque(result, "a computed size",
-                                      number ? std::optional(number.getInt())
-                                             : std::nullopt));
+    auto cast = result.getDefiningOp<arith::IndexCastOp>();
+    StringAttr name = cast ? names.lookup(cast.getIn()) : nullptr;
+    sizes.try_emplace(
+        result, table.addOpaque(
+                    result, name ? name.getValue() : "a computed size",
+                    number ? std::optional(number.getInt()) : std::nullopt));
   }
   return result;
 }

@@ -24,6 +24,13 @@ Value SizeEmitter::unique(Operation *op) {
   return entry->second;
 }
 
+void SizeEmitter::resetTo(const SizeEmitter &earlier) {
+  builder = earlier.builder;
+  atomValues = earlier.atomValues;
+  factors = earlier.factors;
+  expressions = earlier.expressions;
+}
+
 void SizeEmitter::keepAsFactor(const Size &size) {
   if (size.getTerms().size() > 1)
     factors.insert(size);

@@ -1,6 +1,7 @@
 // Gives each kernel a strategy, and checks those that are there already.
 
 #include "Fuse/Codegen/Passes.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "Selection.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -72,7 +73,8 @@ struct SelectStrategy : fuse::impl::SelectStrategyBase<SelectStrategy> {
       return signalPassFailure();
     Machine machine{*target, Architecture::describe(*target, &getContext()),
                     bf16};
-    for (Operation &op : getOperation().getOps()) {
+    auto ops = getProgramOps(getOperation().getBody());
+    for (Operation &op : llvm::make_pointee_range(ops)) {
       if (StrategyAttrInterface given = getStrategy(&op)) {
         if (failed(checkInstructions(&op, given, machine)))
           return signalPassFailure();

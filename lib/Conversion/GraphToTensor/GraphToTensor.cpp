@@ -5,6 +5,7 @@
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "Fuse/Dialect/Tensor/IR/Widening.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "Parts.h"
 #include "Softmaxes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -44,12 +45,19 @@ static void exposeSizes(func::FuncOp function) {
     return type && !type.hasStaticShape();
   };
   function.walk([&](Operation *op) {
+    OpBuilder builder(op);
+    for (OpOperand &operand : op->getOpOperands()) {
+      Value tensor = operand.get();
+      // A region may know more of a size than the block that made the tensor.
+      if (isDynamic(tensor) &&
+          (isa<func::ReturnOp>(op)
+               ? fuse::isControlFlow(tensor.getDefiningOp())
+               : isGraphOp(op) && (!getKnownExtents(tensor) ||
+                                   tensor.getParentBlock() != op->getBlock())))
+        operand.set(viewWithSizes(builder, tensor));
+    }
     if (!isGraphOp(op))
       return;
-    OpBuilder builder(op);
-    for (OpOperand &operand : op->getOpOperands())
-      if (isDynamic(operand.get()) && !getKnownExtents(operand.get()))
-        operand.set(viewWithSizes(builder, operand.get()));
     builder.setInsertionPointAfter(op);
     for (Value result : llvm::make_filter_range(op->getResults(), isDynamic)) {
       SmallVector<OpOperand *> uses(llvm::make_pointer_range(result.getUses()));
@@ -406,6 +414,9 @@ static void convert(IRRewriter &rewriter, Operation *op, SoftmaxForm form) {
                   llvm::all_of(op->getResultTypes(), [](Type type) {
                     return cast<ShapedType>(type).hasStaticShape();
                   });
+  // Constants are computed beforehand, even for a region that never runs.
+  if (!isa<func::FuncOp>(op->getParentOp()))
+    constant &= isSpeculatable(op);
 
   Value replacement;
   if (auto reshape = dyn_cast<fgraph::ReshapeOp>(op)) {
@@ -447,9 +458,16 @@ struct GraphToTensor : fuse::impl::GraphToTensorBase<GraphToTensor> {
     if (failed(runPipeline(resolve, function)))
       return signalPassFailure();
 
+    // Resolving erases what follows a check that always fails.
+    DenseSet<Operation *> remaining;
+    function.walk([&](Operation *op) {
+      if (isGraphOp(op))
+        remaining.insert(op);
+    });
     DenseMap<Operation *, SoftmaxForm> forms;
     for (const fuse::SpelledSoftmax &parts : softmaxes)
-      if (hasResolvedSizes(parts.reader) && hasResolvedSizes(parts.result))
+      if (remaining.contains(parts.result) && hasResolvedSizes(parts.reader) &&
+          hasResolvedSizes(parts.result))
         forms[parts.join()] = parts.form;
     function.walk(readNarrowFactors);
     SmallVector<Operation *> ops;

@@ -12,6 +12,8 @@
 
 namespace mlir::fuse {
 
+inline constexpr int64_t kWordBytes = 8;
+
 /// Emits the loads, stores and descriptors that the ABI is made of.
 class AbiBuilder : public ImplicitLocOpBuilder {
 public:

@@ -2,6 +2,7 @@
 // around its own body.
 
 #include "ForeignLinalg.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "Scalars.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -40,7 +41,9 @@ static void exposeSizes(LinalgOp op) {
 }
 
 void fuse::exposeLinalgSizes(func::FuncOp function) {
-  llvm::for_each(function.getOps<LinalgOp>(), exposeSizes);
+  for (Operation *op : getProgramOps(function.getBody()))
+    if (auto structured = dyn_cast<LinalgOp>(op))
+      exposeSizes(structured);
 }
 
 /// The extent of each loop. The call checks that all operands agree on them.

@@ -1,5 +1,6 @@
 // Turns each entry into a list of calls, and records what they are.
 
+#include "EntryOps.h"
 #include "ForeignLinalg.h"
 #include "Fuse/Conversion/Passes.h"
 #include "Fuse/Dialect/Exec/IR/Functions.h"
@@ -7,8 +8,9 @@
 #include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
 #include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "Fuse/Support/LinalgLoops.h"
-#include "Fuse/Support/Provenance.h"
+#include "KernelList.h"
 #include "Lowering.h"
 #include "Ranges.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -18,7 +20,6 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/BuiltinDialect.h"
-#include "mlir/IR/Remarks.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::fuse {
@@ -56,7 +57,7 @@ static FailureOr<PortInfo> describePort(func::FuncOp function, Type type,
   if (!port.type || !port.type.getElementType().isIntOrFloat())
     return function.emitError("'")
            << port.name << "' of @" << function.getName() << " is " << type
-           << ", not a ranked tensor of numbers";
+           << ", not a number or a ranked tensor of numbers";
   return port;
 }
 
@@ -89,21 +90,12 @@ static bool belongsToBackend(Operation *op) {
 }
 
 static LogicalResult checkCompilable(func::FuncOp function) {
-  if (!function.getBody().hasOneBlock())
-    return function.emitError("Fuse cannot compile a function with branches");
-  for (Operation &op : function.front()) {
-    if (belongsToBackend(&op) || canRunAsLoops(&op))
-      continue;
-    bool isScalar =
-        llvm::none_of(op.getOperandTypes(), llvm::IsaPred<ShapedType>) &&
-        llvm::none_of(op.getResultTypes(), llvm::IsaPred<ShapedType>);
-    if (isScalar ? !isa_and_present<arith::ArithDialect, math::MathDialect>(
-                       op.getDialect()) &&
-                       !isa<cf::AssertOp, func::ReturnOp>(op)
-                 : !isa_and_present<fgraph::GraphDialect, FTensorDialect>(
-                       op.getDialect()) &&
-                       !isa<tensor::DimOp, tensor::EmptyOp, func::ReturnOp>(op))
-      return op.emitError("Fuse cannot compile '") << op.getName() << "'";
+  for (Operation *op : getProgramOps(function.getBody())) {
+    bool isOwn = isa_and_present<fgraph::GraphDialect, FTensorDialect>(
+                     op->getDialect()) &&
+                 llvm::any_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
+    if (!isOwn && !isEntryOp(op) && !belongsToBackend(op) && !canRunAsLoops(op))
+      return op->emitError("Fuse cannot compile '") << op->getName() << "'";
   }
   return success();
 }
@@ -114,6 +106,7 @@ static LogicalResult checkResults(func::FuncOp function) {
   for (OpOperand &result : function.front().back().getOpOperands()) {
     Value buffer = stripViews(result.get());
     if (isa<BlockArgument>(buffer) || isConstant(buffer) ||
+        isControlFlow(buffer.getDefiningOp()) ||
         buffer.getDefiningOp<tensor::EmptyOp>() ||
         !written.insert(buffer).second)
       return function.emitError("no kernel of its own writes result ")
@@ -122,77 +115,6 @@ static LogicalResult checkResults(func::FuncOp function) {
   }
   return success();
 }
-
-/// Gives the function's own arguments and results their storage types.
-static void convertSignature(func::FuncOp function) {
-  auto convert = [](Type type) {
-    auto tensor = cast<RankedTensorType>(type);
-    return tensor.clone(getStorageType(tensor.getElementType()));
-  };
-  Operation *exit = function.front().getTerminator();
-  OpBuilder builder(exit);
-  for (OpOperand &result : exit->getOpOperands())
-    result.set(
-        ViewOp::create(builder, exit->getLoc(), result.get(),
-                       materializeSizes(builder, result.get()),
-                       convert(result.get().getType()).getElementType()));
-  for (BlockArgument argument : function.getArguments())
-    argument.setType(convert(argument.getType()));
-  function.setType(builder.getFunctionType(function.front().getArgumentTypes(),
-                                           exit->getOperandTypes()));
-}
-
-namespace {
-/// Collects the manifest's list of kernels as they are lowered.
-class KernelList {
-public:
-  void add(Operation *op, Operation *call) {
-    KernelInfo &info = kernels.emplace_back();
-    info.kind = getKernelKind(op).str();
-    auto backend = call->getAttrOfType<StringAttr>(kBackendAttr);
-    info.backend = backend ? backend.str() : "generated";
-    if (auto reason = op->getAttrOfType<StringAttr>(kReasonAttr))
-      info.reason = reason.str();
-    llvm::append_range(info.nodes, getSourceNodes(op->getLoc()));
-    llvm::append_range(info.rules, getRules(op->getLoc()));
-    auto saved = op->getAttrOfType<IntegerAttr>(kSavedBytesAttr);
-    if (!saved || saved.getInt() >= 0)
-      info.savedBytes = saved ? saved.getInt() : 0;
-
-    remark::passed(op->getLoc(),
-                   remark::RemarkOpts::name(info.kind).category("fuse"))
-        << remark::metric("nodes", llvm::join(info.nodes, ", "))
-        << remark::metric("backend", info.backend)
-        << remark::metric("saved_bytes", info.savedBytes
-                                             ? std::to_string(*info.savedBytes)
-                                             : "dynamic");
-
-    SetVector<Value> buffers;
-    for (Value operand : call->getOperands())
-      buffers.insert(stripViews(operand));
-    for (Value buffer : buffers) {
-      auto producer = positions.find(buffer.getDefiningOp());
-      if (auto argument = dyn_cast<BlockArgument>(buffer))
-        info.inputs.push_back(argument.getArgNumber());
-      else if (producer != positions.end() &&
-               !llvm::is_contained(info.producers, producer->second))
-        info.producers.push_back(producer->second);
-    }
-    positions[call] = static_cast<int64_t>(kernels.size()) - 1;
-  }
-
-  std::vector<KernelInfo> take(ValueRange results) {
-    for (auto [position, result] : llvm::enumerate(results))
-      kernels[positions.at(stripViews(result).getDefiningOp())]
-          .outputs.push_back(static_cast<int64_t>(position));
-    return std::move(kernels);
-  }
-
-private:
-  std::vector<KernelInfo> kernels;
-  DenseMap<Operation *, int64_t> positions;
-};
-} // namespace
 
 static void replaceWithCall(IRRewriter &rewriter, Operation *op,
                             func::CallOp call) {
@@ -246,18 +168,14 @@ static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
   return call;
 }
 
-static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
-                                       KernelLibrary &library) {
-  FailureOr<EntryInfo> entry = describeSignature(function);
-  if (failed(entry) || failed(checkCompilable(function)) ||
-      failed(checkResults(function)))
-    return failure();
-  exposeLinalgSizes(function);
-
-  IRRewriter rewriter(function.getContext());
-  Lowering lowering{rewriter, library};
-  KernelList kernels;
-  for (Operation *op = &function.front().front(); op; op = op->getNextNode()) {
+static LogicalResult lowerBlock(Block &block, IRRewriter &rewriter,
+                                Lowering &lowering, KernelList &kernels) {
+  for (Operation *op = &block.front(); op; op = op->getNextNode()) {
+    if (isControlFlow(op))
+      for (Region &region : op->getRegions())
+        if (!region.empty() &&
+            failed(lowerBlock(region.front(), rewriter, lowering, kernels)))
+          return failure();
     if (isLibraryCall(op))
       kernels.add(op, op);
     if (!isa<KernelOp, RangeOp, linalg::LinalgOp>(op) &&
@@ -268,9 +186,42 @@ static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
     if (!op)
       return failure();
   }
-  entry->kernels =
-      kernels.take(function.front().getTerminator()->getOperands());
-  convertSignature(function);
+  return success();
+}
+
+/// Moves `op`, which depends on constants alone, before the `outermost` control
+/// flow around it.
+static void moveOutOfControlFlow(Operation *op, Operation *outermost) {
+  if (!op || !outermost->isProperAncestor(op))
+    return;
+  for (Value operand : op->getOperands())
+    moveOutOfControlFlow(operand.getDefiningOp(), outermost);
+  op->moveBefore(outermost);
+}
+
+static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
+                                       KernelLibrary &library) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("Fuse cannot compile a function with branches");
+  wrapScalarPorts(function);
+  FailureOr<EntryInfo> entry = describeSignature(function);
+  if (failed(entry) || failed(checkCompilable(function)) ||
+      failed(checkResults(function)))
+    return failure();
+  normalizeEntryOps(function);
+  exposeLinalgSizes(function);
+
+  IRRewriter rewriter(function.getContext());
+  Lowering lowering{rewriter, library};
+  KernelList kernels(function);
+  if (failed(lowerBlock(function.front(), rewriter, lowering, kernels)))
+    return failure();
+  entry->kernels = kernels.take();
+  // Weights are prepared once, and regions share those that they pack alike.
+  for (Operation *op : getProgramOps(function.getBody()))
+    if (op->hasAttr(kConstantAttr))
+      moveOutOfControlFlow(op, function.front().findAncestorOpInBlock(*op));
+  useStorageTypes(function);
   fexec::markAsEntry(function);
   // Folds the views, and drops the unused destinations.
   (void)applyPatternsGreedily(function, {});

@@ -122,6 +122,11 @@ public:
 
   FailureOr<OwningOpRef<ModuleOp>> emit() {
     auto function = symbols.lookup<func::FuncOp>(entry.name);
+    for (Operation &op : function.getOps())
+      if (op.getNumRegions() > 0 || isa<memref::LoadOp, memref::StoreOp>(op))
+        return emitError(op.getLoc(),
+                         "C source has no control flow or run-time scalars "
+                         "between its kernels: use --emit-object");
     for (auto launch : function.getOps<fexec::LaunchOp>())
       if (launch.getChoice())
         return launch.emitError("C has no variants of a kernel");

@@ -57,7 +57,7 @@ module attributes {fuse.entries = [#fexec.entry<name = "main", weights = <bytes 
 module attributes {fuse.entries = [#fexec.entry<name = "main", weights = <bytes = 0>>]} {
   func.func private @make() -> tensor<4xf32>
   func.func @main() -> tensor<4xf32> attributes {fexec.entry} {
-    // expected-error @below {{only calls may read a prepared weight}}
+    // expected-error @below {{only calls, control flow and tensor.extract may read a prepared weight}}
     %made = call @make() {ftensor.constant} : () -> tensor<4xf32>
     return %made : tensor<4xf32>
   }

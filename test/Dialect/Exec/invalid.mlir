@@ -195,3 +195,28 @@ func.func @f(%n: index) {
   %0 = fexec.weight at 0 : tensor<?xf32>
   return
 }
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{(1) needs a dynamic size}}
+  fexec.hand_over 0 from 0 [4]
+  return
+}
+
+// -----
+
+func.func @f(%n: index) {
+  // expected-error @below {{(2) must stand just before the return}}
+  fexec.hand_over 0 from 0 [%n]
+  %memory = fexec.reserve %n in 1 : memref<?xi8>
+  return
+}
+
+// -----
+
+func.func @f(%n: index) {
+  // expected-error @below {{'fexec.record' must be an i64 from 0}}
+  fexec.invoke plan "p" run "r" (%n) {fexec.record = -1} : index
+  return
+}

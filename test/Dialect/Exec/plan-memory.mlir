@@ -75,30 +75,106 @@ func.func @two_blocks() attributes {fexec.entry} {
 // -----
 
 func.func @loop() attributes {fexec.entry} {
-  // expected-error @below {{an entry has no control flow}}
+  // expected-error @below {{an entry's control flow is scf.if, scf.for and scf.while}}
   affine.for %i = 0 to 4 {}
   return
 }
 
 // -----
 
-func.func @alias(%a: memref<f32>, %b: memref<f32>) attributes {fexec.entry} {
-  %true = arith.constant true
+func.func private @unknown() -> memref<f32>
+func.func @alias() attributes {fexec.entry} {
   // expected-error @below {{hides the lifetime of a buffer from the plan}}
-  %either = arith.select %true, %a, %b : memref<f32>
+  %any = func.call @unknown() : () -> memref<f32>
   return
 }
 
 // -----
 
+// CHECK-LABEL: func @computed_size
+// CHECK: %[[N:.+]] = arith.index_cast
+// CHECK: %[[BYTES:.+]] = arith.muli %[[N]], %c4
+// CHECK: fexec.reserve %[[BYTES]] in 0
+// CHECK: fexec.hand_over 0 from 0 [%[[N]]]
 func.func @computed_size() -> memref<?xf32> attributes {fexec.entry} {
   %size = memref.alloc() : memref<i64>
   fexec.invoke plan "p" run "r" (%size) : memref<i64>
-  // expected-error @below {{gives a value that is not known before the call}}
   %loaded = memref.load %size[] : memref<i64>
   %n = arith.index_cast %loaded : i64 to index
   %y = memref.alloc(%n) : memref<?xf32>
   return %y : memref<?xf32>
+}
+
+// -----
+
+// Both branches have a temporary and a result, in the same two slots.
+// CHECK-LABEL: func @branches
+// CHECK: fexec.workspace %c128
+!t = memref<16xf32>
+func.func @branches(%flag: memref<i1>) attributes {fexec.entry} {
+  %taken = memref.load %flag[] : memref<i1>
+  %y = scf.if %taken -> !t {
+    %a = memref.alloc() : !t
+    %b = memref.alloc() : !t
+    fexec.invoke plan "p" run "first" (%a, %b) : !t, !t
+    scf.yield %b : !t
+  } else {
+    %a = memref.alloc() : !t
+    %b = memref.alloc() : !t
+    fexec.invoke plan "p" run "second" (%a, %b) : !t, !t
+    scf.yield %b : !t
+  }
+  fexec.invoke plan "p" run "r" (%y) : !t
+  return
+}
+
+// -----
+
+// One slot for what every iteration reads, one for a temporary, and two that
+// the carried tensor alternates between.
+// CHECK-LABEL: func @carried
+// CHECK: %[[SPACE:.+]] = fexec.workspace %c256
+// CHECK: iter_args(%[[OLD:.+]] = %arg0)
+// CHECK: %[[HELD:.+]] = memref.extract_aligned_pointer_as_index %[[OLD]]
+// CHECK: %[[IS_HELD:.+]] = arith.cmpi eq, %[[HELD]]
+// CHECK: %[[OFFSET:.+]] = arith.select %[[IS_HELD]]
+// CHECK: memref.view %[[SPACE]][%[[OFFSET]]]
+!t = memref<16xf32>
+func.func @carried(%x: !t) attributes {fexec.entry} {
+  %c1 = arith.constant 1 : index
+  %c9 = arith.constant 9 : index
+  %outer = memref.alloc() : !t
+  %y = scf.for %i = %c1 to %c9 step %c1 iter_args(%old = %x) -> !t {
+    %a = memref.alloc() : !t
+    fexec.invoke plan "p" run "r" (%outer, %a) : !t, !t
+    %new = memref.alloc() : !t
+    fexec.invoke plan "p" run "r" (%old, %a, %new) : !t, !t, !t
+    scf.yield %new : !t
+  }
+  fexec.invoke plan "p" run "r" (%y) : !t
+  return
+}
+
+// -----
+
+// A region that may not run has its share of the workspace only up to the size
+// of an input.
+// CHECK-LABEL: func @bounded
+// CHECK: %[[SPACE:.+]] = fexec.workspace
+// CHECK: scf.if
+// CHECK: memref.view %[[SPACE]]{{.*}} to memref<?x4xf32>
+// CHECK: %[[BLOCK:.+]] = fexec.reserve
+// CHECK: memref.view %[[BLOCK]]{{.*}} to memref<?x?xf32>
+func.func @bounded(%x: memref<?xf32>, %flag: memref<i1>) attributes {fexec.entry} {
+  %taken = memref.load %flag[] : memref<i1>
+  scf.if %taken {
+    %c0 = arith.constant 0 : index
+    %n = memref.dim %x, %c0 : memref<?xf32>
+    %rows = memref.alloc(%n) : memref<?x4xf32>
+    %square = memref.alloc(%n, %n) : memref<?x?xf32>
+    fexec.invoke plan "p" run "r" (%rows, %square) : memref<?x4xf32>, memref<?x?xf32>
+  }
+  return
 }
 
 // -----

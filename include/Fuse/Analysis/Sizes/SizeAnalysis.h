@@ -15,6 +15,23 @@ public:
   SizeAnalysis(const OpBuilder &builder, Location loc)
       : emitter(table, builder, loc) {}
 
+  /// All that an analysis knows and has emitted at one time. What it learns in
+  /// a region that may not run must be forgotten after that.
+  class Checkpoint {
+  public:
+    explicit Checkpoint(SizeAnalysis &analysis);
+    ~Checkpoint();
+
+    /// Sizes that were made since are void, unless they are `isOlder`.
+    void restore() const;
+    /// Whether `size` is valid, and has only atoms that existed then.
+    bool isOlder(const Size &size) const;
+
+  private:
+    SizeAnalysis &analysis;
+    std::unique_ptr<SizeAnalysis> saved;
+  };
+
   SizeTable &getTable() { return table; }
   SizeEmitter &getEmitter() { return emitter; }
 
@@ -46,6 +63,8 @@ public:
   }
 
 private:
+  SizeAnalysis(const SizeAnalysis &) = default;
+
   Size interpret(Operation *op);
   Value adopt(Operation *op);
   Attribute getExample(Value scalar);
@@ -57,6 +76,8 @@ private:
   /// For the scalars that are no `index`.
   DenseMap<Value, Value> hoisted;
   DenseMap<Value, Attribute> examples;
+  /// Of the integers among the sources.
+  DenseMap<Value, StringAttr> names;
 };
 
 } // namespace mlir::fuse

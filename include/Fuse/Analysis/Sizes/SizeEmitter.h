@@ -26,6 +26,9 @@ public:
   /// Keeps `size` as one factor of the products that it divides.
   void keepAsFactor(const Size &size);
 
+  /// Goes on from where a copy of this emitter stood.
+  void resetTo(const SizeEmitter &earlier);
+
   /// Inserts `op`, which is in no block, or erases it if an equal one exists.
   Value unique(Operation *op);
   template <typename OpTy, typename... Args>

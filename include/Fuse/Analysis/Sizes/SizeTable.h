@@ -46,9 +46,6 @@ public:
   };
 
   SizeTable() = default;
-  /// Sizes point to their table.
-  SizeTable(const SizeTable &) = delete;
-  SizeTable &operator=(const SizeTable &) = delete;
 
   Size addDimension(Value tensor, int64_t axis, const Twine &name,
                     std::optional<int64_t> example = std::nullopt);
@@ -56,6 +53,7 @@ public:
   Size addOpaque(Value index, const Twine &name,
                  std::optional<int64_t> example = std::nullopt);
   const Atom &getAtom(unsigned index) const { return atoms[index]; }
+  size_t getNumAtoms() const { return atoms.size(); }
 
   Size min(const Size &lhs, const Size &rhs) {
     return combine(Kind::Min, lhs, rhs);
@@ -98,6 +96,11 @@ public:
   std::string print(const Comparison &comparison, StringRef verb);
 
 private:
+  /// Sizes point to their table, so a copy serves only to be assigned back.
+  friend class SizeAnalysis;
+  SizeTable(const SizeTable &) = default;
+  SizeTable &operator=(const SizeTable &) = default;
+
   /// `scale * primitive + offset`, with a positive scale.
   struct Decomposed {
     int64_t scale;

@@ -58,7 +58,9 @@ static fgraph::ConstantOp findConstant(Value tensor) {
   auto argument = dyn_cast<BlockArgument>(ftensor::stripViews(tensor));
   if (!argument)
     return ftensor::stripViews(tensor).getDefiningOp<fgraph::ConstantOp>();
-  auto region = cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  auto region = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  if (!region)
+    return nullptr;
   auto uses = region.getSymbolUses(region->getParentOp());
   if (region.isPublic() || !uses || !llvm::hasSingleElement(*uses))
     return nullptr;

@@ -1,8 +1,10 @@
 // The fexec dialect and its ops.
 
 #include "Fuse/Dialect/Exec/IR/ExecOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
 
 using namespace mlir;
 using namespace mlir::fexec;
@@ -46,6 +48,16 @@ MemRefType fexec::getBytesType(MLIRContext *context) {
 LogicalResult LaunchOp::verify() {
   if ((getCallees().size() > 1) != static_cast<bool>(getChoice()))
     return emitOpError("(2) needs a choice exactly if it has several callees");
+  return success();
+}
+
+LogicalResult HandOverOp::verify() {
+  size_t dynamic = llvm::count_if(getStaticSizes(), ShapedType::isDynamic);
+  if (dynamic == 0 || dynamic != getSizes().size())
+    return emitOpError("(1) needs a dynamic size, and a value for each");
+  Operation *next = (*this)->getNextNode();
+  if (!next || !(isa<HandOverOp>(next) || isa<func::ReturnOp>(next)))
+    return emitOpError("(2) must stand just before the return");
   return success();
 }
 

@@ -60,6 +60,13 @@ static LogicalResult verifyTask(func::FuncOp function) {
 LogicalResult FExecDialect::verifyOperationAttribute(Operation *op,
                                                      NamedAttribute attribute) {
   StringRef name = attribute.getName();
+  if (name == kRecordAttr) {
+    auto position = dyn_cast<IntegerAttr>(attribute.getValue());
+    if (!position || !position.getType().isSignlessInteger(64) ||
+        position.getInt() < 0)
+      return op->emitError("'") << name << "' must be an i64 from 0";
+    return success();
+  }
   if (!llvm::is_contained({kEntryAttr, kKernelAttr, kTaskAttr}, name))
     return op->emitError("unknown attribute '") << name << "'";
   auto function = dyn_cast<func::FuncOp>(op);

@@ -1,6 +1,7 @@
 add_fuse_library(FuseExecTransforms
   HoistConstants.cpp
   KernelVariants.cpp
+  Lifetimes.cpp
   OutlineTasks.cpp
   PlanMemory.cpp
   RepeatedCopies.cpp

@@ -7,6 +7,7 @@
 #include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "Fuse/Runtime/Runtime.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -98,12 +99,16 @@ static bool isKnownEarly(Operation *op, const DenseSet<Operation *> &known) {
          });
 }
 
-/// Whether only calls read the results of `op`, directly or through views.
-static bool isOnlyReadByCalls(Operation *op) {
+/// Whether `op` can take its tensors from the weights.
+static bool readsWeights(Operation *op) {
+  return isCall(op) || passesValuesOn(op) || isa<tensor::ExtractOp>(op);
+}
+
+/// Whether only those read the results of `op`, directly or through views.
+static bool isOnlyReadAsWeight(Operation *op) {
   return llvm::all_of(op->getUsers(), [&](Operation *user) {
-    return user->getBlock() == op->getBlock() &&
-           (isCall(user) ||
-            (isa<ftensor::ViewOp>(user) && isOnlyReadByCalls(user)));
+    return readsWeights(user) ||
+           (isa<ftensor::ViewOp>(user) && isOnlyReadAsWeight(user));
   });
 }
 
@@ -112,7 +117,8 @@ static LogicalResult checkMarks(func::FuncOp entry) {
   if (!entry.getBody().hasOneBlock())
     return entry.emitError("an entry must have one block");
   DenseSet<Operation *> known;
-  for (Operation &op : entry.front()) {
+  SmallVector<Operation *> ops = getProgramOps(entry.getBody());
+  for (Operation &op : llvm::make_pointee_range(ops)) {
     if (isKnownEarly(&op, known))
       known.insert(&op);
     if (!op.hasAttr(kConstantAttr))
@@ -120,8 +126,10 @@ static LogicalResult checkMarks(func::FuncOp entry) {
     if (!isa<func::CallOp>(op) || !known.contains(&op))
       return op.emitError("is marked '")
              << kConstantAttr << "', but is no call on constants alone";
-    if (!isOnlyReadByCalls(&op))
-      return op.emitError("only calls may read a prepared weight");
+    if (!isOnlyReadAsWeight(&op))
+      return op.emitError(
+          "only calls, control flow and tensor.extract may read "
+          "a prepared weight");
   }
   return success();
 }
@@ -137,14 +145,14 @@ static LogicalResult hoist(func::FuncOp entry, WeightsInfo &weights) {
     return failure();
   SetVector<Value> needed;
   SmallVector<func::CallOp> constantCalls;
-  for (Operation &call : entry.front()) {
-    if (!isCall(&call))
+  for (Operation *op : getProgramOps(entry.getBody())) {
+    if (!readsWeights(op))
       continue;
-    if (call.hasAttr(kConstantAttr)) {
-      constantCalls.push_back(cast<func::CallOp>(call));
+    if (op->hasAttr(kConstantAttr)) {
+      constantCalls.push_back(cast<func::CallOp>(op));
       continue;
     }
-    for (Value operand : call.getOperands())
+    for (Value operand : op->getOperands())
       if (isa<ShapedType>(operand.getType()) && ftensor::isConstant(operand))
         needed.insert(ftensor::stripViews(operand));
   }

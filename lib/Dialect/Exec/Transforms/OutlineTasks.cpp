@@ -281,7 +281,7 @@ public:
     return success();
   }
 
-  /// An entry has no branches, so the launch selects among the needs of all.
+  /// One launch selects among the needs of all variants.
   LogicalResult launch(func::CallOp call) {
     ImplicitLocOpBuilder b(call.getLoc(), call);
     ValueRange operands = call.getOperands();
@@ -310,8 +310,10 @@ public:
           b, work.getSubMap(which), operands.take_front(work.getNumSymbols()));
     };
     Value flops = measure(0), bytes = measure(1);
-    LaunchOp::create(b, b.getArrayAttr(callees), operands, choice, numTasks,
-                     scratchBytes, flops, bytes);
+    auto launch = LaunchOp::create(b, b.getArrayAttr(callees), operands, choice,
+                                   numTasks, scratchBytes, flops, bytes);
+    if (Attribute record = call->getAttr(kRecordAttr))
+      launch->setAttr(kRecordAttr, record);
     IRRewriter rewriter(call);
     for (auto [result, position] :
          llvm::zip_equal(call.getResults(), tasks.front().getDestinations()))

@@ -16,6 +16,7 @@ endforeach()
 add_fuse_library(FuseGraphTransforms
   Algebra.cpp
   ArrangeConvolutions.cpp
+  BlockSizes.cpp
   Bounds.cpp
   DropExcessPrecision.cpp
   Families.cpp

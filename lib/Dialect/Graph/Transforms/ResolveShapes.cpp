@@ -1,15 +1,15 @@
-// Turns what each op needs of its dynamic sizes into checks at the call.
+// Turns what each op needs of its dynamic sizes into checks, and follows sizes
+// through control flow.
 
-#include "Fuse/Analysis/Sizes/SizeChecks.h"
-#include "Fuse/Dialect/Fuse/IR/Attributes.h"
-#include "Fuse/Dialect/Graph/IR/GraphOps.h"
-#include "Fuse/Dialect/Graph/IR/ShapeRules.h"
+#include "BlockSizes.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
-#include "Fuse/Support/Provenance.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Iterators.h"
 
 namespace mlir::fgraph {
@@ -19,183 +19,229 @@ namespace mlir::fgraph {
 
 using namespace mlir;
 using namespace mlir::fgraph;
-using fuse::Comparison;
-using fuse::Condition;
 using fuse::Size;
 using fuse::SizeAnalysis;
+using fuse::SymbolicShape;
+using Checkpoint = SizeAnalysis::Checkpoint;
+/// One for each value. That of a scalar is empty.
+using Shapes = SmallVector<SymbolicShape>;
+
+static bool isDynamic(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && !tensor.hasStaticShape();
+}
 
 namespace {
-/// Analyses one function, and emits its checks at the top.
-class Checker {
+class Resolver {
 public:
-  explicit Checker(func::FuncOp function);
+  explicit Resolver(func::FuncOp function)
+      : function(function),
+        sizes(OpBuilder::atBlockBegin(&function.front()), function.getLoc()) {}
 
-  LogicalResult checkDimensionNames();
-  LogicalResult check(Operation *op);
-
-  SizeAnalysis sizes;
-  /// The assertions that stand at the top again, or are certain.
-  SmallVector<Operation *> hoisted;
+  LogicalResult run() {
+    for (BlockArgument argument : function.getArguments())
+      sizes.addSource(argument, describeArgument(argument));
+    return resolve(function.front());
+  }
 
 private:
-  bool hoist(cf::AssertOp assertion);
-  LogicalResult reportConflict(Location loc) const;
+  LogicalResult resolve(Block &block) {
+    return resolveBlock(block, sizes,
+                        [&](Operation *op) { resolveControlFlow(op); });
+  }
+  /// Returns the shapes of what the region passes on.
+  Shapes resolve(Region &region);
+  void resolveControlFlow(Operation *op);
+  Shapes resolveIf(scf::IfOp op);
+  Shapes resolveLoop(Operation *loop);
+  Shapes resolveFor(scf::ForOp loop);
+  Shapes resolveWhile(scf::WhileOp loop);
+  void findVaryingSizes(Operation *loop);
+
+  Shapes getShapes(ValueRange values);
+  void define(ValueRange values, Shapes shapes, StringRef name);
+  void forgetVarying(ValueRange carried, Shapes &shapes);
+  void noteVarying(ValueRange carried, const Shapes &start, const Shapes &end);
+  std::pair<Value, size_t> getKey(Value carried, size_t axis) const {
+    return {originals.lookup_or(carried, carried), axis};
+  }
 
   func::FuncOp function;
-  fuse::SizeChecks checks;
+  SizeAnalysis sizes;
+  /// The axes of carried tensors that an iteration may change.
+  DenseSet<std::pair<Value, size_t>> varying;
+  /// What each value of a trial's copy stands for.
+  DenseMap<Value, Value> originals;
+  bool isInLoop = false;
 };
 } // namespace
 
-Checker::Checker(func::FuncOp function)
-    : sizes(OpBuilder::atBlockBegin(&function.front()), function.getLoc()),
-      function(function), checks(sizes) {
-  for (BlockArgument argument : function.getArguments()) {
-    unsigned position = argument.getArgNumber();
-    auto name =
-        function.getArgAttrOfType<StringAttr>(position, fuse::kNameAttr);
-    sizes.addSource(
-        argument,
-        "'" + (name ? name.str() : "arg" + std::to_string(position)) + "'");
+Shapes Resolver::getShapes(ValueRange values) {
+  return llvm::map_to_vector<1>(values, [&](Value value) {
+    return isa<RankedTensorType>(value.getType()) ? sizes.getShape(value)
+                                                  : SymbolicShape();
+  });
+}
+
+/// Each invalid size becomes a new dimension, which only the call will know.
+void Resolver::define(ValueRange values, Shapes shapes, StringRef name) {
+  for (auto [value, shape] : llvm::zip_equal(values, shapes)) {
+    for (auto [axis, size] : llvm::enumerate(shape))
+      if (!size.isValid())
+        size = sizes.getTable().addDimension(
+            value, axis, "dimension " + Twine(axis) + " of " + name);
+    if (isDynamic(value.getType()))
+      sizes.setShape(value, shape);
+    else
+      sizes.addSource(value, name);
   }
 }
 
-LogicalResult Checker::reportConflict(Location loc) const {
-  const std::optional<std::string> &conflict = checks.getConflict();
-  return conflict ? emitError(loc, *conflict) : success();
+Shapes Resolver::resolve(Region &region) {
+  (void)resolve(region.front()); // Only a function's own block can fail.
+  Operation *exit = region.front().getTerminator();
+  return getShapes(exit->getOperands().drop_front(isa<scf::ConditionOp>(exit)));
 }
 
-LogicalResult Checker::checkDimensionNames() {
-  checks.setSubject(function.getLoc(), "");
-  llvm::StringMap<Size> named;
-  for (BlockArgument argument : function.getArguments()) {
-    auto names = function.getArgAttrOfType<ArrayAttr>(argument.getArgNumber(),
-                                                      fuse::kDimsAttr);
-    if (!names)
-      continue;
-    for (auto [axis, entry] : llvm::enumerate(names)) {
-      auto name = dyn_cast<StringAttr>(entry);
-      Size size = sizes.getSize(argument, axis);
-      if (!name || name.empty() || !size.isValid())
-        continue;
-      Comparison same =
-          equal(size, named.try_emplace(name, size).first->second);
-      checks.require(same, [&] {
-        return sizes.getTable().print(same, "must") + ", since both are '" +
-               name.str() + "'";
-      });
-    }
-  }
-  return reportConflict(function.getLoc());
+/// Makes the sizes invalid that mean nothing at `outside`.
+static Shapes keepOlder(Shapes shapes, const Checkpoint &outside) {
+  for (SymbolicShape &shape : shapes)
+    for (Size &size : shape)
+      if (!outside.isOlder(size))
+        size = Size::invalid();
+  return shapes;
 }
 
-/// Emits `assertion` again at the top, if it is about sizes.
-bool Checker::hoist(cf::AssertOp assertion) {
-  auto getMessage = [&] { return assertion.getMsg().str(); };
-  if (auto condition = sizes.getCondition(assertion.getArg()))
-    checks.require(*condition, getMessage);
-  else if (Value flag = sizes.hoist(assertion.getArg()))
-    checks.require(flag, getMessage);
-  else
-    return false;
-  return true;
-}
+/// A result has one branch's size if the other can prove that its own is equal.
+Shapes Resolver::resolveIf(scf::IfOp op) {
+  Checkpoint outside(sizes);
+  Shapes first = resolve(op.getThenRegion());
+  Checkpoint afterFirst(sizes);
+  outside.restore();
+  if (op.getElseRegion().empty())
+    return {};
+  Shapes second = resolve(op.getElseRegion());
 
-static std::string describe(Operation *op) {
-  SmallVector<std::string> nodes = fuse::getSourceNodes(op->getLoc());
-  std::string kind = op->getName().stripDialect().str();
-  return nodes.empty() ? kind : kind + " '" + nodes.back() + "'";
-}
-
-LogicalResult Checker::check(Operation *op) {
-  checks.setSubject(op->getLoc(), "");
-  auto require = [&](Condition condition) {
-    // Sizes that come out of other dialects' ops may be unknown.
-    if (llvm::all_of(condition, std::mem_fn(&Comparison::isValid)))
-      checks.require(condition, [&] {
-        return describe(op) + " needs " +
-               sizes.getTable().print(condition.back(), "to");
-      });
+  auto keepEqual = [&](const Shapes &other, const Shapes &own) {
+    Shapes kept = keepOlder(other, outside);
+    for (auto [shape, ownShape] : llvm::zip_equal(kept, own))
+      for (auto [size, ownSize] : llvm::zip_equal(shape, ownShape))
+        if (!sizes.getTable().isCertain(equal(size, ownSize)))
+          size = Size::invalid();
+    return kept;
   };
-  if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
-    if (hoist(assertion))
-      hoisted.push_back(op);
-  } else if (op->hasTrait<ShapeRuleOpTrait>() &&
-             isa<RankedTensorType>(op->getResult(0).getType())) {
-    inferShape(op, sizes, require);
-  } else {
-    sizes.visit(op);
+  Shapes results = keepEqual(first, second);
+  afterFirst.restore();
+  for (auto [shape, other] : llvm::zip_equal(results, keepEqual(second, first)))
+    for (auto [size, otherSize] : llvm::zip_equal(shape, other))
+      size = size.isValid() ? size : otherSize;
+  outside.restore();
+  return results;
+}
+
+void Resolver::forgetVarying(ValueRange carried, Shapes &shapes) {
+  for (auto [value, shape] : llvm::zip_equal(carried, shapes))
+    for (auto [axis, size] : llvm::enumerate(shape))
+      if (varying.contains(getKey(value, axis)))
+        size = Size::invalid();
+}
+
+void Resolver::noteVarying(ValueRange carried, const Shapes &start,
+                           const Shapes &end) {
+  for (auto [value, before, after] : llvm::zip_equal(carried, start, end))
+    for (size_t axis : llvm::seq(before.size()))
+      if (!sizes.getTable().isCertain(equal(before[axis], after[axis])))
+        varying.insert(getKey(value, axis));
+}
+
+Shapes Resolver::resolveFor(scf::ForOp loop) {
+  ValueRange carried = loop.getRegionIterArgs();
+  Shapes shapes = getShapes(loop.getInitArgs());
+  forgetVarying(carried, shapes);
+  Checkpoint outside(sizes);
+  define(carried, shapes, "what a loop carries");
+  sizes.addSource(loop.getInductionVar(), "a loop's counter");
+  Size counter = sizes.getSize(loop.getInductionVar());
+  for (const fuse::Comparison &fact :
+       {atMost(sizes.getSize(loop.getLowerBound()), counter),
+        atMost(counter + 1, sizes.getSize(loop.getUpperBound()))})
+    if (fact.isValid() && !loop.getUnsignedCmp())
+      (void)sizes.getTable().learn(fact); // It fails if the body never runs.
+  noteVarying(carried, shapes, resolve(loop.getRegion()));
+  outside.restore();
+  return shapes;
+}
+
+Shapes Resolver::resolveWhile(scf::WhileOp loop) {
+  ValueRange carried = loop.getBeforeArguments();
+  Shapes shapes = getShapes(loop.getInits());
+  forgetVarying(carried, shapes);
+  Checkpoint outside(sizes);
+  define(carried, shapes, "what a loop carries");
+  Shapes results = keepOlder(resolve(loop.getBefore()), outside);
+  outside.restore();
+  define(loop.getAfterArguments(), results, "what a loop carries");
+  noteVarying(carried, shapes, resolve(loop.getAfter()));
+  outside.restore();
+  return results;
+}
+
+/// Takes the sizes that are not known to vary to stay as they start, and notes
+/// those for which an iteration does not bear that out.
+Shapes Resolver::resolveLoop(Operation *loop) {
+  if (auto counted = dyn_cast<scf::ForOp>(loop))
+    return resolveFor(counted);
+  return resolveWhile(cast<scf::WhileOp>(loop));
+}
+
+/// Resolves copies of a whole nest, until no assumption turns out false. Trials
+/// for each inner loop would take exponential time in the depth.
+void Resolver::findVaryingSizes(Operation *loop) {
+  WalkResult search = loop->walk([](Block *block) {
+    return llvm::any_of(block->getArgumentTypes(), isDynamic)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  });
+  for (bool changed = search.wasInterrupted(); changed;) {
+    IRMapping copies;
+    Operation *trial = OpBuilder(loop).clone(*loop, copies);
+    for (auto [original, copy] : copies.getValueMap())
+      originals[copy] = original;
+    size_t before = varying.size();
+    resolveLoop(trial);
+    changed = varying.size() > before;
+    originals.clear();
+    trial->erase();
   }
-  return reportConflict(op->getLoc());
 }
 
-static bool isIdentityView(Operation *op, SizeAnalysis &sizes) {
-  if (!isa<ReshapeOp, BroadcastOp, SliceOp>(op))
-    return false;
-  // A slice as large as its input passes the check of its bounds only at 0.
-  auto slice = dyn_cast<SliceOp>(op);
-  if (slice &&
-      llvm::any_of(slice.getSteps(), [](int64_t step) { return step != 1; }))
-    return false;
-  Value input = op->getOperand(0), result = op->getResult(0);
-  return input.getType() == result.getType() &&
-         sizes.getShape(input) == sizes.getShape(result);
-}
-
-/// Makes `root`, and the ops in it that see the function's values, use resolved
-/// sizes. Nested arithmetic stays, since it may be guarded by a condition.
-static void useResolvedSizes(Operation *root, SizeAnalysis &sizes) {
-  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    for (OpOperand &operand : op->getOpOperands()) {
-      Value value = operand.get();
-      if (value.getType().isIndex() &&
-          (value.getParentBlock() == root->getBlock() ||
-           value.getDefiningOp<tensor::DimOp>()))
-        if (Value size = sizes.hoist(value))
-          operand.set(size);
-    }
-    return op->hasTrait<OpTrait::IsIsolatedFromAbove>() ? WalkResult::skip()
-                                                        : WalkResult::advance();
-  });
-}
-
-static LogicalResult resolveShapes(func::FuncOp function) {
-  auto ops = llvm::to_vector(llvm::make_pointer_range(function.front()));
-  Checker checker(function);
-  // A front end's guards come first. A call that breaks one may be valid, so no
-  // requirement that follows from it may be what fails.
-  ArrayRef<Operation *> prologue = ArrayRef(ops).take_while([](Operation *op) {
-    return SizeAnalysis::isSizeOp(op) || isa<cf::AssertOp>(op) ||
-           op->hasTrait<OpTrait::ConstantLike>();
-  });
-  auto passes = [&](Operation *op) { return succeeded(checker.check(op)); };
-  if (!llvm::all_of(prologue, passes) ||
-      failed(checker.checkDimensionNames()) ||
-      !llvm::all_of(llvm::drop_begin(ops, prologue.size()), passes))
-    return failure();
-
-  // Only now is every equality known.
-  SmallVector<Operation *> obsolete = checker.hoisted;
-  for (Operation *op : ops) {
-    useResolvedSizes(op, checker.sizes);
-    if (isIdentityView(op, checker.sizes)) {
-      op->getResult(0).replaceAllUsesWith(op->getOperand(0));
-      obsolete.push_back(op);
-    }
+void Resolver::resolveControlFlow(Operation *op) {
+  Shapes shapes(op->getNumResults());
+  if (isControlFlowOnTensors(op) && fuse::isLoop(op)) {
+    bool wasInLoop = std::exchange(isInLoop, true);
+    if (!wasInLoop)
+      findVaryingSizes(op);
+    shapes = resolveLoop(op);
+    isInLoop = wasInLoop;
+  } else if (isControlFlowOnTensors(op)) {
+    shapes = resolveIf(cast<scf::IfOp>(op));
   }
-  for (Operation *op : obsolete)
-    op->erase();
-  function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->use_empty() && SizeAnalysis::isSizeOp(op))
-      op->erase();
-  });
-  return success();
+  define(op->getResults(), shapes,
+         fuse::isLoop(op) ? "a loop's result" : "a branch's result");
 }
 
 namespace {
 struct ResolveShapes : fgraph::impl::ResolveShapesBase<ResolveShapes> {
   void runOnOperation() override {
-    if (!getOperation().isExternal() && failed(resolveShapes(getOperation())))
-      signalPassFailure();
+    func::FuncOp function = getOperation();
+    if (function.isExternal())
+      return;
+    if (failed(Resolver(function).run()))
+      return signalPassFailure();
+    function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+      if (op->use_empty() && SizeAnalysis::isSizeOp(op))
+        op->erase();
+    });
   }
 };
 } // namespace

@@ -2,6 +2,7 @@
 
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::ftensor {
@@ -46,6 +47,8 @@ struct CopySharedResults
         Value buffer = stripViews(result.get());
         if (type && type.getElementType().isIntOrFloat() &&
             (isa<BlockArgument>(buffer) || isConstant(buffer) ||
+             fuse::isControlFlow(buffer.getDefiningOp()) ||
+             buffer.getDefiningOp<tensor::CastOp>() ||
              buffer.getDefiningOp<tensor::EmptyOp>() ||
              !written.insert(buffer).second))
           result.set(copy(builder, result.get()));

@@ -21,6 +21,9 @@ def FExec_Dialect : Dialect {
     | `fexec.kernel = #fexec.work<...>` | computes a whole kernel into its destination arguments, and is called by entries. |
     | `fexec.task` | computes one part of a kernel, and is launched. It takes `index` values and row-major memrefs, of which the last two are the task's number and a `memref<?xi8>` of scratch. It returns nothing. |
 
+    A kernel's call, launch or invocation adds to the record of a profile that
+    follows that of the one before it, unless `fexec.record` gives a position.
+
     `fuse-outline-tasks` turns kernels into tasks. The module lists its entries
     in `fuse.entries`, and names its CPU in `fuse.target`.
   }];

@@ -15,6 +15,9 @@
 
 namespace mlir::fexec {
 
+/// On what runs a kernel: its position in the entry's list of kernels.
+inline constexpr llvm::StringLiteral kRecordAttr = "fexec.record";
+
 /// `memref<?xi8>`: the type of the workspace, of scratch and of an output.
 MemRefType getBytesType(MLIRContext *context);
 

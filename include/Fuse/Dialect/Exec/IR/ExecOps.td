@@ -39,6 +39,8 @@ def FExec_LaunchOp : FExec_Op<"launch", [
     Calls `callee(arguments..., task, scratch)` for each `task` below `tasks`,
     in any order and on any thread, and waits for all. `scratch` is the thread's
     own `scratchBytes` of the workspace. `flops` and `bytes` estimate the work.
+    With `ownScratch`, the plan could not know that size, and the scratch is
+    allocated when the launch runs.
 
     ```mlir
     fexec.launch @dense(%x, %y) tasks %n scratch %size flops %f bytes %b
@@ -62,7 +64,8 @@ def FExec_LaunchOp : FExec_Op<"launch", [
                                     [ArrayMinCount<1>]>:$callees,
                        Variadic<AnyTypeOf<[AnyMemRef, Index]>>:$arguments,
                        Optional<Index>:$choice, Index:$tasks,
-                       Index:$scratchBytes, Index:$flops, Index:$bytes);
+                       Index:$scratchBytes, Index:$flops, Index:$bytes,
+                       UnitAttr:$ownScratch);
   let assemblyFormat = [{
     custom<Callees>($callees) `(` $arguments `)` (`choice` $choice^)?
     `tasks` $tasks `scratch` $scratchBytes `flops` $flops `bytes` $bytes
@@ -120,6 +123,60 @@ def FExec_OutputOp : FExec_Op<"output", [MemoryEffects<[MemWrite]>]> {
                        Variadic<Index>:$sizes);
   let results = (outs FExec_Bytes:$result);
   let assemblyFormat = "$position ` ` `[` $sizes `]` attr-dict `:` type($result)";
+}
+
+def FExec_ReserveOp : FExec_Op<"reserve"> {
+  let summary = "Memory whose size only the running call knows";
+  let description = [{
+    Gives `bytes` bytes of the call's numbered `block`, which grows if it must.
+    What the block held is lost. Blocks last until the call ends.
+
+    ```mlir
+    %memory = fexec.reserve %size in 0 : memref<?xi8>
+    ```
+
+    In a loop, earlier iterations may have left buffers that are still `held`.
+    The op then has one more block for each, after `block`, and takes the first
+    in which none of them starts.
+
+    ```mlir
+    %memory = fexec.reserve %size in 0 besides(%carried : memref<?xf32>) : memref<?xi8>
+    ```
+  }];
+  let arguments = (ins Index:$bytes,
+                       ConfinedAttr<I32Attr, [IntNonNegative]>:$block,
+                       Variadic<AnyMemRef>:$held);
+  let results = (outs FExec_Bytes:$result);
+  let assemblyFormat = [{
+    $bytes `in` $block (`besides` `(` $held^ `:` type($held) `)`)? attr-dict
+    `:` type($result)
+  }];
+}
+
+def FExec_HandOverOp : FExec_Op<"hand_over"> {
+  let summary = "Gives the caller a result whose shape depends on data";
+  let description = [{
+    The memory of `block` becomes the entry's result at `position`, which the
+    caller frees. To `plan`, each dynamic size is -1.
+
+    ```mlir
+    fexec.hand_over 0 from 2 [%count, 384]
+    ```
+
+    Constraints:
+
+    1. A size is dynamic, and each of those has a value.
+    2. Only others of its kind and the return follow it, so that no call fails
+       after it has handed memory over.
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$position,
+                       ConfinedAttr<I32Attr, [IntNonNegative]>:$block,
+                       Variadic<Index>:$sizes, DenseI64ArrayAttr:$staticSizes);
+  let assemblyFormat = [{
+    $position `from` $block custom<DynamicIndexList>($sizes, $staticSizes)
+    attr-dict
+  }];
+  let hasVerifier = 1;
 }
 
 #endif // FUSE_DIALECT_EXEC_IR_EXECOPS_TD

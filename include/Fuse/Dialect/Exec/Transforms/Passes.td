@@ -53,9 +53,18 @@ def PlanMemory : Pass<"fuse-plan-memory", "::mlir::func::FuncOp"> {
     Buffers that are never live together share a slot. The slots' sizes and
     offsets are arithmetic on the input's dimensions. Results are written
     straight to the caller's memory.
+
+    The branches of an `scf.if` share slots, and each iteration of a loop uses
+    the same ones. A buffer that a loop carries has a spare slot for each value
+    that may still hold it, and takes one that none does, so nothing is copied.
+
+    A buffer whose size depends on data comes from `fexec.reserve`, and so does
+    one in a region unless an input's size bounds it. A result of such a size is
+    handed over.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect",
     "::mlir::fexec::FExecDialect",
     "::mlir::memref::MemRefDialect"
   ];

@@ -6,7 +6,7 @@
 include "mlir/Pass/PassBase.td"
 
 def ResolveShapes : Pass<"fgraph-resolve-shapes", "::mlir::func::FuncOp"> {
-  let summary = "Computes and checks all dynamic sizes at the top of a function";
+  let summary = "Computes and checks all dynamic sizes, as early as they are known";
   let description = [{
     Every `tensor.dim` becomes arithmetic on the dimensions of the arguments.
     Whatever an op needs of its sizes, and cannot be proved, becomes a
@@ -14,7 +14,14 @@ def ResolveShapes : Pass<"fgraph-resolve-shapes", "::mlir::func::FuncOp"> {
     are the same SSA value from then on, and a view that is thereby seen to
     change nothing is removed. A check that can never hold is an error.
 
-    Sizes that come out of an op without shape reification are left alone.
+    A size that is read from a tensor, or that control flow decides, is checked
+    as soon as it is known. The checks of a region stay in it, and one that can
+    never hold fails only a call that gets there. The result of an `scf.if` has
+    a known size if both branches agree, and a carried tensor if no iteration
+    changes it.
+
+    Sizes that come out of any other op without shape reification are left
+    alone.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

@@ -1,0 +1,97 @@
+// Describes each kernel, and traces what it reads.
+
+#include "KernelList.h"
+#include "Fuse/Dialect/Exec/IR/ExecOps.h"
+#include "Fuse/Support/ControlFlow.h"
+#include "Fuse/Support/Provenance.h"
+#include "Lowering.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Remarks.h"
+
+using namespace mlir;
+using namespace mlir::fuse;
+using namespace mlir::ftensor;
+
+/// The values that control flow may pass on as `value`.
+static SmallVector<Value, 2> getIncoming(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  Operation *op =
+      argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
+  unsigned position = argument ? argument.getArgNumber()
+                               : cast<OpResult>(value).getResultNumber();
+  if (auto branch = dyn_cast<scf::IfOp>(op))
+    return {branch.thenYield().getOperand(position),
+            branch.elseYield().getOperand(position)};
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    position -= argument ? loop.getNumInductionVars() : 0;
+    return {loop.getInitArgs()[position], loop.getYieldedValues()[position]};
+  }
+  auto loop = dyn_cast<scf::WhileOp>(op);
+  if (!loop)
+    return {};
+  if (argument && argument.getOwner() == loop.getBeforeBody())
+    return {loop.getInits()[position], loop.getYieldOp().getOperand(position)};
+  return {loop.getConditionOp().getArgs()[position]};
+}
+
+/// The buffers that `call` may be given.
+static SetVector<Value> findBuffers(Operation *call) {
+  SetVector<Value> buffers;
+  for (Value operand : call->getOperands())
+    if (isa<TensorType>(operand.getType()))
+      buffers.insert(stripViews(operand));
+  for (size_t next = 0; next < buffers.size(); ++next)
+    for (Value incoming : getIncoming(buffers[next]))
+      buffers.insert(stripViews(incoming));
+  return buffers;
+}
+
+KernelList::KernelList(func::FuncOp entry)
+    : entry(entry),
+      hasControlFlow(llvm::any_of(llvm::make_pointer_range(entry.front()),
+                                  isControlFlow)) {}
+
+void KernelList::add(Operation *op, Operation *call) {
+  KernelInfo &info = kernels.emplace_back();
+  info.kind = getKernelKind(op).str();
+  auto backend = call->getAttrOfType<StringAttr>(kBackendAttr);
+  info.backend = backend ? backend.str() : "generated";
+  if (auto reason = op->getAttrOfType<StringAttr>(kReasonAttr))
+    info.reason = reason.str();
+  llvm::append_range(info.nodes, getSourceNodes(op->getLoc()));
+  llvm::append_range(info.rules, getRules(op->getLoc()));
+  auto saved = op->getAttrOfType<IntegerAttr>(kSavedBytesAttr);
+  if (!saved || saved.getInt() >= 0)
+    info.savedBytes = saved ? saved.getInt() : 0;
+
+  remark::passed(op->getLoc(),
+                 remark::RemarkOpts::name(info.kind).category("fuse"))
+      << remark::metric("nodes", llvm::join(info.nodes, ", "))
+      << remark::metric("backend", info.backend)
+      << remark::metric("saved_bytes", info.savedBytes
+                                           ? std::to_string(*info.savedBytes)
+                                           : "dynamic");
+
+  for (Value buffer : findBuffers(call)) {
+    auto producer = positions.find(buffer.getDefiningOp());
+    if (auto argument = dyn_cast<BlockArgument>(buffer);
+        argument && argument.getOwner() == &entry.front())
+      info.inputs.push_back(argument.getArgNumber());
+    else if (producer != positions.end() &&
+             !llvm::is_contained(info.producers, producer->second))
+      info.producers.push_back(producer->second);
+  }
+  positions[call] = static_cast<int64_t>(kernels.size()) - 1;
+  // Simplifying control flow may drop calls, or change their order.
+  if (hasControlFlow)
+    call->setAttr(fexec::kRecordAttr,
+                  Builder(call).getI64IntegerAttr(positions[call]));
+}
+
+std::vector<KernelInfo> KernelList::take() {
+  for (OpOperand &result : entry.front().back().getOpOperands())
+    if (auto writer = positions.find(stripViews(result.get()).getDefiningOp());
+        writer != positions.end())
+      kernels[writer->second].outputs.push_back(result.getOperandNumber());
+  return std::move(kernels);
+}
