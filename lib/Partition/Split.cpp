@@ -355,6 +355,10 @@ private:
 };
 
 llvm::Expected<Split> Split::create(KernelOp original, const Backend &backend) {
+  // A backend addresses a dimension by its loop and a constant offset.
+  if (Kernel(original).hasStridedInput())
+    return llvm::createStringError(
+        "it reads a slice with a step or a run-time offset");
   Split split(original);
   llvm::Error refusal = backend.check(original);
   if (!refusal) {

@@ -124,17 +124,21 @@ void fuse::convertStoredPart(Operation *op) {
   auto lacksSizes = [](Value value) {
     return isa<ShapedType>(value.getType()) && !getKnownExtents(value);
   };
-  Value result = op->getResult(0);
-  if (llvm::any_of(op->getOperands(), lacksSizes) ||
-      (lacksSizes(result) &&
-       !llvm::all_of(op->getUsers(), llvm::IsaPred<ViewOp>)))
+  if (llvm::any_of(op->getOperands(), lacksSizes))
     return;
   IRRewriter rewriter(op);
-  KernelOp kernel = makePartKernel(rewriter, op, computeShape(rewriter, op));
+  Extents shape = computeShape(rewriter, op);
+  KernelOp kernel = makePartKernel(rewriter, op, shape);
   kernel->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-  if (lacksSizes(result))
-    result.replaceAllUsesWith(kernel.getResult(0));
-  else
-    replaceWithView(rewriter, result, kernel.getResult(0));
-  op->erase();
+  Location loc = rewriter.getUnknownLoc();
+  auto type = cast<ShapedType>(op->getResult(0).getType());
+  SmallVector<OpFoldResult> sizes = Extent::materialize(rewriter, loc, shape);
+  for (auto [size, declared] : llvm::zip_equal(sizes, type.getShape()))
+    if (ShapedType::isStatic(declared))
+      size = rewriter.getIndexAttr(declared);
+    else
+      size = getValueOrCreateConstantIndexOp(rewriter, loc, size);
+  rewriter.replaceOp(op, rewriter.createOrFold<ViewOp>(
+                             loc, kernel.getResult(0), sizes,
+                             type.getElementType()));
 }

@@ -108,3 +108,17 @@ func.func @f(%a: tensor<2xf32>, %b: tensor<3xf32>, %n: index, %out: tensor<2xf32
     outs(%out[d0] : tensor<2xf32>)
   return
 }
+
+// -----
+
+func.func @no_parts(%out: tensor<1xf32>) {
+  // expected-error @below {{(4) must work over an axis and a loop for each part}}
+  %0 = "ftensor.kernel"(%out) <{anchor = 16 : i32, maps = [affine_map<(d0) -> (d0)>], over = array<i64: 0>,
+      operandSegmentSizes = array<i32: 0, 0, 0, 0, 1>, staticSizes = array<i64: 1>}> ({
+    "ftensor.yield"() : () -> ()
+  }, {
+  ^bb0(%part: f32):
+    "ftensor.yield"(%part) : (f32) -> ()
+  }) : (tensor<1xf32>) -> tensor<1xf32>
+  return
+}
