@@ -80,7 +80,7 @@ class Builder:
         self._numbers = itertools.count()
 
     def choose(self, options: Sequence[Any]) -> Any:
-        return options[self.random.integers(len(options))]
+        return options[int(self.random.integers(len(options)))]
 
     def pick(self, accepts: Callable[[Kind], bool]) -> Value:
         """Mostly a recent value, so that little is unused."""

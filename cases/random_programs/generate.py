@@ -6,6 +6,7 @@ Only integers decide a branch or a size, so the reference takes the same path wh
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,6 +27,12 @@ from cases.random_programs.builder import (
 
 INDEX, FLAG, FLOAT = Kind("index"), Kind("i1"), Kind("f32")
 DTYPES = {"f32": "float32", "i1": "bool", "ui8": "uint8", "index": "int64"}
+ARITHMETIC: dict[str, Callable[[int, int], int]] = {
+    "addi": operator.add,
+    "subi": operator.sub,
+    "remui": operator.mod,
+    "minsi": min,
+}
 MAX_DEPTH = 3
 # The length of the input that holds integers, and a bound on each.
 NUM_INTEGERS = 6
@@ -77,8 +84,7 @@ class _Generator(Builder):
         return self.op(f"arith.constant {number} : index", INDEX, lambda: number)
 
     def integer_op(self, name: str, a: Value, b: Value) -> Value:
-        compute = {"addi": operator.add, "subi": operator.sub, "remui": operator.mod, "minsi": min}
-        return self.op(f"arith.{name} {{0}}, {{1}} : index", INDEX, compute[name], a, b)
+        return self.op(f"arith.{name} {{0}}, {{1}} : index", INDEX, ARITHMETIC[name], a, b)
 
     def below(self, limit: Value) -> Value:
         """A number from 0 to `limit - 1`."""
