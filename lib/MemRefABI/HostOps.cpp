@@ -38,7 +38,8 @@ bool fuse::isScalarArithmetic(Operation *op) {
   auto isScalar = [](Type type) {
     return type.isIndex() || isGraphElement(type);
   };
-  return (isa<affine::AffineApplyOp>(op) ||
+  return (isa<affine::AffineApplyOp, affine::AffineMaxOp, affine::AffineMinOp>(
+              op) ||
           isa_and_present<arith::ArithDialect, math::MathDialect>(
               op->getDialect())) &&
          llvm::all_of(op->getOperandTypes(), isScalar) &&
