@@ -185,6 +185,7 @@ static void addPassesInPlace(Stage stage, OpPassManager &manager,
   if (stage == Stage::Normalize) {
     manager.addPass(createCheckLimits());
     manager.addPass(createInlineGraphs());
+    manager.addNestedPass<func::FuncOp>(createSimplifySizes());
     manager.addNestedPass<func::FuncOp>(createRaiseInPlace());
     manager.addPass(createOutlineGraphs());
   }
