@@ -186,15 +186,18 @@ Value Draft::fit(Value tensor, TensorType type) {
   return view ? view->getResult(0) : Value();
 }
 
-Value Draft::repeatOn(OpOperand &use, Value tensor) {
-  if (hasFailed())
-    return {};
-  Operation *op = use.getOwner();
-  Type type = typeOf(op->getResult(0)).clone(typeOf(tensor).getShape());
-  OperationState state(op->getLoc(), op->getName(), op->getOperands(), type,
-                       op->getAttrDictionary().getValue());
-  state.operands[use.getOperandNumber()] = tensor;
-  return insert(state).front();
+void Draft::assertAll(Value holds, const Size &iterations, StringRef message) {
+  if (hasFailed() || iterations == 0)
+    return;
+  Value all = reduce<fgraph::ReduceMinOp>(
+      holds, llvm::to_vector(llvm::seq(typeOf(holds).getRank())), false);
+  if (!all)
+    return;
+  Value flag = tensor::ExtractOp::create(builder, loc, all, ValueRange());
+  if (iterations.isValid() && !iterations.getConstant())
+    flag = arith::OrIOp::create(builder, loc, flag,
+                                sizes.getEmitter().emit(equal(iterations, 0)));
+  cf::AssertOp::create(builder, loc, flag, message);
 }
 
 /// Whether the static sizes are the same, and the others are dynamic in both.

@@ -41,8 +41,9 @@ public:
   SymbolicShape getShape(Value tensor) override;
   /// `tensor` with exactly `type`. Sizes that turn static are checked.
   Value fit(Value tensor, TensorType type);
-  /// The elementwise op of `use` once more, with `tensor` as that operand.
-  Value repeatOn(OpOperand &use, Value tensor);
+  /// Has the call fail with `message` if an element of `holds` is false, unless
+  /// there are no `iterations` to ask for it.
+  void assertAll(Value holds, const Size &iterations, StringRef message);
 
   fgraph::Tensor reshape(Value input, ArrayRef<Size> shape) override;
   fgraph::Tensor broadcast(Value input, ArrayRef<Size> shape) override;

@@ -212,6 +212,9 @@ static LoopNest describeLoops(Draft &graph, linalg::LinalgOp op) {
 SmallVector<Value> fuse::convertStructuredOp(Draft &graph,
                                              linalg::LinalgOp op) {
   LoopNest nest = describeLoops(graph, op);
+  // An assertion may be what keeps a lookup in bounds, so it comes first.
+  if (!graph.hasFailed())
+    nest.keepEffects(graph);
   SmallVector<Value> results;
   for (OpResult result : op->getResults()) {
     if (graph.hasFailed())
@@ -222,8 +225,7 @@ SmallVector<Value> fuse::convertStructuredOp(Draft &graph,
       continue;
     }
     OpOperand *output = op.getDpsInitOperand(result.getResultNumber());
-    results.push_back(
-        nest.keepEffects(graph, convertResult(graph, op, nest, output)));
+    results.push_back(convertResult(graph, op, nest, output));
   }
   return results;
 }

@@ -57,29 +57,16 @@ llvm::SmallBitVector LoopNest::getLoops(Value scalar) const {
   return loops;
 }
 
-Value LoopNest::keepEffects(Draft &graph, Value result) const {
+void LoopNest::keepEffects(Draft &graph) const {
   auto loops = llvm::to_vector_of<unsigned>(llvm::seq(sizes.size()));
   Tabulator tabulator(graph, *this, loops);
-  Value holds;
   for (Operation &op : body->without_terminator()) {
-    if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
-      Value condition = tabulator.evaluate(assertion.getArg());
-      holds = holds ? graph.create<AndOp>(holds, condition) : condition;
-    } else if (!isMemoryEffectFree(&op)) {
-      return graph.fail("its body has a side effect in {0}", op.getName());
-    }
+    if (auto assertion = dyn_cast<cf::AssertOp>(op))
+      graph.assertAll(tabulator.evaluate(assertion.getArg()), product(sizes),
+                      assertion.getMsg());
+    else if (!isMemoryEffectFree(&op))
+      graph.fail("its body has a side effect in {0}", op.getName());
   }
-  if (!holds)
-    return result;
-  // The graph's one check of data is that of an index.
-  holds = graph.create<ReduceMinOp>(
-      holds, llvm::to_vector(llvm::seq(typeOf(holds).getRank())), false);
-  Value position =
-      graph.cast(graph.create<NotOp>(holds),
-                 IntegerType::get(body->getParent()->getContext(), 64));
-  Value table = graph.reshape(graph.like(holds, 1), Size(1));
-  return graph.select(graph.gather(table, position, 0), result,
-                      graph.like(result, 0));
 }
 
 bool fuse::isOpaqueScalar(Value scalar) {
@@ -195,6 +182,8 @@ static bool isProjection(AffineMap map) {
 }
 
 Value Tabulator::read(const LoopNest::Operand &operand) {
+  if (graph.hasFailed())
+    return {};
   if (!isa<ShapedType>(operand.value.getType()))
     return evaluate(operand.value);
   if (TypedAttr splat = getSplat(operand.value))
@@ -206,40 +195,6 @@ Value Tabulator::read(const LoopNest::Operand &operand) {
     indices.push_back(
         evaluate(index, [&](unsigned loop) { return getIndex(loop); }));
   return lookUp(operand.value, indices);
-}
-
-/// The operands that lead back from `statistic` to a reduction, if it is an
-/// elementwise function of that and of numbers alone.
-static SmallVector<OpOperand *> traceToReduction(Value statistic) {
-  constexpr size_t kMaxSteps = 8;
-  SmallVector<OpOperand *> path;
-  while (Operation *op = statistic.getDefiningOp()) {
-    if (isa<SumOp, ReduceMaxOp, ReduceMinOp>(op))
-      return path;
-    if (!op->hasTrait<ElementwiseOpTrait>() || path.size() == kMaxSteps)
-      break;
-    auto tensors = llvm::make_filter_range(op->getOpOperands(), [](auto &use) {
-      return typeOf(use.get()).getRank() > 0;
-    });
-    if (!llvm::hasSingleElement(tensors))
-      break;
-    path.push_back(&*tensors.begin());
-    statistic = path.back()->get();
-  }
-  return {};
-}
-
-/// Adds axes of size 1. A row's statistic gets them right after its reduction,
-/// where the rules for norms look for them.
-static Value addUnitAxes(Draft &graph, Value tensor, ArrayRef<Size> sizes) {
-  SmallVector<OpOperand *> path = traceToReduction(tensor);
-  if (path.empty() ||
-      static_cast<int64_t>(sizes.size()) <= typeOf(tensor).getRank())
-    return graph.reshape(tensor, sizes);
-  tensor = graph.reshape(path.back()->get(), sizes);
-  for (OpOperand *use : llvm::reverse(path))
-    tensor = graph.repeatOn(*use, tensor);
-  return tensor;
 }
 
 Value Tabulator::project(Value tensor, AffineMap map) {
@@ -278,14 +233,46 @@ Value Tabulator::project(Value tensor, AffineMap map) {
   const int64_t *next = walked.begin();
   for (auto [axis, index] : llvm::enumerate(map.getResults()))
     permutation.push_back(isa<AffineDimExpr>(index) ? *next++ : axis);
-  tensor = graph.transpose(tensor, permutation);
-  return tensor ? addUnitAxes(graph, tensor, aligned) : Value();
+  return graph.reshape(graph.transpose(tensor, permutation), aligned);
+}
+
+/// The map that `op` reads at, if that is a projection and stays in bounds as
+/// far as static sizes tell.
+static AffineMap getProjection(const LoopNest &nest, tensor::ExtractOp op,
+                               ArrayRef<int64_t> shape) {
+  SmallVector<AffineExpr> indices;
+  for (auto [index, limit] : llvm::zip_equal(op.getIndices(), shape)) {
+    std::optional<int64_t> last = getConstantIntValue(index);
+    if (std::optional<unsigned> loop = getCountedLoop(nest, index)) {
+      indices.push_back(getAffineDimExpr(*loop, op.getContext()));
+      last = (nest.sizes[*loop] - 1).getConstant();
+    } else if (last >= 0) {
+      indices.push_back(getAffineConstantExpr(*last, op.getContext()));
+    } else {
+      return {};
+    }
+    if (ShapedType::isStatic(limit) && last >= limit)
+      return {};
+  }
+  auto map = AffineMap::get(nest.sizes.size(), 0, indices, op.getContext());
+  return isProjection(map) ? map : AffineMap();
 }
 
 Value Tabulator::extract(tensor::ExtractOp op) {
   Value table = graph.read(op.getTensor());
   if (!table || op.getTensor().getParentBlock() == nest.body)
     return graph.fail("its body makes a tensor");
+
+  // The loops may walk less than the whole table.
+  if (AffineMap map = getProjection(nest, op, typeOf(table).getShape())) {
+    SymbolicShape sizes = graph.getShape(table);
+    for (auto [size, index] : llvm::zip_equal(sizes, map.getResults()))
+      if (auto loop = dyn_cast<AffineDimExpr>(index))
+        size = nest.sizes[loop.getPosition()];
+    return read(
+        {graph.extractSlice(table, SymbolicShape(sizes.size(), 0), sizes),
+         map});
+  }
 
   // The last axes are copied as rows if the last loops do nothing but walk
   // them.

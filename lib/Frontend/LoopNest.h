@@ -32,9 +32,9 @@ struct LoopNest {
   llvm::SmallBitVector getLoops(Value scalar) const;
   /// The operand that `scalar` is an element of, or null.
   const Operand *getOperand(Value scalar) const;
-  /// `result`, such that the call fails unless what the body asserts holds in
-  /// every iteration. Fails for a body with any other side effect.
-  Value keepEffects(Draft &graph, Value result) const;
+  /// Has the call fail unless what the body asserts holds in every iteration.
+  /// Fails for a body with any other side effect.
+  void keepEffects(Draft &graph) const;
 };
 
 /// Makes tensors that have an axis for each of some loops, or that broadcast to

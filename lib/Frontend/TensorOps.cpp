@@ -132,8 +132,8 @@ static Value convert(Draft &graph, tensor::GenerateOp op) {
                 {}};
   auto loops = llvm::to_vector_of<unsigned>(llvm::seq(nest.sizes.size()));
   Value element = nest.body->getTerminator()->getOperand(0);
-  return nest.keepEffects(graph,
-                          Tabulator(graph, nest, loops).tabulate(element));
+  nest.keepEffects(graph);
+  return Tabulator(graph, nest, loops).tabulate(element);
 }
 
 Value fuse::convertTensorOp(Draft &graph, Operation *op) {

@@ -284,9 +284,9 @@ def test_a_lookup_keeps_its_assertion(linalg):
         %column = linalg.index 2 : index
         %r = tensor.extract {weights}[%row, %column] : {weights.type}"""
     linalg.expect_generic("i,j -> i,j,k", [ids], body, table[ids])
-    assert linalg.check().count("gather") == 2
+    assert linalg.check().count("gather") == 1
     ids[1, 1] = -1
-    with pytest.raises(fuse_mlir.Error, match="an index is out of range"):
+    with pytest.raises(fuse_mlir.Error, match="negative"):
         linalg.check()
 
 
