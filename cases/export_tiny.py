@@ -100,14 +100,18 @@ def strip(model: onnx.ModelProto) -> None:
         part.ClearField("metadata_props")
 
 
-def export(name: str, exporter: str) -> None:
-    kind_name, model_type, settings = ARCHITECTURES[name]
-    kind = KINDS[kind_name]
+def build(name: str) -> torch.nn.Module:
+    kind, model_type, settings = ARCHITECTURES[name]
     config = transformers.AutoConfig.for_model(model_type, **settings)
-    model = getattr(transformers, kind.loader).from_config(config)
+    model = getattr(transformers, KINDS[kind].loader).from_config(config)
     randomize(model)
+    return model
+
+
+def export(name: str, exporter: str) -> None:
+    kind = KINDS[ARCHITECTURES[name][0]]
     with tempfile.TemporaryDirectory() as folder:
-        kind.export(model, exporter, path := Path(folder, "model.onnx"))
+        kind.export(build(name), exporter, path := Path(folder, "model.onnx"))
         exported = onnx.load(path)
     strip(exported)
     onnx.save(exported, FOLDER / f"{name}.{exporter}.onnx")
