@@ -33,6 +33,30 @@ Value Reduction::arrange(Draft &graph, Value tensor,
   return graph.transpose(tensor, permutation);
 }
 
+/// `scalar` with an axis for each of `loops`. The work keeps the layout of the
+/// `inputs` that have all of those, so a transpose that was fused into it comes
+/// after it again.
+static Value tabulateAsStored(Draft &graph, const LoopNest &nest, Value scalar,
+                              const LoopList &loops,
+                              ArrayRef<LoopNest::Operand> inputs) {
+  SmallVector<LoopList> layouts;
+  for (const LoopNest::Operand &input : inputs) {
+    LoopList layout = getLoopsInOrder(input.map);
+    llvm::erase_if(layout, [&](unsigned loop) {
+      return nest.sizes[loop] == 1 && !llvm::is_contained(loops, loop);
+    });
+    if (std::is_permutation(layout.begin(), layout.end(), loops.begin(),
+                            loops.end()))
+      layouts.push_back(layout);
+  }
+  if (isa<BlockArgument>(scalar) || layouts.empty() ||
+      !llvm::all_equal(layouts))
+    return Tabulator(graph, nest, loops).tabulate(scalar);
+  Value stored = Tabulator(graph, nest, layouts.front()).tabulate(scalar);
+  return Reduction{nest, loops, {}, {}, {}}.arrange(graph, stored,
+                                                    layouts.front());
+}
+
 /// The product of matrices that `reduction` is, or null without a failure.
 static Value convertContraction(Draft &graph, const Reduction &reduction) {
   std::optional<std::pair<Value, Value>> factors = reduction.getFactors();
@@ -69,8 +93,9 @@ static Value convertContraction(Draft &graph, const Reduction &reduction) {
                         const LoopList &across) {
     SmallVector<size_t> counts(batch.size(), 1);
     counts.append({down.size(), across.size()});
-    return graph.mergeAxes(
-        Tabulator(graph, nest, join(down, across)).tabulate(factor), counts);
+    return graph.mergeAxes(tabulateAsStored(graph, nest, factor,
+                                            join(down, across), nest.operands),
+                           counts);
   };
   Value lhs = asMatrices(left, rows, depth);
   Value product =
@@ -79,6 +104,33 @@ static Value convertContraction(Draft &graph, const Reduction &reduction) {
   if (rows.size() != 1 || columns.size() != 1)
     product = graph.reshape(product, nest.getSizes(loops));
   return reduction.arrange(graph, product, loops);
+}
+
+/// Removes the loops of size 1 that a reshape has given to an input. Upstream's
+/// fusion moves such a reshape above some ops of a formula, and not the others.
+static void dropInsertedLoops(ArrayRef<LoopNest::Operand> inputs,
+                              LoopList &loops) {
+  for (const LoopNest::Operand &input : inputs) {
+    auto reshape = input.value.getDefiningOp<fgraph::ReshapeOp>();
+    if (!reshape || !input.map.isPermutation())
+      continue;
+    ArrayRef<int64_t> rest = reshape.getInput().getType().getShape();
+    LoopList inserted;
+    for (auto [axis, size] : llvm::enumerate(reshape.getStaticSizes())) {
+      if (!rest.empty() && rest.front() == size)
+        rest = rest.drop_front();
+      else if (size == 1)
+        inserted.push_back(input.map.getDimPosition(axis));
+      else
+        break;
+    }
+    if (!rest.empty() || inserted.empty())
+      continue;
+    llvm::erase_if(loops, [&](unsigned loop) {
+      return llvm::is_contained(inserted, loop);
+    });
+    return;
+  }
 }
 
 /// Any reduction, with an axis for each kept loop and perhaps some of size 1.
@@ -90,6 +142,10 @@ static Value convertReduction(Draft &graph, const Reduction &reduction,
   for (const LoopNest::Operand &operand : llvm::reverse(nest.operands))
     if (operand.map.isPermutation())
       order = getLoopsInOrder(operand.map);
+  llvm::erase_if(order, [&](unsigned loop) {
+    return !llvm::is_contained(reduction.kept, loop) &&
+           !llvm::is_contained(reduction.reduced, loop);
+  });
 
   SmallVector<int64_t> axes;
   LoopList remaining;
@@ -158,8 +214,12 @@ static Value convertResult(Draft &graph, linalg::LinalgOp op,
     if (!llvm::is_contained(reduction.kept, loop))
       reduction.reduced.push_back(loop);
   Value yielded = op.getMatchingYieldValue(output)->get();
-  if (reduction.reduced.empty())
-    return reshape(Tabulator(graph, nest, reduction.kept).tabulate(yielded));
+  auto inputs = ArrayRef(nest.operands).take_front(op.getNumDpsInputs());
+  if (reduction.reduced.empty()) {
+    dropInsertedLoops(inputs, reduction.kept);
+    return reshape(
+        tabulateAsStored(graph, nest, yielded, reduction.kept, inputs));
+  }
 
   Operation *combiner = yielded.getDefiningOp();
   Value carried = op.getMatchingBlockArgument(output);
@@ -172,8 +232,10 @@ static Value convertResult(Draft &graph, linalg::LinalgOp op,
   Value total = convertWindows(graph, reduction);
   if (!total)
     total = convertContraction(graph, reduction);
-  if (!total)
+  if (!total) {
+    dropInsertedLoops(inputs, reduction.kept);
     total = convertReduction(graph, reduction, map);
+  }
   total = reshape(total);
   if (isNeutral(init, reduction))
     return total;

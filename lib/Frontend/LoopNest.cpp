@@ -166,6 +166,8 @@ Value Tabulator::evaluate(AffineExpr expression,
 }
 
 Value Tabulator::getIndex(unsigned loop) {
+  if (!llvm::is_contained(axes, loop))
+    return graph.integer(0, graph.getTypes().getI64Type());
   SymbolicShape sizes(axes.end() - llvm::find(axes, loop), 1);
   sizes.front() = nest.sizes[loop];
   return graph.reshape(
@@ -200,6 +202,11 @@ Value Tabulator::read(const LoopNest::Operand &operand) {
 Value Tabulator::project(Value tensor, AffineMap map) {
   if (graph.hasFailed())
     return {};
+  AffineExpr first = getAffineConstantExpr(0, map.getContext());
+  for (unsigned loop : llvm::seq(map.getNumDims()))
+    if (!llvm::is_contained(axes, loop))
+      map = map.replace(getAffineDimExpr(loop, map.getContext()), first,
+                        map.getNumDims(), map.getNumSymbols());
   SmallVector<int64_t> shape(typeOf(tensor).getShape());
   SymbolicShape offsets(shape.size(), 0), sizes = graph.getShape(tensor);
   bool isSliced = false;

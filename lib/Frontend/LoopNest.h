@@ -38,7 +38,8 @@ struct LoopNest {
 };
 
 /// Makes tensors that have an axis for each of some loops, or that broadcast to
-/// that shape. What it is asked for must vary along no other loop.
+/// that shape. What it is asked for must vary along no other loop that has
+/// more than one iteration.
 class Tabulator {
 public:
   Tabulator(Draft &graph, const LoopNest &nest, LoopList axes)

@@ -39,6 +39,10 @@ static bool readsGraphValues(Operation *user) {
 
 /// Whether `op` is linalg on tensors, or one of the ops that come with it.
 static bool isLinalgOp(Operation *op) {
+  // Upstream's fusion leaves an op without results for what its body asserts.
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op);
+      structured && op->getNumResults() == 0)
+    return structured.hasPureTensorSemantics();
   if (!makesTensors(op) ||
       !isa_and_present<linalg::LinalgDialect, tensor::TensorDialect,
                        arith::ArithDialect, math::MathDialect>(

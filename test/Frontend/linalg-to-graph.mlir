@@ -11,9 +11,10 @@ func.func @matmul(%x: tensor<?x8xf32>, %w: tensor<8x4xf32>, %start: tensor<?x4xf
 
 // Each indexing map becomes a view, and each op of the body an op on tensors.
 // CHECK-LABEL: @generic
-// CHECK:      %[[TURNED:.*]] = fgraph.transpose %arg0 [1, 0]
-// CHECK-NEXT: %[[SUM:.*]] = fgraph.add %[[TURNED]], %arg1
-// CHECK-NEXT: fgraph.exp %[[SUM]]
+// CHECK:      %[[COLUMN:.*]] = fgraph.reshape %arg1 [3, 1]
+// CHECK-NEXT: %[[SUM:.*]] = fgraph.add %arg0, %[[COLUMN]]
+// CHECK-NEXT: %[[POWERS:.*]] = fgraph.exp %[[SUM]]
+// CHECK-NEXT: fgraph.transpose %[[POWERS]] [1, 0]
 func.func @generic(%x: tensor<3x4xf32>, %bias: tensor<3xf32>) -> tensor<4x3xf32> {
   %empty = tensor.empty() : tensor<4x3xf32>
   %0 = linalg.generic {indexing_maps = [affine_map<(i, j) -> (j, i)>, affine_map<(i, j) -> (j)>, affine_map<(i, j) -> (i, j)>],
@@ -43,4 +44,38 @@ func.func @sum(%x: tensor<4x?xf32>) -> tensor<4xf32> {
 func.func @collapse(%x: tensor<?x?x8xf32>) -> tensor<?x8xf32> {
   %0 = tensor.collapse_shape %x [[0, 1], [2]] : tensor<?x?x8xf32> into tensor<?x8xf32>
   return %0 : tensor<?x8xf32>
+}
+
+// What upstream's fusion moved above an op comes after it again.
+// CHECK-LABEL: @fused_unit_axis_and_transpose
+// CHECK:      %[[POWERS:.*]] = fgraph.exp %{{.*}} : tensor<4x3xf32>
+// CHECK-NEXT: %[[TURNED:.*]] = fgraph.transpose %[[POWERS]] [1, 0]
+// CHECK-NEXT: fgraph.reshape %[[TURNED]] [3, 1, 4]
+func.func @fused_unit_axis_and_transpose(%x: tensor<4x3xf32>, %init: tensor<3x1x4xf32>) -> tensor<3x1x4xf32> {
+  %wide = tensor.expand_shape %x [[0, 1], [2]] output_shape [4, 1, 3] : tensor<4x3xf32> into tensor<4x1x3xf32>
+  %0 = linalg.generic {indexing_maps = [affine_map<(i, j, k) -> (k, j, i)>, affine_map<(i, j, k) -> (i, j, k)>],
+                       iterator_types = ["parallel", "parallel", "parallel"]}
+      ins(%wide : tensor<4x1x3xf32>) outs(%init : tensor<3x1x4xf32>) {
+  ^bb0(%a: f32, %old: f32):
+    %power = math.exp %a : f32
+    linalg.yield %power : f32
+  } -> tensor<3x1x4xf32>
+  return %0 : tensor<3x1x4xf32>
+}
+
+// The condition is asked for only if the other loop runs.
+// CHECK-LABEL: @assertion_alone
+// CHECK-DAG: %[[EMPTY:.*]] = arith.cmpi eq
+// CHECK-DAG: %[[ALL:.*]] = fgraph.reduce_min %{{.*}} : tensor<3xi1> -> tensor<i1>
+// CHECK:      %[[FLAG:.*]] = tensor.extract %[[ALL]][]
+// CHECK-NEXT: %[[HOLDS:.*]] = arith.ori %[[FLAG]], %[[EMPTY]]
+// CHECK-NEXT: cf.assert %[[HOLDS]], "a column is off"
+func.func @assertion_alone(%x: tensor<?x3xf32>, %flags: tensor<3xi1>) {
+  linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (j)>],
+                  iterator_types = ["parallel", "parallel"]} ins(%x, %flags : tensor<?x3xf32>, tensor<3xi1>) {
+  ^bb0(%a: f32, %flag: i1):
+    cf.assert %flag, "a column is off"
+    linalg.yield
+  }
+  return
 }

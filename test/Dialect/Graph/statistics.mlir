@@ -97,12 +97,14 @@ func.func @any_above_infinity(%x: !x) -> (tensor<4xi1>, !flags) {
   return %any, %low : tensor<4xi1>, !flags
 }
 
-// CHECK-LABEL: @unit_axis_comes_early(
-// CHECK-NEXT: %[[SQUARES:.+]] = fgraph.square %arg0
-// CHECK-NEXT: fgraph.mean %[[SQUARES]] axes [1] keep_dims
-func.func @unit_axis_comes_early(%x: !x) -> !row {
-  %wide = fgraph.reshape %x [4, 1, 8] : !x -> tensor<4x1x8xf32>
-  %squares = fgraph.square %wide : tensor<4x1x8xf32>
-  %mean = fgraph.mean %squares axes [2] : tensor<4x1x8xf32> -> !row
-  return %mean : !row
+// CHECK-LABEL: @count_in_another_shape(
+// CHECK: %[[MEAN:.+]] = fgraph.mean %arg0 axes [1]
+// CHECK-NEXT: return %[[MEAN]]
+func.func @count_in_another_shape(%x: tensor<?x8xf32>, %n: index) -> tensor<?xf32> {
+  %eight = fgraph.constant dense<8.0> : tensor<f32>
+  %column = fgraph.broadcast %eight [%n, 1] : tensor<f32> -> tensor<?x1xf32>
+  %count = fgraph.reshape %column [%n] : tensor<?x1xf32> -> tensor<?xf32>
+  %sum = fgraph.sum %x axes [1] : tensor<?x8xf32> -> tensor<?xf32>
+  %mean = fgraph.div %sum, %count : tensor<?xf32>
+  return %mean : tensor<?xf32>
 }

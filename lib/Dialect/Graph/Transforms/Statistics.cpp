@@ -18,34 +18,21 @@ static RankedTensorType typeOf(Value tensor) {
   return cast<RankedTensorType>(tensor.getType());
 }
 
-/// Whether the sizes of `reshape`, apart from the axis `skipped`, are those of
-/// `tensor` where they are dynamic, and else `shape`.
-static bool hasSizes(ReshapeOp reshape, Value tensor, ArrayRef<int64_t> shape,
-                     std::optional<int64_t> skipped = std::nullopt) {
-  SmallVector<int64_t> typed(reshape.getStaticSizes());
-  SmallVector<OpFoldResult> sizes = reshape.getMixedSizes();
-  if (skipped) {
-    typed.erase(typed.begin() + *skipped);
-    sizes.erase(sizes.begin() + *skipped);
-  }
-  if (ArrayRef(typed) != shape)
-    return false;
-  // The number of elements fixes one dynamic size.
-  if (reshape.getSizes().size() == 1 && !llvm::is_contained(shape, 0))
-    return true;
-  return llvm::all_of(llvm::enumerate(sizes), [&](auto size) {
-    auto dynamic = dyn_cast<Value>(size.value());
-    return !dynamic || isSizeOf(dynamic, tensor, size.index());
-  });
-}
-
 /// Whether `reshape` has the sizes that `reduction` has with `keep_dims`.
 static bool hasKeptSizes(ReshapeOp reshape, Operation *reduction) {
   Value input = reduction->getOperand(0);
   SmallVector<int64_t> shape(typeOf(input).getShape());
   for (int64_t axis : getReducedAxes(reduction))
     shape[axis] = 1;
-  return hasSizes(reshape, input, shape);
+  if (ArrayRef(shape) != reshape.getStaticSizes())
+    return false;
+  // The number of elements fixes one dynamic size.
+  if (reshape.getSizes().size() == 1 && !llvm::is_contained(shape, 0))
+    return true;
+  return llvm::all_of(llvm::enumerate(reshape.getMixedSizes()), [&](auto size) {
+    auto dynamic = dyn_cast<Value>(size.value());
+    return !dynamic || isSizeOf(dynamic, input, size.index());
+  });
 }
 
 static bool isReduction(Operation *op) {
@@ -126,43 +113,6 @@ struct KeepDims : OpRewritePattern<ReshapeOp> {
   }
 };
 
-/// reduce(reshape(x)) = reduce(x) with keep_dims, if the reshape only puts an
-/// axis of 1 before the reduced one, and likewise for
-/// reduce(square(reshape(x))). This is where `linalg-fuse-elementwise-ops`
-/// moves a statistic's unit axis.
-template <typename ReduceOp>
-struct KeepDimsOfInput : OpRewritePattern<ReduceOp> {
-  explicit KeepDimsOfInput(MLIRContext *context)
-      : OpRewritePattern<ReduceOp>(context) {
-    this->setDebugName("KeepDimsOfInput");
-  }
-
-  LogicalResult matchAndRewrite(ReduceOp reduction,
-                                PatternRewriter &rewriter) const override {
-    Value terms = reduction.getInput();
-    auto square = terms.getDefiningOp<SquareOp>();
-    auto reshape =
-        (square ? Value(square.getInput()) : terms).getDefiningOp<ReshapeOp>();
-    ArrayRef<int64_t> axes = reduction.getAxes();
-    if (!reshape || reduction.getKeepDims() || axes.size() != 1 || axes[0] == 0)
-      return failure();
-    // With other users, the whole formula has that axis.
-    Value x = reshape.getInput();
-    int64_t axis = axes[0] - 1;
-    if (reshape.getStaticSizes()[axis] != 1 ||
-        !hasSizes(reshape, x, typeOf(x).getShape(), axis) ||
-        !llvm::all_of(reshape->getUsers(), [](Operation *user) {
-          return isReduction(user) || isa<SquareOp>(user);
-        }))
-      return failure();
-    if (square)
-      x = SquareOp::create(rewriter, square.getLoc(), x);
-    rewriter.replaceOpWithNewOp<ReduceOp>(reduction, x, ArrayRef(axis),
-                                          /*keepDims=*/true);
-    return success();
-  }
-};
-
 /// Follows a maximum of `x` back, taking for granted that the row has no NaN.
 struct MaximumTracer {
   /// The reduction's terms, if it runs over the rows of `sum`.
@@ -228,7 +178,5 @@ bool fgraph::isLooseMaximum(Value shift, Value x, Value sum) {
 }
 
 void fgraph::populateStatisticsRules(RewritePatternSet &patterns) {
-  patterns.add<KeepDims, KeepDimsOfInput<SumOp>, KeepDimsOfInput<MeanOp>,
-               KeepDimsOfInput<ReduceMaxOp>, KeepDimsOfInput<ReduceMinOp>>(
-      patterns.getContext());
+  patterns.add<KeepDims>(patterns.getContext());
 }

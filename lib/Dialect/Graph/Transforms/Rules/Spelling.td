@@ -131,6 +131,15 @@ def DeviationLast : Pat<
   (Graph_MulOp (Graph_RsqrtOp:$inverse $v), $x), (Graph_MulOp $x, $inverse),
   [(IsMeanSquare $v), (IsNoInverseRoot $x), (IsVariable $x)]>;
 
+def HasRankZero
+    : Constraint<CPred<"cast<ShapedType>($0.getType()).getRank() == 0">,
+                 "has rank 0">;
+
+// reshape(broadcast(c)) = broadcast(c), as of the number of a mean's terms
+def ReshapeOfFill : Pat<
+  (Graph_ReshapeOp (Graph_BroadcastOp $c, $_, $_), $sizes, $staticSizes),
+  (Graph_BroadcastOp $c, $sizes, $staticSizes), [(HasRankZero $c)]>;
+
 //===----------------------------------------------------------------------===//
 // Maxima
 //===----------------------------------------------------------------------===//
