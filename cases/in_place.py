@@ -59,7 +59,9 @@ def take(memref: Sequence[int], like: Array) -> Array:
     shape, strides = layout[: like.ndim], layout[like.ndim :]
     first = (ctypes.c_char * like.itemsize).from_address(aligned + offset * like.itemsize)
     steps = [stride * like.itemsize for stride in strides]
-    array = np.lib.stride_tricks.as_strided(np.frombuffer(first, like.dtype), shape, steps).copy()
+    array = np.lib.stride_tricks.as_strided(
+        np.frombuffer(memoryview(first), like.dtype), shape, steps
+    ).copy()
     ctypes.CDLL(None).free(ctypes.c_void_p(allocated))
     return array
 
