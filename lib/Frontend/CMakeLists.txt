@@ -1,10 +1,12 @@
 add_fuse_library(FuseFrontend
+  AffineSizes.cpp
   Draft.cpp
   Formulas.cpp
   Linalg.cpp
   LinalgWindows.cpp
   LoopNest.cpp
   Passes.cpp
+  Relayout.cpp
   ScalarOps.cpp
   SimplifySizes.cpp
   SizeReader.cpp

@@ -1,9 +1,7 @@
 // Reads the source op's tensors and sizes, and fits results to its types.
 
 #include "Draft.h"
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Affine/Utils.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -119,14 +117,6 @@ Size Draft::readSize(OpFoldResult size) {
         top.createOrFold<arith::IndexCastOp>(loc, top.getIndexType(), value));
   if (auto dim = value.getDefiningOp<tensor::DimOp>(); isSizeOfKnownAxis(dim))
     return getSize(dim.getSource(), *dim.getConstantIndex());
-  if (auto apply = value.getDefiningOp<affine::AffineApplyOp>()) {
-    SmallVector<Value> operands = getValueOrCreateConstantIndexOp(
-        top, loc,
-        materialize(readSizes(getAsOpFoldResult(apply.getMapOperands()))));
-    if (auto expanded =
-            affine::expandAffineMap(top, loc, apply.getAffineMap(), operands))
-      value = expanded->front();
-  }
   sizes.addSource(value, "a size");
   return sizes.getSize(value);
 }

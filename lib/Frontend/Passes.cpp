@@ -4,6 +4,7 @@
 #include "Converters.h"
 #include "Fuse/Support/LinalgLoops.h"
 #include "LoopNest.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -43,6 +44,8 @@ static bool isLinalgOp(Operation *op) {
   if (auto structured = dyn_cast<linalg::LinalgOp>(op);
       structured && op->getNumResults() == 0)
     return structured.hasPureTensorSemantics();
+  if (isa<bufferization::AllocTensorOp>(op))
+    return true;
   if (!makesTensors(op) ||
       !isa_and_present<linalg::LinalgDialect, tensor::TensorDialect,
                        arith::ArithDialect, math::MathDialect>(
@@ -80,6 +83,10 @@ static SmallVector<Value> dispatch(Draft &graph, Operation *op) {
   if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
     return {graph.create<fgraph::SoftmaxOp>(graph.read(softmax.getInput()),
                                             softmax.getDimension())};
+  if (auto pack = dyn_cast<linalg::PackOp>(op))
+    return {convertPackOp(graph, pack)};
+  if (auto unpack = dyn_cast<linalg::UnPackOp>(op))
+    return {convertUnPackOp(graph, unpack)};
   if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect())) {
     SmallVector<Value> operands;
     for (Value operand : op->getOperands())
@@ -181,4 +188,5 @@ void fuse::populateTosaToGraphPatterns(RewritePatternSet &patterns) {
 
 void fuse::populateLinalgToGraphPatterns(RewritePatternSet &patterns) {
   patterns.add<ConvertToGraph>(patterns.getContext(), isLinalgOp);
+  populateAffineSizePatterns(patterns);
 }

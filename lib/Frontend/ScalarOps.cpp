@@ -13,6 +13,13 @@ using namespace mlir;
 using namespace mlir::fuse;
 using namespace mlir::fgraph;
 
+static bool isIntegerArithmetic(Operation *op) {
+  using namespace arith;
+  return isa<AddIOp, SubIOp, MulIOp, DivSIOp, DivUIOp, RemSIOp, RemUIOp,
+             FloorDivSIOp, CeilDivSIOp, CeilDivUIOp, ShLIOp, ShRSIOp, ShRUIOp,
+             math::AbsIOp, math::IPowIOp>(op);
+}
+
 namespace {
 class ScalarConverter {
 public:
@@ -24,6 +31,19 @@ public:
   }
 
   Value convert() {
+    if (!element.isInteger(1) || !isIntegerArithmetic(op))
+      return convertOp();
+    // The graph's booleans are no numbers. Signed or not, an op on `i1` gives
+    // the last bit of what it gives on `i8`.
+    ScalarConverter wide = *this;
+    wide.x = asSigned(x);
+    wide.y = asSigned(y);
+    wide.element = IntegerType::get(op->getContext(), 8);
+    return resize(wide.convertOp());
+  }
+
+private:
+  Value convertOp() {
     return TypeSwitch<Operation *, Value>(op)
         .Case<arith::AddFOp, arith::AddIOp>(binary<AddOp>())
         .Case<arith::SubFOp, arith::SubIOp>(binary<SubOp>())
@@ -58,7 +78,6 @@ public:
         .Default([&](Operation *) { return convertCompound(); });
   }
 
-private:
   using Handler = std::function<Value(Operation *)>;
 
   template <typename OpTy>
@@ -110,6 +129,7 @@ private:
         .Case([&](arith::ShRSIOp) { return shiftRightArithmetic(graph, x, y); })
         .Case([&](arith::FloorDivSIOp) { return divideTowards(Predicate::lt); })
         .Case([&](arith::CeilDivSIOp) { return divideTowards(Predicate::ge); })
+        .Case([&](arith::CeilDivUIOp) { return divideUpWithoutSign(); })
         .Case([&](math::FPowIOp) {
           return graph.create<PowOp>(x, graph.cast(asSigned(y), element));
         })
@@ -239,6 +259,14 @@ private:
     Value step = graph.like(x, side == Predicate::lt ? -1 : 1);
     return select(graph.create<AndOp>(isInexact, isOnSide),
                   graph.create<AddOp>(quotient, step), quotient);
+  }
+
+  Value divideUpWithoutSign() {
+    Value lhs = asUnsigned(graph, x), rhs = asUnsigned(graph, y);
+    Value isInexact =
+        graph.compare(Predicate::ne, graph.create<RemOp>(lhs, rhs), 0.0);
+    Value quotient = graph.cast(graph.create<DivOp>(lhs, rhs), element);
+    return graph.create<AddOp>(quotient, graph.cast(isInexact, element));
   }
 
   Value widen() { return graph.cast(x, Float64Type::get(op->getContext())); }

@@ -3,6 +3,7 @@
 #include "Converters.h"
 #include "Formulas.h"
 #include "LoopNest.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -113,6 +114,16 @@ static SymbolicShape getSizes(Draft &graph, ShapedType type,
       getMixedValues(type.getShape(), dynamicSizes, type.getContext()));
 }
 
+/// Fuse places every tensor itself, so this one is only a value.
+static Value convert(Draft &graph, bufferization::AllocTensorOp op) {
+  if (op.getMemorySpace())
+    return graph.fail("it asks for a memory space");
+  if (op.getCopy())
+    return graph.read(op.getCopy());
+  return graph.broadcast(graph.like(op, 0),
+                         getSizes(graph, op.getType(), op.getDynamicSizes()));
+}
+
 static Value convert(Draft &graph, tensor::SplatOp op) {
   return graph.broadcast(readTensorOrScalar(graph, op.getInput()),
                          getSizes(graph, op.getType(), op.getDynamicSizes()));
@@ -141,7 +152,7 @@ Value fuse::convertTensorOp(Draft &graph, Operation *op) {
   return TypeSwitch<Operation *, Value>(op)
       .Case<CastOp, CollapseShapeOp, ConcatOp, EmptyOp, ExpandShapeOp,
             ExtractSliceOp, FromElementsOp, GenerateOp, InsertOp, InsertSliceOp,
-            PadOp, ReshapeOp, SplatOp>(
+            PadOp, ReshapeOp, SplatOp, bufferization::AllocTensorOp>(
           [&](auto typed) { return convert(graph, typed); })
       .Default([&](Operation *) {
         return graph.fail("the graph has no op like it");

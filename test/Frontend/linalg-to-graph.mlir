@@ -79,3 +79,32 @@ func.func @assertion_alone(%x: tensor<?x3xf32>, %flags: tensor<3xi1>) {
   }
   return
 }
+
+// CHECK-LABEL: @affine_size
+// CHECK:      %[[TILES:.*]] = arith.ceildivsi
+// CHECK:      %[[COUNT:.*]] = arith.minsi %[[TILES]]
+// CHECK:      fgraph.broadcast %{{.*}} [%[[COUNT]]]
+func.func @affine_size(%n: index) -> tensor<?xf32> {
+  %count = affine.min affine_map<()[n] -> (n ceildiv 4, 8)>()[%n]
+  %0 = bufferization.alloc_tensor(%count) : tensor<?xf32>
+  return %0 : tensor<?xf32>
+}
+
+// CHECK-LABEL: @affine_loop_stays_affine
+// CHECK: affine.apply
+func.func @affine_loop_stays_affine(%buffer: memref<8xf32>, %value: f32) {
+  affine.for %i = 0 to 4 {
+    %even = affine.apply affine_map<(i) -> (2 * i)>(%i)
+    affine.store %value, %buffer[%even] : memref<8xf32>
+  }
+  return
+}
+
+// CHECK-LABEL: @pack
+// CHECK:      %[[SPLIT:.*]] = fgraph.reshape %arg0 [2, 4, 3, 2]
+// CHECK-NEXT: fgraph.transpose %[[SPLIT]] {{.*}}[2, 0, 1, 3]
+func.func @pack(%x: tensor<8x6xf32>, %dest: tensor<3x2x4x2xf32>) -> tensor<3x2x4x2xf32> {
+  %0 = linalg.pack %x outer_dims_perm = [1, 0] inner_dims_pos = [0, 1] inner_tiles = [4, 2] into %dest
+      : tensor<8x6xf32> -> tensor<3x2x4x2xf32>
+  return %0 : tensor<3x2x4x2xf32>
+}

@@ -336,6 +336,7 @@ def test_integers_take_their_sign_from_the_op(linalg):
     u, v, count = x.view(np.uint8), y.view(np.uint8), np.arange(8, dtype=np.int8)
     binary = {"divui": u // v, "remui": u % v, "maxui": np.maximum(u, v), "minsi": np.minimum(x, y)}
     binary |= {"floordivsi": x // y, "ceildivsi": -(-I32(x) // y), "remsi": np.fmod(x, y)}
+    binary["ceildivui"] = -(-I32(u) // v)
     for name, result in binary.items():
         expect_on_tensors(linalg, f"arith.{name}", [x, y], result.astype(np.int8))
     for name, result in {"shli": x << count, "shrsi": x >> count, "shrui": u >> count}.items():
