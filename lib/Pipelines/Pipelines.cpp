@@ -87,6 +87,8 @@ static void addFuseStage(OpPassManager &manager,
   if (options.fusion)
     manager.addPass(ftensor::createExplainLimits(
         {getDisabled(options, /*ofKernels=*/true)}));
+  if (options.fusion && !llvm::is_contained(options.disable, "attention"))
+    manager.addPass(ftensor::createExplainAttention());
 }
 
 static void addPartitionStage(OpPassManager &manager,

@@ -234,7 +234,7 @@ func.func @gate_minus_one(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
 // CHECK-LABEL: @two_values(
 // CHECK-NOT: fgraph.gelu
 // CHECK: return
-// MISSED: loc("f"): [Missed] gelu {{.*}}"erf is applied to another value than the one it gates"
+// MISSED: loc("f"): [Missed] gelu {{.*}}"the argument of erf is no short polynomial in the value that it gates"
 func.func @two_values(%x: tensor<4x8xf32>, %z: tensor<4x8xf32>) -> tensor<4x8xf32> {
   %c1_4142135 = fgraph.constant dense<1.4142135> : tensor<f32>
   %p = fgraph.div %z, %c1_4142135 : (tensor<4x8xf32>, tensor<f32>) -> tensor<4x8xf32>

@@ -527,7 +527,9 @@ func.func @keras_with_another_factor(%x: tensor<4x8xf32>, %g: tensor<8xf32>, %b:
   return %y : tensor<4x8xf32>
 }
 
-// Nothing is normalized, so nothing was near.
+// What is left of a mean of squares comes last.
+// MISSED-COUNT-2: [Missed] layer_norm {{.*}}"the root divides another tensor than the one whose squares were taken"
+// MISSED: [Missed] layer_norm {{.*}}"the root of the mean of squares is only returned, as a loss is, and normalizes nothing"
 // CHECK-LABEL: @standard_deviation(
 // CHECK-NOT: _norm
 // CHECK: return

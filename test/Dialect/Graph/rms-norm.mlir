@@ -154,3 +154,9 @@ func.func @of_weights() -> tensor<8xf32> {
   %y = fgraph.div %w, %r : (tensor<8xf32>, tensor<f32>) -> tensor<8xf32>
   return %y : tensor<8xf32>
 }
+
+// The means of squares that no rule came close to are listed last.
+// MISSED: [Missed] rms_norm {{.*}}"the root divides another tensor than
+// MISSED: [Missed] rms_norm {{.*}}"the input is reshaped or rounded differently
+// MISSED: [Missed] rms_norm {{.*}}"the root of the mean of squares multiplies
+// MISSED: [Missed] rms_norm {{.*}}"the squares are those of a constant

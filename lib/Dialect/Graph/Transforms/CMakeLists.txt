@@ -21,6 +21,7 @@ add_fuse_library(FuseGraphTransforms
   DropExcessPrecision.cpp
   Families.cpp
   Indexing.cpp
+  Leftovers.cpp
   Normalize.cpp
   Predicates.cpp
   Quantization.cpp

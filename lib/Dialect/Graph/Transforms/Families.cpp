@@ -3,6 +3,7 @@
 #include "Families.h"
 #include "Fuse/Dialect/Graph/Transforms/LogSoftmax.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
+#include "Leftovers.h"
 #include "Quantization.h"
 #include "Regroup.h"
 #include "mlir/Parser/Parser.h"
@@ -79,33 +80,6 @@ static void populateSigmoid(RewritePatternSet &patterns) {
   populateRegroupSilu(patterns);
 }
 
-/// Starts from `exp(...) / sum(exp(...))`.
-static Verdict explainSoftmax(Operation *op) {
-  auto sum = dyn_cast<SumOp>(op);
-  auto exp = sum ? getSourceOp<ExpOp>(sum.getInput()) : ExpOp();
-  if (!exp || llvm::none_of(sum->getUsers(), [&](Operation *user) {
-        return isa<ReciprocalOp>(user) ||
-               (isa<DivOp>(user) && isCopyOf(user->getOperand(0), exp));
-      }))
-    return std::nullopt;
-  auto shifted = getSourceOp<SubOp>(exp.getInput());
-  auto max =
-      shifted ? getSourceOp<ReduceMaxOp>(shifted.getRhs()) : ReduceMaxOp();
-  if (!max || !isCopyOf(max.getInput(), shifted.getLhs()))
-    return Objection{exp, "the input's maximum is not subtracted first, so the "
-                          "result differs where exp overflows"};
-  Verdict verdict = checkOneAxis(max);
-  if (!verdict)
-    verdict = checkOneAxis(sum);
-  if (!verdict)
-    verdict = checkSameAxes(max, sum);
-  for (Operation *part : {shifted.getOperation(), exp.getOperation(), op})
-    if (Value input = part->getOperands().back();
-        !verdict && input != stripCasts(input))
-      verdict = {input.getDefiningOp(), "the element type changes half way"};
-  return verdict;
-}
-
 static Verdict explainSoftmaxOrder(Operation *op) {
   if (!isa<SoftmaxOp>(op) ||
       llvm::none_of(op->getUsers(), llvm::IsaPred<ArgMaxOp, ArgMinOp, TopKOp>))
@@ -115,12 +89,17 @@ static Verdict explainSoftmaxOrder(Operation *op) {
 
 static const Family kFamilies[] = {
     {"layer_norm", populateLayerNorm,
-     [](Operation *op) { return explainNorm(op, NormKind::Layer); }},
+     [](Operation *op) { return explainNorm(op, NormKind::Layer); },
+     /*isLate=*/false,
+     [](Operation *op) { return explainMeanOfSquares(op, NormKind::Layer); }},
     {"rms_norm", populateRmsNorm,
-     [](Operation *op) { return explainNorm(op, NormKind::Rms); }},
+     [](Operation *op) { return explainNorm(op, NormKind::Rms); },
+     /*isLate=*/false,
+     [](Operation *op) { return explainMeanOfSquares(op, NormKind::Rms); }},
     {"gelu", populateGelu, explainGelu},
     {"sigmoid", populateSigmoid, nullptr},
-    {"softmax", softmax::populateGeneratedPDLLPatterns<>, explainSoftmax},
+    {"softmax", softmax::populateGeneratedPDLLPatterns<>,
+     explainSumOfExponentials},
     {"softmax_order", softmax_order::populateWithGenerated,
      explainSoftmaxOrder},
     {"log_sum_exp", log_sum_exp::populateWithGenerated, nullptr},

@@ -15,6 +15,8 @@ struct Family {
   Verdict (*explain)(Operation *op);
   /// Its rules would take ops that larger rules need, so they wait for those.
   bool isLate = false;
+  /// The same as `explain`, for a reduction that no such reason accounts for.
+  Verdict (*explainRest)(Operation *op) = nullptr;
 };
 
 ArrayRef<Family> getFamilies();

@@ -13,14 +13,7 @@
 using namespace mlir;
 using namespace mlir::fgraph;
 
-template <typename... Args>
-static Objection object(Operation *op, const char *format, Args &&...args) {
-  return {op, llvm::formatv(format, std::forward<Args>(args)...)};
-}
-
 static auto formatNumber(double number) { return llvm::format("%g", number); }
-
-static StringRef nameOf(Operation *op) { return op->getName().stripDialect(); }
 
 static int64_t rankOf(Value tensor) {
   return cast<RankedTensorType>(tensor.getType()).getRank();
@@ -149,6 +142,10 @@ Verdict fgraph::checkSquare(Operation *power) {
   std::optional<double> exponent = getScalar(power->getOperand(1));
   if (!exponent)
     return object(power, "the exponent is not one constant");
+  if (*exponent == 2 &&
+      power->getResult(0).getType() == power->getOperand(0).getType())
+    return object(power, "the square is a pow, which fgraph-normalize has not "
+                         "respelled");
   if (*exponent == 2)
     return object(power, "the exponent is a {0}, which widens the result",
                   power->getOperand(1).getType());
@@ -167,7 +164,9 @@ Verdict fgraph::checkEpsilon(AddOp add) {
 Verdict fgraph::checkGeluArgument(Operation *call, Value x) {
   std::optional<Polynomial> argument = Polynomial::of(call->getOperand(0), x);
   if (!argument)
-    return object(call, "{0} is applied to another value than the one it gates",
+    return object(call,
+                  "the argument of {0} is no short polynomial in the value "
+                  "that it gates",
                   nameOf(call));
 
   double slope = llvm::numbers::sqrt2 * llvm::numbers::inv_sqrtpi;

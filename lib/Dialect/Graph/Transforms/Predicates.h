@@ -6,6 +6,7 @@
 
 #include "Algebra.h"
 #include "mlir/IR/PatternMatch.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::fgraph {
 
@@ -13,9 +14,19 @@ namespace mlir::fgraph {
 struct Objection {
   Operation *op;
   std::string reason;
+  /// The reduction that this accounts for, so that it needs no other reason.
+  Operation *reduction = nullptr;
 };
 /// Empty if the condition holds.
 using Verdict = std::optional<Objection>;
+
+template <typename... Args>
+Objection object(Operation *op, const char *format, Args &&...args) {
+  return {op, llvm::formatv(format, std::forward<Args>(args)...)};
+}
+
+/// What a reason calls `op`.
+inline StringRef nameOf(Operation *op) { return op->getName().stripDialect(); }
 
 bool isFloat(Value value);
 /// Whether `value` is a constant whose elements all equal `expected`.

@@ -131,10 +131,15 @@ static Verdict checkScalesMove(DenseOp dense) {
     std::optional<Dequantized> parts = Dequantized::match(factor.value);
     if (parts && parts->scale && !factor.isUniformInSums(parts->scale))
       return Objection{factor.value.getDefiningOp(),
-                       "the scale varies along the axis that is summed"};
+                       factor.isWeights &&
+                               !typeOf(parts->scale).hasStaticShape()
+                           ? "the scale of the weights has a dynamic shape"
+                           : "the scale varies along the axis that is summed"};
   }
   int64_t depth = dense.getInput().getType().getShape().back();
-  if (ShapedType::isDynamic(depth) || depth > kMaxExactDepth)
+  if (ShapedType::isDynamic(depth))
+    return Objection{dense, "sums of a dynamic length could overflow 32 bits"};
+  if (depth > kMaxExactDepth)
     return Objection{dense, "sums this long could overflow 32 bits"};
   return std::nullopt;
 }

@@ -99,15 +99,22 @@ private:
 
   void reportMisses() {
     std::vector<fuse::MissInfo> misses;
-    for (const Family &family : getFamilies()) {
-      if (!family.explain || !isEnabled(family))
-        continue;
-      DenseSet<Operation *> blamed;
-      getOperation().walk([&](Operation *op) {
-        Verdict verdict = family.explain(op);
-        if (verdict && blamed.insert(verdict->op).second)
-          misses.push_back(remarkOn(family.name, *verdict));
-      });
+    DenseSet<Operation *> accounted;
+    for (auto search : {&Family::explain, &Family::explainRest}) {
+      for (const Family &family : getFamilies()) {
+        if (!(family.*search) || !isEnabled(family))
+          continue;
+        DenseSet<Operation *> blamed;
+        getOperation().walk([&](Operation *op) {
+          Verdict verdict =
+              accounted.contains(op) ? std::nullopt : (family.*search)(op);
+          if (!verdict)
+            return;
+          accounted.insert(verdict->reduction);
+          if (blamed.insert(verdict->op).second)
+            misses.push_back(remarkOn(family.name, *verdict));
+        });
+      }
     }
     fuse::appendMisses(getOperation(), misses);
   }

@@ -112,6 +112,8 @@ Verdict Deviation::check() const {
     verdict = checkEpsilon(epsilon);
   if (!verdict && lateEpsilon)
     verdict = {lateEpsilon, "epsilon is added to the root, not under it"};
+  if (!verdict && root->getResult(0).getType() != root->getOperand(0).getType())
+    verdict = {root, "the exponent of the root widens the result"};
   if (!verdict && isa<PowOp>(root))
     verdict = {root, "the root is a power of a value that may be negative"};
   return verdict;
@@ -236,14 +238,22 @@ Verdict FoldedNorm::check() const {
                          "scale is no finite constant"};
 }
 
+static Verdict accountFor(const Deviation &deviation, Verdict verdict) {
+  if (verdict)
+    verdict->reduction = deviation.variance;
+  return verdict;
+}
+
 Verdict fgraph::explainNorm(Operation *op, NormKind kind) {
   if (std::optional<FoldedNorm> folded = FoldedNorm::find(op))
-    return kind == NormKind::Layer ? folded->check() : std::nullopt;
+    return kind == NormKind::Layer
+               ? accountFor(folded->deviation, folded->check())
+               : std::nullopt;
   std::optional<Norm> norm =
       isa<MulOp, DivOp>(op) ? Norm::find(op->getResult(0)) : std::nullopt;
   if (!norm || norm->deviation.getKind() != kind)
     return std::nullopt;
-  return norm->deviation.check();
+  return accountFor(norm->deviation, norm->deviation.check());
 }
 
 /// Whether the PDLL rules can match the norm as it is.

@@ -5,6 +5,7 @@ add_fuse_library(FuseTensorTransforms
   BuiltinRules.cpp
   Constraints.cpp
   CopySharedResults.cpp
+  ExplainAttention.cpp
   ExplainLimits.cpp
   FuseKernels.cpp
   FuseRanges.cpp

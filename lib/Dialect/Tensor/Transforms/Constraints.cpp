@@ -210,16 +210,29 @@ static Native onEdge(bool (*holds)(KernelOp, KernelOp)) {
           }};
 }
 
+static bool keepPlan(Attempt &attempt, PDLResultList &results, Join join) {
+  auto position = static_cast<int64_t>(attempt.plans.size());
+  results.push_back(attempt.getIndexAttr(position));
+  attempt.plans.push_back(std::move(join));
+  return true;
+}
+
 static Native plan(Planner planner) {
   return {Signature::Plan,
           [=](Attempt &attempt, PDLResultList &results, ArrayRef<PDLValue>) {
             std::optional<Join> join = planner(attempt.first, attempt.second);
-            if (!join)
-              return false;
-            auto position = static_cast<int64_t>(attempt.plans.size());
-            results.push_back(attempt.getIndexAttr(position));
-            attempt.plans.push_back(std::move(*join));
-            return true;
+            return join && keepPlan(attempt, results, std::move(*join));
+          }};
+}
+
+static Native plan(llvm::Expected<Join> (*planner)(KernelOp, KernelOp)) {
+  return {Signature::Plan,
+          [=](Attempt &attempt, PDLResultList &results, ArrayRef<PDLValue>) {
+            llvm::Expected<Join> join = planner(attempt.first, attempt.second);
+            if (join)
+              return keepPlan(attempt, results, std::move(*join));
+            attempt.latest.reason = toString(join.takeError());
+            return false;
           }};
 }
 
@@ -316,11 +329,12 @@ std::optional<Signature> ftensor::getSignature(StringRef name) {
 
 void ftensor::registerNatives(PDLPatternModule &module) {
   for (const auto &[name, native] : getNatives()) {
-    auto call = [&function = native.function](PatternRewriter &rewriter,
-                                              PDLResultList &results,
-                                              ArrayRef<PDLValue> arguments) {
-      return success(
-          function(static_cast<Attempt &>(rewriter), results, arguments));
+    auto call = [condition = name, &function = native.function](
+                    PatternRewriter &rewriter, PDLResultList &results,
+                    ArrayRef<PDLValue> arguments) {
+      auto &attempt = static_cast<Attempt &>(rewriter);
+      attempt.latest = {condition, {}};
+      return success(function(attempt, results, arguments));
     };
     if (native.signature == Signature::Rewrite)
       module.registerRewriteFunction(name, call);

@@ -2,12 +2,10 @@
 
 #include "BuiltinRules.h"
 #include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
-#include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
-#include "Fuse/Support/Provenance.h"
+#include "Misses.h"
 #include "mlir/Dialect/PDL/IR/PDL.h"
 #include "mlir/Dialect/PDLInterp/IR/PDLInterp.h"
-#include "mlir/IR/Remarks.h"
 
 namespace mlir::ftensor {
 #define GEN_PASS_DEF_EXPLAINLIMITS
@@ -39,13 +37,8 @@ struct ExplainLimits : ftensor::impl::ExplainLimitsBase<ExplainLimits> {
     std::vector<fuse::MissInfo> misses;
     longSearches = 0;
     getOperation().walk([&](KernelOp consumer) {
-      std::optional<fuse::MissInfo> miss = explain(consumer);
-      if (!miss)
-        return;
-      remark::missed(consumer.getLoc(),
-                     remark::RemarkOpts::name(miss->rule).category("fuse"))
-          << remark::reason("{0}", miss->reason);
-      misses.push_back(std::move(*miss));
+      if (std::optional<fuse::MissInfo> miss = explain(consumer))
+        misses.push_back(std::move(*miss));
     });
     fuse::appendMisses(getOperation(), misses);
   }
@@ -62,15 +55,10 @@ private:
                                 hasPathAround(producer, consumer)))
           continue;
         if (std::optional<std::string> reason = join->findExcess())
-          return fuse::MissInfo{family.str(), getFirstNode(consumer), *reason};
+          return remarkOnMiss(consumer, family, *reason);
       }
     }
     return std::nullopt;
-  }
-
-  static std::string getFirstNode(KernelOp kernel) {
-    SmallVector<std::string> nodes = fuse::getSourceNodes(kernel.getLoc());
-    return nodes.empty() ? KernelOp::getOperationName().str() : nodes.front();
   }
 
   /// Each with its family.

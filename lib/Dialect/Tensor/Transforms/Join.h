@@ -10,6 +10,7 @@
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/Support/Error.h"
 
 #include <functional>
 
@@ -62,11 +63,11 @@ std::optional<Join> planPrologue(KernelOp producer, KernelOp consumer);
 std::optional<Join> planStoredPrologue(KernelOp producer, KernelOp consumer);
 
 /// `product`, which multiplies the result of `softmax` by values, becomes
-/// attention.
-std::optional<Join> planAttention(KernelOp softmax, KernelOp product);
+/// attention. The error of this and the next is the reason of a near miss.
+llvm::Expected<Join> planAttention(KernelOp softmax, KernelOp product);
 
 /// `attention` computes the scores that it reads from `product`.
-std::optional<Join> planScores(KernelOp product, KernelOp attention);
+llvm::Expected<Join> planScores(KernelOp product, KernelOp attention);
 
 /// A region that stays as it is.
 Join::Body copyOf(Region &body);

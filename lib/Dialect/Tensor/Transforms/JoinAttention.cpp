@@ -4,6 +4,8 @@
 #include "Join.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::ftensor;
@@ -123,27 +125,72 @@ static SmallVector<unsigned> getReducedLoops(const Kernel &kernel) {
       [&](unsigned loop) { return kernel.loops[loop].reduced; });
 }
 
-static bool isOneFloatProduct(KernelOp op) {
-  return isContraction(op.getAnchor()) && op.getAnchorValues().size() == 1 &&
-         isa<FloatType>(op.getAnchorValues().front().getType()) &&
-         !llvm::is_contained(op.getStaticSizes(), 0);
+template <typename... Args>
+static llvm::Error refuse(const char *format, Args &&...args) {
+  return llvm::createStringError(
+      llvm::formatv(format, std::forward<Args>(args)...));
+}
+
+/// Names the ops by which `result` follows from `probability`.
+static llvm::Error refuseWork(Value probability, Value result) {
+  SetVector<Value> needed = getSlice(result);
+  DenseSet<Value> derived{probability};
+  SetVector<StringRef> names;
+  for (Operation &op : result.getParentBlock()->without_terminator()) {
+    if (needed.contains(op.getResult(0)) &&
+        llvm::any_of(op.getOperands(), [&](Value operand) {
+          return derived.contains(operand);
+        })) {
+      derived.insert(op.getResult(0));
+      names.insert(op.getName().stripDialect());
+    }
+  }
+  if (names.empty())
+    return refuse("the probabilities are no factor of the product");
+  return refuse("the probabilities go through {0} before the product, and "
+                "attention takes only casts, and 0 for NaN or for whole rows",
+                llvm::join(names, ", "));
+}
+
+/// Messages call `op` "the product that `does`".
+static llvm::Error checkOneFloatProduct(KernelOp op, StringRef does) {
+  if (!isContraction(op.getAnchor()))
+    return refuse("no product {0}", does);
+  if (op.getAnchorValues().size() != 1)
+    return refuse("the product that {0} has merged with a sibling", does);
+  if (!isa<FloatType>(op.getAnchorValues().front().getType()))
+    return refuse("the product that {0} is of integers", does);
+  if (llvm::is_contained(op.getStaticSizes(), 0))
+    return refuse("the product that {0} is empty", does);
+  return llvm::Error::success();
 }
 
 /// The position of the one source through which `consumer`, and no other op,
-/// reads all of the one result of `producer`.
-static std::optional<size_t> findSoleLink(KernelOp producer, KernelOp consumer,
-                                          const Kernel &kernel) {
+/// reads all of the one result of `producer`, which messages call `what`. Gives
+/// both accesses one shape.
+static llvm::Expected<size_t> alignSoleLink(KernelOp producer, Kernel &produced,
+                                            KernelOp consumer, Kernel &kernel,
+                                            StringRef what) {
   auto isLink = [&](const Access &access) {
     return access.buffer.getDefiningOp() == producer;
   };
-  if (producer.getNumResults() != 1 || !runTogether(producer, consumer) ||
-      isReadBesides(producer.getResult(0), consumer) ||
+  if (producer.getNumResults() != 1)
+    return refuse("the kernel of the {0} also stores another value", what);
+  if (producer->getBlock() != consumer->getBlock())
+    return refuse("the {0} are computed in another region", what);
+  if (!runTogether(producer, consumer))
+    return refuse("the {0} are constant, and so are computed once", what);
+  if (isReadBesides(producer.getResult(0), consumer) ||
       llvm::any_of(kernel.extras, isLink) ||
       llvm::count_if(kernel.sources, isLink) != 1)
-    return std::nullopt;
-  const Access *link = llvm::find_if(kernel.sources, isLink);
+    return refuse("the {0} have a second use", what);
+  Access *link = llvm::find_if(kernel.sources, isLink);
   if (!kernel.isWhole(*link))
-    return std::nullopt;
+    return refuse("only a slice of the {0} is used", what);
+  if (failed(align(produced, produced.outputs[0], kernel, *link)))
+    return refuse("the {0} are reshaped to sizes that do not factor into their "
+                  "own",
+                  what);
   return link - kernel.sources.begin();
 }
 
@@ -156,34 +203,53 @@ static Join startFrom(KernelOp first, KernelOp second) {
           copyOf(second.getEpilogue())};
 }
 
-std::optional<Join> ftensor::planAttention(KernelOp softmax, KernelOp product) {
-  if (!isSoftmax(softmax) || softmax.getAnchorValues().size() != 1 ||
-      !isOneFloatProduct(product))
-    return std::nullopt;
+llvm::Expected<Join> ftensor::planAttention(KernelOp softmax,
+                                            KernelOp product) {
+  if (!isSoftmax(softmax))
+    return refuse("no softmax makes the probabilities");
+  if (softmax.getAnchorValues().size() != 1)
+    return refuse("the logarithm of the softmax is taken");
+  if (llvm::Error error =
+          checkOneFloatProduct(product, "reads the probabilities"))
+    return error;
   Join join = startFrom(softmax, product);
   Kernel &kernel = join.kernel;
   Kernel scores(softmax);
+  llvm::Expected<size_t> found =
+      alignSoleLink(softmax, scores, product, kernel, "probabilities");
+  if (!found)
+    return found.takeError();
+  size_t link = *found;
   std::optional<Guard> guard = classifyEpilogue(softmax);
-  std::optional<size_t> link = findSoleLink(softmax, product, kernel);
-  if (!guard || !link ||
-      failed(align(scores, scores.outputs[0], kernel, kernel.sources[*link])))
-    return std::nullopt;
+  if (!guard)
+    return refuseWork(softmax.getAnchorValues().front(),
+                      getYielded(softmax.getEpilogue()).front());
 
-  Value weight = product.getPrologue().getArgument(*link);
+  Value weight = product.getPrologue().getArgument(link);
   ValueRange factors = getYielded(product.getPrologue());
   size_t which = stripFloatCasts(factors[0]) == weight ? 0 : 1;
   Type scoreType = getYielded(softmax.getPrologue()).front().getType();
   SmallVector<Dim> indices =
-      matchLoops(scores.loops.size(), scores.outputs[0], kernel.sources[*link]);
+      matchLoops(scores.loops.size(), scores.outputs[0], kernel.sources[link]);
   SmallVector<unsigned> keys = getReducedLoops(scores);
-  if (stripFloatCasts(factors[which]) != weight || !weight.hasOneUse() ||
-      !factors[which].hasOneUse() ||
-      scoreType.isF64() != factors[0].getType().isF64() || keys.size() != 1 ||
-      getReducedLoops(kernel) != SmallVector{*indices[keys[0]].loop})
-    return std::nullopt;
+  if (stripFloatCasts(factors[which]) != weight)
+    return refuseWork(weight, factors[!getSlice(factors[0]).contains(weight)]);
+  if (!weight.hasOneUse() || !factors[which].hasOneUse())
+    return refuse("the probabilities are in both factors of the product");
+  if (scoreType.isF64() != factors[0].getType().isF64())
+    return refuse("only one of the softmax and the product after it is in f64");
+  if (keys.empty())
+    return refuse("the softmax is over a single element");
+  if (keys.size() != 1)
+    return refuse("a reshape or transpose splits the axis of the softmax");
+  SmallVector<unsigned> summed = getReducedLoops(kernel);
+  if (!llvm::is_contained(summed, indices[keys[0]].loop))
+    return refuse("the product does not sum along the axis of the softmax");
+  if (summed.size() != 1)
+    return refuse("the product sums along more than the axis of the softmax");
 
   kernel.anchor = guard->anchor;
-  kernel.sources.erase(kernel.sources.begin() + *link);
+  kernel.sources.erase(kernel.sources.begin() + link);
   size_t numKept = kernel.sources.size();
   for (const Access &source : scores.sources)
     kernel.sources.push_back(substituteLoops(source, indices));
@@ -192,7 +258,7 @@ std::optional<Join> ftensor::planAttention(KernelOp softmax, KernelOp product) {
                              sources.drop_front(numKept))[0];
     // Only the factor that is dropped reads the probability.
     SmallVector<Value> old(sources.take_front(numKept));
-    old.insert(old.begin() + *link, createZero(builder, weight.getType()));
+    old.insert(old.begin() + link, createZero(builder, weight.getType()));
     return SmallVector<Value>{
         score, inlineBody(builder, product.getPrologue(), old)[1 - which]};
   };
@@ -205,40 +271,53 @@ std::optional<Join> ftensor::planAttention(KernelOp softmax, KernelOp product) {
   return join;
 }
 
-std::optional<Join> ftensor::planScores(KernelOp product, KernelOp attention) {
-  if (!isAttention(attention.getAnchor()) || attention.getOver().size() != 1 ||
-      !isOneFloatProduct(product))
-    return std::nullopt;
+llvm::Expected<Join> ftensor::planScores(KernelOp product, KernelOp attention) {
+  if (!isAttention(attention.getAnchor()) || attention.getOver().size() != 1)
+    return refuse("no attention kernel reads stored scores");
+  if (llvm::Error error = checkOneFloatProduct(product, "makes the scores"))
+    return error;
   Join join = startFrom(product, attention);
   Kernel &kernel = join.kernel;
   Kernel scores(product);
-  std::optional<size_t> link = findSoleLink(product, attention, kernel);
-  if (!link ||
-      failed(align(scores, scores.outputs[0], kernel, kernel.sources[*link])))
-    return std::nullopt;
+  llvm::Expected<size_t> found =
+      alignSoleLink(product, scores, attention, kernel, "scores");
+  if (!found)
+    return found.takeError();
+  size_t link = *found;
 
   SmallVector<unsigned> keys = getReducedLoops(kernel),
                         depth = getReducedLoops(scores);
-  std::optional<unsigned> position = kernel.sources[*link].find(keys[0]);
-  if (keys.size() != 1 || depth.size() != 1 || !position)
-    return std::nullopt;
+  std::optional<unsigned> position = kernel.sources[link].find(keys[0]);
+  if (keys.size() != 1)
+    return refuse("a reshape splits the axis of the softmax");
+  if (depth.empty())
+    return refuse("each score is a single product, not a sum");
+  if (depth.size() != 1)
+    return refuse("the scores are sums along several axes");
+  if (!position)
+    return refuse("the scores are the same along the axis of the softmax");
   // The queries are the factor that is the same for every key.
   unsigned key = *scores.outputs[0].dims[*position].loop;
   ValueRange factors = getYielded(product.getPrologue());
   size_t query = scores.dependsOn(factors[0], key) ? 1 : 0;
   ValueRange yielded = getYielded(attention.getPrologue());
   kernel.productType = factors[0].getType();
-  if (scores.dependsOn(factors[query], key) ||
-      !scores.dependsOn(factors[query], depth[0]) ||
-      kernel.productType.isF64() != yielded[0].getType().isF64() ||
-      llvm::is_contained(getUsedArguments(yielded[1]), *link))
-    return std::nullopt;
+  if (scores.dependsOn(factors[query], key))
+    return refuse("both factors of the scores vary along the axis of the "
+                  "softmax");
+  if (!scores.dependsOn(factors[query], depth[0]))
+    return refuse("the queries are the same along the axis that is summed");
+  if (kernel.productType.isF64() != yielded[0].getType().isF64())
+    return refuse(
+        "only one of the softmax and the product before it is in f64");
+  if (llvm::is_contained(getUsedArguments(yielded[1]), link))
+    return refuse("the scores are also the values");
 
   SmallVector<Dim> indices =
-      matchLoops(scores.loops.size(), scores.outputs[0], kernel.sources[*link]);
+      matchLoops(scores.loops.size(), scores.outputs[0], kernel.sources[link]);
   indices[depth[0]].loop = kernel.loops.size();
   kernel.loops.push_back(scores.loops[depth[0]]);
-  kernel.sources.erase(kernel.sources.begin() + *link);
+  kernel.sources.erase(kernel.sources.begin() + link);
   size_t numKept = kernel.sources.size(), numSources = scores.sources.size();
   for (const Access &access :
        llvm::concat<Access>(scores.sources, scores.extras))
@@ -251,7 +330,7 @@ std::optional<Join> ftensor::planScores(KernelOp product, KernelOp attention) {
     SmallVector<Value> inputs{arguments[0]};
     llvm::append_range(inputs, added.drop_front(numSources));
     SmallVector<Value> old(arguments.slice(1, numKept));
-    old.insert(old.begin() + *link,
+    old.insert(old.begin() + link,
                inlineBody(builder, product.getEpilogue(), inputs)[0]);
     SmallVector<Value> results =
         inlineBody(builder, attention.getPrologue(), old);

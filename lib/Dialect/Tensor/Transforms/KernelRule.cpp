@@ -19,18 +19,31 @@ KernelRule::KernelRule(PDLPatternModule &&pattern, bool forcesLimits)
   compiled = RewritePatternSet(std::move(pattern));
 }
 
-std::optional<Join> KernelRule::match(KernelOp first, KernelOp second,
-                                      Concession concession) const {
-  // A strategy is for the kernel as it stands.
-  if (getStrategy(first) || getStrategy(second))
-    return std::nullopt;
-  Attempt attempt(first, second, concession);
+LogicalResult KernelRule::run(Attempt &attempt) const {
+  if (getStrategy(attempt.first) || getStrategy(attempt.second)) {
+    attempt.latest.reason = "a kernel has a strategy, which holds for it only "
+                            "as it stands";
+    return failure();
+  }
   PatternApplicator applicator(compiled);
   applicator.applyDefaultCostModel();
-  if (failed(applicator.matchAndRewrite(second, attempt)) ||
-      (forcesLimits && attempt.chosen->findExcess()))
+  return applicator.matchAndRewrite(attempt.second, attempt);
+}
+
+std::optional<Join> KernelRule::match(KernelOp first, KernelOp second,
+                                      Concession concession) const {
+  Attempt attempt(first, second, concession);
+  if (failed(run(attempt)) || (forcesLimits && attempt.chosen->findExcess()))
     return std::nullopt;
   return std::move(attempt.chosen);
+}
+
+std::optional<Mismatch> KernelRule::explain(KernelOp first,
+                                            KernelOp second) const {
+  Attempt attempt(first, second, Concession::SimpleLoops);
+  if (succeeded(run(attempt)))
+    return std::nullopt;
+  return std::move(attempt.latest);
 }
 
 /// The nearest kernel before `product` that shares its input and that

@@ -21,6 +21,14 @@ enum class Concession : uint8_t {
   Limits
 };
 
+/// Where a pattern stopped.
+struct Mismatch {
+  /// The name of the native.
+  StringRef condition;
+  /// Why, if that is a plan that can tell.
+  std::string reason;
+};
+
 /// One try of a pattern on one edge. Natives get it as their rewriter, which is
 /// the only context that PDL hands them.
 struct Attempt final : PatternRewriter {
@@ -33,6 +41,8 @@ struct Attempt final : PatternRewriter {
   /// To the pattern, each is an attribute that holds its position.
   SmallVector<Join, 1> plans;
   std::optional<Join> chosen;
+  /// The latest call. PDL makes none after a condition has failed.
+  Mismatch latest;
 };
 
 class KernelRule {
@@ -47,8 +57,12 @@ public:
 
   std::optional<Join> match(KernelOp first, KernelOp second,
                             Concession concession) const;
+  /// Why it does not match even as a last resort. None if it does.
+  std::optional<Mismatch> explain(KernelOp first, KernelOp second) const;
 
 private:
+  LogicalResult run(Attempt &attempt) const;
+
   StringAttr name;
   bool hasSiblingEdge = false;
   bool forcesLimits;

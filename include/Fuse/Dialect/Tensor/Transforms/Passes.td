@@ -60,6 +60,21 @@ def CopySharedResults
   let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
 }
 
+def ExplainAttention : Pass<"ftensor-explain-attention", "::mlir::ModuleOp"> {
+  let summary = "Reports each softmax between two products that is no attention";
+  let description = [{
+    Finds each softmax kernel between two products, and each attention kernel
+    that reads its scores from one, through any maps and copies. Lists it, with
+    the condition at which `Attend` or `AbsorbScores` stops, in the module's
+    `fuse.missed` and as a missed remark of the category `fuse`.
+  }];
+  let dependentDialects = [
+    "::mlir::fuse::FuseDialect",
+    "::mlir::pdl::PDLDialect",
+    "::mlir::pdl_interp::PDLInterpDialect"
+  ];
+}
+
 def ExplainLimits : Pass<"ftensor-explain-limits", "::mlir::ModuleOp"> {
   let summary = "Reports the kernels that stayed apart only for their size";
   let description = [{
