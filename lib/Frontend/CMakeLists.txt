@@ -6,6 +6,7 @@ add_fuse_library(FuseFrontend
   LinalgWindows.cpp
   LoopNest.cpp
   Passes.cpp
+  Refusals.cpp
   Relayout.cpp
   ScalarOps.cpp
   SimplifySizes.cpp

@@ -1,11 +1,13 @@
 // Reads the source op's tensors and sizes, and fits results to its types.
 
 #include "Draft.h"
+#include "Fuse/Support/Refusal.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::fuse;
@@ -41,18 +43,40 @@ bool fuse::isExtremeSplat(Value tensor, bool lowest) {
   return lowest ? bits.isMinSignedValue() : bits.isMaxSignedValue();
 }
 
+Value Draft::refuse(const Refusal &refusal) {
+  if (!hasFailed())
+    nextStep = refusal.nextStep;
+  return fail("{0}", refusal.reason);
+}
+
+Value Draft::lack(Operation *op) {
+  if (op == source)
+    return fail("{0}", kNoCounterpart);
+  return fail("it uses '{0}', which has no counterpart among Fuse's operations",
+              op->getName());
+}
+
+StringRef Draft::getNextStep() const {
+  return nextStep.empty() ? suggestNextStep(source) : nextStep;
+}
+
 bool Draft::accepts(Type type) {
-  Type element = getElementTypeOrSelf(type);
-  bool isNumber =
-      isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(element) ||
-      element.isSignlessInteger(1);
-  if (auto integer = dyn_cast<IntegerType>(element))
-    isNumber |= !integer.isSigned() &&
-                llvm::is_contained({8U, 16U, 32U, 64U}, integer.getWidth());
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  if (!isNumber || (isa<ShapedType>(type) && (!tensor || tensor.getEncoding())))
-    fail("the graph has no type {0}", type);
+  if (std::optional<Refusal> refusal = checkType(type))
+    refuse(*refusal);
   return !hasFailed();
+}
+
+SmallVector<fgraph::Tensor, 2> Draft::insert(OperationState &state) {
+  llvm::SaveAndRestore<std::optional<OperationName>> scope(pending, state.name);
+  return GraphBuilder::insert(state);
+}
+
+void Draft::reject(const Diagnostic &) {
+  if (pending)
+    refuse(explainInvalidOp(source, *pending));
+  else
+    refuse({"its elements are not dense",
+            "Write them as dense<...> or dense_resource<...>"});
 }
 
 void Draft::commit(RewriterBase &rewriter, ArrayRef<Value> results) {
@@ -152,7 +176,9 @@ Value Draft::fit(Value tensor, TensorType type) {
     return hasFailed() ? Value() : tensor;
   if (getElementTypeOrSelf(tensor) != type.getElementType() ||
       failed(verifyCompatibleShape(tensor.getType(), type)))
-    return fail("the operands give a result of type {0}", tensor.getType());
+    return refuse({llvm::formatv("its operands give {0}, not {1}",
+                                 tensor.getType(), type),
+                   "Correct the type of its result"});
   if (!type.hasRank())
     return tensor::CastOp::create(builder, loc, type, tensor);
 
@@ -172,6 +198,7 @@ Value Draft::fit(Value tensor, TensorType type) {
   OperationState state(loc, fgraph::ReshapeOp::getOperationName());
   fgraph::ReshapeOp::build(builder, state, type, tensor, dynamic,
                            type.getShape());
+  llvm::SaveAndRestore<std::optional<OperationName>> scope(pending, state.name);
   Operation *view = createOp(state);
   return view ? view->getResult(0) : Value();
 }

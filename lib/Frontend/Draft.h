@@ -5,6 +5,7 @@
 #define FUSE_LIB_FRONTEND_DRAFT_H
 
 #include "Fuse/Dialect/Graph/Builder/GraphBuilder.h"
+#include "Refusals.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace mlir::fuse {
@@ -25,6 +26,14 @@ class Draft final : public fgraph::GraphBuilder {
 public:
   explicit Draft(Operation *source)
       : Draft(source, std::make_unique<Block>()) {}
+
+  /// Fails, with a next step that is better than the usual one for the op.
+  Value refuse(const Refusal &refusal);
+  /// Fails because no graph op stands for `op`: the source op, or one that it
+  /// depends on.
+  Value lack(Operation *op);
+  /// What the user can do about the failure.
+  StringRef getNextStep() const;
 
   /// Whether the graph has such a tensor or scalar; fails if not.
   bool accepts(Type type);
@@ -56,8 +65,14 @@ private:
       : GraphBuilder(*ops, source->getLoc()), source(source),
         ops(std::move(ops)) {}
 
+  SmallVector<fgraph::Tensor, 2> insert(OperationState &state) override;
+  void reject(const Diagnostic &complaint) override;
+
   Operation *source;
   std::unique_ptr<Block> ops;
+  /// The op that is being created, if it is no constant.
+  std::optional<OperationName> pending;
+  StringRef nextStep;
 };
 
 /// Whether `op` is a `tensor.dim` of an axis that is constant and exists.

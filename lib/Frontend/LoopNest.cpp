@@ -119,9 +119,11 @@ Value Tabulator::compute(Value scalar) {
         (scalar.getParentBlock() != nest.body || isSizeOfKnownAxis(op) ||
          getConstantIntValue(scalar)))
       return graph.fromSize(graph.readSize(scalar));
-    return op ? graph.fail("the graph has no op like {0}", op->getName())
-              : graph.fail("it reads a scalar argument of type {0}",
-                           scalar.getType());
+    return op ? graph.lack(op)
+              : graph
+                    .fail("it reads a scalar argument of type {0}",
+                          scalar.getType())
+                    .value;
   }
 
   SmallVector<Value> operands;

@@ -3,6 +3,7 @@
 #include "Fuse/Frontend/Passes.h"
 #include "Converters.h"
 #include "Fuse/Support/LinalgLoops.h"
+#include "Fuse/Support/Refusal.h"
 #include "LoopNest.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -161,23 +162,41 @@ struct ExplainUnconverted
     : fuse::impl::ExplainUnconvertedBase<ExplainUnconverted> {
   void runOnOperation() override {
     markAllAnalysesPreserved();
-    getOperation()->walk<WalkOrder::PreOrder>([&](Operation *op) {
-      std::string reason = findReason(op);
-      if (reason.empty())
-        return WalkResult::advance();
-      op->emitError("Fuse cannot compile '")
-          << op->getName() << "': " << reason;
+    WalkResult search = getOperation()->walk<WalkOrder::PreOrder>(
+        [](Operation *op) { return WalkResult(checkOp(op)); });
+    if (!search.wasInterrupted())
+      search = getOperation()->walk([](func::FuncOp function) {
+        return WalkResult(checkSignature(function));
+      });
+    if (search.wasInterrupted())
       signalPassFailure();
-      return WalkResult::interrupt();
-    });
   }
 
-  static std::string findReason(Operation *op) {
+  static LogicalResult checkOp(Operation *op) {
     if ((!isTosaOp(op) && !isLinalgOp(op)) || canRunAsLoops(op))
-      return "";
+      return success();
     Draft graph(op);
     convert(graph, op);
-    return graph.getError().value_or("");
+    return graph.hasFailed()
+               ? refuse(op, *graph.getError(), graph.getNextStep())
+               : success();
+  }
+
+  /// No op need read an argument, and an unranked result is raised.
+  static LogicalResult checkSignature(func::FuncOp function) {
+    if (function.isExternal())
+      return success();
+    auto check = [&](StringRef role, TypeRange types) -> LogicalResult {
+      for (auto [position, type] : llvm::enumerate(types))
+        if (std::optional<Refusal> refusal =
+                isa<ShapedType>(type) ? checkType(type) : std::nullopt)
+          return function.emitError("Fuse cannot compile ")
+                 << role << " " << position << " of @" << function.getName()
+                 << ": " << refusal->reason << ". " << refusal->nextStep;
+      return success();
+    };
+    return failure(failed(check("argument", function.getArgumentTypes())) ||
+                   failed(check("result", function.getResultTypes())));
   }
 };
 } // namespace

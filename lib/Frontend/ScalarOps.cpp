@@ -9,6 +9,8 @@
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/MathExtras.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace mlir::fuse;
 using namespace mlir::fgraph;
@@ -143,12 +145,12 @@ private:
         })
         .Case([&](math::Log1pOp) { return logOfOnePlus(); })
         .Case([&](math::ExpM1Op) { return expMinusOne(); })
+        .Case([&](math::IsFiniteOp) { return isFinite(); })
+        .Case([&](math::IsNormalOp) { return isNormal(); })
         .Case([&](math::TanOp) { return tangent(); })
         .Case([&](math::TruncOp) { return truncate(); })
         .Case([&](math::RoundOp) { return roundHalfAway(); })
-        .Default([&](Operation *) {
-          return graph.fail("the graph has no op like {0}", op->getName());
-        });
+        .Default([&](Operation *) { return graph.lack(op); });
   }
 
   Value select(Value condition, Value onTrue, Value onFalse) {
@@ -178,7 +180,7 @@ private:
     auto narrowing = dyn_cast<arith::TruncFOp>(op);
     auto nearest = arith::RoundingMode::to_nearest_even;
     if (narrowing && narrowing.getRoundingmode().value_or(nearest) != nearest)
-      return graph.fail("the graph rounds only to the nearest number");
+      return graph.fail("it does not round to the nearest number");
     return graph.cast(x, element);
   }
 
@@ -307,6 +309,18 @@ private:
                       element);
   }
 
+  Value isFinite() {
+    return graph.compare(Predicate::lt, graph.create<AbsOp>(x), INFINITY);
+  }
+
+  Value isNormal() {
+    APFloat smallest = APFloat::getSmallestNormalized(
+        cast<FloatType>(getElementTypeOrSelf(x)).getFloatSemantics());
+    Value isLarge = graph.compare(Predicate::ge, graph.create<AbsOp>(x),
+                                  smallest.convertToDouble());
+    return graph.create<AndOp>(isLarge, isFinite());
+  }
+
   Value truncate() {
     Value isNegative = holds(x, Predicate::lt, graph.like(x, 0));
     Value up = graph.create<CeilOp>(x), down = graph.create<FloorOp>(x);
@@ -342,7 +356,7 @@ Value fuse::convertScalarOp(Draft &graph, Operation *op,
   if (graph.hasFailed())
     return {};
   if (operands.empty() || op->getNumResults() != 1)
-    return graph.fail("the graph has no op like {0}", op->getName());
+    return graph.lack(op);
   Type type = op->getResultTypes().front();
   if (!type.isIndex() && !graph.accepts(type))
     return {};

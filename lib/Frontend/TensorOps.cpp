@@ -94,7 +94,9 @@ static Value convert(Draft &graph, tensor::InsertOp op) {
 static Value convert(Draft &graph, tensor::PadOp op) {
   Value filler = op.getConstantPaddingValue();
   if (!filler)
-    return graph.fail("its padding is not one value");
+    return graph.refuse({"its padding is not one value",
+                         "Compute the padded tensor with tensor.generate, and "
+                         "tensor.insert_slice the source into it"});
   return pad(graph, graph.read(op.getSource()),
              readTensorOrScalar(graph, filler),
              graph.readSizes(op.getMixedLowPad()),
@@ -117,7 +119,8 @@ static SymbolicShape getSizes(Draft &graph, ShapedType type,
 /// Fuse places every tensor itself, so this one is only a value.
 static Value convert(Draft &graph, bufferization::AllocTensorOp op) {
   if (op.getMemorySpace())
-    return graph.fail("it asks for a memory space");
+    return graph.refuse(
+        {"it asks for a memory space", "Remove the attribute memory_space"});
   if (op.getCopy())
     return graph.read(op.getCopy());
   return graph.broadcast(graph.like(op, 0),
@@ -154,7 +157,5 @@ Value fuse::convertTensorOp(Draft &graph, Operation *op) {
             ExtractSliceOp, FromElementsOp, GenerateOp, InsertOp, InsertSliceOp,
             PadOp, ReshapeOp, SplatOp, bufferization::AllocTensorOp>(
           [&](auto typed) { return convert(graph, typed); })
-      .Default([&](Operation *) {
-        return graph.fail("the graph has no op like it");
-      });
+      .Default([&](Operation *) { return graph.lack(op); });
 }

@@ -117,9 +117,7 @@ public:
               tosa::PadOp, tosa::RescaleOp, tosa::ReshapeOp, tosa::ReverseOp,
               tosa::SliceOp, tosa::TableOp, tosa::TileOp>(
             [&](auto typed) { return convert(typed); })
-        .Default([&](Operation *) {
-          return graph.fail("the graph has no op like it");
-        });
+        .Default([&](Operation *) { return graph.lack(op); });
   }
 
 private:
@@ -328,7 +326,7 @@ private:
       return sliding.create<MeanPoolOp>(graph, image, pool.getKernel());
     };
     if (!isa<FloatType>(element))
-      return graph.fail("the graph averages only floats");
+      return graph.fail("it averages integers");
     if (llvm::all_of(sliding.pads, [](int64_t pad) { return pad == 0; }))
       return average(x);
     // Padding counts in the graph's mean, but not in TOSA's.
@@ -444,7 +442,7 @@ private:
 
   Value convert(tosa::TableOp) {
     if (!getElementTypeOrSelf(x).isSignlessInteger(8))
-      return graph.fail("only a table for i8 is a plain lookup");
+      return graph.fail("it interpolates, where a table for i8 only looks up");
     Value entries =
         graph.create<AddOp>(graph.cast(x, wide), graph.integer(128, wide));
     return graph.gather(inputs[1], entries, 0);

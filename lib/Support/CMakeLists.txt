@@ -15,6 +15,7 @@ add_fuse_library(FuseSupport
   LinalgLoops.cpp
   OutputFiles.cpp
   Provenance.cpp
+  Refusal.cpp
   RuleFile.cpp
   Simplify.cpp
   Text.cpp

@@ -38,6 +38,8 @@ static bool isArithmetic(Operation &op) {
               op.getDialect())) &&
          isPure(&op) &&
          !isa<arith::RemSIOp, arith::RemUIOp, math::IPowIOp>(op) &&
+         // Upstream lowers this one neither to LLVM's intrinsics nor to libm.
+         !isa<math::IsNormalOp>(op) &&
          llvm::all_of(op.getResultTypes(), isScalar) &&
          llvm::all_of(op.getOperands(), [&](Value operand) {
            return operand.getParentBlock() == op.getBlock() ||

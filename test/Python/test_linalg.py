@@ -313,6 +313,9 @@ def test_float_arithmetic(linalg):
         expect_on_tensors(linalg, f"math.{name}", [x], apply(x))
     for name in ("log2", "log10"):
         expect_on_tensors(linalg, f"math.{name}", [abs(x)], getattr(np, name)(abs(x)))
+    edges = np.array([0, 1e-39, -np.finfo(F32).tiny, 3, -np.inf, np.nan], F32)
+    expect_on_tensors(linalg, "math.isfinite", [edges], np.isfinite(edges))
+    expect_on_tensors(linalg, "math.isnormal", [edges], np.isin(range(6), [2, 3]))
     value, low, high = map(linalg.input, (x, y - 1, y))
     clamped = linalg.op(f"math.clampf {value} to [{low}, {high}] : $", value.type)
     linalg.expect(clamped, np.clip(x, y - 1, y))

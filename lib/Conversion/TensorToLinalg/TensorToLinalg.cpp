@@ -10,6 +10,7 @@
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
 #include "Fuse/Support/ControlFlow.h"
 #include "Fuse/Support/LinalgLoops.h"
+#include "Fuse/Support/Refusal.h"
 #include "KernelList.h"
 #include "Lowering.h"
 #include "Ranges.h"
@@ -95,7 +96,7 @@ static LogicalResult checkCompilable(func::FuncOp function) {
                      op->getDialect()) &&
                  llvm::any_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
     if (!isOwn && !isEntryOp(op) && !belongsToBackend(op) && !canRunAsLoops(op))
-      return op->emitError("Fuse cannot compile '") << op->getName() << "'";
+      return refuseUnknownOp(op);
   }
   return success();
 }
@@ -202,7 +203,9 @@ static void moveOutOfControlFlow(Operation *op, Operation *outermost) {
 static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
                                        KernelLibrary &library) {
   if (!function.getBody().hasOneBlock())
-    return function.emitError("Fuse cannot compile a function with branches");
+    return function.emitError(
+        "Fuse cannot compile a function with branches. Run lift-cf-to-scf "
+        "first, or use abi=memref, which leaves them to your own passes");
   wrapScalarPorts(function);
   FailureOr<EntryInfo> entry = describeSignature(function);
   if (failed(entry) || failed(checkCompilable(function)) ||
