@@ -26,11 +26,25 @@ static int64_t chooseQueries(const Machine &machine, Type type,
              : narrow;
 }
 
+/// The keys in a block, or 0 for all: a probability can be mapped only once its
+/// row has a total. Keeping the task's scores, which 4096 keys bring to the
+/// size of L2, costs less than computing them twice.
+static int64_t chooseKeys(const Attention &attention) {
+  return attention.weight ? 0 : kKeysPerBlock;
+}
+
+/// Whether one block may have so many keys that its sums need compensation.
+static bool hasLongBlock(const Attention &attention) {
+  const Extent &keys = attention.getExtent(attention.key);
+  return attention.weight &&
+         (!keys.isStatic() || keys.getFactor() > kLongestChain);
+}
+
 /// The first block is never skipped, since no query has a score before it.
 static bool shouldSkipMasked(const Attention &attention) {
   const Extent &keys = attention.getExtent(attention.key);
   Value score = attention.yielded[Attention::kScore];
-  return attention.product &&
+  return attention.product && !attention.weight &&
          (!keys.isStatic() || keys.getFactor() > kKeysPerBlock) &&
          attention.kernel.dependsOn(score, attention.key) &&
          isDecidedByMask(score, attention.product);
@@ -73,11 +87,12 @@ static AttentionStrategyAttr selectRegisterTiles(KernelOp op,
     scores = chooseLoop(attention.depth,
                         depth.isStatic() ? depth.getFactor() : kLongestChain);
   return AttentionStrategyAttr::get(
-      op.getContext(), queries, kKeysPerBlock, tile.rows,
+      op.getContext(), queries, chooseKeys(attention), tile.rows,
       chooseLowerTiles(tile.rows), scores,
       chooseLoop(attention.key, kKeysPerBlock),
       std::min(machine.getLanes(attention.type), kMaxSquareSide),
-      /*vector=*/1, /*sum_vector=*/1, /*sum_block=*/0,
+      /*vector=*/1, /*sum_vector=*/1,
+      hasLongBlock(attention) ? kLongestChain / 2 : 0,
       shouldSkipMasked(attention));
 }
 
@@ -94,11 +109,12 @@ StrategyAttrInterface fuse::selectAttention(KernelOp op, const Machine &machine,
   int64_t lanes = machine.getLanes(attention.type);
   int64_t vector = vectorize ? 2 * lanes : 1;
   int64_t sumVector = vectorize ? 4 * lanes : 1;
-  // A block has too few keys to need compensation, but the depth may be long.
   const Extent &depth = attention.getExtent(attention.depth);
-  bool isDeep = !depth.isStatic() || depth.getFactor() > kLongestChain;
+  bool isDeep = !depth.isStatic() || depth.getFactor() > kLongestChain ||
+                hasLongBlock(attention);
   return AttentionStrategyAttr::get(op.getContext(), /*queries=*/1,
-                                    kKeysPerBlock, /*tile_rows=*/0, {}, {}, {},
+                                    chooseKeys(attention), /*tile_rows=*/0, {},
+                                    {}, {},
                                     /*transpose=*/1, vector, sumVector,
                                     vectorize && isDeep ? kLongestChain / 2 : 0,
                                     /*skip_masked=*/false);

@@ -9,6 +9,7 @@
 #include "AttentionSchedule.h"
 #include "BlockProduct.h"
 #include "Fuse/Conversion/Passes.h"
+#include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "MaskedBlocks.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/ViewLikeInterfaceUtils.h"
@@ -233,13 +234,16 @@ private:
     LoopTensor maxima, totals, shift, decay;
   };
 
+  /// In the product's loop, the maxima would take registers from its sums.
+  LoopTensor findLargest(const LoopTensor &scores) {
+    return linalg.update(scores.loops, scores, fill(kQuery, -INFINITY),
+                         [](Emitter &at, ValueRange values) {
+                           return Values{emitLarger(at, values[0], values[1])};
+                         })[0];
+  }
+
   Rescaled rescale(const LoopTensor &scores) {
-    // In the product's loop, the maxima would take registers from its sums.
-    LoopTensor largest =
-        linalg.update(scores.loops, scores, fill(kQuery, -INFINITY),
-                      [](Emitter &at, ValueRange values) {
-                        return Values{emitLarger(at, values[0], values[1])};
-                      })[0];
+    LoopTensor largest = findLargest(scores);
     SmallVector<LoopTensor> results = linalg.update(
         kQuery, largest,
         {getState()[OnlineAttentionOp::kMaxima],
@@ -261,8 +265,44 @@ private:
     return {results[0], results[1], results[2], results[3]};
   }
 
+  LoopTensor addWeightedValues(const LoopTensor &sums,
+                               const LoopTensor &weights) {
+    // Register tiles start from zero by themselves.
+    bool addsInPlace = strategy.hasRegisterTiles();
+    LoopTensor weighted = emitBlockProduct(
+        linalg, {kFeature, kQuery, kKey}, getValues(), weights,
+        addsInPlace ? sums : startSum(sums.loops), strategy.getSums());
+    return addsInPlace ? weighted : addTo(sums, weighted);
+  }
+
+  /// The op's weight of each probability. Each step overwrites the scores.
+  LoopTensor emitMappedSoftmax(const LoopTensor &scores) {
+    LoopTensor powers = linalg.update(
+        scores.loops, findLargest(scores), scores,
+        [](Emitter &at, ValueRange values) {
+          return Values{emitExpOfTerm(
+              at, arith::SubFOp::create(at, values[1], values[0]))};
+        })[0];
+    LoopTensor totals =
+        linalg.update(scores.loops, powers, startSum(kQuery),
+                      [](Emitter &at, ValueRange values) {
+                        return Values{emitAdd(at, values[0], values[1])};
+                      })[0];
+    return linalg.update(
+        scores.loops, totals, powers, [&](Emitter &at, ValueRange values) {
+          Value probability = arith::DivFOp::create(at, values[1], values[0]);
+          return inlineBody(at, op.getWeight(), probability);
+        })[0];
+  }
+
   /// Returns the new state.
   SmallVector<LoopTensor> emitBlock() {
+    if (op.mapsProbabilities()) {
+      SmallVector<LoopTensor> state(getState());
+      LoopTensor &sums = state[OnlineAttentionOp::kSums];
+      sums = addWeightedValues(sums, emitMappedSoftmax(emitScores()));
+      return state;
+    }
     LoopTensor scores = emitScores();
     Rescaled rescaled = rescale(scores);
     // The weights overwrite the scores.
@@ -278,14 +318,8 @@ private:
         sums.loops, rescaled.decay, sums, [](Emitter &at, ValueRange values) {
           return Values{arith::MulFOp::create(at, values[0], values[1])};
         })[0];
-    // Register tiles start from zero by themselves.
-    bool addsInPlace = strategy.hasRegisterTiles();
-    LoopTensor weighted = emitBlockProduct(
-        linalg, {kFeature, kQuery, kKey}, getValues(), weights[1],
-        addsInPlace ? sums : startSum(sums.loops), strategy.getSums());
-    LoopTensor totals = addTo(rescaled.totals, weights[0]);
-    return {addsInPlace ? weighted : addTo(sums, weighted), rescaled.maxima,
-            totals};
+    sums = addWeightedValues(sums, weights[1]);
+    return {sums, rescaled.maxima, addTo(rescaled.totals, weights[0])};
   }
 
   /// The same, unless a mask hides the block: padding, or a decoder's future.
@@ -336,7 +370,8 @@ static bool isOneTile(OnlineAttentionOp op, AttentionStrategyAttr strategy) {
   FailureOr<int64_t> most = ValueBoundsConstraintSet::computeConstantBound(
       presburger::BoundType::UB, {op.getValues(), keys}, nullptr,
       /*closedUB=*/true);
-  return succeeded(most) && *most <= strategy.getKeys() &&
+  return (op.mapsProbabilities() ||
+          (succeeded(most) && *most <= strategy.getKeys())) &&
          op.getStaticExtent(OnlineAttentionOp::kQuery) == strategy.getQueries();
 }
 

@@ -67,7 +67,7 @@ private:
   }
 
   const LoopTensor &getSource(unsigned argument) const {
-    return sources[argument - (product ? 1 : 0)];
+    return sources[argument - kernel.prologueInputs.size()];
   }
 
   /// Ends the schedule of the linalg op that gives `result`.
@@ -156,6 +156,14 @@ private:
                     }));
   }
 
+  void emitWeight(OnlineAttentionOp attention) {
+    OpBuilder::InsertionGuard guard(b);
+    Value argument =
+        b.createBlock(&attention.getWeight())->addArgument(type, b.getLoc());
+    YieldOp::create(b,
+                    emitScalars(b, weight, [&](unsigned) { return argument; }));
+  }
+
   /// The level that gives the last task as many queries as the others, so that
   /// no lane needs a mask. They are the loop at `position` of `count`.
   ScheduleBuilder padQueries(Operation *padded, size_t count,
@@ -167,9 +175,10 @@ private:
 
   /// The state after all keys.
   SmallVector<LoopTensor> emitAttention() {
+    // Mapped probabilities are final, so their sums are divided by 1.
     SmallVector<LoopTensor> state{startState({feature, query}, 0),
                                   startState(query, -INFINITY),
-                                  startState(query, 0)};
+                                  startState(query, weight ? 1 : 0)};
     if (getExtent(key) == 0)
       return state;
 
@@ -201,6 +210,8 @@ private:
         all.slice(numFactors + 1, used.size()), inits,
         b.getAffineMapArrayAttr(maps), isGuarded());
     emitScore(attention, used);
+    if (weight)
+      emitWeight(attention);
     attention->setAttr(kStrategyAttr, strategy);
     padQueries(attention, loops.size(),
                batch.size() + OnlineAttentionOp::kQuery)

@@ -5,8 +5,8 @@
 
 // -----
 
-// expected-error @+1 {{'keys' must be from 1}}
-#bad = #ftensor.attention_strategy<queries = 1, keys = 0>
+// expected-error @+1 {{'keys' must be from 0}}
+#bad = #ftensor.attention_strategy<queries = 1, keys = -1>
 
 // -----
 
@@ -194,5 +194,70 @@ func.func @f(%v: tensor<2x4xf32>, %sums: tensor<4x2xf32>, %lane: tensor<2xf32>, 
       attributes {ftensor.schedule = #ftensor.schedule<from = 0, levels = [<padded [0, 0, 8]>]>} {
     ftensor.yield %score : f32
   } -> tensor<4x2xf32>, tensor<2xf32>, tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<8x8xf32>, %out: tensor<8x8xf32>) {
+  // expected-error @+1 {{and yield its weight last}}
+  %0 = ftensor.kernel attention loops [8, 8, 8] over [2]
+    prologue(%p: f32, %s = %x[d0, d2] : tensor<8x8xf32>, %v = %x[d2, d1] : tensor<8x8xf32>) {
+      ftensor.yield %s, %v : f32, f32
+    }
+    epilogue(%y: f32) {
+      ftensor.yield %y : f32
+    }
+    outs(%out[d0, d1] : tensor<8x8xf32>)
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<8x8xf32>, %out: tensor<8x8xf32>) {
+  // expected-error @+1 {{from the probability alone}}
+  %0 = ftensor.kernel attention loops [8, 8, 8] over [2]
+    prologue(%p: f32, %s = %x[d0, d2] : tensor<8x8xf32>, %v = %x[d2, d1] : tensor<8x8xf32>) {
+      %w = fgraph.mul %p, %s : f32
+      ftensor.yield %s, %v, %w : f32, f32, f32
+    }
+    epilogue(%y: f32) {
+      ftensor.yield %y : f32
+    }
+    outs(%out[d0, d1] : tensor<8x8xf32>)
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<8x8xf32>, %out: tensor<8x8xf32>) {
+  // expected-error @+1 {{must have 'keys = 0' just if the probabilities are mapped}}
+  %0 = ftensor.kernel attention loops [8, 8, 8] over [2]
+    prologue(%p: f32, %s = %x[d0, d2] : tensor<8x8xf32>, %v = %x[d2, d1] : tensor<8x8xf32>) {
+      %w = fgraph.sqrt %p : f32
+      ftensor.yield %s, %v, %w : f32, f32, f32
+    }
+    epilogue(%y: f32) {
+      ftensor.yield %y : f32
+    }
+    outs(%out[d0, d1] : tensor<8x8xf32>) {ftensor.strategy = #ftensor.attention_strategy<queries = 1, keys = 192>}
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<8x8xf32>, %row: tensor<8xf32>) {
+  // expected-error @+1 {{(5) needs no guard, and a weight region that takes and yields 'f32'}}
+  %0:3 = ftensor.online_attention
+      maps [affine_map<(q, f, k) -> (k, f)>, affine_map<(q, f, k) -> (q, k)>, affine_map<(q, f, k) -> (f, q)>,
+            affine_map<(q, f, k) -> (q)>, affine_map<(q, f, k) -> (q)>]
+      values(%x : tensor<8x8xf32>) inputs(%x : tensor<8x8xf32>)
+      outs(%x, %row, %row : tensor<8x8xf32>, tensor<8xf32>, tensor<8xf32>) {
+  ^bb0(%score: f32):
+    ftensor.yield %score : f32
+  } weight {
+  ^bb0(%probability: f64):
+    ftensor.yield %probability : f64
+  } -> tensor<8x8xf32>, tensor<8xf32>, tensor<8xf32>
   return
 }

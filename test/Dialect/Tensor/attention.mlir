@@ -36,9 +36,12 @@ func.func @softmax_over_the_queries(%scores: !t, %v: !t) -> !t {
   return %1 : !t
 }
 
+// Any other function of the probability alone moves into the prologue.
 // CHECK-LABEL: @guard_with_another_value
-// CHECK: ftensor.kernel softmax
-// CHECK: ftensor.kernel matmul
+// CHECK: ftensor.kernel attention loops [2, 6, 6, 6] over [3]
+// CHECK-NEXT: prologue(%[[P:[^:]*]]: f32,
+// CHECK: %[[WEIGHT:.*]] = fgraph.select %{{.*}}, %{{.*}}, %[[P]]
+// CHECK: ftensor.yield %{{.*}}, %{{.*}}, %[[WEIGHT]] : f32, f32, f32
 func.func @guard_with_another_value(%scores: !t, %v: !t) -> !t {
   %one = fgraph.constant dense<1.0> : tensor<f32>
   %0 = fgraph.softmax %scores axis 2 : !t

@@ -132,6 +132,15 @@ LogicalResult OnlineAttentionOp::verifyRegions() {
       !llvm::equal(body.back().getOperandTypes(), ArrayRef(type)))
     return emitOpError("(4) needs a region that takes (")
            << arguments << ") and yields " << type;
+  if (!mapsProbabilities())
+    return success();
+  Block &weight = getWeight().front();
+  if (getGuarded() || !llvm::equal(weight.getArgumentTypes(), ArrayRef(type)) ||
+      weight.empty() || !isa<YieldOp>(weight.back()) ||
+      !llvm::equal(weight.back().getOperandTypes(), ArrayRef(type)))
+    return emitOpError("(5) needs no guard, and a weight region that takes and "
+                       "yields ")
+           << type;
   return success();
 }
 
@@ -162,7 +171,8 @@ OnlineAttentionOp::getTiledImplementation(OpBuilder &builder,
     return !isZeroInteger(offsets[getNumBatchLoops() + role]);
   };
   // Tiles of the features would each update the maxima and the totals.
-  if (isTiled(kFeature) || (hasProduct() && isTiled(kDepth)))
+  if (isTiled(kFeature) || (hasProduct() && isTiled(kDepth)) ||
+      (mapsProbabilities() && isTiled(kKey)))
     return failure();
 
   SmallVector<Operation *> slices;
@@ -182,9 +192,12 @@ OnlineAttentionOp::getTiledImplementation(OpBuilder &builder,
         shape, Tile(shape.size(), builder.getIndexAttr(1))));
     operands.push_back(slices.back()->getResult(0));
   }
-  Operation *tile = mlir::clone(
-      builder, getOperation(),
-      ValueRange(operands).take_back(getNumResults()).getTypes(), operands);
+  // `mlir::clone` cannot copy an empty region.
+  Operation *tile = builder.clone(*getOperation());
+  tile->setOperands(operands);
+  for (auto [result, init] : llvm::zip_equal(
+           tile->getResults(), ArrayRef(operands).take_back(getNumResults())))
+    result.setType(init.getType());
   return TilingResult{{tile}, SmallVector<Value>(tile->getResults()), slices};
 }
 

@@ -42,7 +42,7 @@ LogicalResult AttentionStrategyAttr::verify(
     int64_t transpose, int64_t vector, int64_t sumVector, int64_t sumBlock,
     bool) {
   if (failed(verifyPowersOfTwo(emitError, "queries", queries, kMaxLanes)) ||
-      failed(verifyRange(emitError, "keys", keys, 1, kMaxKeys)) ||
+      failed(verifyRange(emitError, "keys", keys, 0, kMaxKeys)) ||
       failed(verifyPowersOfTwo(emitError, "transpose", transpose, kMaxSide)) ||
       failed(verifyPowersOfTwo(emitError, "vector", vector, kMaxLanes)) ||
       failed(
@@ -87,11 +87,23 @@ static LogicalResult verifyForScore(AttentionStrategyAttr strategy,
   return success();
 }
 
+static LogicalResult verifyKeys(AttentionStrategyAttr strategy,
+                                ErrorEmitter emitError,
+                                bool mapsProbabilities) {
+  if ((strategy.getKeys() == 0) != mapsProbabilities)
+    return emitError() << "must have 'keys = 0' just if the probabilities are "
+                          "mapped, which takes all keys at once";
+  if (mapsProbabilities && strategy.getSkipMasked())
+    return emitError() << "cannot 'skip_masked' with all keys in one block";
+  return success();
+}
+
 LogicalResult AttentionStrategyAttr::verifyFor(Operation *op,
                                                ErrorEmitter emitError) const {
   if (auto online = dyn_cast<OnlineAttentionOp>(op)) {
     // This runs before the op's own verifier of its region.
-    if (failed(online.verifyRegions()))
+    if (failed(online.verifyRegions()) ||
+        failed(verifyKeys(*this, emitError, online.mapsProbabilities())))
       return failure();
     Block &body = online.getScore().front();
     Value score = body.back().getOperand(0);
@@ -106,6 +118,8 @@ LogicalResult AttentionStrategyAttr::verifyFor(Operation *op,
   if (!attention.hasConsistentRoles())
     return emitError() << "cannot tell its keys from its depth: q must vary "
                           "along the depth alone, and only k besides";
+  if (failed(verifyKeys(*this, emitError, attention.weight != nullptr)))
+    return failure();
   if (getScores() && !attention.product)
     return emitError() << "has 'scores', but no product of queries and keys";
   // Weights are prepared by the machine that compiles.

@@ -129,7 +129,7 @@ static Access readAccess(Value tensor, AffineMap map, ArrayRef<Loop> loops,
 
 Kernel::Kernel(KernelOp op)
     : anchor(op.getAnchor()), epsilon(op.getEpsilonAttr()),
-      productType(AnchorInterface::get(anchor).getPrologueInputType(op)) {
+      prologueInputs(AnchorInterface::get(anchor).getPrologueInputs(op)) {
   for (const Extent &extent : Extent::from(op.getMixedSizes()))
     loops.push_back({extent});
   for (int64_t loop : op.getOver())
@@ -213,9 +213,7 @@ KernelOp Kernel::create(OpBuilder &builder, Location loc, TypeRange anchorTypes,
                              tableView, extraViews, empties,
                              builder.getAffineMapArrayAttr(maps), epsilon);
   if (AnchorInterface::get(anchor).hasPrologue())
-    fillBody(builder, op.getPrologue(),
-             productType ? ArrayRef(productType) : ArrayRef<Type>(), sources,
-             prologue);
+    fillBody(builder, op.getPrologue(), prologueInputs, sources, prologue);
   fillBody(builder, op.getEpilogue(), anchorTypes, extras, epilogue);
   return op;
 }
@@ -301,7 +299,7 @@ SmallVector<unsigned> ftensor::getUsedArguments(ValueRange values) {
 }
 
 bool Kernel::dependsOn(Value value, unsigned loop) const {
-  size_t numLeading = productType ? 1 : 0;
+  size_t numLeading = prologueInputs.size();
   return llvm::any_of(getUsedArguments(value), [&](unsigned argument) {
     return argument >= numLeading && sources[argument - numLeading].find(loop);
   });

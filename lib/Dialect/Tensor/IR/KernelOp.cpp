@@ -339,11 +339,8 @@ static FailureOr<SmallVector<Type>> inferAnchorTypes(KernelOp op) {
              << stringifyAnchor(op.getAnchor()) << ", which has no prologue";
     return anchor.inferValueTypes(op, {});
   }
-  SmallVector<Type, 1> leading;
-  if (Type type = anchor.getPrologueInputType(op))
-    leading.push_back(type);
-  FailureOr<TypeRange> yielded =
-      verifyBody(op, op.getPrologue(), leading, op.getSources());
+  FailureOr<TypeRange> yielded = verifyBody(
+      op, op.getPrologue(), anchor.getPrologueInputs(op), op.getSources());
   if (failed(yielded))
     return failure();
   return anchor.inferValueTypes(op, *yielded);

@@ -55,9 +55,11 @@ static SmallVector<KernelOp> getEarlier(KernelOp kernel) {
   if (passesElementsOn(kernel))
     return getMakers(kernel.getTensors());
   Value score = kernel.getPrologue().front().getTerminator()->getOperand(0);
+  size_t numLeading =
+      kernel.getPrologue().getNumArguments() - kernel.getSources().size();
   return getMakers(
       llvm::map_to_vector(getUsedArguments(score), [&](unsigned position) {
-        return kernel.getSources()[position];
+        return kernel.getSources()[position - numLeading];
       }));
 }
 

@@ -147,8 +147,8 @@ static llvm::Error refuseWork(Value probability, Value result) {
   }
   if (names.empty())
     return refuse("the probabilities are no factor of the product");
-  return refuse("the probabilities go through {0} before the product, and "
-                "attention takes only casts, and 0 for NaN or for whole rows",
+  return refuse("the probabilities go through {0} with another tensor, which "
+                "attention takes only to zero whole rows",
                 llvm::join(names, ", "));
 }
 
@@ -220,21 +220,31 @@ llvm::Expected<Join> ftensor::planAttention(KernelOp softmax,
   if (!found)
     return found.takeError();
   size_t link = *found;
-  std::optional<Guard> guard = classifyEpilogue(softmax);
-  if (!guard)
-    return refuseWork(softmax.getAnchorValues().front(),
-                      getYielded(softmax.getEpilogue()).front());
 
+  Value probability = softmax.getAnchorValues().front();
   Value weight = product.getPrologue().getArgument(link);
   ValueRange factors = getYielded(product.getPrologue());
-  size_t which = stripFloatCasts(factors[0]) == weight ? 0 : 1;
+  size_t which = getSlice(factors[0]).contains(weight) ? 0 : 1;
+  // Any other function of the probability alone stays as it is.
+  std::optional<Guard> guard = classifyEpilogue(softmax);
+  bool isMapped = !guard || stripFloatCasts(factors[which]) != weight;
+  if (isMapped) {
+    if (!softmax.getExtras().empty())
+      return refuseWork(probability, getYielded(softmax.getEpilogue()).front());
+    if (getUsedArguments(factors[which]) != SmallVector<unsigned>(1, link))
+      return refuseWork(weight, factors[which]);
+    if (softmax.getAnchor() != Anchor::Softmax)
+      return refuse("the probabilities are changed after a guard has zeroed "
+                    "the rows that are all -inf");
+    guard = Guard{};
+    kernel.prologueInputs = {probability.getType()};
+  }
+
   Type scoreType = getYielded(softmax.getPrologue()).front().getType();
   SmallVector<Dim> indices =
       matchLoops(scores.loops.size(), scores.outputs[0], kernel.sources[link]);
   SmallVector<unsigned> keys = getReducedLoops(scores);
-  if (stripFloatCasts(factors[which]) != weight)
-    return refuseWork(weight, factors[!getSlice(factors[0]).contains(weight)]);
-  if (!weight.hasOneUse() || !factors[which].hasOneUse())
+  if (getSlice(factors[1 - which]).contains(weight))
     return refuse("the probabilities are in both factors of the product");
   if (scoreType.isF64() != factors[0].getType().isF64())
     return refuse("only one of the softmax and the product after it is in f64");
@@ -253,14 +263,21 @@ llvm::Expected<Join> ftensor::planAttention(KernelOp softmax,
   size_t numKept = kernel.sources.size();
   for (const Access &source : scores.sources)
     kernel.sources.push_back(substituteLoops(source, indices));
-  join.prologue = [=](OpBuilder &builder, ValueRange sources) mutable {
+  join.prologue = [=](OpBuilder &builder, ValueRange arguments) mutable {
+    ValueRange sources = arguments.drop_front(isMapped ? 1 : 0);
     Value score = inlineBody(builder, softmax.getPrologue(),
                              sources.drop_front(numKept))[0];
-    // Only the factor that is dropped reads the probability.
+    // Unless it is mapped, the factor that reads the probability is dropped.
     SmallVector<Value> old(sources.take_front(numKept));
-    old.insert(old.begin() + link, createZero(builder, weight.getType()));
-    return SmallVector<Value>{
-        score, inlineBody(builder, product.getPrologue(), old)[1 - which]};
+    old.insert(old.begin() + link,
+               isMapped
+                   ? inlineBody(builder, softmax.getEpilogue(), arguments[0])[0]
+                   : createZero(builder, weight.getType()));
+    SmallVector<Value> pair = inlineBody(builder, product.getPrologue(), old);
+    SmallVector<Value> yielded{score, pair[1 - which]};
+    if (isMapped)
+      yielded.push_back(pair[which]);
+    return yielded;
   };
   if (guard->rows)
     guardRows(join, *guard,
@@ -301,16 +318,18 @@ llvm::Expected<Join> ftensor::planScores(KernelOp product, KernelOp attention) {
   ValueRange factors = getYielded(product.getPrologue());
   size_t query = scores.dependsOn(factors[0], key) ? 1 : 0;
   ValueRange yielded = getYielded(attention.getPrologue());
-  kernel.productType = factors[0].getType();
+  size_t numLeading = kernel.prologueInputs.size();
+  kernel.prologueInputs.insert(kernel.prologueInputs.begin(),
+                               factors[0].getType());
   if (scores.dependsOn(factors[query], key))
     return refuse("both factors of the scores vary along the axis of the "
                   "softmax");
   if (!scores.dependsOn(factors[query], depth[0]))
     return refuse("the queries are the same along the axis that is summed");
-  if (kernel.productType.isF64() != yielded[0].getType().isF64())
+  if (factors[0].getType().isF64() != yielded[0].getType().isF64())
     return refuse(
         "only one of the softmax and the product before it is in f64");
-  if (llvm::is_contained(getUsedArguments(yielded[1]), link))
+  if (llvm::is_contained(getUsedArguments(yielded[1]), numLeading + link))
     return refuse("the scores are also the values");
 
   SmallVector<Dim> indices =
@@ -324,17 +343,17 @@ llvm::Expected<Join> ftensor::planScores(KernelOp product, KernelOp attention) {
     kernel.sources.push_back(substituteLoops(access, indices));
   kernel.simplifyLoops();
   join.prologue = [=](OpBuilder &builder, ValueRange arguments) mutable {
-    ValueRange added = arguments.drop_front(1 + numKept);
+    ValueRange added = arguments.drop_front(1 + numLeading + numKept);
     SmallVector<Value> pair = inlineBody(builder, product.getPrologue(),
                                          added.take_front(numSources));
     SmallVector<Value> inputs{arguments[0]};
     llvm::append_range(inputs, added.drop_front(numSources));
-    SmallVector<Value> old(arguments.slice(1, numKept));
-    old.insert(old.begin() + link,
+    SmallVector<Value> old(arguments.slice(1, numLeading + numKept));
+    old.insert(old.begin() + numLeading + link,
                inlineBody(builder, product.getEpilogue(), inputs)[0]);
     SmallVector<Value> results =
         inlineBody(builder, attention.getPrologue(), old);
-    results.append({pair[query], pair[1 - query]});
+    results.insert(results.begin() + 2, {pair[query], pair[1 - query]});
     return results;
   };
   return join;

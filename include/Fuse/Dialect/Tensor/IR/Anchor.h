@@ -24,9 +24,11 @@ public:
   virtual bool hasPrologue() const { return true; }
   virtual bool hasTable() const { return false; }
   virtual bool hasEpsilon() const { return false; }
-  /// The type of what the prologue receives before its sources, or null. The
-  /// op need not be valid.
-  virtual Type getPrologueInputType(KernelOp op) const { return {}; }
+  /// The types of what the prologue receives before its sources. The op need
+  /// not be valid.
+  virtual SmallVector<Type, 2> getPrologueInputs(KernelOp op) const {
+    return {};
+  }
   /// The types that the epilogue receives if the prologue yields these. Emits
   /// an error if the anchor cannot take them.
   virtual FailureOr<SmallVector<Type>> inferValueTypes(KernelOp op,

@@ -22,9 +22,12 @@ struct Attention {
   bool hasConsistentRoles() const;
 
   Kernel kernel;
+  /// Without the `weight`.
   ValueRange yielded;
   /// The prologue's `sum(q * k)`, if it has one.
   Value product;
+  /// If the prologue maps the probabilities: its argument and its result.
+  Value probability, weight;
   /// What it computes in: f32 or f64.
   Type type;
   LoopList batch;

@@ -30,6 +30,10 @@ def FTensor_OnlineAttentionOp : FTensor_Op<"online_attention", [
     is `sums / total` after the last block. If the op is `guarded`, a NaN weight
     reaches the total but not the sums.
 
+    A `weight` region maps each probability, as a quantizer does. That needs the
+    final total, so the op must hold all keys. It keeps the maxima and the totals:
+    `sums' = sums + sum(weight(softmax(score)) * values)`.
+
     The loops are any number of batches, then the query, the feature of the
     values, the key, and the depth if there is a `product`. All but the feature
     and the depth can be tiled. `maps` has one entry for each operand, as in linalg.
@@ -62,20 +66,22 @@ def FTensor_OnlineAttentionOp : FTensor_Op<"online_attention", [
        than a state of static size. The others then get unspecified results.
     4. The region takes the product, if any, and an element of each input, and
        yields the score.
+    5. A `weight` region takes and yields one value of the state's type. The op
+       is then not `guarded`.
   }];
   let arguments = (ins Variadic<AnyRankedTensor>:$factors, AnyRankedTensor:$values,
                        Variadic<AnyRankedTensor>:$inputs,
                        Variadic<AnyRankedTensor>:$state,
                        AffineMapArrayAttr:$maps, UnitAttr:$guarded);
   let results = (outs Variadic<AnyRankedTensor>:$results);
-  let regions = (region SizedRegion<1>:$score);
+  let regions = (region SizedRegion<1>:$score, MaxSizedRegion<1>:$weight);
   let assemblyFormat = [{
     (`guarded` $guarded^)? `maps` $maps
     (`product` `(` $factors^ `:` type($factors) `)`)?
     `values` `(` $values `:` type($values) `)`
     (`inputs` `(` $inputs^ `:` type($inputs) `)`)?
     `outs` `(` $state `:` type($state) `)` attr-dict-with-keyword $score
-    `->` type($results)
+    (`weight` $weight^)? `->` type($results)
   }];
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
@@ -89,6 +95,7 @@ def FTensor_OnlineAttentionOp : FTensor_Op<"online_attention", [
       return cast<AffineMapAttr>(getMaps()[operand->getOperandNumber()]).getValue();
     }
     bool hasProduct() { return !getFactors().empty(); }
+    bool mapsProbabilities() { return !getWeight().empty(); }
     unsigned getNumLoops() {
       return getMatchingIndexingMap(&getValuesMutable()).getNumDims();
     }

@@ -79,8 +79,8 @@ using BodyBuilder = function_ref<SmallVector<Value>(OpBuilder &, ValueRange)>;
 struct Kernel {
   Anchor anchor = Anchor::Map;
   FloatAttr epsilon;
-  /// Of attention: the type of the product that its prologue receives, if any.
-  Type productType;
+  /// The types of what the prologue receives before its sources.
+  SmallVector<Type, 2> prologueInputs;
   SmallVector<Loop, 4> loops;
   SmallVector<Access, 2> sources;
   std::optional<Access> table;

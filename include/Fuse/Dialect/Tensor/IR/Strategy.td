@@ -202,6 +202,8 @@ def FTensor_AttentionStrategyAttr : FTensor_Strategy<"Attention", "attention"> {
        factors to bf16, and that of `scores` needs a depth that K divides.
     4. For `skip_masked`, the score only adds to the product, scales it down,
        rounds it or replaces it.
+    5. `keys` is 0, for all of them, just if the kernel maps its probabilities.
+       It then skips nothing.
   }];
   let parameters = (ins "int64_t":$queries, "int64_t":$keys,
                         FTensor_Count<0>:$tile_rows,

@@ -39,6 +39,8 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
     Attention works over one loop of keys. If it yields `q` and `k` too, it has a
     loop of depth as well, the one that `q` depends on, and its prologue first
     receives `sum(q * k)` over that loop, for the score alone to use.
+    The prologue of plain attention may also receive the score's probability, and
+    then yields last a function of that alone, which weights `v` in its place.
 
     A concat works over the axis of its results and then over one loop for each
     part, which indexes the sources of that part. Those loops are the last.

@@ -10,8 +10,14 @@ using namespace mlir::ftensor;
 
 Attention::Attention(KernelOp op)
     : kernel(op), yielded(op.getPrologue().front().back().getOperands()),
-      product(kernel.productType ? op.getPrologue().getArgument(0) : Value()),
+      product(op.getOver().size() == 2 ? op.getPrologue().getArgument(0)
+                                       : Value()),
       type(getRegisterType(yielded[kValue].getType())) {
+  if (yielded.size() % 2 == 1) {
+    probability = op.getPrologue().getArgument(product ? 1 : 0);
+    weight = yielded.back();
+    yielded = yielded.drop_back();
+  }
   auto choose = [&](bool reduced,
                     function_ref<bool(unsigned)> fits) -> unsigned {
     // As unsigned numbers, dynamic extents are the largest.
