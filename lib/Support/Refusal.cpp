@@ -2,7 +2,6 @@
 
 #include "Fuse/Support/Refusal.h"
 #include "mlir/IR/BuiltinTypes.h"
-#include "mlir/Interfaces/CallInterfaces.h"
 
 using namespace mlir;
 
@@ -13,11 +12,6 @@ LogicalResult fuse::refuse(Operation *op, const Twine &reason,
 }
 
 LogicalResult fuse::refuseUnknownOp(Operation *op) {
-  if (isa<CallOpInterface>(op))
-    return refuse(op,
-                  "its callee has not been inlined, which takes a body of one "
-                  "block, in this module and without recursion",
-                  kLowerItYourself);
   // The front end has already refused those that it cannot raise.
   if (llvm::is_contained({"arith", "linalg", "math", "tensor", "tosa"},
                          op->getName().getDialectNamespace()) &&
