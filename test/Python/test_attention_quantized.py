@@ -55,7 +55,7 @@ def test_any_number_of_keys():
     model = fuse_mlir.compile(g.model())
     assert [kernel["kind"] for kernel in model.report()["kernels"]].count("attention") == 1
     assert model.report()["missed"] == []
-    for sizes in [(0, 3), (3, 0), (1, 1), (35, 601)]:
+    for sizes in [(0, 3), (3, 0), (1, 1), (33, 530)]:
         other = quantized(*sizes)
         assert_same(model.run(other.feeds), other.known)
 
