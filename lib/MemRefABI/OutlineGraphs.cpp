@@ -22,6 +22,15 @@ static bool isReadByHost(Operation *op) {
   return !llvm::all_of(op->getUsers(), isGraphOp);
 }
 
+/// Whether `flag` is only asserted, alone or as one of several alternatives.
+static bool isOnlyAsserted(Value flag) {
+  return llvm::all_of(flag.getUsers(), [](Operation *user) {
+    return isa<cf::AssertOp>(user) ||
+           (isa<arith::OrIOp>(user) &&
+            llvm::all_of(user->getUsers(), llvm::IsaPred<cf::AssertOp>));
+  });
+}
+
 /// Gives the host the constants that it reads in a form that it can lower.
 static void shareConstants(func::FuncOp function) {
   function.walk([](fgraph::ConstantOp constant) {
@@ -108,7 +117,11 @@ private:
     if (copied == Copied::FromConstants)
       return false;
     if (auto assertion = dyn_cast<cf::AssertOp>(op))
-      return getCopied(assertion.getArg()) == Copied::FromSizes;
+      return readsRun || getCopied(assertion.getArg()) == Copied::FromSizes;
+    // This is what raising makes of an assertion in a linalg body.
+    if (auto flag = dyn_cast<tensor::ExtractOp>(op))
+      return flag.getIndices().empty() && isOnlyAsserted(flag) &&
+             (readsRun || getCopied(flag.getTensor()) != Copied::No);
     if (!isScalarArithmetic(op))
       return isGraphOp(op);
     return readsRun && llvm::all_of(op->getOperands(), [&](Value value) {
@@ -121,8 +134,8 @@ private:
   bool canOvertake(const Run &run, Operation *op) const {
     if (facts.at(op).copied != Copied::No)
       return true;
-    if (auto assertion = dyn_cast<cf::AssertOp>(op))
-      return !run.defines(assertion.getArg());
+    if (isa<cf::AssertOp>(op))
+      return true;
     if (op->hasTrait<OpTrait::IsTerminator>() || !isPure(op))
       return false;
     // An assertion may be what keeps a read within bounds.

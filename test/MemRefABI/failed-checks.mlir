@@ -4,6 +4,7 @@
 // RUN: not --crash %run_main %t -e sizes 2>&1 | FileCheck %s --check-prefix=SIZES
 // RUN: not --crash %run_main %t -e assertion 2>&1 | FileCheck %s --check-prefix=ASSERTION
 // RUN: not --crash %run_main %t -e index 2>&1 | FileCheck %s --check-prefix=INDEX
+// RUN: not --crash %run_main %t -e element 2>&1 | FileCheck %s --check-prefix=ELEMENT
 
 !t = tensor<?xf32>
 
@@ -23,6 +24,26 @@ func.func @look_up(%table: tensor<2xf32>, %at: tensor<1xi64>) -> tensor<1xf32> a
   // INDEX: error: in @look_up_graph_0 {{.*}}out of
   %y = fgraph.gather %table, %at axis 0 : (tensor<2xf32>, tensor<1xi64>) -> tensor<1xf32>
   return %y : tensor<1xf32>
+}
+
+func.func @invert(%x: !t) -> !t attributes {no_inline} {
+  %zero = arith.constant 0.0 : f32
+  %inverse = linalg.map ins(%x : !t) outs(%x : !t) (%a: f32, %unused: f32) {
+    %fine = arith.cmpf one, %a, %zero : f32
+    // ELEMENT: error: in @invert_graph_0 {{.*}}: an element is 0
+    cf.assert %fine, "an element is 0"
+    %one = arith.constant 1.0 : f32
+    %quotient = arith.divf %one, %a : f32
+    linalg.yield %quotient : f32
+  }
+  return %inverse : !t
+}
+
+func.func @element() {
+  %values = arith.constant dense<[1.0, 0.0]> : tensor<2xf32>
+  %x = tensor.cast %values : tensor<2xf32> to !t
+  %y = call @invert(%x) : (!t) -> !t
+  return
 }
 
 func.func @sizes() {

@@ -26,7 +26,7 @@ def OutlineGraphs : Pass<"fuse-outline-graphs", "::mlir::ModuleOp"> {
   let description = [{
     A run lies in one block, at any depth of any function. It ends before an op
     that needs one of its results or has an effect other than an assertion. It
-    takes along the assertions on its sizes, and copies of its constants, fills
+    takes along the assertions on its sizes and values, and copies of its constants, fills
     and arithmetic on dimensions. Its function is public in `module @fuse.graphs`, and the program
     calls a declaration of the same name.
 
