@@ -138,7 +138,7 @@ void fuse::convertStoredPart(Operation *op) {
       size = rewriter.getIndexAttr(declared);
     else
       size = getValueOrCreateConstantIndexOp(rewriter, loc, size);
-  rewriter.replaceOp(op, rewriter.createOrFold<ViewOp>(
-                             loc, kernel.getResult(0), sizes,
-                             type.getElementType()));
+  rewriter.replaceOp(op, rewriter.createOrFold<ViewOp>(loc, kernel.getResult(0),
+                                                       sizes,
+                                                       type.getElementType()));
 }

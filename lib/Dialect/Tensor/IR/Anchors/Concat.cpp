@@ -31,7 +31,8 @@ struct ConcatAnchor final : AnchorInterface {
   FailureOr<SmallVector<Type>>
   inferValueTypes(KernelOp op, TypeRange yielded) const override {
     ArrayRef<int64_t> sizes = op.getStaticSizes(), over = op.getOver();
-    if (yielded.empty() || over.size() != yielded.size() + 1 || !llvm::all_equal(yielded))
+    if (yielded.empty() || over.size() != yielded.size() + 1 ||
+        !llvm::all_equal(yielded))
       return op.emitOpError("(4) must work over an axis and a loop for each "
                             "part, and yield one type for all parts");
     if (static_cast<size_t>(over[1]) + yielded.size() != sizes.size() ||
