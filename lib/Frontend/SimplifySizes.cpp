@@ -30,6 +30,7 @@ private:
   bool isTestForOne(Value flag, const Size &size);
   Value findForwarded(arith::SelectOp select);
   Value findForwarded(scf::IfOp branch);
+  bool canComputeAtTop(Operation *op, const Size &size);
   void rewrite(Operation *op);
 
   func::FuncOp function;
@@ -120,12 +121,24 @@ void Simplifier::learn(Operation *op) {
   reader.checks.require(*test, [&] { return assertion.getMsg().str(); });
 }
 
+/// Arithmetic can overflow, which must fail no call in which `op` does not run.
+bool Simplifier::canComputeAtTop(Operation *op, const Size &size) {
+  if (!size.isValid())
+    return false;
+  std::optional<unsigned> atom = size.getAtom();
+  return size.getConstant() ||
+         (atom && reader.sizes.getTable().getAtom(*atom).value) ||
+         !op->getParentOfType<RegionBranchOpInterface>();
+}
+
 void Simplifier::rewrite(Operation *op) {
   SizeEmitter &emitter = reader.sizes.getEmitter();
   if (auto reshape = dyn_cast<tensor::ReshapeOp>(op);
       reshape && isa<RankedTensorType>(reshape.getType())) {
     SymbolicShape shape = reader.sizes.getShape(reshape);
-    if (shape.empty() || !llvm::all_of(shape, std::mem_fn(&Size::isValid)))
+    if (shape.empty() || !llvm::all_of(shape, [&](const Size &size) {
+          return canComputeAtTop(op, size);
+        }))
       return;
     OpBuilder builder(op);
     return reshape.getShapeMutable().assign(tensor::FromElementsOp::create(
@@ -138,6 +151,8 @@ void Simplifier::rewrite(Operation *op) {
   Value result = op->getResult(0), same;
   Type type = result.getType();
   Size size = reader.getSize(result);
+  if (!canComputeAtTop(op, size))
+    size = Size::invalid();
   if (std::optional<int64_t> number = size.getConstant())
     same = emitter.create<arith::ConstantOp>(IntegerAttr::get(type, *number));
   else if (size.isValid() && type.isIndex())

@@ -21,8 +21,19 @@ static bool isWholeNumber(Type type) {
           type.getIntOrFloatBitWidth() <= 64);
 }
 
+/// Adds what `values` are computed from, by sums, products, casts and `Others`.
+template <typename... Others>
+static void addParts(SetVector<Value> &values) {
+  for (size_t next = 0; next < values.size(); ++next)
+    if (Operation *op = values[next].getDefiningOp();
+        isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp,
+                        arith::IndexCastOp, arith::ExtSIOp, arith::TruncIOp,
+                        tensor::FromElementsOp, Others...>(op))
+      values.insert_range(op->getOperands());
+}
+
 SizeReader::SizeReader(Block &entry, Location loc)
-    : sizes(OpBuilder::atBlockBegin(&entry), loc), checks(sizes),
+    : sizes(OpBuilder::atBlockBegin(&entry), loc), checks(sizes), entry(entry),
       table(sizes.getTable()) {
   for (BlockArgument argument : entry.getArguments()) {
     sizes.addSource(argument, "argument " + Twine(argument.getArgNumber()));
@@ -32,12 +43,20 @@ SizeReader::SizeReader(Block &entry, Location loc)
   for (Operation &op : entry)
     if (isa<tensor::EmptyOp, tensor::ExpandShapeOp, tensor::ReshapeOp>(op))
       partsOfSizes.insert_range(op.getOperands());
-  for (size_t next = 0; next < partsOfSizes.size(); ++next)
-    if (Operation *op = partsOfSizes[next].getDefiningOp();
-        isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp,
-                        arith::IndexCastOp, arith::ExtSIOp, arith::TruncIOp,
-                        tensor::FromElementsOp>(op))
-      partsOfSizes.insert_range(op->getOperands());
+  addParts(partsOfSizes);
+
+  entry.walk([&](Operation *op) {
+    if (auto reshape = dyn_cast<tensor::ReshapeOp>(op))
+      partsOfIndices.insert(reshape.getShape());
+    else if (isa_and_present<tensor::TensorDialect>(op->getDialect()))
+      for (Value operand : op->getOperands())
+        if (operand.getType().isIndex())
+          partsOfIndices.insert(operand);
+  });
+  using namespace arith;
+  addParts<DivSIOp, DivUIOp, FloorDivSIOp, CeilDivSIOp, CeilDivUIOp, MinSIOp,
+           MaxSIOp, SelectOp, IndexCastUIOp, affine::AffineApplyOp>(
+      partsOfIndices);
 }
 
 Size SizeReader::getSize(OpFoldResult integer) {
@@ -63,6 +82,7 @@ void SizeReader::read(Operation *op) {
     return readShapes(op);
   if (op->getNumResults() != 1 || op->getNumOperands() == 0)
     return;
+  current = op;
   Value result = op->getResult(0);
   Size size = result.getType().isSignlessInteger(1) ? readFlag(op)
               : isWholeNumber(result.getType())     ? readInteger(op)
@@ -74,8 +94,15 @@ void SizeReader::read(Operation *op) {
 /// Wrapping around is an error only in what becomes the size of a tensor.
 bool SizeReader::fitsItsType(Value integer, const Size &size) {
   Type type = integer.getType();
-  if (type.isIndex() || type.isInteger(1) || type.isInteger(64))
+  if (type.isIndex() || type.isInteger(1))
     return true;
+  // The call checks all arithmetic on `index`, which this would become. To the
+  // table, the ends of the range stand for no bound.
+  if (type.isInteger(64))
+    return !isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(current) ||
+           size.getConstant() || partsOfIndices.contains(integer) ||
+           (table.isAtMost(INT64_MIN + 2, size) &&
+            table.isAtMost(size, INT64_MAX - 1));
   unsigned width = type.getIntOrFloatBitWidth();
   for (const Comparison &bound : {atMost(llvm::minIntN(width), size),
                                   atMost(size, llvm::maxIntN(width))}) {
@@ -131,6 +158,15 @@ Size SizeReader::divide(const Size &dividend, const Size &divisor,
     return Size::invalid();
   if (std::optional<Size> quotient = dividend.divideExactly(divisor))
     return *quotient;
+  // The table would divide by 1 in place of 0.
+  if (!table.isAtMost(1, divisor)) {
+    if (current->getBlock() != &entry || !dividend.isValid())
+      return Size::invalid();
+    checks.setSubject(current->getLoc(), "");
+    checks.require(atMost(1, divisor), [&] {
+      return (current->getName().getStringRef() + " divides by 0").str();
+    });
+  }
   // The table rounds toward zero. A convolution's `size - window` may be a few
   // strides below it.
   constexpr int64_t kMaxSteps = 8;

@@ -34,11 +34,16 @@ private:
   Size divide(const Size &dividend, const Size &divisor, bool roundsUp = false);
   bool fitsItsType(Value integer, const Size &size);
 
+  Block &entry;
   SizeTable &table;
+  /// The op whose integer is being read.
+  Operation *current = nullptr;
   DenseMap<Value, Size> integers;
   DenseMap<Value, Comparison> comparisons;
   /// The integers that a tensor's size is a sum or product of.
   SetVector<Value> partsOfSizes;
+  /// Those that a size or an offset is made of, by division and selection too.
+  SetVector<Value> partsOfIndices;
 };
 
 } // namespace mlir::fuse

@@ -77,7 +77,9 @@ bool fuse::isEntryOp(Operation *op) {
     return llvm::all_of(op->getOperandTypes(), accepts) &&
            llvm::all_of(op->getResultTypes(), accepts);
   };
-  if (isa<tensor::DimOp, tensor::EmptyOp, func::ReturnOp, cf::AssertOp>(op))
+  if (auto dim = dyn_cast<tensor::DimOp>(op))
+    return dim.getConstantIndex().has_value();
+  if (isa<tensor::EmptyOp, func::ReturnOp, cf::AssertOp>(op))
     return true;
   if (passesValuesOn(op) || isa<tensor::ExtractOp, arith::ConstantOp>(op)) {
     if (allAre([](Type type) {
@@ -138,10 +140,20 @@ static void require(Emitter &b, Value flag, const Twine &message) {
     cf::AssertOp::create(b, flag, message.str());
 }
 
+/// Knows the divisors that the algebra of sizes writes.
+static bool isPositive(Value integer) {
+  if (auto larger = integer.getDefiningOp<arith::MaxSIOp>())
+    return getConstantIntValue(larger.getLhs()) > 0 ||
+           getConstantIntValue(larger.getRhs()) > 0;
+  return getConstantIntValue(integer) > 0;
+}
+
 /// The instruction traps, and would take the caller's process with it.
 static void checkDivision(Emitter &b, Operation *op, bool isSigned) {
   constexpr auto kDiffers = arith::CmpIPredicate::ne;
   Value dividend = op->getOperand(0), divisor = op->getOperand(1);
+  if (isPositive(divisor))
+    return;
   unsigned width = getWidth(divisor);
   StringRef name = op->getName().getStringRef();
   require(b, compare(b, kDiffers, divisor, APInt::getZero(width)),
@@ -157,6 +169,48 @@ static void checkDivision(Emitter &b, Operation *op, bool isSigned) {
       name + " overflows");
 }
 
+/// A longer step may take the counter past the end of its type, and so below
+/// the bound again. The number of iterations always fits, without a sign.
+static void countIterations(Emitter &b, scf::ForOp loop) {
+  using namespace arith;
+  Value counter = loop.getInductionVar();
+  Type type = counter.getType(), bits = b.getIntegerType(getWidth(counter));
+  auto castTo = [&](Type to, Value value) {
+    return getValueOrCreateCastToIndexLike(b, b.getLoc(), to, value);
+  };
+  Value first = castTo(bits, loop.getLowerBound()),
+        end = castTo(bits, loop.getUpperBound()),
+        step = castTo(bits, loop.getStep());
+  Value zero = ConstantIntOp::create(b, bits, 0),
+        one = ConstantIntOp::create(b, bits, 1);
+  Value runs = CmpIOp::create(
+      b, loop.getUnsignedCmp() ? CmpIPredicate::ult : CmpIPredicate::slt, first,
+      end);
+  Value span = SubIOp::create(b, SubIOp::create(b, end, first), one);
+  Value count = AddIOp::create(b, DivUIOp::create(b, span, step), one);
+  loop.setLowerBound(zero);
+  loop.setUpperBound(SelectOp::create(b, runs, count, zero));
+  loop.setStep(one);
+  loop.setUnsignedCmp(true);
+
+  b.setInsertionPointToStart(loop.getBody());
+  counter.setType(bits);
+  auto offset = MulIOp::create(b, counter, step);
+  counter.replaceAllUsesExcept(castTo(type, AddIOp::create(b, first, offset)),
+                               offset);
+}
+
+static void checkStep(Emitter &b, scf::ForOp loop) {
+  using Is = arith::CmpIPredicate;
+  Value step = loop.getStep();
+  require(b,
+          compare(b, loop.getUnsignedCmp() ? Is::ugt : Is::sgt, step,
+                  APInt::getZero(getWidth(step))),
+          "scf.for needs a positive step");
+  if (!matchPattern(step, m_One()))
+    countIterations(b, loop);
+}
+
 static void checkScalars(Operation *op) {
   using namespace arith;
   Emitter b(op->getLoc(), op);
@@ -165,25 +219,20 @@ static void checkScalars(Operation *op) {
   else if (isa<DivUIOp, RemUIOp, CeilDivUIOp>(op))
     checkDivision(b, op, /*isSigned=*/false);
   else if (auto loop = dyn_cast<scf::ForOp>(op))
-    require(
-        b,
-        compare(b,
-                loop.getUnsignedCmp() ? CmpIPredicate::ugt : CmpIPredicate::sgt,
-                loop.getStep(), APInt::getZero(getWidth(loop.getStep()))),
-        "scf.for needs a positive step");
+    checkStep(b, loop);
 }
 
 void fuse::normalizeEntryOps(func::FuncOp function) {
-  // Until then, all scalars are sizes, whose algebra guards its divisions.
-  bool hasReadData = false;
   for (Operation *op : getProgramOps(function.getBody())) {
-    hasReadData |= isControlFlow(op) || isa<tensor::ExtractOp>(op);
-    if (hasReadData)
-      checkScalars(op);
+    checkScalars(op);
     Emitter b(op->getLoc(), op);
     Value replacement =
         TypeSwitch<Operation *, Value>(op)
             .Case([&](tensor::FromElementsOp from) { return store(b, from); })
+            .Case([&](math::IPowIOp power) {
+              return emitIntegerPower(b, power.getLhs(), power.getRhs(),
+                                      power.getType());
+            })
             .Case([&](tensor::CastOp cast) {
               return viewAs(b, cast.getSource(), cast.getType());
             })

@@ -172,8 +172,8 @@ Value fuse::emitDiv(Emitter &b, Value lhs, Value rhs, Type element) {
   return select(b, equals(b, rhs, 0), like(b, lhs, 0), quotient);
 }
 
-static Value emitIntegerPower(Emitter &b, Value base, Value exponent,
-                              Type element) {
+Value fuse::emitIntegerPower(Emitter &b, Value base, Value exponent,
+                             Type element) {
   Value one = like(b, base, 1), result = one, square = base, rest = exponent;
   for (unsigned bit = 0; bit < element.getIntOrFloatBitWidth(); ++bit) {
     Value isSet = equals(b, arith::AndIOp::create(b, rest, one), 1);

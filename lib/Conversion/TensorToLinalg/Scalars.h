@@ -25,6 +25,8 @@ Value emitAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
 /// Of floats, rounded once if the target can.
 Value emitMultiplyAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Value sum);
 Value emitDiv(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
+Value emitIntegerPower(ImplicitLocOpBuilder &b, Value base, Value exponent,
+                       Type element);
 Value emitMax(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
 Value emitMin(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);
 /// For a term of a sum that is at least 1, where a subnormal result is as good

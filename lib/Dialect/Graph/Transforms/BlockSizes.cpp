@@ -119,6 +119,7 @@ private:
   bool endsStretch(Operation *op) const;
   void checkDimensionNames();
   bool hoist(cf::AssertOp assertion);
+  void checkDivisor(Operation *division);
   void check(Operation *op);
   void rewrite(Operation *op);
   LogicalResult reportConflict(Location loc);
@@ -178,6 +179,25 @@ bool BlockResolver::hoist(cf::AssertOp assertion) {
   return true;
 }
 
+static bool dividesIndices(Operation *op) {
+  using namespace arith;
+  return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, CeilDivSIOp, CeilDivUIOp,
+             FloorDivSIOp>(op) &&
+         op->getResult(0).getType().isIndex();
+}
+
+/// The algebra would divide by 1 in place of 0. A factor that cancels may be 0,
+/// so that the sizes of an empty tensor can be inferred.
+void BlockResolver::checkDivisor(Operation *division) {
+  Size dividend = sizes.getSize(division->getOperand(0)),
+       divisor = sizes.getSize(division->getOperand(1));
+  if (dividend.isValid() && divisor.isValid() &&
+      !dividend.divideExactly(divisor))
+    checks.require(notEqual(divisor, 0), [&] {
+      return (division->getName().getStringRef() + " divides by 0").str();
+    });
+}
+
 void BlockResolver::check(Operation *op) {
   checks.setSubject(op->getLoc(), "");
   auto require = [&](Condition condition) {
@@ -201,6 +221,11 @@ void BlockResolver::check(Operation *op) {
              isa<RankedTensorType>(op->getResult(0).getType())) {
     inferShape(op, sizes, require);
   } else {
+    if (auto empty = dyn_cast<tensor::EmptyOp>(op); empty && !op->use_empty())
+      for (Value size : empty.getDynamicSizes())
+        require(fuse::atMost(0, sizes.getSize(size)));
+    if (dividesIndices(op) && !op->use_empty())
+      checkDivisor(op);
     sizes.visit(op);
   }
 }

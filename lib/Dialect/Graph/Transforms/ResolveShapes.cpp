@@ -230,12 +230,40 @@ void Resolver::resolveControlFlow(Operation *op) {
          fuse::isLoop(op) ? "a loop's result" : "a branch's result");
 }
 
+/// Sizes are values of their own, with no array in memory for an axis to index.
+static void selectAmongAxes(tensor::DimOp dim) {
+  auto type = dyn_cast<RankedTensorType>(dim.getSource().getType());
+  std::optional<int64_t> known = dim.getConstantIndex();
+  if (!type || (known && *known >= 0 && *known < type.getRank()))
+    return;
+  ImplicitLocOpBuilder b(dim.getLoc(), dim);
+  auto compareAxis = [&](arith::CmpIPredicate predicate, int64_t number) {
+    return arith::CmpIOp::create(b, predicate, dim.getIndex(),
+                                 arith::ConstantIndexOp::create(b, number));
+  };
+  cf::AssertOp::create(b,
+                       compareAxis(arith::CmpIPredicate::ult, type.getRank()),
+                       "tensor.dim needs an axis from 0 to " +
+                           std::to_string(type.getRank() - 1));
+  Value size = tensor::DimOp::create(b, dim.getSource(), 0);
+  for (int64_t axis : llvm::seq<int64_t>(1, type.getRank())) {
+    Value isChosen = compareAxis(arith::CmpIPredicate::eq, axis);
+    size = arith::SelectOp::create(
+        b, isChosen, tensor::DimOp::create(b, dim.getSource(), axis), size);
+  }
+  dim.replaceAllUsesWith(size);
+  dim.erase();
+}
+
 namespace {
 struct ResolveShapes : fgraph::impl::ResolveShapesBase<ResolveShapes> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     if (function.isExternal())
       return;
+    for (Operation *op : fuse::getProgramOps(function.getBody()))
+      if (auto dim = dyn_cast<tensor::DimOp>(op))
+        selectAmongAxes(dim);
     if (failed(Resolver(function).run()))
       return signalPassFailure();
     function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
