@@ -69,7 +69,7 @@ static Expected<LoadedCode> compileForHost(Compiler &compiler, ModuleOp module,
 
 static Error prepare(Compiler &compiler, ModuleOp module,
                      const EntryInfo &entry, const Buffer &weights) {
-  std::vector<void *> outputs;
+  SmallVector<void *> outputs;
   for (int64_t offset : entry.weights.preparedOffsets)
     outputs.push_back(weights.data() + offset);
   Expected<LoadedCode> code =

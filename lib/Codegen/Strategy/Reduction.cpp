@@ -21,12 +21,14 @@ int64_t fuse::chooseSumBlock(Operation *op, const Kernel &nest,
   if (yielded.empty() || !isa<FloatType>(yielded.front().getType()))
     return 0;
   int64_t chain = 1;
-  for (auto [loop, size] : llvm::zip_equal(nest.loops, step))
-    if (loop.reduced && (!loop.extent.isStatic() ||
-                         (chain *= llvm::divideCeilSigned(
-                              loop.extent.getStatic(), size)) > kLongestChain))
+  for (auto [loop, size] : llvm::zip_equal(nest.loops, step)) {
+    if (!loop.reduced)
+      continue;
+    if (!loop.extent.isStatic())
       return kLongestChain / 2;
-  return 0;
+    chain *= llvm::divideCeilSigned(loop.extent.getStatic(), size);
+  }
+  return chain > kLongestChain ? kLongestChain / 2 : 0;
 }
 
 /// The loop along the last spatial axis, if that is contiguous in both the

@@ -49,7 +49,7 @@ static SmallVector<MicroKernel, 0> listMicroKernels(const Target &target,
        i16 = b.getI16Type(), i32 = b.getI32Type(), bf16 = b.getBF16Type();
   SmallVector<MicroKernel, 0> table;
   auto add = [&](StringRef name, int64_t bits, int64_t k, Type lhs, Type rhs,
-                 Type sum, auto emit) -> MicroKernel & {
+                 Type sum, const auto &emit) -> MicroKernel & {
     table.push_back({ftensor::MicroKernelAttr::get(b.getContext(), name, 1,
                                                    bits / 32, k, lhs, rhs, sum),
                      emit});

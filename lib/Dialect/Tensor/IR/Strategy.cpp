@@ -86,10 +86,12 @@ static LogicalResult verifyVectorSize(ErrorEmitter emitError, StringRef name,
   if (failed(verifyRange(emitError, name, shape, 1, kMaxVectorElements)))
     return failure();
   int64_t elements = 1;
-  for (int64_t size : shape)
-    if ((elements *= size) > kMaxVectorElements)
+  for (int64_t size : shape) {
+    elements *= size;
+    if (elements > kMaxVectorElements)
       return emitError() << "'" << name << "' may have at most "
                          << kMaxVectorElements << " elements";
+  }
   return success();
 }
 

@@ -4,6 +4,7 @@
 #define FUSE_DIALECT_FUSE_IR_FUSEDIALECT_TD
 
 include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
 
 def Fuse_Dialect : Dialect {
   let name = "fuse";

@@ -10,9 +10,11 @@ using namespace mlir::ftensor;
 static bool fillsAxis(ArrayRef<int64_t> parts, int64_t axis) {
   if (ShapedType::isDynamic(axis) || ShapedType::isDynamicShape(parts))
     return true;
-  for (int64_t part : parts)
-    if ((axis -= part) < 0)
+  for (int64_t part : parts) {
+    if (part > axis)
       return false;
+    axis -= part;
+  }
   return axis == 0;
 }
 
