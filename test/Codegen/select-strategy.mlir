@@ -52,7 +52,7 @@ func.func @few(%x: tensor<16x1024xf32>) -> tensor<16x128xf32> {
 
 // With a dynamic number of rows, a launch chooses between that and the usual.
 // CHECK-LABEL: @dynamic(
-// CHECK: variants<loop = 0, up_to = [64], strategies = [#ftensor.product_strategy<tile = [4, [[WIDTH]]], {{.*}} depth_block = [[DEPTH]], {{.*}}product_strategy<tile = [6, [[WIDTH]]]
+// CHECK: variants<loop = 0, up_to = [16], strategies = [#ftensor.product_strategy<tile = [4, [[WIDTH]]], {{.*}} depth_block = [[DEPTH]], {{.*}}product_strategy<tile = [6, [[WIDTH]]]
 func.func @dynamic(%x: tensor<?x1024xf32>) -> tensor<?x128xf32> {
   %w = fgraph.constant dense_resource<weights> : tensor<1024x128xf32>
   %0 = fgraph.dense %x, %w : (tensor<?x1024xf32>, tensor<1024x128xf32>) -> tensor<?x128xf32>

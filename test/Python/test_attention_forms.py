@@ -148,6 +148,7 @@ FORMS = {
 # The rest differ from these only in scalar code.
 RUN = (
     *("scale-split-input", "scale-divisor-input", "mask-causal", "mask-position", "guard"),
+    "mask-inverted",
     *("grouped-3-d", "operator-boolean", "operator-additive-capped", "operator-causal"),
 )
 
@@ -163,8 +164,6 @@ def test_is_one_kernel(form, dynamic):
     # What the heads share is made once: a mask and its empty rows, or the joined past.
     if form == "operator-past":
         assert others == ["copy", "copy"]
-    elif form in ("mask-inverted", "3-d"):
-        assert others == ["elementwise"]
     elif form in ("operator-boolean", "operator-additive-capped", "operator-causal"):
         assert set(others) <= {"other", "elementwise", "reduce"}
     else:

@@ -108,8 +108,13 @@ public:
   StrategyAttrInterface select() const {
     if (ShapedType::isStatic(rows) || !streamsWeights())
       return selectFor(rows);
-    return VariantsAttr::get(context, product.rows.back(), kFewRows,
-                             {selectFor(16), selectFor(rows)});
+    // Up to 16 rows mostly take a fifth less time in lower tiles, which leave
+    // fewer rows over and share the prefetching more evenly. Beyond that, those
+    // lose as often as they win. Each further variant would add a third to the
+    // time that BERT takes to compile.
+    constexpr int64_t kShortRows = 16;
+    return VariantsAttr::get(context, product.rows.back(), kShortRows,
+                             {selectFor(kShortRows), selectFor(rows)});
   }
 
 private:
