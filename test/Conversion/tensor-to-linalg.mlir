@@ -39,7 +39,7 @@ func.func @foreign_op(%x: tensor<4xf32>) -> tensor<4xf32> {
 
 // -----
 
-// expected-error @below {{'arg0' of @vector is 'vector<2xf32>', not a number or a ranked tensor of numbers}}
+// expected-error @below {{argument 0 of @vector: vector<2xf32> is neither a tensor nor a number}}
 func.func @vector(%x: vector<2xf32>) -> vector<2xf32> {
   return %x : vector<2xf32>
 }

@@ -25,8 +25,9 @@
 enum { MuchWork = 1 << 30, ScratchBytes = 64, MostThreads = 7 };
 
 static const char *count(const void *counts, int64_t task, void *scratch) {
-  // Not atomic, so threads that shared their scratch would lose some.
-  ++*(volatile int64_t *)scratch;
+  // Not atomic, so threads that shared their scratch would lose some. The
+  // first word is cleared whenever a thread joins, which a late one does twice.
+  ++((volatile int64_t *)scratch)[1];
   ++((atomic_int *)counts)[task];
   return NULL;
 }
@@ -41,10 +42,10 @@ static int64_t launchEachOnce(int64_t threads, int64_t tasks, int64_t flops) {
   for (int64_t task = 0; task <= tasks; ++task)
     REQUIRE(counts[task] == (task < tasks));
   for (int64_t thread = 0; thread < threads; ++thread)
-    total += scratch[thread][0];
+    total += scratch[thread][1];
   REQUIRE(total == tasks);
   free(counts);
-  return scratch[0][0];
+  return scratch[0][1];
 }
 
 static void *launchMany(void *unused) {
