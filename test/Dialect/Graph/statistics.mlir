@@ -108,3 +108,29 @@ func.func @count_in_another_shape(%x: tensor<?x8xf32>, %n: index) -> tensor<?xf3
   %mean = fgraph.div %sum, %count : tensor<?xf32>
   return %mean : tensor<?xf32>
 }
+
+// CHECK-LABEL: @single_head(
+// CHECK-NEXT: %[[MAX:.+]] = fgraph.reduce_max %arg0 axes [1] keep_dims
+// CHECK-NEXT: fgraph.sub %arg0, %[[MAX]]
+func.func @single_head(%x: !x) -> !x {
+  %max = fgraph.reduce_max %x axes [1] : !x -> tensor<4xf32>
+  %0 = fgraph.reshape %max [4, 1, 1] : tensor<4xf32> -> tensor<4x1x1xf32>
+  %1 = fgraph.broadcast %0 [4, 1, 8] : tensor<4x1x1xf32> -> tensor<4x1x8xf32>
+  %2 = fgraph.reshape %1 [4, 8] : tensor<4x1x8xf32> -> !x
+  %y = fgraph.sub %x, %2 : !x
+  return %y : !x
+}
+
+// A reshape that does more than drop unit axes stays, and so does a shared broadcast.
+// CHECK-LABEL: @no_squeeze(
+// CHECK-DAG: fgraph.broadcast %{{.+}} [4, 2, 4]
+// CHECK-DAG: fgraph.broadcast %{{.+}} [4, 1, 8]
+// CHECK-NOT: fgraph.broadcast
+func.func @no_squeeze(%s: tensor<4xf32>) -> (!x, !x, tensor<4x1x8xf32>) {
+  %0 = fgraph.reshape %s [4, 1, 1] : tensor<4xf32> -> tensor<4x1x1xf32>
+  %1 = fgraph.broadcast %0 [4, 2, 4] : tensor<4x1x1xf32> -> tensor<4x2x4xf32>
+  %2 = fgraph.reshape %1 [4, 8] : tensor<4x2x4xf32> -> !x
+  %3 = fgraph.broadcast %0 [4, 1, 8] : tensor<4x1x1xf32> -> tensor<4x1x8xf32>
+  %4 = fgraph.reshape %3 [4, 8] : tensor<4x1x8xf32> -> !x
+  return %2, %4, %3 : !x, !x, tensor<4x1x8xf32>
+}

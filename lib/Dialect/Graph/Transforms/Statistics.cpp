@@ -113,6 +113,39 @@ struct KeepDims : OpRewritePattern<ReshapeOp> {
   }
 };
 
+/// squeeze(broadcast(reshape(s))) = broadcast(reshape(s) without those axes).
+/// With a single head, a statistic takes this detour to meet its row.
+struct SqueezeBeforeBroadcast : OpRewritePattern<ReshapeOp> {
+  using Base::Base;
+
+  LogicalResult matchAndRewrite(ReshapeOp squeeze,
+                                PatternRewriter &rewriter) const override {
+    auto broadcast = squeeze.getInput().getDefiningOp<BroadcastOp>();
+    auto narrow =
+        broadcast ? broadcast.getInput().getDefiningOp<ReshapeOp>() : nullptr;
+    if (!narrow || !broadcast->hasOneUse() ||
+        !typeOf(broadcast).hasStaticShape() ||
+        !typeOf(narrow).hasStaticShape() ||
+        typeOf(narrow).getRank() != typeOf(broadcast).getRank())
+      return failure();
+    RankedTensorType result = typeOf(squeeze);
+    auto dropped = computeRankReductionMask(typeOf(broadcast).getShape(),
+                                            result.getShape());
+    if (!dropped || dropped->empty())
+      return failure();
+    SmallVector<int64_t> shape;
+    for (auto [axis, size] : llvm::enumerate(typeOf(narrow).getShape()))
+      if (!dropped->contains(axis))
+        shape.push_back(size);
+    Value squeezed =
+        ReshapeOp::create(rewriter, narrow.getLoc(), result.clone(shape),
+                          narrow.getInput(), ValueRange(), shape);
+    rewriter.replaceOpWithNewOp<BroadcastOp>(squeeze, result, squeezed,
+                                             ValueRange(), result.getShape());
+    return success();
+  }
+};
+
 /// Follows a maximum of `x` back, taking for granted that the row has no NaN.
 struct MaximumTracer {
   /// The reduction's terms, if it runs over the rows of `sum`.
@@ -178,5 +211,5 @@ bool fgraph::isLooseMaximum(Value shift, Value x, Value sum) {
 }
 
 void fgraph::populateStatisticsRules(RewritePatternSet &patterns) {
-  patterns.add<KeepDims>(patterns.getContext());
+  patterns.add<KeepDims, SqueezeBeforeBroadcast>(patterns.getContext());
 }
