@@ -1,11 +1,10 @@
 // REQUIRES: x86
 // DEFINE: %{kernels} = fuse-opt %s --fgraph-resolve-shapes --fuse-graph-to-tensor
-// DEFINE: %{select} = fuse-opt --mlir-print-local-scope --fuse-select-strategy
-// RUN: %{kernels} --fuse-choose-target=cpu=x86-64-v3 | %{select} | FileCheck %s --check-prefixes=CHECK,V3 -DWIDTH=16 -DDEPTH=512
-// RUN: %{kernels} --fuse-choose-target=cpu=znver4 | %{select} | FileCheck %s --check-prefixes=CHECK,ZEN -DWIDTH=64 -DDEPTH=128
-// RUN: %{kernels} --fuse-choose-target=cpu=znver4 | %{select}=bf16 | FileCheck %s --check-prefix=BF16
-// RUN: %{kernels} --fuse-choose-target=cpu=sapphirerapids | %{select}=bf16 | FileCheck %s --implicit-check-not=vdpbf16ps --check-prefix=INTEL
-// RUN: %{kernels} | %{select}=vectorize=false | FileCheck %s --check-prefix=SCALAR --implicit-check-not=product_strategy
+// RUN: %{kernels} --fuse-choose-target=cpu=x86-64-v3 | fuse-opt --mlir-print-local-scope --fuse-select-strategy | FileCheck %s --check-prefixes=CHECK,V3 -DWIDTH=16 -DDEPTH=512
+// RUN: %{kernels} --fuse-choose-target=cpu=znver4 | fuse-opt --mlir-print-local-scope --fuse-select-strategy | FileCheck %s --check-prefixes=CHECK,ZEN -DWIDTH=64 -DDEPTH=128
+// RUN: %{kernels} --fuse-choose-target=cpu=znver4 | fuse-opt --mlir-print-local-scope --fuse-select-strategy=bf16 | FileCheck %s --check-prefix=BF16
+// RUN: %{kernels} --fuse-choose-target=cpu=sapphirerapids | fuse-opt --mlir-print-local-scope --fuse-select-strategy=bf16 | FileCheck %s --implicit-check-not=vdpbf16ps --check-prefix=INTEL
+// RUN: %{kernels} | fuse-opt --mlir-print-local-scope --fuse-select-strategy=vectorize=false | FileCheck %s --check-prefix=SCALAR --implicit-check-not=product_strategy
 
 // CHECK-LABEL: @wide(
 // CHECK: product_strategy<tile = [6, [[WIDTH]]], lower_tiles = [2, 1], task_rows = 252, lhs = <in_place f32>, rhs = [<copied f32, vector = [1, [[WIDTH]], 1]>]
