@@ -14,6 +14,7 @@ add_fuse_library(FuseONNXImport
   ModelFile.cpp
   Node.cpp
   OnnxBuilder.cpp
+  OperatorTable.cpp
   QuantizationOperators.cpp
   ReductionOperators.cpp
   ScalarArithmetic.cpp

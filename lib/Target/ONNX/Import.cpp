@@ -2,8 +2,7 @@
 
 #include "Fuse/Target/ONNX/Import.h"
 
-#include "Limits.h"
-#include "Node.h"
+#include "OperatorTable.h"
 #include "Signature.h"
 
 #include "Fuse/Analysis/Sizes/Assumptions.h"
@@ -18,18 +17,6 @@ namespace mlir::fuse {
 namespace onnx_import {
 
 namespace {
-
-class OperatorTable {
-public:
-  OperatorTable();
-  /// Null if the node's operator is not supported in its opset.
-  const Operator *find(const InlinedNode &node) const;
-  /// Lists every operator that is not supported.
-  llvm::Error check(ArrayRef<InlinedNode> nodes) const;
-
-private:
-  llvm::StringMap<const Operator *> operators;
-};
 
 struct Initializer {
   const onnx::TensorProto *proto;
@@ -67,50 +54,6 @@ private:
 };
 
 } // namespace
-
-OperatorTable::OperatorTable() {
-  for (ArrayRef<Operator> family :
-       {getAttentionOperators(), getContractionOperators(),
-        getElementwiseOperators(), getIndexingOperators(),
-        getQuantizationOperators(), getReductionOperators(),
-        getShapeOperators(), getWindowOperators()})
-    for (const Operator &op : family)
-      operators[op.name] = &op;
-}
-
-const Operator *OperatorTable::find(const InlinedNode &node) const {
-  const Operator *op = operators.lookup(node.proto.op_type());
-  return op && node.proto.domain().empty() && node.opset >= op->since ? op
-                                                                      : nullptr;
-}
-
-llvm::Error OperatorTable::check(ArrayRef<InlinedNode> nodes) const {
-  std::map<std::string, SmallVector<StringRef>> unsupported;
-  for (const auto &node : nodes) {
-    const onnx::NodeProto &proto = node.proto;
-    if (proto.domain().empty() && node.opset > kNewestOpset)
-      return makeError("opset {0} is newer than {1}, the newest supported",
-                       node.opset, kNewestOpset);
-    if (find(node))
-      continue;
-    std::string name = proto.op_type();
-    if (!proto.domain().empty())
-      name = proto.domain() + "." + proto.op_type();
-    else if (const Operator *op = operators.lookup(name))
-      name += llvm::formatv(" before opset {0}", op->since);
-    unsupported[name].push_back(proto.name());
-  }
-  if (unsupported.empty())
-    return llvm::Error::success();
-  std::string list;
-  for (const auto &[name, users] : unsupported)
-    list += users.size() == 1
-                ? llvm::formatv("\n  {0}: 1 node, '{1}'", name, users[0]).str()
-                : llvm::formatv("\n  {0}: {1} nodes, such as '{2}'", name,
-                                users.size(), users[0])
-                      .str();
-  return makeError("unsupported operators:{0}", list);
-}
 
 void FunctionImporter::addInputs(ArrayRef<PortInfo> inputs,
                                  const ImportOptions &options) {

@@ -92,6 +92,7 @@ struct Results : SmallVector<Tensor, 1> {
 };
 
 struct Operator {
+  /// With its domain, unless that is the standard one: `com.microsoft.Gelu`.
   llvm::StringLiteral name;
   /// The first opset whose meaning `import` implements.
   int64_t since;
