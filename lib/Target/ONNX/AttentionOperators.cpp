@@ -1,7 +1,7 @@
 // Attention and rotary position embedding, written out in primitives.
 
+#include "Attention.h"
 #include "Limits.h"
-#include "Node.h"
 
 #include <cmath>
 
@@ -9,10 +9,7 @@ namespace mlir::fuse::onnx_import {
 
 using namespace fgraph;
 
-constexpr double kMasked = -std::numeric_limits<double>::infinity();
-
-/// Views [batch, length, heads * depth] as [batch, length, heads, depth].
-static Tensor splitHeads(OnnxBuilder &b, const Tensor &input, int64_t heads) {
+Tensor splitHeads(OnnxBuilder &b, const Tensor &input, int64_t heads) {
   if (input.getRank() != 3)
     return b.fail("an input has rank {0}, not 3 or 4", input.getRank());
   if (heads <= 0)
@@ -21,19 +18,19 @@ static Tensor splitHeads(OnnxBuilder &b, const Tensor &input, int64_t heads) {
                            b.getSizeTable().divide(input.getDim(2), heads)});
 }
 
-/// An input as [batch, heads, length, depth].
-static Tensor getHeads(Node &node, OnnxBuilder &b, size_t index,
-                       StringRef headsAttr) {
-  Tensor input = node.input(index);
-  int64_t heads = node.intAttr(headsAttr, 0);
+Tensor toHeadsFirst(OnnxBuilder &b, const Tensor &input, int64_t heads) {
   if (input.getRank() == 4)
     return input;
   return b.transpose(splitHeads(b, input, heads), {0, 2, 1, 3});
 }
 
-/// Repeats each head of the keys or values for its group of query heads.
-static Tensor repeatHeads(OnnxBuilder &b, const Tensor &input,
-                          const Size &heads) {
+Tensor mergeHeads(OnnxBuilder &b, const Tensor &input) {
+  return b.reshape(
+      b.transpose(input, {0, 2, 1, 3}),
+      {input.getDim(0), input.getDim(2), input.getDim(1) * input.getDim(3)});
+}
+
+Tensor repeatHeads(OnnxBuilder &b, const Tensor &input, const Size &heads) {
   Size batch = input.getDim(0), groups = input.getDim(1);
   Size length = input.getDim(2), depth = input.getDim(3);
   if (groups == heads)
@@ -49,6 +46,31 @@ static Tensor repeatHeads(OnnxBuilder &b, const Tensor &input,
       {batch, heads, length, depth});
 }
 
+Tensor toBias(OnnxBuilder &b, const Tensor &isAllowed, Type type,
+              double masked) {
+  return b.select(isAllowed, b.scalar(0, type), b.scalar(masked, type));
+}
+
+Tensor getScores(OnnxBuilder &b, const Tensor &query, const Tensor &key,
+                 double scale) {
+  Tensor scores = b.matmul(
+      query, b.transpose(repeatHeads(b, key, query.getDim(1)), {0, 1, 3, 2}));
+  if (scale != 0)
+    return b.binary<MulOp>(scores, scale);
+  Size depth = b.getSizeTable().simplify(query.getDim(3));
+  if (std::optional<int64_t> fixed = depth.getConstant())
+    return b.binary<MulOp>(scores, 1 / std::sqrt(*fixed));
+  Tensor real = b.cast(b.fromSize(depth), b.getTypes().getF64Type());
+  return b.binary<MulOp>(
+      scores, b.cast(b.create<RsqrtOp>(real), scores.getElementType()));
+}
+
+Tensor capScores(OnnxBuilder &b, const Tensor &scores, double cap) {
+  if (cap > 0)
+    return b.binary<MulOp>(b.create<TanhOp>(b.binary<DivOp>(scores, cap)), cap);
+  return scores;
+}
+
 /// What the masks add to the scores, if there are any.
 static std::optional<Tensor> getBias(Node &node, OnnxBuilder &b, Type type,
                                      const Size &queries, const Size &keys,
@@ -57,11 +79,8 @@ static std::optional<Tensor> getBias(Node &node, OnnxBuilder &b, Type type,
   auto add = [&](const Tensor &term) {
     bias = bias ? b.binary<AddOp>(*bias, term) : term;
   };
-  auto toBias = [&](const Tensor &isAllowed) {
-    return b.select(isAllowed, b.scalar(0, type), b.scalar(kMasked, type));
-  };
   if (std::optional<Tensor> mask = node.optionalInput(3)) {
-    Tensor term = mask->getElementType().isInteger(1) ? toBias(*mask)
+    Tensor term = mask->getElementType().isInteger(1) ? toBias(b, *mask, type)
                                                       : b.cast(*mask, type);
     // From opset 24, the keys past the end of a short mask are masked.
     Size missing = b.getSizeTable().max(keys - term.getDim(-1), 0);
@@ -80,7 +99,7 @@ static std::optional<Tensor> getBias(Node &node, OnnxBuilder &b, Type type,
   Tensor key = b.iota(keys, i64), offset = b.fromSize(pastKeys);
   if (std::optional<Tensor> counts = node.optionalInput(6)) {
     Tensor validKeys = b.reshape(*counts, {product(counts->shape), 1, 1, 1});
-    add(toBias(b.compare(Predicate::lt, key, validKeys)));
+    add(toBias(b, b.compare(Predicate::lt, key, validKeys), type));
     offset = b.binary<SubOp>(validKeys, b.fromSize(queries));
   }
   Tensor query =
@@ -90,7 +109,7 @@ static std::optional<Tensor> getBias(Node &node, OnnxBuilder &b, Type type,
       return;
     Tensor last =
         b.binary<AddOp>(from, b.fromSize(std::min(most, kMaxElements)));
-    add(toBias(b.compare(Predicate::le, to, last)));
+    add(toBias(b, b.compare(Predicate::le, to, last), type));
   };
   int64_t ahead = node.intAttr("right_window_size", -1);
   limitDistance(query, key, node.flag("is_causal") ? 0 : ahead);
@@ -117,9 +136,10 @@ static Tensor getRootOfScale(Node &node, OnnxBuilder &b, const Tensor &query) {
 }
 
 static Results importAttention(Node &node, OnnxBuilder &b) {
-  Tensor query = getHeads(node, b, 0, "q_num_heads");
-  Tensor key = getHeads(node, b, 1, "kv_num_heads");
-  Tensor value = getHeads(node, b, 2, "kv_num_heads");
+  int64_t groups = node.intAttr("kv_num_heads", 0);
+  Tensor query = toHeadsFirst(b, node.input(0), node.intAttr("q_num_heads", 0));
+  Tensor key = toHeadsFirst(b, node.input(1), groups);
+  Tensor value = toHeadsFirst(b, node.input(2), groups);
   Type type = query.getElementType();
   if (!query.isFloat())
     return b.fail("the queries must be floating-point, not {0}", type);
@@ -144,10 +164,7 @@ static Results importAttention(Node &node, OnnxBuilder &b) {
   SmallVector<Tensor, 4> stages;
   stages.push_back(
       b.matmul(b.binary<MulOp>(query, root), b.binary<MulOp>(columns, root)));
-  Tensor scores = stages.back();
-  if (float cap = node.floatAttr("softcap", 0); cap > 0)
-    scores =
-        b.binary<MulOp>(b.create<TanhOp>(b.binary<DivOp>(scores, cap)), cap);
+  Tensor scores = capScores(b, stages.back(), node.floatAttr("softcap", 0));
   stages.push_back(scores);
   if (bias)
     scores = b.binary<AddOp>(scores, *bias);
@@ -165,9 +182,7 @@ static Results importAttention(Node &node, OnnxBuilder &b) {
 
   Tensor output = b.matmul(weights, b.cast(repeatHeads(b, value, heads), type));
   if (node.input(0).getRank() == 3)
-    output = b.reshape(
-        b.transpose(output, {0, 2, 1, 3}),
-        {output.getDim(0), output.getDim(2), heads * output.getDim(3)});
+    output = mergeHeads(b, output);
   int64_t mode = node.intAttr("qk_matmul_output_mode", 0);
   if (mode < 0 || mode > 3)
     return b.fail("the output mode {0} is unknown", mode);
@@ -207,6 +222,17 @@ static Tensor rotateNeighbours(OnnxBuilder &b, const Tensor &x,
       part.shape);
 }
 
+Tensor rotateFeatures(OnnxBuilder &b, const Tensor &x, const Tensor &cos,
+                      const Tensor &sin, bool isInterleaved) {
+  Size pairs = cos.getDim(-1);
+  Tensor result = isInterleaved ? rotateNeighbours(b, x, pairs, cos, sin)
+                                : rotateHalves(b, x, pairs, cos, sin);
+  Size rest = b.getSizeTable().simplify(x.getDim(3) - 2 * pairs);
+  if (rest == 0)
+    return result;
+  return b.concat({result, b.slice(x, 3, {2 * pairs, rest})}, 3);
+}
+
 static Results importRotaryEmbedding(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   int64_t heads = node.intAttr("num_heads", 0);
@@ -231,12 +257,8 @@ static Results importRotaryEmbedding(Node &node, OnnxBuilder &b) {
     return b.reshape(table, shape);
   };
   Tensor cos = getTable(1), sin = getTable(2);
-  Tensor result = node.flag("interleaved")
-                      ? rotateNeighbours(b, x, pairs, cos, sin)
-                      : rotateHalves(b, x, pairs, cos, sin);
-  if (Size rest = x.getDim(3) - rotated; rest != 0)
-    result = b.concat({result, b.slice(x, 3, {rotated, rest})}, 3);
-  return b.reshape(result, input.shape);
+  return b.reshape(rotateFeatures(b, x, cos, sin, node.flag("interleaved")),
+                   input.shape);
 }
 
 ArrayRef<Operator> getAttentionOperators() {
