@@ -13,7 +13,7 @@ import onnx
 
 import fuse_mlir
 from cases.feeds import random_feeds
-from cases.graph import Array
+from cases.graph import Array, operator_name
 
 PRODUCTS = {"dense", "conv"}
 # The kinds of kernel in which a node of each operator counts as fused.
@@ -39,7 +39,7 @@ def find_unfused(path: Path, report: fuse_mlir.Report) -> list[str]:
     unfused = []
     for node in nodes:
         is_variance = node.op_type == "ReduceMean" and node.input[0] in squares
-        homes = {"layer_norm", "rms_norm"} if is_variance else HOMES.get(node.op_type)
+        homes = {"layer_norm", "rms_norm"} if is_variance else HOMES.get(operator_name(node))
         if homes and (not kinds[node.name] & homes or kinds[node.name] & {"softmax", "matmul"}):
             unfused.append(node.name)
     # A product of activations that is a kernel of its own stores the scores.

@@ -24,6 +24,11 @@ def run_onnxruntime(model: onnx.ModelProto | Path, feeds: dict[str, Array]) -> l
     return list(onnxruntime.InferenceSession(source, options).run(None, feeds))
 
 
+def operator_name(node: onnx.NodeProto) -> str:
+    """As in the importer's table: `Gelu`, or `com.microsoft.Gelu`."""
+    return node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
+
+
 class Graph:
     """`g.Add(a, b)` appends a node; arrays and Python numbers become initializers."""
 
@@ -67,7 +72,12 @@ class Graph:
         self.initializers.append(numpy_helper.from_array(array, name))
         return name
 
-    def __getattr__(self, op: str) -> Callable[..., Any]:
+    def microsoft(self, op: str, *operands: ArrayLike, **attributes: Any) -> Any:
+        """Appends a node of the domain com.microsoft."""
+        return getattr(self, f"com.microsoft.{op}")(*operands, **attributes)
+
+    def __getattr__(self, qualified: str) -> Callable[..., Any]:
+        domain, _, op = qualified.rpartition(".")
         if not op[0].isupper():
             raise AttributeError(op)
 
@@ -75,6 +85,7 @@ class Graph:
             name = f"{op.lower()}{len(self.nodes)}"
             outputs = [f"{name}_{i}" for i in range(results)]
             inputs = [self.operand(operand) for operand in operands]
+            attributes.setdefault("domain", domain or None)
             self.nodes.append(helper.make_node(op, inputs, outputs, name, **attributes))
             return outputs[0] if results == 1 else outputs
 

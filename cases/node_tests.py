@@ -41,10 +41,14 @@ TYPES = {
 
 @functools.cache
 def documented_operators() -> set[str]:
+    """A row whose family names `com.microsoft` lists operators of that domain."""
     page = (Path(__file__).parents[1] / "docs" / "onnx.md").read_text(encoding="utf-8")
     table = page.partition("| Family | Operators |")[2].partition("\n\n")[0]
-    rows = [row.split("|")[2] for row in table.strip().splitlines()]
-    return set(re.findall(r"\b[A-Z]\w+", " ".join(rows)))
+    return {
+        "com.microsoft." * ("com.microsoft" in family) + name
+        for family, names in (row.split("|")[1:3] for row in table.strip().splitlines())
+        for name in re.findall(r"\b[A-Z]\w+", names)
+    }
 
 
 def load() -> list[TestCase]:

@@ -20,6 +20,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper
 
 from cases.graph import Array, Graph
+from cases.random_dags.schemas import onnxruntime_schema
 from cases.random_graphs import reference
 from cases.random_graphs.bounds import (
     BOOL,
@@ -96,6 +97,8 @@ def type_code(dtype: DTypeLike) -> int:
 
 @functools.cache
 def schema(op: str, opset: int) -> onnx.defs.OpSchema:
+    if not onnx.defs.has(op):
+        return onnxruntime_schema(op)
     require(onnx.defs.has(op, opset), f"opset {opset} has no {op}")
     return onnx.defs.get_schema(op, opset)
 

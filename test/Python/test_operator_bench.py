@@ -14,7 +14,7 @@ from cases.node_tests import documented_operators
 
 def test_every_operator_has_a_row():
     tables = "".join(path.read_text() for path in ROOT.glob("lib/Target/ONNX/*Operators.cpp"))
-    imported = set(re.findall(r'\{"(\w+)", \d+,', tables))
+    imported = set(re.findall(r'\{"([\w.]+)", \d+,', tables))
     assert {row.operator for row in ROWS.values()} == imported == documented_operators()
 
 

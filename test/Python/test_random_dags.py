@@ -10,7 +10,7 @@ import onnx
 import pytest
 from onnxruntime.capi import onnxruntime_pybind11_state as onnxruntime_errors
 
-from cases.graph import run_onnxruntime
+from cases.graph import operator_name, run_onnxruntime
 from cases.random_dags.builder import MAX_RANK, TYPES
 from cases.random_dags.generate import generate
 from cases.random_graphs.case import Fault, find_mismatch
@@ -36,9 +36,9 @@ def cases():
 
 def test_every_operator_is_generated(cases):
     tables = "".join(path.read_text() for path in IMPORTER.glob("*.cpp"))
-    imported = set(re.findall(r'^ +\{"(\w+)", \d+,', tables, re.MULTILINE))
+    imported = set(re.findall(r'^ +\{"([\w.]+)", \d+,', tables, re.MULTILINE))
     assert set(OPERATORS) == imported
-    assert {node.op_type for case in cases for node in case.graph.nodes} == imported
+    assert {operator_name(node) for case in cases for node in case.graph.nodes} == imported
 
 
 def test_every_type_rank_and_odd_size_is_generated(cases):

@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from cases.graph import Array, Graph
+from cases.graph import Array, Graph, operator_name
 from cases.random_graphs.bounds import Bounded, Convolved, UndefinedError, float_info
 from cases.random_graphs.reference import (
     elementwise,
@@ -62,12 +62,13 @@ def evaluate_node(
     node: onnx.NodeProto, opset: int, operands: Sequence[Bounded | None]
 ) -> list[Bounded]:
     """An operator that asks for `opset` or `outputs` is given that, or the number of those."""
+    op = operator_name(node)
     keywords = {attribute.name: _attribute(attribute) for attribute in node.attribute}
     context = {"opset": opset, "outputs": len(node.output)}
-    keywords |= {name: context[name] for name in _parameters(node.op_type) & context.keys()}
+    keywords |= {name: context[name] for name in _parameters(op) & context.keys()}
     try:
         with np.errstate(all="ignore"):
-            results = OPERATORS[node.op_type](*operands, **keywords)
+            results = OPERATORS[op](*operands, **keywords)
             sums = [x.terms for x in operands if isinstance(x, Convolved)]
             if sums and node.op_type in ("Add", "Sub", "BatchNormalization"):
                 results = Convolved.with_bias(results, max(sums))
