@@ -14,9 +14,10 @@ import onnx
 import torch
 import transformers
 
-from cases.export import KINDS
+from cases.export import KINDS, export_with_genai
 
 FOLDER = Path(__file__).with_name("tiny")
+PUBLISHED = FOLDER / "published"
 
 # No size divides a vector or a tile.
 WIDTH, HEADS, INNER, LAYERS, WORDS, POSITIONS = 30, 3, 37, 2, 53, 211
@@ -30,6 +31,15 @@ TEXT = {"vocab_size": WORDS, "max_position_embeddings": POSITIONS}
 DECODER = TEXT | {"bos_token_id": 1, "eos_token_id": 2}
 GPT2 = DECODER | {"n_embd": WIDTH, "n_head": HEADS, "n_inner": INNER, "n_layer": LAYERS}
 LLAMA = DECODER | LAYER | {"num_attention_heads": 6, "num_key_value_heads": 2, "head_dim": 10}
+MIXTRAL = LLAMA | {"num_local_experts": 3, "num_experts_per_tok": 2}
+DEBERTA = {
+    "relative_attention": True,
+    "position_buckets": 12,
+    "pos_att_type": ["p2c", "c2p"],
+    "position_biased_input": False,
+    "norm_rel_ebd": "layer_norm",
+    "share_att_key": True,
+}
 T5 = {"d_model": WIDTH, "d_kv": 7, "d_ff": INNER, "num_layers": LAYERS, "num_heads": HEADS}
 WHISPER = {
     "d_model": WIDTH,
@@ -73,7 +83,15 @@ ARCHITECTURES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "segformer": ("image", "segformer", SEGFORMER | CLASSES),
     "resnet": ("image", "resnet", RESNET | CLASSES),
 }
+# These have kernels that the others must not: products with positions, and a router's softmax.
+UNUSUAL: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "deberta-v2": ("base", "deberta-v2", TEXT | LAYER | DEBERTA),
+    "mixtral": ("decoder", "mixtral", MIXTRAL),
+}
 AT_OPSET_23 = ("bert", "llama-past")
+# ONNX Runtime's GroupQueryAttention rotates only heads whose depth 16 divides.
+GENAI = "llama-genai"
+GENAI_LLAMA = LLAMA | {"hidden_size": 96, "head_dim": 16, "tie_word_embeddings": True}
 
 
 def randomize(model: torch.nn.Module) -> None:
@@ -90,18 +108,28 @@ def randomize(model: torch.nn.Module) -> None:
             tensor.normal_(0, 0.3)
 
 
-def strip(model: onnx.ModelProto) -> None:
+def strip(graph: onnx.GraphProto) -> None:
     """Drops the exporter's notes, which are most of the file and hold paths of its machine."""
-    graph = model.graph
     del graph.value_info[:]
-    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    parts: list[Any] = [graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
     for part in parts:
         part.ClearField("doc_string")
         part.ClearField("metadata_props")
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                strip(attribute.g)
 
 
-def build(name: str) -> torch.nn.Module:
-    kind, model_type, settings = ARCHITECTURES[name]
+def keep(source: Path, target: Path) -> None:
+    model = onnx.load(source)
+    model.ClearField("doc_string")
+    model.ClearField("metadata_props")
+    strip(model.graph)
+    onnx.save(model, target)
+
+
+def build(kind: str, model_type: str, settings: dict[str, Any]) -> torch.nn.Module:
     config = transformers.AutoConfig.for_model(model_type, **settings)
     model = getattr(transformers, KINDS[kind].loader).from_config(config)
     randomize(model)
@@ -109,17 +137,30 @@ def build(name: str) -> torch.nn.Module:
 
 
 def export(name: str, exporter: str) -> None:
-    kind = KINDS[ARCHITECTURES[name][0]]
+    architecture = (ARCHITECTURES | UNUSUAL)[name]
+    kind = KINDS[architecture[0]]
     with tempfile.TemporaryDirectory() as folder:
-        kind.export(build(name), exporter, path := Path(folder, "model.onnx"))
-        exported = onnx.load(path)
-    strip(exported)
-    onnx.save(exported, FOLDER / f"{name}.{exporter}.onnx")
+        kind.export(build(*architecture), exporter, path := Path(folder, "model.onnx"))
+        keep(path, (PUBLISHED if name in UNUSUAL else FOLDER) / f"{name}.{exporter}.onnx")
+
+
+def export_genai_llama() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        source, built = Path(folder, "source"), Path(folder, "built")
+        build("decoder", "llama", GENAI_LLAMA).save_pretrained(source)
+        # The builder copies a tokenizer, and any will do.
+        transformers.ByT5Tokenizer().save_pretrained(source)
+        export_with_genai(source, "int4", built)
+        keep(built / "model.onnx", PUBLISHED / f"{GENAI}.onnx")
 
 
 if __name__ == "__main__":
+    names = [*ARCHITECTURES, *UNUSUAL, GENAI]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ARCHITECTURES))
-    for name in parser.parse_args().names or ARCHITECTURES:
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))
+    for name in parser.parse_args().names or names:
+        if name == GENAI:
+            export_genai_llama()
+            continue
         for exporter in ("torchscript", "dynamo", *["dynamo23"] * (name in AT_OPSET_23)):
             export(name, exporter)

@@ -158,7 +158,7 @@ PRODUCERS: dict[str, Callable[[Subject], str]] = {
 def lower(name: str, producer: str, is_dynamic: bool, folder: Path) -> None:
     """Writes `model.mlir` and `call0.npz`, ..., or else the producer's `error.txt`."""
     kind = KINDS[ARCHITECTURES[name][0]]
-    model = build(name).get_submodule(kind.part)
+    model = build(*ARCHITECTURES[name]).get_submodule(kind.part)
     # PyTorch cannot decompose GPT-2's default attention: "Cannot view a tensor with shape ...".
     if model.config.model_type == "gpt2":
         model.set_attn_implementation("eager")

@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,41 +40,65 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fuse"
 
 
-def torch_python() -> Path:
-    """An interpreter that can export models, installed if there is none."""
-    if chosen := os.environ.get("FUSE_TORCH_PYTHON"):
-        return Path(chosen)
-    folder = cache_folder() / "torch"
+def _install_with_torch(name: str, builds: Sequence[str], packages: Sequence[str]) -> Path:
+    """An interpreter that has PyTorch, and the `builds` that are compiled against it."""
+    folder = cache_folder() / name
     python, complete = folder / "bin" / "python", folder / "complete"
-    if not complete.exists():
+    wanted = " ".join([*builds, *packages])
+    if not complete.exists() or complete.read_text() != wanted:
         shutil.rmtree(folder, ignore_errors=True)
         # conda-forge has a build of PyTorch without the gigabytes of CUDA.
         if conda := shutil.which("micromamba") or shutil.which("conda"):
             create = [conda, "create", "-y", "-p", str(folder), "-c", "conda-forge"]
-            subprocess.run([*create, "pytorch=*=cpu*", "pip"], check=True)
+            # optimum's exporter of decoders fails on Python 3.14.
+            create += ["python=3.13", "pip"]
+            subprocess.run([*create, *(f"{x}=*=cpu*" for x in ("pytorch", *builds))], check=True)
         else:
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-            subprocess.run([python, "-m", "pip", "install", "torch"], check=True)
-        # conda-forge's onnxscript can be too old for its PyTorch.
-        packages = ["transformers", "onnx", "onnxscript"]
+            subprocess.run([python, "-m", "pip", "install", "torch", *builds], check=True)
         subprocess.run([python, "-m", "pip", "install", *packages], check=True)
-        complete.touch()
+        complete.write_text(wanted)
     return python
 
 
-def export(name: str, kind: str, hub_name: str, exporter: str) -> Path:
-    """The ONNX file that `export.py` makes, once."""
+def torch_python() -> Path:
+    """An interpreter that can export models, installed if there is none."""
+    if chosen := os.environ.get("FUSE_TORCH_PYTHON"):
+        return Path(chosen)
+    # conda-forge's onnxscript can be too old for its PyTorch.
+    packages = ["transformers", "onnx", "onnxscript", "gguf", "onnxruntime-genai"]
+    return _install_with_torch("torch", [], packages)
+
+
+def libraries_python() -> Path:
+    """An interpreter with the libraries on top of ONNX Runtime, which need older transformers."""
+    exporters = ["optimum-onnx[onnxruntime]", "accelerate", "sentencepiece", "timm"]
+    embedders = ["chromadb", "fastembed", "sentence-transformers"]
+    return _install_with_torch("onnx-libraries", ["torchvision"], [*exporters, *embedders])
+
+
+def made_once(name: str, make: Callable[[Path], object]) -> Path:
+    """A folder of the cache, which `make` fills. It appears only when it is whole."""
     folder = cache_folder() / "models" / name
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
             staged = Path(temporary) / name
             staged.mkdir()
-            script = Path(__file__).with_name("export.py")
-            arguments = [kind, hub_name, exporter, str(staged / "model.onnx")]
-            subprocess.run([torch_python(), script, *arguments], check=True)
+            make(staged)
             staged.rename(folder)
-    return folder / "model.onnx"
+    return folder
+
+
+def export(name: str, kind: str, hub_name: str, exporter: str) -> Path:
+    """The ONNX file that `export.py` makes, once."""
+
+    def make(folder: Path) -> None:
+        arguments = [kind, hub_name, exporter, str(folder / "model.onnx")]
+        script = Path(__file__).with_name("export.py")
+        subprocess.run([torch_python(), script, *arguments], check=True)
+
+    return made_once(name, make) / "model.onnx"
 
 
 @dataclass(frozen=True)
