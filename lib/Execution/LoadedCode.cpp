@@ -51,7 +51,7 @@ private:
 };
 } // namespace
 
-static Error linkLibraries(orc::LLJIT &jit) {
+static Error linkLibraries(orc::LLJIT &jit, decltype(&fuseLaunch) launch) {
   orc::JITDylib &library = jit.getMainJITDylib();
   // A host such as Python may not have these among its global symbols.
   for (const char *name : {"libm.so.6", "libgcc_s.so.1"}) {
@@ -67,7 +67,7 @@ static Error linkLibraries(orc::LLJIT &jit) {
     symbols[jit.mangleAndIntern(name)] =
         orc::ExecutorSymbolDef::fromPtr(function, JITSymbolFlags::Exported);
   };
-  define("fuseLaunch", fuseLaunch);
+  define("fuseLaunch", launch);
   define("fuseReserve", fuseReserve);
   define("fuseLaunchWithHeap", fuseLaunchWithHeap);
   define("fuseHandOver", fuseHandOver);
@@ -84,7 +84,8 @@ std::array<std::string, 2> mlir::fuse::getEntrySymbols(StringRef entry) {
 }
 
 Expected<LoadedCode> LoadedCode::load(std::unique_ptr<MemoryBuffer> object,
-                                      StringRef entry, bool perfMap) {
+                                      StringRef entry, bool perfMap,
+                                      decltype(&fuseLaunch) launch) {
   auto createLinker = [&](orc::ExecutionSession &session)
       -> Expected<std::unique_ptr<orc::ObjectLayer>> {
     auto linker = std::make_unique<orc::ObjectLinkingLayer>(session);
@@ -104,7 +105,7 @@ Expected<LoadedCode> LoadedCode::load(std::unique_ptr<MemoryBuffer> object,
   auto reason = std::make_shared<std::string>();
   code.jit->getExecutionSession().setErrorReporter(
       [reason](Error error) { *reason = toString(std::move(error)); });
-  if (Error error = linkLibraries(*code.jit))
+  if (Error error = linkLibraries(*code.jit, launch))
     return error;
   if (Error error = code.jit->addObjectFile(std::move(object)))
     return error;

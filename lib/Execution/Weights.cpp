@@ -4,11 +4,14 @@
 #include "Fuse/Execution/Weights.h"
 
 #include "Fuse/Dialect/Graph/IR/ConstantData.h"
+#include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Execution/Interrupt.h"
 #include "Fuse/Execution/LoadedCode.h"
 #include "Fuse/Target/CPU/Object.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/xxhash.h"
+
+#include <map>
 
 using namespace mlir;
 using namespace mlir::fuse;
@@ -21,38 +24,109 @@ using llvm::Expected;
 static constexpr size_t kMaxPreparedRank = 64;
 
 namespace {
-/// The inputs of `prepare`, in place where their alignment allows it.
-struct Sources {
-  Error add(Compiler &compiler, TypedAttr value, Location loc);
+/// A call of `prepare` that holds a source from a file only while it is needed.
+/// Each has its address from the start, but takes no memory until it is read.
+class Preparation : public FuseCall {
+public:
+  Preparation(Compiler &compiler, Location loc)
+      : FuseCall(), compiler(compiler), loc(loc) {}
 
+  Error addSource(TypedAttr value, WeightsInfo::Lifetime lifetime);
+  /// Runs `code`, which must have been linked against `launch`.
+  Error run(const LoadedCode &code, ArrayRef<void *> places);
+  static int32_t launch(FuseCall *call, int64_t kernel, FuseTask task,
+                        const void *arguments, int64_t tasks,
+                        int64_t scratchBytes, int64_t flops, int64_t bytes);
+
+private:
+  /// Frees and reads sources, now that `finished` launches have.
+  LogicalResult updateSources();
+
+  Compiler &compiler;
+  Location loc;
   std::vector<const void *> pointers;
   std::vector<int64_t> dims;
-  std::vector<ConstantData> loaded;
-  std::vector<Buffer> copied;
+  std::vector<ConstantData> borrowed;
+  /// Both go by the number of finished launches at which they are due.
+  std::multimap<int64_t, std::pair<TypedAttr, char *>> toRead;
+  std::multimap<int64_t, Buffer> toFree;
+  int64_t finished = 0;
+  bool hasFailedToRead = false;
 };
 } // namespace
 
-Error Sources::add(Compiler &compiler, TypedAttr value, Location loc) {
-  FailureOr<ConstantData> data = ConstantData::load(value, loc);
-  if (failed(data))
-    return compiler.takeError();
+Error Preparation::addSource(TypedAttr value, WeightsInfo::Lifetime lifetime) {
   if (auto type = dyn_cast<ShapedType>(value.getType()))
     llvm::append_range(dims, type.getShape());
-
-  ArrayRef<char> bytes = data->bytes();
-  const ElementType *type = ElementType::get(getElementTypeOrSelf(value));
-  if (type && llvm::isAddrAligned(llvm::Align(type->bytes), bytes.data())) {
-    pointers.push_back(bytes.data());
-    loaded.push_back(std::move(*data));
-    return Error::success();
+  if (!isa<fgraph::FileAttr>(value)) {
+    FailureOr<ConstantData> data = ConstantData::load(value, loc);
+    if (failed(data))
+      return compiler.takeError();
+    const ElementType *type = ElementType::get(getElementTypeOrSelf(value));
+    const char *start = data->bytes().data();
+    if (type && llvm::isAddrAligned(llvm::Align(type->bytes), start)) {
+      pointers.push_back(start);
+      borrowed.push_back(std::move(*data));
+      return Error::success();
+    }
   }
-  if (Error error =
-          Buffer::allocate(static_cast<int64_t>(bytes.size()), "a constant")
-              .moveInto(copied.emplace_back()))
-    return error;
-  llvm::copy(bytes, copied.back().data());
-  pointers.push_back(copied.back().data());
+
+  FailureOr<int64_t> bytes = ConstantData::countBytes(value, loc);
+  if (failed(bytes))
+    return compiler.takeError();
+  Expected<Buffer> buffer = Buffer::allocate(*bytes, "a constant");
+  if (!buffer)
+    return buffer.takeError();
+  pointers.push_back(buffer->data());
+  if (lifetime.begin < lifetime.end)
+    toRead.emplace(lifetime.begin, std::pair(value, buffer->data()));
+  toFree.emplace(lifetime.end, std::move(*buffer));
   return Error::success();
+}
+
+LogicalResult Preparation::updateSources() {
+  toFree.erase(finished);
+  for (auto [value, place] :
+       llvm::make_second_range(llvm::make_range(toRead.equal_range(finished))))
+    if (failed(ConstantData::read(value, place, loc))) {
+      hasFailedToRead = true;
+      return failure();
+    }
+  return success();
+}
+
+int32_t Preparation::launch(FuseCall *call, int64_t kernel, FuseTask task,
+                            const void *arguments, int64_t tasks,
+                            int64_t scratchBytes, int64_t flops,
+                            int64_t bytes) {
+  int32_t status = fuseLaunch(call, kernel, task, arguments, tasks,
+                              scratchBytes, flops, bytes);
+  if (status != FUSE_OK)
+    return status;
+  auto *preparation = static_cast<Preparation *>(call);
+  ++preparation->finished;
+  return failed(preparation->updateSources()) ? FUSE_BAD_VALUE : FUSE_OK;
+}
+
+Error Preparation::run(const LoadedCode &code, ArrayRef<void *> places) {
+  std::vector<int64_t> plannedDims(places.size() * kMaxPreparedRank);
+  inputDims = dims.data();
+  threads = 1;
+  outputDims = plannedDims.data();
+  inputs = pointers.data();
+  outputs = places.data();
+  if (code.plan(this) == FUSE_OK) {
+    Expected<Buffer> memory =
+        Buffer::allocate(workspaceBytes, "preparing the weights");
+    if (!memory)
+      return memory.takeError();
+    workspace = memory->data();
+    if (succeeded(updateSources()) && code.run(this) == FUSE_OK)
+      return Error::success();
+  }
+  if (hasFailedToRead)
+    return compiler.takeError();
+  return createStringError(Twine("cannot prepare the weights: ") + message);
 }
 
 static Expected<LoadedCode> compileForHost(Compiler &compiler, ModuleOp module,
@@ -64,7 +138,8 @@ static Expected<LoadedCode> compileForHost(Compiler &compiler, ModuleOp module,
       emitObject(module, *host, getEntrySymbols(entry));
   if (!object)
     return compiler.takeError();
-  return LoadedCode::load(std::move(object), entry);
+  return LoadedCode::load(std::move(object), entry, /*perfMap=*/false,
+                          Preparation::launch);
 }
 
 static Error prepare(Compiler &compiler, ModuleOp module,
@@ -76,29 +151,16 @@ static Error prepare(Compiler &compiler, ModuleOp module,
       compileForHost(compiler, module, entry.name + "_prepare");
   if (!code)
     return code.takeError();
-  Sources sources;
-  for (TypedAttr value : entry.weights.sources)
-    if (Error error = sources.add(compiler, value, module.getLoc()))
-      return error;
+  releaseFreedMemory();
 
-  std::vector<int64_t> outputDims(outputs.size() * kMaxPreparedRank);
-  FuseCall call = {};
-  call.inputDims = sources.dims.data();
-  call.threads = 1;
-  call.outputDims = outputDims.data();
-  call.inputs = sources.pointers.data();
-  call.outputs = outputs.data();
-  if (code->plan(&call) == FUSE_OK) {
-    Expected<Buffer> workspace =
-        Buffer::allocate(call.workspaceBytes, "preparing the weights");
-    if (!workspace)
-      return workspace.takeError();
-    call.workspace = workspace->data();
-    if (code->run(&call) == FUSE_OK)
-      return Error::success();
-  }
-  return createStringError(Twine("cannot prepare the weights: ") +
-                           call.message);
+  Preparation preparation(compiler, module.getLoc());
+  ArrayRef<WeightsInfo::Lifetime> lifetimes = entry.weights.lifetimes;
+  constexpr WeightsInfo::Lifetime kThroughout = {0, INT64_MAX};
+  for (auto [index, value] : llvm::enumerate(entry.weights.sources))
+    if (Error error = preparation.addSource(
+            value, lifetimes.empty() ? kThroughout : lifetimes[index]))
+      return error;
+  return preparation.run(*code, outputs);
 }
 
 Expected<Buffer> fuse::buildWeights(Compiler &compiler, ModuleOp module,
@@ -116,16 +178,17 @@ Expected<Buffer> fuse::buildWeights(Compiler &compiler, ModuleOp module,
       return error;
 
   for (const WeightsInfo::Copy &copy : entry.weights.copies) {
-    FailureOr<ConstantData> data =
-        ConstantData::load(copy.value, module.getLoc());
-    if (failed(data))
+    FailureOr<int64_t> bytes =
+        ConstantData::countBytes(copy.value, module.getLoc());
+    if (failed(bytes))
       return compiler.takeError();
-    if (static_cast<int64_t>(data->bytes().size()) >
-        weights->size() - copy.offset)
+    if (*bytes > weights->size() - copy.offset)
       return createStringError("the manifest puts a constant at " +
                                Twine(copy.offset) +
                                ", which is outside the weights");
-    llvm::copy(data->bytes(), weights->data() + copy.offset);
+    if (failed(ConstantData::read(copy.value, weights->data() + copy.offset,
+                                  module.getLoc())))
+      return compiler.takeError();
   }
   return weights;
 }

@@ -128,6 +128,7 @@ static void addLLVMStage(OpPassManager &manager) {
   vectors.reassociateFPReductions = true;
   functions.addPass(createConvertVectorToLLVMPass(vectors));
   functions.addPass(createSCFToControlFlowPass());
+  manager.addPass(fexec::createRecordSourceLifetimes());
   manager.addPass(createTensorToLLVM());
   // LLVM simplifies the control flow of kernels, and an entry's is as it must
   // be.

@@ -22,10 +22,11 @@ namespace mlir::fuse {
 std::array<std::string, 2> getEntrySymbols(StringRef entry);
 
 struct LoadedCode {
-  /// With `perfMap`, lists the functions in /tmp/perf-<pid>.map.
+  /// With `perfMap`, lists the functions in /tmp/perf-<pid>.map. The code
+  /// calls `launch` for `fuseLaunch`.
   static llvm::Expected<LoadedCode>
   load(std::unique_ptr<llvm::MemoryBuffer> object, StringRef entry,
-       bool perfMap = false);
+       bool perfMap = false, decltype(&fuseLaunch) launch = fuseLaunch);
 
   FuseEntryPoint plan = nullptr, run = nullptr;
   /// Owns the code.

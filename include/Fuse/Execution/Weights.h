@@ -8,8 +8,8 @@
 
 namespace mlir::fuse {
 
-/// Follows `entry.weights` of the fully lowered `module`. The sources' pages
-/// are released before it returns.
+/// Follows `entry.weights` of the fully lowered `module`. A source in a file is
+/// in memory only during its lifetime.
 llvm::Expected<Buffer> buildWeights(Compiler &compiler, ModuleOp module,
                                     const EntryInfo &entry);
 

@@ -24,6 +24,32 @@ module attributes {fuse.entries = [#fexec.entry<name = "main", weights = <bytes 
 
 // -----
 
+// The results of the larger source come first, and together. Their places stay in the order of use.
+// CHECK:      sources = [dense<2.000000e+00> : tensor<8xf32>, dense<1.000000e+00> : tensor<4xf32>], prepared_offsets = [64, 128, 0]>
+// CHECK:      func @main_prepare
+// CHECK-NEXT:   call @pack_large
+// CHECK-NEXT:   call @sum
+// CHECK-NEXT:   call @pack(
+!t = tensor<4xf32>
+!large = tensor<8xf32>
+module attributes {fuse.entries = [#fexec.entry<name = "main", weights = <bytes = 0>>]} {
+  func.func private @pack(!t) -> !t
+  func.func private @pack_large(!large) -> !large
+  func.func private @sum(!large) -> !t
+  func.func private @read(!t, !large, !t)
+  func.func @main() attributes {fexec.entry} {
+    %small = fgraph.constant dense<1.0> : !t
+    %large = fgraph.constant dense<2.0> : !large
+    %a = call @pack(%small) {ftensor.constant} : (!t) -> !t
+    %b = call @pack_large(%large) {ftensor.constant} : (!large) -> !large
+    %c = call @sum(%large) {ftensor.constant} : (!large) -> !t
+    call @read(%a, %b, %c) : (!t, !large, !t) -> ()
+    return
+  }
+}
+
+// -----
+
 // expected-error @below {{the manifest names @main, which is no entry}}
 module attributes {fuse.entries = [#fexec.entry<name = "main", weights = <bytes = 0>>]} {
   func.func private @main()

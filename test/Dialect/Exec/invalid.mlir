@@ -50,6 +50,11 @@ func.func private @f() attributes {a = #fexec.weights<bytes = 64, prepared_offse
 
 // -----
 
+// expected-error @below {{(4) 'source_lifetimes' must have two counts for each source}}
+func.func private @f() attributes {a = #fexec.weights<bytes = 64, sources = [1.0], source_lifetimes = [0]>}
+
+// -----
+
 // expected-error @below {{(1) the entry "f" must list ports and kernels}}
 func.func private @f() attributes {a = #fexec.entry<name = "f", inputs = ["x"], weights = <bytes = 0>>}
 

@@ -9,7 +9,11 @@ using namespace mlir::fexec;
 
 namespace {
 /// These are stored, so they never change.
-enum AttributeCode : uint8_t { kEntryCode = 0, kWeightsCode = 1 };
+enum AttributeCode : uint8_t {
+  kEntryCode = 0,
+  kWeightsCode = 1,
+  kWeightsWithLifetimesCode = 2
+};
 
 struct ExecBytecode : BytecodeDialectInterface {
   explicit ExecBytecode(Dialect *dialect) : BytecodeDialectInterface(dialect) {}
@@ -28,12 +32,13 @@ struct ExecBytecode : BytecodeDialectInterface {
     auto weights = dyn_cast<WeightsAttr>(attribute);
     if (!weights)
       return failure();
-    writer.writeVarInt(kWeightsCode);
+    writer.writeVarInt(kWeightsWithLifetimesCode);
     writer.writeSignedVarInt(weights.getBytes());
     writer.writeOptionalAttribute(weights.getCopies());
     writer.writeOptionalAttribute(weights.getCopyOffsets());
     writer.writeOptionalAttribute(weights.getSources());
     writer.writeOptionalAttribute(weights.getPreparedOffsets());
+    writer.writeOptionalAttribute(weights.getSourceLifetimes());
     return success();
   }
 
@@ -43,8 +48,8 @@ struct ExecBytecode : BytecodeDialectInterface {
       return {};
     if (code == kEntryCode)
       return readEntry(reader);
-    if (code == kWeightsCode)
-      return readWeights(reader);
+    if (code == kWeightsCode || code == kWeightsWithLifetimesCode)
+      return readWeights(reader, code == kWeightsWithLifetimesCode);
     reader.emitError("unknown code of an fexec attribute: ") << code;
     return {};
   }
@@ -64,19 +69,21 @@ struct ExecBytecode : BytecodeDialectInterface {
                                  weights);
   }
 
-  Attribute readWeights(DialectBytecodeReader &reader) const {
+  Attribute readWeights(DialectBytecodeReader &reader,
+                        bool hasLifetimes) const {
     int64_t bytes = 0;
     ArrayAttr copies, sources;
-    DenseI64ArrayAttr copyOffsets, preparedOffsets;
+    DenseI64ArrayAttr copyOffsets, preparedOffsets, lifetimes;
     if (failed(reader.readSignedVarInt(bytes)) ||
         failed(reader.readOptionalAttribute(copies)) ||
         failed(reader.readOptionalAttribute(copyOffsets)) ||
         failed(reader.readOptionalAttribute(sources)) ||
-        failed(reader.readOptionalAttribute(preparedOffsets)))
+        failed(reader.readOptionalAttribute(preparedOffsets)) ||
+        (hasLifetimes && failed(reader.readOptionalAttribute(lifetimes))))
       return {};
     return WeightsAttr::getChecked([&] { return reader.emitError(); },
                                    getContext(), bytes, copies, copyOffsets,
-                                   sources, preparedOffsets);
+                                   sources, preparedOffsets, lifetimes);
   }
 };
 } // namespace

@@ -87,7 +87,8 @@ LogicalResult WeightsAttr::verify(EmitError emitError, int64_t bytes,
                                   ArrayAttr copies,
                                   DenseI64ArrayAttr copyOffsets,
                                   ArrayAttr sources,
-                                  DenseI64ArrayAttr preparedOffsets) {
+                                  DenseI64ArrayAttr preparedOffsets,
+                                  DenseI64ArrayAttr lifetimes) {
   if (!listsOnly<TypedAttr>(copies) || !listsOnly<TypedAttr>(sources))
     return emitError() << "(1) 'copies' and 'sources' must be typed constants";
   if (getItems(copies).size() != getItems(copyOffsets).size())
@@ -96,6 +97,10 @@ LogicalResult WeightsAttr::verify(EmitError emitError, int64_t bytes,
       !areWithin(preparedOffsets, bytes))
     return emitError() << "(3) an offset is outside the " << bytes
                        << " bytes of the weights";
+  if (size_t count = getItems(lifetimes).size();
+      !areWithin(lifetimes) || (count && count != 2 * getItems(sources).size()))
+    return emitError()
+           << "(4) 'source_lifetimes' must have two counts for each source";
   return success();
 }
 

@@ -4,6 +4,7 @@ add_fuse_library(FuseExecTransforms
   Lifetimes.cpp
   OutlineTasks.cpp
   PlanMemory.cpp
+  RecordSourceLifetimes.cpp
   RepeatedCopies.cpp
 
   LINK_LIBS

@@ -10,6 +10,9 @@
 #include "Fuse/Support/ControlFlow.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/ADT/MapVector.h"
+
+#include <map>
 
 namespace mlir::fexec {
 #define GEN_PASS_DEF_HOISTCONSTANTS
@@ -21,9 +24,24 @@ using namespace mlir::fexec;
 using namespace mlir::fuse;
 using ftensor::kConstantAttr;
 
+static bool canBeWeight(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && tensor.hasStaticShape() &&
+         tensor.getElementType().isIntOrFloat();
+}
+
 static RankedTensorType getStoredType(Value tensor) {
   auto type = cast<RankedTensorType>(tensor.getType());
   return type.clone(ftensor::getStorageType(type.getElementType()));
+}
+
+/// 0 for null, and for all that is no tensor of numbers with a static shape.
+static int64_t countStoredBytes(Value value) {
+  if (!value || !canBeWeight(value.getType()))
+    return 0;
+  RankedTensorType type = getStoredType(value);
+  return type.getNumElements() *
+         ftensor::getStorageBytes(type.getElementType());
 }
 
 namespace {
@@ -38,11 +56,11 @@ public:
         weights(weights) {}
 
   void addResult(Value value, int64_t offset) {
-    results.push_back(clone(value));
-    weights.preparedOffsets.push_back(offset);
+    bySource[findLargestSource(value)].push_back({value, offset});
   }
 
   LogicalResult finish(func::FuncOp entry) {
+    SmallVector<Value> results = cloneResults();
     if (results.empty())
       return success();
     func::ReturnOp::create(builder, entry.getLoc(), results);
@@ -59,6 +77,36 @@ public:
   }
 
 private:
+  /// The largest constant that `value` is computed from, or null.
+  Value findLargestSource(Value value) {
+    if (value.getDefiningOp<fgraph::ConstantOp>())
+      return value;
+    if (auto known = largestSources.find(value); known != largestSources.end())
+      return known->second;
+    Value largest;
+    for (Value operand : value.getDefiningOp()->getOperands())
+      if (Value source = findLargestSource(operand);
+          countStoredBytes(source) > countStoredBytes(largest))
+        largest = source;
+    return largestSources[value] = largest;
+  }
+
+  /// A source takes memory from its first reader to its last, and the weights
+  /// take more as they are written. So the results of one source go together,
+  /// and those of the largest first.
+  SmallVector<Value> cloneResults() {
+    std::multimap<int64_t, Value, std::greater<>> bySize;
+    for (Value source : bySource.keys())
+      bySize.emplace(countStoredBytes(source), source);
+    SmallVector<Value> results;
+    for (Value source : llvm::make_second_range(bySize))
+      for (auto [value, offset] : bySource[source]) {
+        results.push_back(clone(value));
+        weights.preparedOffsets.push_back(offset);
+      }
+    return results;
+  }
+
   Value clone(Value value) {
     if (Value known = mapping.lookupOrNull(value))
       return known;
@@ -80,7 +128,9 @@ private:
   OpBuilder builder;
   WeightsInfo &weights;
   IRMapping mapping;
-  SmallVector<Value> results;
+  DenseMap<Value, Value> largestSources;
+  /// The values to prepare, with their offsets in the weights.
+  llvm::MapVector<Value, SmallVector<std::pair<Value, int64_t>>> bySource;
 };
 } // namespace
 
@@ -134,12 +184,6 @@ static LogicalResult checkMarks(func::FuncOp entry) {
   return success();
 }
 
-static bool canBeWeight(Type type) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor && tensor.hasStaticShape() &&
-         tensor.getElementType().isIntOrFloat();
-}
-
 static LogicalResult hoist(func::FuncOp entry, WeightsInfo &weights) {
   if (failed(checkMarks(entry)))
     return failure();
@@ -169,10 +213,7 @@ static LogicalResult hoist(func::FuncOp entry, WeightsInfo &weights) {
       weights.copies.push_back({weights.bytes, constant.getValue()});
     else
       preparation.addResult(value, weights.bytes);
-    RankedTensorType type = getStoredType(value);
-    weights.bytes += llvm::alignTo(
-        type.getNumElements() * ftensor::getStorageBytes(type.getElementType()),
-        FUSE_ALIGNMENT);
+    weights.bytes += llvm::alignTo(countStoredBytes(value), FUSE_ALIGNMENT);
   }
   if (failed(preparation.finish(entry)))
     return failure();

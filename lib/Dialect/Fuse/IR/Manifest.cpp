@@ -59,6 +59,9 @@ static WeightsInfo read(fexec::WeightsAttr weights) {
   for (Attribute source : getItems(weights.getSources()))
     info.sources.push_back(cast<TypedAttr>(source));
   info.preparedOffsets = getItems(weights.getPreparedOffsets());
+  for (ArrayRef<int64_t> rest = getItems(weights.getSourceLifetimes());
+       !rest.empty(); rest = rest.drop_front(2))
+    info.lifetimes.push_back({rest[0], rest[1]});
   return info;
 }
 
@@ -134,14 +137,16 @@ private:
 
   fexec::WeightsAttr write(const WeightsInfo &weights) {
     std::vector<TypedAttr> copies;
-    std::vector<int64_t> offsets;
+    std::vector<int64_t> offsets, lifetimes;
     for (const WeightsInfo::Copy &copy : weights.copies) {
       copies.push_back(copy.value);
       offsets.push_back(copy.offset);
     }
-    return make<fexec::WeightsAttr>(weights.bytes, write(copies),
-                                    write(offsets), write(weights.sources),
-                                    write(weights.preparedOffsets));
+    for (auto [begin, end] : weights.lifetimes)
+      lifetimes.insert(lifetimes.end(), {begin, end});
+    return make<fexec::WeightsAttr>(
+        weights.bytes, write(copies), write(offsets), write(weights.sources),
+        write(weights.preparedOffsets), write(lifetimes));
   }
 
   fexec::EntryAttr write(const EntryInfo &entry) {

@@ -116,6 +116,10 @@ def FExec_WeightsAttr : FExec_Attr<"Weights", "weights"> {
     `<name>_prepare` computes the rest: its inputs are `sources`, and its outputs
     lie at `prepared_offsets`. Without those it does not exist.
 
+    `source_lifetimes` has a `begin` and an `end` for each source: it is not read
+    before `begin` launches have finished, nor after `end` have. Without them,
+    any source may be read at any time.
+
     ```mlir
     #fexec.weights<bytes = 64, copies = [dense<1.0> : tensor<3xf32>], copy_offsets = [0]>
     ```
@@ -125,10 +129,12 @@ def FExec_WeightsAttr : FExec_Attr<"Weights", "weights"> {
     1. `copies` and `sources` list typed constants.
     2. Each copy has one offset.
     3. `bytes` is not negative, and each offset is from 0 to `bytes`.
+    4. `source_lifetimes` is empty, or has two counts for each source.
   }];
   let parameters = (ins "int64_t":$bytes, FExec_List<>:$copies,
                         FExec_Numbers<>:$copy_offsets, FExec_List<>:$sources,
-                        FExec_Numbers<>:$prepared_offsets);
+                        FExec_Numbers<>:$prepared_offsets,
+                        FExec_Numbers<>:$source_lifetimes);
 }
 
 def FExec_EntryAttr : FExec_Attr<"Entry", "entry"> {

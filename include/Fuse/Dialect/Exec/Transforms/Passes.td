@@ -13,6 +13,9 @@ def HoistConstants : Pass<"fuse-hoist-constants", "::mlir::ModuleOp"> {
     `<name>_prepare`, which runs once. What the remaining calls read of them, or
     of constants, gets a place in the weights, in the order of use. The entry's
     `#fexec.weights` in `fuse.entries` records how to fill each place.
+
+    What comes from the largest sources is prepared first, while most of the
+    weights take no memory yet.
   }];
   let dependentDialects = [
     "::mlir::fexec::FExecDialect",
@@ -67,6 +70,21 @@ def PlanMemory : Pass<"fuse-plan-memory", "::mlir::func::FuncOp"> {
     "::mlir::cf::ControlFlowDialect",
     "::mlir::fexec::FExecDialect",
     "::mlir::memref::MemRefDialect"
+  ];
+}
+
+def RecordSourceLifetimes
+    : Pass<"fuse-record-source-lifetimes", "::mlir::ModuleOp"> {
+  let summary = "Says when each source of the weights must be in memory";
+  let description = [{
+    Sets `source_lifetimes` in each entry's `#fexec.weights`, from the launches
+    of `<name>_prepare`. Whoever builds the weights can then read a source just
+    before its first launch and free it after its last. A `<name>_prepare` with
+    control flow gets none.
+  }];
+  let dependentDialects = [
+    "::mlir::fexec::FExecDialect",
+    "::mlir::fuse::FuseDialect"
   ];
 }
 

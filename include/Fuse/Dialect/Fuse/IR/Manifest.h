@@ -47,6 +47,11 @@ struct WeightsInfo {
     int64_t offset;
     TypedAttr value;
   };
+  /// A source is read only from when `begin` launches have finished until `end`
+  /// have.
+  struct Lifetime {
+    int64_t begin, end;
+  };
   int64_t bytes = 0;
   /// Constants that kernels read as they are.
   std::vector<Copy> copies;
@@ -55,6 +60,8 @@ struct WeightsInfo {
   /// at `preparedOffsets`.
   std::vector<TypedAttr> sources;
   std::vector<int64_t> preparedOffsets;
+  /// One for each source, or none.
+  std::vector<Lifetime> lifetimes;
 };
 
 /// One public function of the source module.

@@ -21,6 +21,10 @@ public:
   /// Reads the value of an `fgraph.constant`. A file's bytes are copied and
   /// checked against their hash. Errors go to `loc`.
   static FailureOr<ConstantData> load(TypedAttr value, Location loc);
+  /// How many bytes `load` would give.
+  static FailureOr<int64_t> countBytes(TypedAttr value, Location loc);
+  /// Writes those bytes to `destination`. A file's go there directly.
+  static LogicalResult read(TypedAttr value, char *destination, Location loc);
 
   /// Every element in row-major order, with one byte for each boolean. They
   /// need not be aligned.
