@@ -18,6 +18,7 @@ public:
   explicit CompileFlags(llvm::cl::OptionCategory &category)
       : category(category) {
     add("shape", "NAME:1x128", "Fix the shape of an input; may be repeated");
+    add("outputs", "a,b", "Keep only these outputs of an ONNX model");
     add("entry", "name", "The public function, if there are several");
     add("stop-after", "stage", "Print the IR after this stage, and stop");
     add("abi", "fuse|memref", "memref lowers in place, and needs --stop-after");

@@ -44,6 +44,12 @@ FuseError *fuseModelCompileBuffer(const void *data, size_t bytes,
                                   size_t optionCount, FuseModel **model);
 void fuseModelDestroy(FuseModel *model);
 
+/// What an ONNX model declares, as JSON for `fuseStringDestroy`: its metadata,
+/// inputs and outputs. Neither compiles anything, or reads weights.
+FuseError *fuseModelDescribeFile(const char *path, char **json);
+FuseError *fuseModelDescribeBuffer(const void *data, size_t bytes,
+                                   const char *name, char **json);
+
 /// Has this thread's compilations fail soon after `*flag` becomes non-zero,
 /// which a signal handler or another thread may do. Null ends the watch.
 void fuseWatchInterrupt(const volatile sig_atomic_t *flag);

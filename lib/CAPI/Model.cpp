@@ -7,6 +7,9 @@
 #include "Fuse/Execution/Interrupt.h"
 #include "Fuse/Execution/Report.h"
 #include "Fuse/Execution/Weights.h"
+#include "Fuse/Target/ONNX/Description.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemAlloc.h"
 
 #include <cstring>
@@ -135,6 +138,32 @@ FuseError *fuseModelCompileBuffer(const void *data, size_t bytes,
 }
 
 void fuseModelDestroy(FuseModel *model) { delete model; }
+
+FuseError *fuseModelDescribeFile(const char *path, char **json) {
+  *json = nullptr;
+  // Nothing would be left of a pipe to compile.
+  if (llvm::sys::fs::exists(path) && !llvm::sys::fs::is_regular_file(path))
+    return toC(llvm::createStringError("'%s' is not a regular file", path));
+  auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                          /*RequiresNullTerminator=*/false);
+  if (!file)
+    return toC(llvm::createStringError(Twine("cannot read '") + path +
+                                       "': " + file.getError().message()));
+  return fuseModelDescribeBuffer((*file)->getBufferStart(),
+                                 (*file)->getBufferSize(), path, json);
+}
+
+FuseError *fuseModelDescribeBuffer(const void *data, size_t bytes,
+                                   const char *name, char **json) {
+  *json = nullptr;
+  llvm::Expected<llvm::json::Value> description =
+      describeONNX({static_cast<const char *>(data), bytes});
+  if (!description)
+    return toC(llvm::createStringError(
+        Twine(name) + ": " + llvm::toString(description.takeError())));
+  *json = strdup(llvm::formatv("{0}", *description).str().c_str());
+  return nullptr;
+}
 
 void fuseWatchInterrupt(const volatile sig_atomic_t *flag) {
   Interrupt::watch(flag);

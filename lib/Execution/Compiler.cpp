@@ -3,6 +3,7 @@
 #include "Fuse/Execution/Compiler.h"
 
 #include "Fuse/Dialect/DNNL/Transforms/Backend.h"
+#include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
 #include "Fuse/Execution/CrashReport.h"
 #include "Fuse/Execution/Interrupt.h"
 #include "Fuse/Execution/KernelTimer.h"
@@ -125,6 +126,9 @@ Error CompileOptions::set(StringRef name, StringRef value) {
   }
   if (name == "entry") {
     entry = value;
+  } else if (name == "outputs") {
+    for (StringRef output : llvm::split(value, ','))
+      outputs.push_back(output.str());
   } else if (name == "dump-object") {
     dumpObject = value;
   } else {
@@ -185,6 +189,27 @@ Error Compiler::takeError() {
                                         : StringRef(text).rtrim());
 }
 
+/// Drops the other results of an imported model. What only they needed is then
+/// dead code.
+static Error keepOutputs(ModuleOp module, ArrayRef<std::string> wanted) {
+  auto function = module.lookupSymbol<func::FuncOp>("main");
+  SmallVector<StringRef> names;
+  BitVector dropped;
+  for (unsigned index : llvm::seq(function.getNumResults())) {
+    names.push_back(
+        function.getResultAttrOfType<StringAttr>(index, kNameAttr).getValue());
+    dropped.push_back(!llvm::is_contained(wanted, names.back()));
+  }
+  for (StringRef name : wanted)
+    if (!llvm::is_contained(names, name))
+      return createStringError(
+          "the option 'outputs' names '" + name +
+          "', but the outputs are: " + llvm::join(names, ", "));
+  function.front().getTerminator()->eraseOperands(dropped);
+  (void)function.eraseResults(dropped);
+  return Error::success();
+}
+
 Expected<OwningOpRef<ModuleOp>>
 Compiler::loadONNX(const Source &source, const CompileOptions &options) {
   if (options.progress)
@@ -196,6 +221,9 @@ Compiler::loadONNX(const Source &source, const CompileOptions &options) {
                    : importONNXFile(source.name, &context, options.import);
   if (!module)
     return takeError();
+  if (!options.outputs.empty())
+    if (Error error = keepOutputs(*module, options.outputs))
+      return error;
   return module;
 }
 
@@ -203,6 +231,9 @@ Expected<OwningOpRef<ModuleOp>> Compiler::load(const Source &source,
                                                const CompileOptions &options) {
   if (source.isONNX())
     return loadONNX(source, options);
+  if (!options.outputs.empty())
+    return createStringError("the option 'outputs' is for ONNX models, and '" +
+                             source.name + "' is none");
   std::shared_ptr<llvm::MemoryBuffer> bytes = source.bytes;
   if (!bytes)
     if (Error error = readFile(source.name).moveInto(bytes))

@@ -37,6 +37,8 @@ static std::vector<std::string> getCommand(const Source &source,
     command.push_back(
         llvm::formatv("--shape={0}:{1:$[x]}", name,
                       llvm::make_range(shape.begin(), shape.end())));
+  for (const std::string &output : options.outputs)
+    command.push_back("--outputs=" + output);
   for (const auto &[name, value] : options.pipeline)
     command.push_back(llvm::formatv("--{0}={1}", name, value));
   return command;

@@ -47,6 +47,7 @@ def compile(
     model: str | os.PathLike[str] | bytes | OnnxModel,
     *,
     shapes: Mapping[str, Sequence[int]] | None = None,
+    outputs: Sequence[str] | None = None,
     threads: int | None = None,
     cpu: str | None = None,
     offload: Literal["auto", "none", "all"] | None = None,
@@ -69,6 +70,7 @@ def compile(
     The options are those of `fuse-run`, and `None` leaves one at its default.
     """
     given = {
+        "outputs": outputs,
         "threads": threads,
         "cpu": cpu,
         "offload": offload,

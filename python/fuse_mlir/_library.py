@@ -65,6 +65,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "fuseModelCompileFile": (c_void_p, c_char_p, *_COMPILE),
     "fuseModelCompileBuffer": (c_void_p, c_char_p, c_size_t, c_char_p, *_COMPILE),
     "fuseModelDestroy": (None, c_void_p),
+    "fuseModelDescribeFile": (c_void_p, c_char_p, POINTER(c_void_p)),
+    "fuseModelDescribeBuffer": (c_void_p, c_char_p, c_size_t, c_char_p, POINTER(c_void_p)),
     "fuseWatchInterrupt": (None, POINTER(c_int)),
     "fuseModelSave": (c_void_p, c_void_p, c_char_p, c_char_p),
     "fuseModelLoad": (c_void_p, c_char_p, c_char_p, *_COMPILE),

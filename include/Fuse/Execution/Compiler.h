@@ -35,6 +35,8 @@ struct CompileOptions {
   ImportOptions import;
   /// The pipeline's options, by name.
   std::map<std::string, std::string> pipeline;
+  /// The outputs of an ONNX model to keep. None means all.
+  std::vector<std::string> outputs;
   /// The public function to run. A module with only one needs no name.
   std::string entry;
   /// A file to which the object code is also written.
@@ -44,8 +46,7 @@ struct CompileOptions {
   /// Whether a long compilation shows its progress on a terminal.
   bool progress = false;
 
-  /// Sets "shape", "entry", "dump-object", "perf-map", "progress" or an option
-  /// of the pipeline from text.
+  /// Sets one of the above, or an option of the pipeline, from text.
   llvm::Error set(StringRef name, StringRef value);
   /// The pipeline's option "threads", if it is set.
   std::optional<int64_t> getThreads() const;

@@ -6,6 +6,7 @@ add_fuse_library(FuseONNXImport
   AttentionOperators.cpp
   ContractionOperators.cpp
   ContractionOrder.cpp
+  Description.cpp
   ElementwiseOperators.cpp
   ExternalData.cpp
   Import.cpp
