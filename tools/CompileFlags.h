@@ -20,6 +20,8 @@ public:
     add("shape", "NAME:1x128", "Fix the shape of an input; may be repeated");
     add("outputs", "a,b", "Keep only these outputs of an ONNX model");
     add("entry", "name", "The public function, if there are several");
+    add("slice", "NAME[:,-1:]",
+        "Compute only this part of an output; may be repeated");
     add("stop-after", "stage", "Print the IR after this stage, and stop");
     add("abi", "fuse|memref", "memref lowers in place, and needs --stop-after");
     add("cpu", "name", "native (default), or an LLVM CPU name");

@@ -135,7 +135,9 @@ Error CompileOptions::set(StringRef name, StringRef value) {
     PipelineOptions trial;
     if (Error error = setPipelineOption(trial, name, value))
       return error;
-    pipeline[name.str()] = value;
+    std::string &text = pipeline[name.str()];
+    // Each slice is of another output.
+    text = (name == "slice" && !text.empty() ? text + "," : "") + value.str();
   }
   return Error::success();
 }

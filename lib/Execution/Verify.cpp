@@ -117,7 +117,7 @@ private:
   };
 
   /// Compiles and runs the graph: whole, or cut off after `last`.
-  Expected<Outcome> evaluate(Value last, const CompileOptions &how);
+  Expected<Outcome> evaluate(Value last, CompileOptions how);
   Expected<bool> differs(Value value);
   Expected<Value> findFirstWrong(Value wrong);
   Expected<std::string> blame(const Model &model, Value wrong);
@@ -145,12 +145,12 @@ Verifier::Verifier(Compiler &compiler, func::FuncOp graph,
   reference.pipeline["offload"] = "none";
 }
 
-Expected<Verifier::Outcome> Verifier::evaluate(Value last,
-                                               const CompileOptions &how) {
+Expected<Verifier::Outcome> Verifier::evaluate(Value last, CompileOptions how) {
   IRMapping clones;
   OwningOpRef<ModuleOp> module =
       cast<ModuleOp>(graph->getParentOp()->clone(clones));
   if (last) {
+    how.pipeline.erase("slice");
     auto function = module->lookupSymbol<func::FuncOp>(graph.getName());
     function.front().getTerminator()->setOperands(clones.lookup(last));
     function.removeResAttrsAttr();

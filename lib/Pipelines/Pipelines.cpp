@@ -33,12 +33,13 @@ static void addForGraphFunctions(OpPassManager &manager,
   manager.addNestedPass<func::FuncOp>(createRunOnGraph({{passes}}));
 }
 
-/// The disabled families that belong to the kernels' rules, or all the others.
+/// The disabled families of the kernels' rules, or of `fgraph-recompose`.
 static SmallVector<std::string> getDisabled(const PipelineOptions &options,
                                             bool ofKernels) {
   return llvm::filter_to_vector<1>(
       options.disable, [&](const std::string &family) {
-        return llvm::is_contained(ftensor::kRuleFamilies, family) == ofKernels;
+        return family != fgraph::kSliceFamily &&
+               llvm::is_contained(ftensor::kRuleFamilies, family) == ofKernels;
       });
 }
 
@@ -65,8 +66,11 @@ static void addNormalizeStage(OpPassManager &manager,
   recompose.disable = getDisabled(options, /*ofKernels=*/false);
   recompose.rules = options.rules;
   manager.addPass(fgraph::createRecompose(recompose));
-  addForGraphFunctions(manager, [](OpPassManager &functions) {
+  addForGraphFunctions(manager, [&](OpPassManager &functions) {
     functions.addPass(fgraph::createArrangeConvolutions());
+    if (!llvm::is_contained(options.disable, fgraph::kSliceFamily))
+      functions.addPass(fgraph::createMoveSlices());
+    functions.addPass(fgraph::createTieWeights());
   });
 }
 
@@ -203,6 +207,9 @@ static void addPassesInPlace(Stage stage, OpPassManager &manager,
 
 static void addStage(OpPassManager &manager, Stage stage,
                      const PipelineOptions &options) {
+  // Outside of the stage, so that a module which is past it gets an error.
+  if (stage == Stage::Normalize && !options.slice.empty())
+    manager.addPass(fgraph::createSliceOutputs({options.slice}));
   OpPassManager passes(ModuleOp::getOperationName());
   if (options.abi == Abi::MemRef)
     addPassesInPlace(stage, passes, options);

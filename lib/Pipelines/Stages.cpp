@@ -69,6 +69,7 @@ struct ApplyOptions : fuse::impl::ApplyOptionsBase<ApplyOptions> {
 
   LogicalResult checkFamilies() {
     SmallVector<StringRef> known = fgraph::getRuleFamilies();
+    known.push_back(fgraph::kSliceFamily);
     llvm::append_range(known, ftensor::kRuleFamilies);
     for (StringRef family : disable)
       if (!llvm::is_contained(known, family))

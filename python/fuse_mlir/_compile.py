@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+import operator
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from typing import Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from fuse_mlir._interrupt import interruptibly
 from fuse_mlir._library import Error, FuseOption, check, encode, encode_path, library, take_message
@@ -35,6 +36,28 @@ def _spell_shape(name: str, shape: Sequence[int]) -> str:
         raise Error(f"the shape of '{name}' must be a sequence, not {shape!r}") from None
 
 
+def _spell_subscript(part: Any) -> str:
+    if part is None or part is Ellipsis:
+        return "None" if part is None else "..."
+    if isinstance(part, slice):
+        bounds = [part.start, part.stop] + ([] if part.step is None else [part.step])
+        return ":".join("" if bound is None else str(operator.index(bound)) for bound in bounds)
+    if isinstance(part, bool):  # NumPy takes it for a mask.
+        raise TypeError
+    return str(operator.index(part))
+
+
+def _spell_slice(name: str, index: object) -> str:
+    parts = index if isinstance(index, tuple) else (index,)
+    try:
+        return f"{name}[{','.join(map(_spell_subscript, parts))}]"
+    except TypeError:
+        raise Error(
+            f"the slice of '{name}' must be made of integers, slices, ... and None, "
+            f"as np.s_[:, -1:] is, not {index!r}"
+        ) from None
+
+
 def _spell_options(given: Mapping[str, object]) -> list[tuple[str, str]]:
     return [(name, _spell(value)) for name, value in given.items() if value is not None]
 
@@ -50,6 +73,7 @@ def compile(
     outputs: Sequence[str] | None = None,
     threads: int | None = None,
     cpu: str | None = None,
+    slices: Mapping[str, object] | None = None,
     offload: Literal["auto", "none", "all"] | None = None,
     tune: bool | None = None,
     tune_file: str | os.PathLike[str] | None = None,
@@ -88,6 +112,7 @@ def compile(
         "perf-map": perf_map,
     }
     flags = [("shape", _spell_shape(*item)) for item in (shapes or {}).items()]
+    flags += [("slice", _spell_slice(*item)) for item in (slices or {}).items()]
     flags += _spell_options(given)
     return interruptibly(lambda: _compile(model, flags, progress))
 

@@ -132,6 +132,7 @@ static Error writeC(Compiler &compiler, ModuleOp module, CompileOptions options,
 
   // Preparing the weights takes machine code, which a copy is compiled to.
   OwningOpRef<ModuleOp> native = module.clone();
+  options.pipeline.erase("slice");
   if (Error error = compiler.lower(*native, options))
     return error;
   Expected<EntryInfo> entry = compiler.getEntry(*native, options);

@@ -47,6 +47,9 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
           clEnumValN(Abi::Fuse, "fuse", "Each public one through a FuseCall"),
           clEnumValN(Abi::MemRef, "memref",
                      "As upstream lowers them; Fuse compiles parts in place"))};
+  Option<std::string> slice{
+      *this, "slice",
+      llvm::cl::desc("The wanted parts of outputs, such as logits[:,-1:]")};
   Option<Offload> offload{
       *this, "offload", llvm::cl::desc("Which kernels go to a library"),
       llvm::cl::init(Offload::Auto),

@@ -18,10 +18,12 @@ add_fuse_library(FuseGraphTransforms
   ArrangeConvolutions.cpp
   BlockSizes.cpp
   Bounds.cpp
+  Cuts.cpp
   DropExcessPrecision.cpp
   Families.cpp
   Indexing.cpp
   Leftovers.cpp
+  MoveSlices.cpp
   Normalize.cpp
   Predicates.cpp
   Quantization.cpp
@@ -31,8 +33,10 @@ add_fuse_library(FuseGraphTransforms
   ResolveShapes.cpp
   RuleTracker.cpp
   Selections.cpp
+  SliceOutputs.cpp
   Statistics.cpp
   StridedIndices.cpp
+  TieWeights.cpp
   UserRules.cpp
 
   LINK_LIBS

@@ -21,6 +21,9 @@ SmallVector<StringRef> getRuleFamilies();
 /// `pdl_interp` dialects to be loaded.
 LogicalResult populateRuleFamily(RewritePatternSet &patterns, StringRef family);
 
+/// The family that is a pass of its own, `fgraph-move-slices`.
+inline constexpr llvm::StringLiteral kSliceFamily = "slices";
+
 void registerPasses();
 
 } // namespace mlir::fgraph

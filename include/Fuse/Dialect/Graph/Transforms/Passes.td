@@ -5,6 +5,24 @@
 
 include "mlir/Pass/PassBase.td"
 
+def SliceOutputs : Pass<"fgraph-slice-outputs", "::mlir::ModuleOp"> {
+  let summary = "Makes public functions return only the wanted part of a result";
+  let description = [{
+    Each slice is a result's name and an index as in NumPy: integers,
+    `start:stop:step`, `...` and `None`. Bounds are clamped, and an integer
+    along a dynamic axis is checked at the call. The module must have been
+    through no stage.
+  }];
+  let options = [
+    Option<"slices", "slice", "std::string", [{""}],
+           "Slices with commas between them, such as logits[:,-1:],pooled[0]">
+  ];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::fgraph::GraphDialect"
+  ];
+}
+
 def ResolveShapes : Pass<"fgraph-resolve-shapes", "::mlir::func::FuncOp"> {
   let summary = "Computes and checks all dynamic sizes, as early as they are known";
   let description = [{
@@ -71,6 +89,30 @@ def ArrangeConvolutions
     constant scale for each channel then moves onto constant weights.
   }];
   let dependentDialects = ["::mlir::fgraph::GraphDialect"];
+}
+
+def MoveSlices : Pass<"fgraph-move-slices", "::mlir::func::FuncOp"> {
+  let summary = "Computes only the rows that slices take";
+  let description = [{
+    A slice, or a gather of one known index, moves above the ops that treat its
+    axis row by row, and into the branches of an `scf.if`. An op is narrowed
+    only if all its readers want the same part, so none is computed twice. A
+    slice moves only if it takes at most half of its axis, and only as far as
+    it narrows a product, a norm or a reduction.
+
+    The checks of sizes stay, so `fgraph-resolve-shapes` must have made them.
+    It must run again to check the slices in their new places.
+  }];
+  let dependentDialects = ["::mlir::fgraph::GraphDialect"];
+}
+
+def TieWeights : Pass<"fgraph-tie-weights", "::mlir::func::FuncOp"> {
+  let summary = "Gives a dense layer the embedding table that its weights equal";
+  let description = [{
+    The two may be one constant, two with equal bytes, or each other's
+    transpose. Once they are one value, the lookup can read the layer's packed
+    weights, and the table takes no memory of its own.
+  }];
 }
 
 def DropExcessPrecision
