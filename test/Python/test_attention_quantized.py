@@ -98,3 +98,36 @@ def test_what_the_static_quantizer_writes(tmp_path):
     (got,), (want,) = model.run(g.feeds), run_onnxruntime(path, g.feeds)
     assert np.mean(got != want) < 0.01
     np.testing.assert_allclose(got, want, atol=2 * np.ptp(want) / 255)
+
+
+def attention_of_bytes(queries, keys, depth, probabilities):
+    """Both products are of bytes, and the probabilities have a zero point."""
+    g = Graph()
+    q = g.input("q", g.bytes(2, queries, depth, dtype=np.uint8), [2, "q", depth])
+    k = g.input("k", g.bytes(2, depth, keys, dtype=np.int8), [2, depth, "k"])
+    v = g.input("v", g.bytes(2, keys, 7, dtype=np.uint8), [2, "k", 7])
+    zero, step = np.uint8(3), 2.0**-4
+    scores = g.QLinearMatMul(q, 2.0**-7, np.uint8(120), k, 2.0**-7, np.int8(-5), step, np.uint8(99))
+    if probabilities == "bytes":
+        weights = g.microsoft("QLinearSoftmax", scores, step, zero, 2.0**-7, zero, opset=13)
+    else:
+        reals = g.Softmax(g.DequantizeLinear(scores, step, zero), axis=-1)
+        weights = g.QuantizeLinear(reals, 2.0**-7, zero)
+
+    centred = {name: x.astype(np.int64) for name, x in g.feeds.items()}
+    sums = (centred["q"] - 120) @ (centred["k"] + 5)
+    powers = np.exp(np.clip(np.rint(sums / 2**10) + 99, 0, 255) * step)
+    steps = powers / powers.sum(-1, keepdims=True) * 2**7
+    assert np.all(abs(steps % 1 - 0.5) > 2e-6 * steps), "the data are too close to a tie"
+    sums = g.Cast(g.MatMulInteger(weights, v, zero, np.uint8(9)), to=onnx.TensorProto.FLOAT)
+    return g.returns(sums, known=[np.float32(np.rint(steps) @ (centred["v"] - 9))])
+
+
+@pytest.mark.parametrize(("depth", "probabilities"), [(10, "bytes"), (64, "dequantized")])
+def test_products_of_bytes_stay_exact(depth, probabilities):
+    model = fuse_mlir.compile(attention_of_bytes(3, 5, depth, probabilities).model())
+    kinds = [kernel["kind"] for kernel in model.report()["kernels"]]
+    assert [kind for kind in kinds if kind != "elementwise"] == ["attention"]
+    for sizes in [(0, 3), (3, 0), (1, 1), (19, 23), (2, 530)]:
+        g = attention_of_bytes(*sizes, depth, probabilities)
+        np.testing.assert_array_equal(model.run(g.feeds)[0], g.known[0])

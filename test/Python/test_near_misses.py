@@ -178,6 +178,8 @@ def norm(flaw, centred=False):
         variance = g.ReduceMean(squares, axes=[1])
     if flaw == "loss":
         return report(g, variance)
+    if flaw == "quantized":
+        variance = g.DequantizeLinear(g.QuantizeLinear(variance, 0.1), 0.1)
     variance = g.Max(variance, 1e-5) if flaw == "clamp" else g.Add(variance, 1e-5)
     root = variance if flaw == "no root" else g.Sqrt(variance)
     match flaw:
@@ -206,6 +208,7 @@ def norm(flaw, centred=False):
         ("loss", "the mean of squares is only returned, as a loss is"),
         ("deviation", "the root of the mean of squares is only returned"),
         ("clamp", "the mean of squares goes to max, where a norm would take its root"),
+        ("quantized", "the mean of squares is quantized, where a norm would take its root"),
         ("no root", "goes to div, where a norm would take its root"),
         ("clamped root", "goes to max, where a norm would divide its input by it"),
         ("unbiased", "not divided by exactly the number of its terms"),

@@ -27,6 +27,7 @@ add_fuse_library(FuseGraphTransforms
   Normalize.cpp
   Predicates.cpp
   Quantization.cpp
+  QuantizedAttention.cpp
   Recompose.cpp
   RegroupGate.cpp
   RegroupNorm.cpp

@@ -263,10 +263,17 @@ static bool isRoot(Operation *op) {
 
 /// `step` computes `what`, and no user does what a norm would do `next`.
 static Objection describeUse(Operation *step, StringRef what, StringRef next) {
-  for (Operation *user : getUsers(step->getResult(0), llvm::IsaPred<CastOp>))
+  for (Operation *user : getUsers(step->getResult(0), llvm::IsaPred<CastOp>)) {
+    if (isa<DivOp, MulOp>(user) &&
+        llvm::any_of(user->getUsers(), llvm::IsaPred<RoundOp>))
+      return object(step,
+                    "{0} is quantized, where a norm would {1}; fuse the norms "
+                    "before quantizing",
+                    what, next);
     if (!isa<func::ReturnOp>(user))
       return object(step, "{0} goes to {1}, where a norm would {2}", what,
                     nameOf(user), next);
+  }
   return object(step,
                 "{0} is only returned, as a loss is, and normalizes "
                 "nothing",

@@ -3,6 +3,7 @@
 
 #include "Quantization.h"
 #include "Fuse/Dialect/Graph/IR/ConstantData.h"
+#include "QuantizedAttention.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -48,7 +49,7 @@ static bool isInByteRange(Value zero) {
 /// Also reads constants that are too large to fold: symmetric quantizers store
 /// a zero for each channel.
 static bool isAllZero(Value integers) {
-  while (isa_and_present<CastOp, ReshapeOp>(integers.getDefiningOp()))
+  while (isa_and_present<CastOp, ReshapeOp, SliceOp>(integers.getDefiningOp()))
     integers = integers.getDefiningOp()->getOperand(0);
   auto constant = integers.getDefiningOp<ConstantOp>();
   if (!constant)
@@ -210,6 +211,7 @@ struct ZeroPointAfterProduct : OpRewritePattern<DenseOp> {
 
 void fgraph::populateQuantization(RewritePatternSet &patterns) {
   patterns.add<ScaleAfterProduct, ZeroPointAfterProduct>(patterns.getContext());
+  populateQuantizedAttention(patterns);
 }
 
 Verdict fgraph::explainQuantization(Operation *op) {

@@ -92,11 +92,24 @@ findProduct(KernelOp softmax, SmallVector<KernelOp> (*getNext)(KernelOp)) {
   return std::nullopt;
 }
 
+static KernelOp findAnchor(ArrayRef<Operation *> ops, Anchor anchor) {
+  for (Operation *op : ops)
+    if (auto kernel = dyn_cast<KernelOp>(op);
+        kernel && kernel.getAnchor() == anchor)
+      return kernel;
+  return nullptr;
+}
+
 /// Names a reader of `producer` besides `consumer`.
 static std::string describeOtherUse(KernelOp producer, KernelOp consumer,
                                     StringRef what) {
   for (Value result : producer.getResults()) {
     SmallVector<Operation *> readers = getReaders(result);
+    if (KernelOp high = findAnchor(readers, Anchor::Max);
+        high && findAnchor(readers, Anchor::Min))
+      return formatv("{0} takes the range of all the {1}, which is known only "
+                     "once the last row is stored",
+                     getFirstNode(high), what);
     for (Operation *reader : readers) {
       if (reader == consumer)
         continue;
