@@ -22,6 +22,17 @@ HOMES = {
     **dict.fromkeys(("Gelu", "Erf", "Tanh", "Sigmoid", "Swish", "Relu"), PRODUCTS),
     "LayerNormalization": {"layer_norm"},
     "RMSNormalization": {"rms_norm"},
+    "SimplifiedLayerNormalization": {"rms_norm"},
+} | {
+    f"com.microsoft.{operator}": homes
+    for operators, homes in (
+        (("Attention", "QAttention", "MultiHeadAttention", "QLinearSoftmax"), {"attention"}),
+        (("Gelu", "BiasGelu", "FastGelu", "QuickGelu", "QLinearSigmoid"), PRODUCTS),
+        (("EmbedLayerNormalization", "QEmbedLayerNormalization"), {"layer_norm"}),
+        (("SkipLayerNormalization",), {"layer_norm"}),
+        (("SkipSimplifiedLayerNormalization",), {"rms_norm"}),
+    )
+    for operator in operators
 }
 # Kernels without a product or a norm. Where they work on positions, fixed shapes fold them away.
 LIGHT = {"elementwise", "copy", "gather", "reduce", "other"}

@@ -271,14 +271,16 @@ def add_windows() -> None:
     row("MaxPool/indices", normal(*IMAGE), kernel_shape=[2, 2], strides=[2, 2], results=2)
 
 
+def unsigned(*shape: int) -> Random:
+    return integers(*shape, high=256, dtype=np.uint8)
+
+
+def signed(*shape: int) -> Random:
+    """Seven bits, since ONNX Runtime's products saturate without VNNI."""
+    return weight(integers(*shape, low=-64, high=64, dtype=np.int8))
+
+
 def add_quantization() -> None:
-    def unsigned(*shape: int) -> Random:
-        return integers(*shape, high=256, dtype=np.uint8)
-
-    def signed(*shape: int) -> Random:
-        """Seven bits, since ONNX Runtime's products saturate without VNNI."""
-        return weight(integers(*shape, low=-64, high=64, dtype=np.int8))
-
     zero, middle = np.int8(0), np.uint8(128)
     row("QuantizeLinear", X, 0.03, middle)
     row("QuantizeLinear/per-axis", X, weight(positive(768)), np.zeros(768, np.int8), axis=2)
@@ -291,6 +293,64 @@ def add_quantization() -> None:
     row("ConvInteger", unsigned(1, 64, 56, 56), signed(64, 64, 3, 3), middle, pads=[1, 1, 1, 1])
 
 
+def microsoft(name: str, *operands: Any, **attributes: Any) -> None:
+    """Here `opset` is an attribute, which QLinearSoftmax has."""
+    name = f"com.microsoft.{name}"
+    ROWS[name] = Row(name.partition("/")[0], operands, attributes, opset=21)
+
+
+def add_fused() -> None:
+    vector, queries, mask = weights(768), normal(8, 12, 128, 64), np.full(8, 100, np.int32)
+    for name in ("Gelu", "QuickGelu"):
+        microsoft(name, X)
+    for name in ("BiasGelu", "FastGelu"):
+        microsoft(name, X, vector)
+    microsoft("FusedMatMul", queries, queries, transB=1, alpha=0.125)
+    microsoft("FusedGemm", normal(128, 768), weights(768, 768), vector, activation="Relu")
+    stage = normal(1, 64, 56, 56), weights(64, 64, 3, 3), weights(64)
+    microsoft("FusedConv", *stage, pads=[1] * 4, activation="Relu")
+    row("SimplifiedLayerNormalization", X, vector)
+    microsoft("SkipLayerNormalization", X, X, vector, vector)
+    microsoft("SkipSimplifiedLayerNormalization", X, X, vector)
+    ids, tables = integers(8, 128, high=8000, dtype=np.int32), [weights(8000, 768)] * 2
+    microsoft("EmbedLayerNormalization", ids, "", *tables, "", vector, vector, results=2)
+    microsoft("Attention", X, weights(768, 2304), weights(2304), mask, num_heads=12)
+    microsoft("MultiHeadAttention", X, X, X, "", mask, num_heads=12)
+    microsoft("RotaryEmbedding", X, integers(8, 128, high=128), *[weights(128, 32)] * 2)
+
+
+def add_qlinear() -> None:
+    """Scales are powers of two and zero points even, so that both peers round alike."""
+    grid, zero = (2.0**-5, np.uint8(128)), np.int8(0)
+    x, image = (unsigned(*TOKENS), *grid), (unsigned(*IMAGE), *grid)
+    microsoft("QuantizeLinear", X, *grid)
+    microsoft("DequantizeLinear", *x)
+    for name in ("QLinearAdd", "QLinearMul"):
+        microsoft(name, *x, *x, *grid)
+    microsoft("QLinearSigmoid", *x, 2.0**-8, np.uint8(0))
+    microsoft("QLinearLeakyRelu", *x, *grid, alpha=0.125)
+    microsoft("QLinearWhere", booleans(*TOKENS), *x, *x, *grid)
+    microsoft("QLinearConcat", *grid, *x, *x, axis=-1)
+    microsoft("QLinearSoftmax", unsigned(12, 128, 128), *grid, 2.0**-8, np.uint8(0), opset=13)
+    microsoft("QLinearAveragePool", *image, *grid, kernel_shape=[2, 2], strides=[2, 2])
+    microsoft("QLinearGlobalAveragePool", unsigned(8, 2048, 7, 7), *grid, *grid)
+    microsoft("NhwcMaxPool", unsigned(1, 112, 112, 64), kernel_shape=[2, 2], strides=[2, 2])
+    filters = (signed(64, 64, 3, 3), 2.0**-10, zero, *grid)
+    row("QLinearConv", unsigned(1, 64, 56, 56), *grid, *filters, pads=[1] * 4)
+    microsoft("QLinearConv", unsigned(1, 56, 56, 64), *grid, *filters, channels_last=1)
+    rows, matrix = unsigned(128, 768), signed(768, 768)
+    microsoft("QGemm", rows, *grid, matrix, 2.0**-10, zero, "", *grid)
+    microsoft("MatMulIntegerToFloat", rows, matrix, grid[0], 0.001, grid[1], zero)
+    microsoft("DynamicQuantizeMatMul", normal(128, 768), matrix, 0.001)
+    packed = (signed(768, 2304), weights(2304), grid[0], 0.0005, "", grid[1], zero)
+    microsoft("QAttention", x[0], *packed, num_heads=12)
+    ids = integers(8, 128, high=8000, dtype=np.int32)
+    table, vector = weight(unsigned(8000, 768)), weight(unsigned(768))
+    parameters = [each for part in grid for each in (part, part, "", part, part)]
+    tables = (table, table, "", vector, vector, "")
+    microsoft("QEmbedLayerNormalization", ids, "", *tables, *parameters, results=2)
+
+
 add_elementwise()
 add_shapes()
 add_indexing()
@@ -298,3 +358,5 @@ add_reductions()
 add_products()
 add_windows()
 add_quantization()
+add_fused()
+add_qlinear()

@@ -10,7 +10,6 @@ from cases.reports import REPORTS
 UNSUPPORTED = {
     "mask_written_by_scatter": "ScatterND",
     "resize_by_a_fraction": "Resize",
-    "quantized_operators_of_another_domain": "QLinearConv",
     "four_bit_weights": "com.microsoft.MatMulNBits",
     "squeeze_behind_a_branch": "If",
 }

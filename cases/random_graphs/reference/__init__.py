@@ -20,8 +20,10 @@ from cases.graph import Array, Graph, operator_name
 from cases.random_graphs.bounds import Bounded, Convolved, UndefinedError, float_info
 from cases.random_graphs.reference import (
     elementwise,
+    fused,
     layout,
     products,
+    qlinear,
     quantization,
     reductions,
     windows,
@@ -29,7 +31,16 @@ from cases.random_graphs.reference import (
 
 OPERATORS: dict[str, Callable[..., Any]] = {
     name: function
-    for family in (elementwise, layout, products, quantization, reductions, windows)
+    for family in (
+        elementwise,
+        fused,
+        layout,
+        products,
+        qlinear,
+        quantization,
+        reductions,
+        windows,
+    )
     for name, function in family.OPERATORS.items()
 }
 

@@ -227,10 +227,10 @@ Tensor rotateFeatures(OnnxBuilder &b, const Tensor &x, const Tensor &cos,
   Size pairs = cos.getDim(-1);
   Tensor result = isInterleaved ? rotateNeighbours(b, x, pairs, cos, sin)
                                 : rotateHalves(b, x, pairs, cos, sin);
-  Size rest = b.getSizeTable().simplify(x.getDim(3) - 2 * pairs);
-  if (rest == 0)
+  if (b.getSizeTable().isAtMost(x.getDim(3), 2 * pairs))
     return result;
-  return b.concat({result, b.slice(x, 3, {2 * pairs, rest})}, 3);
+  return b.concat({result, b.slice(x, 3, {2 * pairs, x.getDim(3) - 2 * pairs})},
+                  3);
 }
 
 static Results importRotaryEmbedding(Node &node, OnnxBuilder &b) {

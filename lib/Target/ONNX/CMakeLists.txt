@@ -9,6 +9,9 @@ add_fuse_library(FuseONNXImport
   Description.cpp
   ElementwiseOperators.cpp
   ExternalData.cpp
+  FusedAttentionOperators.cpp
+  FusedNormOperators.cpp
+  FusedOperators.cpp
   Import.cpp
   IndexingOperators.cpp
   InlinedNodes.cpp
@@ -16,6 +19,7 @@ add_fuse_library(FuseONNXImport
   Node.cpp
   OnnxBuilder.cpp
   OperatorTable.cpp
+  QLinearOperators.cpp
   QuantizationOperators.cpp
   ReductionOperators.cpp
   ScalarArithmetic.cpp

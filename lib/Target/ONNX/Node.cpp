@@ -2,6 +2,9 @@
 
 #include "Node.h"
 
+#include "Limits.h"
+#include "OperatorTable.h"
+
 #include "llvm/ADT/SetVector.h"
 
 namespace mlir::fuse::onnx_import {
@@ -17,6 +20,14 @@ Tensor Node::input(size_t index) {
   if (std::optional<Tensor> tensor = optionalInput(index))
     return *tensor;
   return builder.fail("input {0} is missing", index);
+}
+
+Tensor Node::scalarInput(size_t index) {
+  Tensor tensor = input(index);
+  if (builder.getSizeTable().isCertain(!equal(product(tensor.shape), 1)))
+    return builder.failOnSizes("input {0} must be one number, not {1}", index,
+                               builder.getSizeTable().print(tensor.shape));
+  return builder.reshape(tensor, {});
 }
 
 SmallVector<Tensor> Node::allInputs() {
@@ -170,6 +181,40 @@ SmallVector<int64_t> Node::toAxes(ArrayRef<int64_t> axes, int64_t rank) {
     checked.push_back(normalized);
   }
   return checked;
+}
+
+std::vector<AttributeProto> Node::takeAttrs(ArrayRef<StringRef> names) {
+  readAttrs.insert_range(names);
+  std::vector<AttributeProto> taken;
+  for (const AttributeProto &attribute : proto.attribute())
+    if (llvm::is_contained(names, attribute.name()))
+      taken.push_back(attribute);
+  return taken;
+}
+
+Results Node::expand(StringRef name, ArrayRef<std::optional<Tensor>> operands,
+                     ArrayRef<AttributeProto> attributes, int numResults) {
+  static const OperatorTable operators;
+  const Operator *op = operators.find(name);
+  if (!op)
+    builder.fail("the operator {0} is not supported", name);
+  Results results;
+  if (op && !builder.hasFailed()) {
+    InlinedNode step;
+    step.opset = kNewestOpset;
+    for (size_t index : llvm::seq(operands.size()))
+      step.proto.add_input(
+          llvm::formatv("input {0} of {1}", index, name).str());
+    for (int index : llvm::seq(numResults))
+      step.proto.add_output(
+          llvm::formatv("output {0} of {1}", index, name).str());
+    step.proto.mutable_attribute()->Add(attributes.begin(), attributes.end());
+    Node inner(step, operands, *this);
+    results = op->import(inner, builder);
+    inner.checkAllWasRead();
+  }
+  results.resize(numResults, builder.wrap(nullptr));
+  return results;
 }
 
 void Node::checkAllWasRead() {

@@ -10,6 +10,8 @@
 
 namespace mlir::fuse::onnx_import {
 
+struct Results;
+
 /// Accessors report a problem through the builder and return something
 /// harmless. An input or attribute that the importer never asks for is an
 /// error too, so nothing that changes a node's meaning can be overlooked.
@@ -19,6 +21,11 @@ public:
        const ModelFile &model, OnnxBuilder &builder)
       : proto(node.proto), opset(node.opset), inputs(std::move(inputs)),
         model(model), builder(builder) {}
+  /// A step of `whole`.
+  Node(const InlinedNode &step, ArrayRef<std::optional<Tensor>> inputs,
+       const Node &whole)
+      : Node(step, llvm::to_vector_of<std::optional<Tensor>>(inputs),
+             whole.model, whole.builder) {}
 
   int64_t getOpset() const { return opset; }
   int64_t getNumOutputs() const { return proto.output_size(); }
@@ -28,6 +35,8 @@ public:
 
   Tensor input(size_t index);
   std::optional<Tensor> optionalInput(size_t index);
+  /// An input that must have one element, with rank 0.
+  Tensor scalarInput(size_t index);
   /// At least one.
   SmallVector<Tensor> allInputs();
   /// The elements of an input that must not depend on the inputs' values.
@@ -70,6 +79,14 @@ public:
     return toAxis(intAttr("axis", fallback), tensor.getRank());
   }
 
+  /// Those of `names` that the node has, for `expand` to read.
+  std::vector<onnx::AttributeProto> takeAttrs(ArrayRef<StringRef> names);
+  /// Imports the operator `name`, in the newest opset, as one step of this
+  /// node. It gives `numResults` tensors, also if it fails.
+  Results expand(StringRef name, ArrayRef<std::optional<Tensor>> operands,
+                 ArrayRef<onnx::AttributeProto> attributes = {},
+                 int numResults = 1);
+
   void checkAllWasRead();
 
 private:
@@ -102,7 +119,11 @@ struct Operator {
 ArrayRef<Operator> getAttentionOperators();
 ArrayRef<Operator> getContractionOperators();
 ArrayRef<Operator> getElementwiseOperators();
+ArrayRef<Operator> getFusedAttentionOperators();
+ArrayRef<Operator> getFusedNormOperators();
+ArrayRef<Operator> getFusedOperators();
 ArrayRef<Operator> getIndexingOperators();
+ArrayRef<Operator> getQLinearOperators();
 ArrayRef<Operator> getQuantizationOperators();
 ArrayRef<Operator> getReductionOperators();
 ArrayRef<Operator> getShapeOperators();

@@ -14,7 +14,11 @@ OperatorTable::OperatorTable() {
            getAttentionOperators(),
            getContractionOperators(),
            getElementwiseOperators(),
+           getFusedAttentionOperators(),
+           getFusedNormOperators(),
+           getFusedOperators(),
            getIndexingOperators(),
+           getQLinearOperators(),
            getQuantizationOperators(),
            getReductionOperators(),
            getShapeOperators(),
@@ -39,6 +43,11 @@ llvm::Error OperatorTable::check(ArrayRef<InlinedNode> nodes) const {
     if (find(node))
       continue;
     std::string name = getQualifiedName(proto);
+    if (proto.domain() == "com.microsoft.nchwc")
+      return makeError("node '{0}' ({1}) has a layout that ONNX Runtime chose "
+                       "for one machine; take the original model, or optimize "
+                       "it at ORT_ENABLE_EXTENDED",
+                       proto.name(), name);
     if (const Operator *op = operators.lookup(name))
       name += llvm::formatv(" before opset {0}", op->since);
     unsupported[name].push_back(proto.name());

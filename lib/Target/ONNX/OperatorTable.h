@@ -12,6 +12,8 @@ public:
   OperatorTable();
   /// Null if the node's operator is not supported in its opset.
   const Operator *find(const InlinedNode &node) const;
+  /// Null if no operator has this name.
+  const Operator *find(StringRef name) const { return operators.lookup(name); }
   /// Lists every operator that is not supported.
   llvm::Error check(ArrayRef<InlinedNode> nodes) const;
 

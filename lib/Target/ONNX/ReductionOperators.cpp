@@ -171,7 +171,8 @@ ArrayRef<Operator> getReductionOperators() {
       {"BatchNormalization", 9, importBatchNormalization},
       {"CumSum", 11, importCumSum},
       {"GlobalAveragePool", 1, importGlobalAveragePool},
-      {"LayerNormalization", 17, importLayerNormalization},
+      // ONNX Runtime's optimizer writes it in any opset.
+      {"LayerNormalization", 1, importLayerNormalization},
       {"LogSoftmax", 1, alongAxis<logSoftmax>},
       {"RMSNormalization", 23, importRMSNormalization},
       {"ReduceL2", 1, importReduceL2},
