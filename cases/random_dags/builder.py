@@ -398,8 +398,9 @@ class Builder(Choices):
                 require(
                     value.dtype in allowed_types(op, self.opset, index, of), "not for this type"
                 )
-                variable = ports[min(index, len(ports) - 1)].type_str
-                require(bound.setdefault(variable, value.dtype) == value.dtype, "the types differ")
+                port = ports[min(index, len(ports) - 1)]
+                first = bound.setdefault(port.type_str, value.dtype)
+                require(first == value.dtype or not port.is_homogeneous, "the types differ")
 
     def static_sizes(self, x: Value) -> list[bool]:
         """Which sizes of `x` are static, according to ONNX's own inference."""

@@ -144,7 +144,7 @@ RECIPES = {
     "qoperator": static("QOperator"),
     # No scale serves a mask of -inf, so these leave its sum alone.
     "qdq-products": static("QDQ", ["MatMul"], UseQDQContribOps=True),
-    "qoperator-products": static("QOperator", ["MatMul", "Softmax"]),
+    "qoperator-products": static("QOperator", ["MatMul"]),
 }
 
 
@@ -213,7 +213,7 @@ def check_quantized(name, operators, make):
         ("bert.dynamo/dynamic/extended", "DynamicQuantizeMatMul MatMulIntegerToFloat"),
         ("eager/O2/dynamic", "QAttention QEmbedLayerNormalization"),
         ("bert.torchscript/qdq-products", "QuantizeLinear DequantizeLinear"),
-        ("bert.torchscript/qoperator-products", "QLinearMatMul QLinearSoftmax"),
+        ("bert.torchscript/qoperator-products", "QLinearMatMul Softmax"),
         ("eager/qoperator", "QLinearMatMul QLinearSoftmax QLinearAdd QLinearMul"),
         ("resnet.dynamo/qdq/all", "QLinearConv QLinearAdd NhwcMaxPool QGemm"),
     ],
