@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,14 @@ def operator_name(node: onnx.NodeProto) -> str:
     return node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
 
 
+def names_read(node: onnx.NodeProto) -> Iterator[str]:
+    """By the node, or by any in its subgraphs."""
+    yield from node.input
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from names_read(inner)
+
+
 class Graph:
     """`g.Add(a, b)` appends a node; arrays and Python numbers become initializers."""
 
@@ -40,6 +48,8 @@ class Graph:
         self.feeds: dict[str, Array] = {}
         self.declared: dict[str, Sequence[int | str | None]] = {}
         self.nodes: list[onnx.NodeProto] = []
+        # How many nodes have moved into subgraphs, and how many of those are being built.
+        self.nested = self.depth = 0
         self.initializers: list[onnx.TensorProto] = []
         self.outputs: Sequence[str] = ()
         self.kernels: Sequence[str] | None = None
@@ -82,7 +92,7 @@ class Graph:
             raise AttributeError(op)
 
         def append(*operands: ArrayLike, results: int = 1, **attributes: Any) -> Any:
-            name = f"{op.lower()}{len(self.nodes)}"
+            name = f"{op.lower()}{self.nested + len(self.nodes)}"
             outputs = [f"{name}_{i}" for i in range(results)]
             inputs = [self.operand(operand) for operand in operands]
             attributes.setdefault("domain", domain or None)
@@ -91,12 +101,33 @@ class Graph:
 
         return append
 
-    def subgraph(self, build: Callable[[], Sequence[str]]) -> onnx.GraphProto:
-        """A graph attribute of the nodes that `build` appends, and of the values it returns."""
+    def subgraph(
+        self,
+        build: Callable[..., Sequence[str]],
+        inputs: Sequence[tuple[DTypeLike, Sequence[int] | None]] = (),
+    ) -> onnx.GraphProto:
+        """A graph attribute of the nodes that `build` appends, and of the values it returns.
+
+        `inputs` are types and shapes, and `build` is given a name for each.
+        """
         first = len(self.nodes)
-        outputs = [helper.make_empty_tensor_value_info(name) for name in build()]
+        ports = [
+            helper.make_tensor_value_info(
+                f"in{self.nested + first}_{self.depth}_{index}",
+                helper.np_dtype_to_tensor_dtype(np.dtype(dtype)),
+                shape,
+            )
+            for index, (dtype, shape) in enumerate(inputs)
+        ]
+        self.depth += 1
+        try:
+            names = build(*(port.name for port in ports))
+        finally:
+            self.depth -= 1
         self.nodes, inner = self.nodes[:first], self.nodes[first:]
-        return helper.make_graph(inner, f"{inner[0].name}_graph", [], outputs)
+        self.nested += len(inner)
+        outputs = [helper.make_empty_tensor_value_info(name) for name in names]
+        return helper.make_graph(inner, f"{inner[0].name}_graph", ports, outputs)
 
     def returns(
         self,
@@ -117,7 +148,7 @@ class Graph:
         needed = set(self.outputs)
         for node in reversed(self.nodes):
             if needed.intersection(node.output):
-                needed.update(node.input)
+                needed.update(names_read(node))
         self.nodes = [node for node in self.nodes if needed.intersection(node.output)]
         self.initializers = [tensor for tensor in self.initializers if tensor.name in needed]
         return needed

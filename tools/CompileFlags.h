@@ -17,6 +17,8 @@ class CompileFlags {
 public:
   explicit CompileFlags(llvm::cl::OptionCategory &category)
       : category(category) {
+    add("overridable", "NAME",
+        "Feed this input although it has an initializer; may be repeated");
     add("shape", "NAME:1x128", "Fix the shape of an input; may be repeated");
     add("outputs", "a,b", "Keep only these outputs of an ONNX model");
     add("entry", "name", "The public function, if there are several");

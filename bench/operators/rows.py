@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, numpy_helper, parser
 
 from cases.graph import Array, Graph
 
@@ -63,6 +63,8 @@ class Row:
     operands: tuple[Any, ...]
     attributes: dict[str, Any]
     opset: int
+    # Further inputs, which only subgraphs read.
+    captures: tuple[Random, ...] = ()
 
     def graph(self, dynamic: bool = False) -> Graph:
         """With `dynamic`, the first axis of each input is a run-time size, unless it is 1."""
@@ -80,22 +82,45 @@ class Row:
             return g.input(f"x{len(g.feeds)}", value, dims)
 
         results = getattr(g, self.operator)(*map(declare, self.operands), **self.attributes)
+        for operand in self.captures:
+            declare(operand)
         return g.returns(*([results] if isinstance(results, str) else results))
 
     def describe(self) -> str:
-        shapes = [each.shape for each in self.operands if isinstance(each, Random)]
+        shapes = [
+            each.shape for each in (*self.operands, *self.captures) if isinstance(each, Random)
+        ]
         return ", ".join("x".join(map(str, shape)) for shape in shapes[:2])
 
 
 ROWS: dict[str, Row] = {}
 
 
-def row(name: str, *operands: Any, opset: int = 21, **attributes: Any) -> None:
+def row(
+    name: str, *operands: Any, opset: int = 21, captures: tuple[Random, ...] = (), **attributes: Any
+) -> None:
     assert name not in ROWS
-    ROWS[name] = Row(name.partition("/")[0], operands, attributes, opset)
+    ROWS[name] = Row(name.partition("/")[0], operands, attributes, opset, captures)
 
 
 X = normal(*TOKENS)
+
+
+def add_control_flow() -> None:
+    """Each body is one cheap node, so that the rows show what passing tensors on costs."""
+    relu = parser.parse_graph("relu () => (float[?, ?, ?] y) { y = Relu (x1) }")
+    neg = parser.parse_graph("neg () => (float[?, ?, ?] z) { z = Neg (x1) }")
+    row("If", booleans(1), then_branch=relu, else_branch=neg, captures=(X,))
+    step = parser.parse_graph("""
+        step (int64 i, bool go, float[?, ?] h) => (bool on, float[?, ?] next, float[?, ?] row) {
+          on = Identity (go)  next = Neg (h)  row = Relu (h)
+        }""")
+    row("Loop", np.int64(128), np.array(True), normal(8, 768), body=step, results=2)
+    total = parser.parse_graph("""
+        total (float[?] sum, float[?] x) => (float[?] next, float[?] row) {
+          next = Add (sum, x)  row = Relu (next)
+        }""")
+    row("Scan", normal(768), normal(*MATRIX), body=total, num_scan_inputs=1, results=2)
 
 
 def add_elementwise() -> None:
@@ -351,6 +376,7 @@ def add_qlinear() -> None:
     microsoft("QEmbedLayerNormalization", ids, "", *tables, *parameters, results=2)
 
 
+add_control_flow()
 add_elementwise()
 add_shapes()
 add_indexing()

@@ -131,6 +131,8 @@ class Builder(Choices):
         self.values: list[Value] = []
         self.unused: list[str] = []
         self.may_need_shapes = False
+        # The inputs of the subgraphs that are being built.
+        self.parameters: list[Value] = []
 
     def _choose_symbols(self) -> list[Size]:
         """Two calls have ordinary sizes, one has sizes of 1, and one usually has sizes of 0."""

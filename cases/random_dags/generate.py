@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cases.random_dags import (
+    control_flow,
     elementwise,
     fused,
     layout,
@@ -17,7 +18,17 @@ from cases.random_dags import (
 from cases.random_dags.builder import Builder
 from cases.random_graphs.case import Case
 
-FAMILIES = (elementwise, fused, layout, products, qlinear, quantized, reductions, windows)
+FAMILIES = (
+    control_flow,
+    elementwise,
+    fused,
+    layout,
+    products,
+    qlinear,
+    quantized,
+    reductions,
+    windows,
+)
 STEPS, _WEIGHTS = zip(*(item for family in FAMILIES for item in family.STEPS.items()), strict=True)
 # A graph has at least this many nodes, and ends with the step that reaches them.
 NODE_COUNTS = range(3, 9)

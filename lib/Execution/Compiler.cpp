@@ -129,6 +129,8 @@ Error CompileOptions::set(StringRef name, StringRef value) {
   } else if (name == "outputs") {
     for (StringRef output : llvm::split(value, ','))
       outputs.push_back(output.str());
+  } else if (name == "overridable") {
+    import.overridable.push_back(value.str());
   } else if (name == "dump-object") {
     dumpObject = value;
   } else {

@@ -220,7 +220,14 @@ Expected<SmallVector<int64_t>> Model::plan(ArrayRef<TensorRef> given) const {
   Call call;
   if (Error error = plan(given, call))
     return error;
-  return SmallVector<int64_t>(ArrayRef(call.outputSizes));
+  SmallVector<int64_t> sizes(ArrayRef(call.outputSizes));
+  if (variants && variants->mayBeNeededLate()) {
+    int64_t *size = sizes.begin();
+    for (const Port &port : program.outputs)
+      for (int64_t declared : port.shape)
+        *size++ = ShapedType::isDynamic(declared) ? -1 : declared;
+  }
+  return sizes;
 }
 
 static bool dependsOnData(ArrayRef<int64_t> planned) {
@@ -236,6 +243,25 @@ static Error checkOutput(const Port &port, const TensorRef &tensor,
   return checkData(port, "output", tensor);
 }
 
+static Error refuseProfile() {
+  return createStringError("these shapes run other kernels than the report's; "
+                           "to profile them, compile with --shape");
+}
+
+/// Only the running call checks a guard in a branch, or one on data. A variant
+/// then starts the call again, and hands all of its results over.
+Error Model::retryInVariant(Error failure, ArrayRef<TensorRef> given,
+                            FuseKernelProfile *profile,
+                            std::vector<Tensor> &handedOver) const {
+  if (!failure || !variants)
+    return failure;
+  std::string message = llvm::toString(std::move(failure));
+  if (!isGuardMessage(message))
+    return createStringError(message);
+  return profile ? refuseProfile()
+                 : variants->run(*this, given).moveInto(handedOver);
+}
+
 /// Ignores the `results` whose shapes depend on data. If there are any,
 /// `handedOver` gets a tensor for each output, and only those have a type.
 Error Model::execute(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
@@ -245,11 +271,11 @@ Error Model::execute(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
   if (Error error = plan(given, call))
     return error;
   if (call.variant && profile)
-    return createStringError(
-        "these shapes run other kernels than the report's; "
-        "to profile them, compile with --shape");
+    return refuseProfile();
   if (call.variant)
-    return call.variant->execute(given, results, nullptr, handedOver);
+    return retryInVariant(
+        call.variant->execute(given, results, nullptr, handedOver), given,
+        profile, handedOver);
   if (Error error =
           checkCount("output", results.size(), program.outputs.size()))
     return error;
@@ -289,7 +315,8 @@ Error Model::execute(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
                        : code.run(&call);
   fuseReturnWorkspace(state, workspace);
   if (status != FUSE_OK)
-    return createStringError(StringRef(call.message));
+    return retryInVariant(createStringError(StringRef(call.message)), given,
+                          profile, handedOver);
 
   sizes = call.outputSizes;
   for (auto [position, port] : llvm::enumerate(program.outputs)) {
@@ -325,11 +352,11 @@ Error Model::run(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
 
 Expected<std::vector<Tensor>> Model::run(ArrayRef<TensorRef> given,
                                          FuseKernelProfile *profile) const {
-  Expected<SmallVector<int64_t>> planned = plan(given);
-  if (!planned)
-    return planned.takeError();
+  Call planned;
+  if (Error error = plan(given, planned))
+    return error;
   std::vector<Tensor> results(program.outputs.size()), handedOver;
-  ArrayRef<int64_t> sizes = *planned;
+  ArrayRef<int64_t> sizes = planned.outputSizes;
   for (auto [port, result] : llvm::zip_equal(program.outputs, results)) {
     ArrayRef<int64_t> shape = sizes.take_front(port.shape.size());
     sizes = sizes.drop_front(shape.size());

@@ -37,6 +37,20 @@ Error Port::checkShape(StringRef role, ArrayRef<int64_t> given) const {
   return Error::success();
 }
 
+Error Port::fixShape(ArrayRef<int64_t> given) {
+  SmallVector<int64_t> fixed(given);
+  for (auto [size, own] : llvm::zip(fixed, shape))
+    if (ShapedType::isDynamic(size))
+      size = own;
+  SmallVector<int64_t> sample = fixed;
+  if (fixed.size() == shape.size())
+    llvm::replace(sample, ShapedType::kDynamic, int64_t{1});
+  if (Error error = checkShape("input", sample))
+    return error;
+  shape = fixed;
+  return Error::success();
+}
+
 Expected<size_t> Program::findInput(StringRef name) const {
   SmallVector<std::string> names;
   for (auto [index, port] : llvm::enumerate(inputs)) {
@@ -47,7 +61,8 @@ Expected<size_t> Program::findInput(StringRef name) const {
   if (llvm::is_contained(constantInputs, name))
     return createStringError("the input '" + name +
                              "' has an initializer, so it was compiled as a "
-                             "constant and cannot be fed");
+                             "constant and cannot be fed; name it in the "
+                             "option 'overridable'");
   return createStringError("the model has no input '" + name + "'; it takes " +
                            (names.empty() ? "none" : llvm::join(names, ", ")));
 }
@@ -160,10 +175,12 @@ Expected<Program> Program::describe(Compiler &compiler, ModuleOp module,
     Expected<size_t> index = program.findInput(name);
     if (!index)
       return index.takeError();
-    if (Error error = program.inputs[*index].checkShape("input", shape))
+    if (Error error = program.inputs[*index].fixShape(shape))
       return error;
-    program.inputs[*index].shape = shape;
   }
+  for (StringRef name : options.import.overridable)
+    if (Error error = program.findInput(name).takeError())
+      return error;
   program.manifest =
       printManifest(program, std::move(*entry), module.getContext());
   return program;

@@ -2,8 +2,11 @@
 
 #include "Variants.h"
 
+#include "Fuse/Analysis/Sizes/SizeChecks.h"
 #include "Fuse/Execution/CrashReport.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/xxhash.h"
@@ -33,6 +36,8 @@ static void makeAbsolute(std::string &path) {
 static std::vector<std::string> getCommand(const Source &source,
                                            const CompileOptions &options) {
   std::vector<std::string> command = {"fuse-run", source.name, "--dynamic"};
+  for (const std::string &name : options.import.overridable)
+    command.push_back("--overridable=" + name);
   for (const auto &[name, shape] : options.import.example)
     command.push_back(
         llvm::formatv("--shape={0}:{1:$[x]}", name,
@@ -47,6 +52,9 @@ static std::vector<std::string> getCommand(const Source &source,
 Variants::Variants(const Source &given, CompileOptions original,
                    ModuleOp module)
     : source(given), options(std::move(original)) {
+  module.walk([&](Operation *op) {
+    readsData |= isControlFlow(op) || isa<tensor::ExtractOp>(op);
+  });
   options.dumpObject.clear();
   for (auto &[name, value] : options.pipeline)
     if (name == "rules" || name == "tune-file")
@@ -65,14 +73,13 @@ size_t Variants::getCount() {
   return models.size();
 }
 
-std::shared_ptr<const Model> Variants::find(ArrayRef<TensorRef> given) {
+std::shared_ptr<const Model> Variants::find(Filter serves) {
   std::scoped_lock lock(listing);
-  auto found = llvm::find_if(
-      models, [&](const auto &model) { return !model->breaksGuard(given); });
+  auto found = llvm::find_if(models, serves);
   if (found == models.end())
     return nullptr;
   std::rotate(models.begin(), found, std::next(found));
-  return models.front();
+  return models.front().model;
 }
 
 Error Variants::checkSourceIsUnchanged(Compiler &compiler) const {
@@ -114,12 +121,20 @@ Expected<std::unique_ptr<Model>> Variants::compile(const Model &base,
   return variant;
 }
 
+static SmallVector<int64_t> listDimensions(ArrayRef<TensorRef> given) {
+  SmallVector<int64_t> dimensions;
+  for (const TensorRef &tensor : given)
+    llvm::append_range(dimensions, tensor.shape);
+  return dimensions;
+}
+
 Expected<std::shared_ptr<const Model>>
-Variants::get(const Model &base, ArrayRef<TensorRef> given) {
-  if (std::shared_ptr<const Model> model = find(given))
+Variants::findOrCompile(const Model &base, ArrayRef<TensorRef> given,
+                        Filter serves) {
+  if (std::shared_ptr<const Model> model = find(serves))
     return model;
   std::scoped_lock turn(compiling);
-  if (std::shared_ptr<const Model> model = find(given))
+  if (std::shared_ptr<const Model> model = find(serves))
     return model;
   Expected<std::unique_ptr<Model>> variant = compile(base, given);
   releaseFreedMemory();
@@ -128,9 +143,45 @@ Variants::get(const Model &base, ArrayRef<TensorRef> given) {
 
   (*variant)->shareWeightsIfEqual(base);
   std::scoped_lock lock(listing);
-  for (const auto &other : models)
-    (*variant)->shareWeightsIfEqual(*other);
+  for (const Variant &other : models)
+    (*variant)->shareWeightsIfEqual(*other.model);
   if (models.size() == kMaxCount)
     models.pop_back();
-  return models.emplace_front(std::move(*variant));
+  models.push_front({std::move(*variant), listDimensions(given)});
+  return models.front().model;
+}
+
+Expected<std::shared_ptr<const Model>>
+Variants::get(const Model &base, ArrayRef<TensorRef> given) {
+  return findOrCompile(base, given, [&](const Variant &variant) {
+    return !variant.model->breaksGuard(given);
+  });
+}
+
+Expected<std::vector<Tensor>> Variants::run(const Model &base,
+                                            ArrayRef<TensorRef> given) {
+  std::unique_lock lock(listing);
+  std::deque<Variant> candidates = models;
+  lock.unlock();
+  for (const Variant &candidate : candidates) {
+    if (candidate.model->breaksGuard(given))
+      continue;
+    Expected<std::vector<Tensor>> results = candidate.model->run(given);
+    if (results) {
+      // It becomes the most recently used.
+      find([&](const Variant &own) { return own.model == candidate.model; });
+      return results;
+    }
+    if (std::string message = llvm::toString(results.takeError());
+        !isGuardMessage(message))
+      return createStringError(message);
+  }
+  // If the variant for these very shapes fails, so would any other.
+  Expected<std::shared_ptr<const Model>> exact =
+      findOrCompile(base, given, [&](const Variant &variant) {
+        return variant.example == listDimensions(given);
+      });
+  if (!exact)
+    return exact.takeError();
+  return (*exact)->run(given);
 }

@@ -23,10 +23,24 @@ public:
   /// The variant of `base` whose guards hold for `given`.
   llvm::Expected<std::shared_ptr<const Model>> get(const Model &base,
                                                    ArrayRef<TensorRef> given);
+  /// Serves a call that has broken a guard which `plan` does not check.
+  llvm::Expected<std::vector<Tensor>> run(const Model &base,
+                                          ArrayRef<TensorRef> given);
+  /// Whether the model may have such guards.
+  bool mayBeNeededLate() const { return readsData; }
   size_t getCount();
 
 private:
-  std::shared_ptr<const Model> find(ArrayRef<TensorRef> given);
+  struct Variant {
+    std::shared_ptr<const Model> model;
+    /// All dimensions of the call that it was compiled for.
+    SmallVector<int64_t> example;
+  };
+  using Filter = function_ref<bool(const Variant &)>;
+
+  std::shared_ptr<const Model> find(Filter serves);
+  llvm::Expected<std::shared_ptr<const Model>>
+  findOrCompile(const Model &base, ArrayRef<TensorRef> given, Filter serves);
   llvm::Error checkSourceIsUnchanged(Compiler &compiler) const;
   llvm::Expected<std::unique_ptr<Model>> compile(const Model &base,
                                                  ArrayRef<TensorRef> given);
@@ -35,9 +49,10 @@ private:
   CompileOptions options;
   /// Of the graph and the weights that a file gave.
   uint64_t fingerprint = 0;
+  bool readsData = false;
   /// Calls that have their variant do not wait for a compilation.
   std::mutex compiling, listing;
-  std::deque<std::shared_ptr<const Model>> models;
+  std::deque<Variant> models;
 };
 
 } // namespace mlir::fuse

@@ -29,9 +29,9 @@ def _spell(value: object) -> str:
     return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
 
 
-def _spell_shape(name: str, shape: Sequence[int]) -> str:
+def _spell_shape(name: str, shape: Sequence[int | None]) -> str:
     try:
-        return f"{name}:{'x'.join(map(str, shape))}"
+        return f"{name}:{'x'.join('?' if size is None else str(size) for size in shape)}"
     except TypeError:
         raise Error(f"the shape of '{name}' must be a sequence, not {shape!r}") from None
 
@@ -69,8 +69,9 @@ def _pack_options(flags: Sequence[tuple[str, str]]) -> ctypes.Array[FuseOption]:
 def compile(
     model: str | os.PathLike[str] | bytes | OnnxModel,
     *,
-    shapes: Mapping[str, Sequence[int]] | None = None,
+    shapes: Mapping[str, Sequence[int | None]] | None = None,
     outputs: Sequence[str] | None = None,
+    overridable: Sequence[str] | None = None,
     threads: int | None = None,
     cpu: str | None = None,
     slices: Mapping[str, object] | None = None,
@@ -113,6 +114,9 @@ def compile(
     }
     flags = [("shape", _spell_shape(*item)) for item in (shapes or {}).items()]
     flags += [("slice", _spell_slice(*item)) for item in (slices or {}).items()]
+    if isinstance(overridable, str):
+        raise Error(f"'overridable' must be a list of names, not {overridable!r}")
+    flags += [("overridable", name) for name in overridable or ()]
     flags += _spell_options(given)
     return interruptibly(lambda: _compile(model, flags, progress))
 

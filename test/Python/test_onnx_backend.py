@@ -73,20 +73,20 @@ def test_inputs_by_position_and_by_name(compilations):
         prepared.run({"x": X, "c": X[0, :1]})
 
 
-def test_compiles_for_each_value_that_sets_a_shape(compilations):
+def test_compiles_for_each_value_that_sets_an_axis(compilations):
     prepared = backend.prepare(
-        parse("""(float[n, 3] x, int64[2] a, int64[2] b) => (float y, int64 z) {
-            s = Add(a, b)  y = Reshape(x, s)  z = Neg(a) }""")
+        parse("""(float[n, 3] x, int64[1] a, int64[1] b) => (float y, int64 z) {
+            s = Add(a, b)  y = ReduceSum(x, s)  z = Neg(a) }""")
     )
-    for x, shape in [(X, (3, 2)), (X, (1, 6)), (X + 1, (3, 2))]:
-        y, z = prepared.run([x, np.int64(shape) - 1, np.int64([1, 1])])
-        np.testing.assert_array_equal(y, x.reshape(shape), strict=True)
-        np.testing.assert_array_equal(z, 1 - np.int64(shape), strict=True)
+    for x, axis in [(X, 0), (X, 1), (X + 1, 0)]:
+        y, z = prepared.run([x, np.int64([axis - 1]), np.int64([1])])
+        np.testing.assert_array_equal(y, x.sum(axis, keepdims=True), strict=True)
+        np.testing.assert_array_equal(z, np.int64([1 - axis]), strict=True)
     assert [[port.name for port in model.inputs] for model in compilations] == [["x"], ["x"]]
     with pytest.raises(fuse_mlir.Error, match="the input 'a' has type int32"):
-        prepared.run([X, np.int32([2, 1]), np.int64([1, 1])])
+        prepared.run([X, np.int32([0]), np.int64([1])])
     with pytest.raises(fuse_mlir.Error, match="the input 'b' is missing"):
-        prepared.run({"x": X, "a": np.int64([2, 1])})
+        prepared.run({"x": X, "a": np.int64([0])})
 
 
 @pytest.mark.parametrize("declared", ["float[] x", "float[n, m] x"])

@@ -38,10 +38,10 @@ def refused(message):
         ("t = Transpose(x) y = Add(x, t)", "the shapes [2, 3] and [3, 2] do not broadcast"),
         ("y = MatMul(x, x)", "the sizes to sum over differ: 3 and 2"),
         ("h = Cast<to = 10>(x) [n] y = Add(x, h)", "node 'n' (Add): "),
-        ("y = Cast<to = 8>(x)", "the element type STRING is not supported"),
+        ("y = Cast<to = 8>(x)", "tensors of strings are not supported"),
         ("y = Cast<to = 7>(x)", "output 'y' is declared as f32, but is i64"),
-        ("y = Reshape(x, i)", "'i' sets a shape"),
-        ("s = Abs(i) y = Reshape(x, s)", "takes the values of the input 'i'"),
+        ("y = Reshape(x, x)", "'x' sets a shape, so it must be integers"),
+        ("s = Abs(i) y = ReduceSum(x, s)", "takes the values of the input 'i'"),
         (
             "s = Constant<value_ints = [4, -1]>() y = Reshape(x, s)",
             "cannot reshape [2, 3] to [4, -1]",

@@ -77,6 +77,8 @@ def test_reference_leaves_little_open(cases):
 
 def onnxruntime_may_differ(node, operands, result):
     """Where ONNX leaves the result undefined, or ONNX Runtime is known to depart from it."""
+    if any(attribute.HasField("g") for attribute in node.attribute):
+        return True  # Any of the below may be inside.
     if any(x.is_float and not np.isfinite(x.magnitude).all() for x in operands):
         return node.op_type not in ("Add", "Sub", "Mul", "Div", "IsInf", "IsNaN", "Where")
     # It computes on f16 in f32, and does not round between the nodes.

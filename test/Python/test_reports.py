@@ -11,7 +11,6 @@ UNSUPPORTED = {
     "mask_written_by_scatter": "ScatterND",
     "resize_by_a_fraction": "Resize",
     "four_bit_weights": "com.microsoft.MatMulNBits",
-    "squeeze_behind_a_branch": "If",
 }
 
 

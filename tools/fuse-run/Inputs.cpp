@@ -88,9 +88,8 @@ fuse::makeInputs(const Model &model, ArrayRef<std::string> files,
     Expected<size_t> index = model.findInput(name);
     if (!index)
       return index.takeError();
-    if (Error error = ports[*index].checkShape("input", shape))
+    if (Error error = ports[*index].fixShape(shape))
       return error;
-    ports[*index].shape = shape;
     sizes.learn(ports[*index], shape);
   }
 

@@ -237,7 +237,7 @@ static Error run(const Flags &flags) {
   options->perfMap = flags.perfMap;
   ImportOptions shapes = options->import;
   if (flags.dynamic)
-    options->import = {};
+    options->import.shapes.clear();
   bool isCompiled = isFolder(flags.model);
   if (flags.mapWeights && !isCompiled)
     return llvm::createStringError(

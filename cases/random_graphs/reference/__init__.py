@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from onnx import helper, numpy_helper
 from cases.graph import Array, Graph, operator_name
 from cases.random_graphs.bounds import Bounded, Convolved, UndefinedError, float_info
 from cases.random_graphs.reference import (
+    control_flow,
     elementwise,
     fused,
     layout,
@@ -29,9 +30,12 @@ from cases.random_graphs.reference import (
     windows,
 )
 
+Scope = Mapping[str, Bounded]
+
 OPERATORS: dict[str, Callable[..., Any]] = {
     name: function
     for family in (
+        control_flow,
         elementwise,
         fused,
         layout,
@@ -57,8 +61,16 @@ def constant(array: Array) -> Bounded:
     return x
 
 
-def _attribute(attribute: onnx.AttributeProto) -> Any:
+def _call(graph: onnx.GraphProto, opset: int, scope: Scope, *inputs: Bounded) -> list[Bounded]:
+    own = dict(zip((port.name for port in graph.input), inputs, strict=True))
+    values = _evaluate_nodes(graph.node, opset, {**scope, **own})
+    return [values[port.name] for port in graph.output]
+
+
+def _attribute(attribute: onnx.AttributeProto, opset: int, scope: Scope) -> Any:
     value = helper.get_attribute_value(attribute)
+    if isinstance(value, onnx.GraphProto):
+        return functools.partial(_call, value, opset, scope)
     if isinstance(value, onnx.TensorProto):
         return constant(numpy_helper.to_array(value))
     return value.decode() if isinstance(value, bytes) else value
@@ -70,11 +82,11 @@ def _parameters(op: str) -> set[str]:
 
 
 def evaluate_node(
-    node: onnx.NodeProto, opset: int, operands: Sequence[Bounded | None]
+    node: onnx.NodeProto, opset: int, operands: Sequence[Bounded | None], scope: Scope | None = None
 ) -> list[Bounded]:
     """An operator that asks for `opset` or `outputs` is given that, or the number of those."""
     op = operator_name(node)
-    keywords = {attribute.name: _attribute(attribute) for attribute in node.attribute}
+    keywords = {each.name: _attribute(each, opset, scope or {}) for each in node.attribute}
     context = {"opset": opset, "outputs": len(node.output)}
     keywords |= {name: context[name] for name in _parameters(op) & context.keys()}
     try:
@@ -88,11 +100,19 @@ def evaluate_node(
     return (results if isinstance(results, list) else [results])[: len(node.output)]
 
 
-def evaluate(graph: Graph, feeds: dict[str, Array]) -> dict[str, Bounded]:
-    """Every value of the graph, by name."""
-    values = {name: Bounded.of(array) for name, array in feeds.items()}
-    values |= {each.name: constant(numpy_helper.to_array(each)) for each in graph.initializers}
-    for node in graph.nodes:
+def _evaluate_nodes(
+    nodes: Iterable[onnx.NodeProto], opset: int, values: dict[str, Bounded]
+) -> dict[str, Bounded]:
+    for node in nodes:
         operands = [values[name] if name else None for name in node.input]
-        values.update(zip(node.output, evaluate_node(node, graph.opset, operands), strict=True))
+        values.update(zip(node.output, evaluate_node(node, opset, operands, values), strict=True))
     return values
+
+
+def evaluate(
+    graph: Graph, feeds: dict[str, Array], known: Scope | None = None
+) -> dict[str, Bounded]:
+    """Every value of the graph, by name. `known` are the inputs of unfinished subgraphs."""
+    values = {name: Bounded.of(array) for name, array in feeds.items()} | dict(known or {})
+    values |= {each.name: constant(numpy_helper.to_array(each)) for each in graph.initializers}
+    return _evaluate_nodes(graph.nodes, graph.opset, values)

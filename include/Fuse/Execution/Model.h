@@ -49,7 +49,8 @@ public:
   const std::string &getStoppedIR() const { return stoppedIR; }
 
   /// Checks the inputs' types and shapes, and returns every dimension of every
-  /// output. Those that depend on data are -1.
+  /// output. Those that depend on data are -1, as are those that a variant may
+  /// yet change.
   llvm::Expected<SmallVector<int64_t>> plan(ArrayRef<TensorRef> given) const;
 
   /// `profile` is null, or a record for each kernel, to which the call adds.
@@ -70,6 +71,9 @@ private:
   llvm::Error execute(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
                       FuseKernelProfile *profile,
                       std::vector<Tensor> &handedOver) const;
+  llvm::Error retryInVariant(llvm::Error failure, ArrayRef<TensorRef> given,
+                             FuseKernelProfile *profile,
+                             std::vector<Tensor> &handedOver) const;
   bool breaksGuard(ArrayRef<TensorRef> given) const;
   void shareWeightsIfEqual(const Model &other);
 

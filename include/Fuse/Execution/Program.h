@@ -22,6 +22,8 @@ struct Port {
 
   /// Fails unless a tensor of shape `given` may be this `role`.
   llvm::Error checkShape(StringRef role, ArrayRef<int64_t> given) const;
+  /// Holds an input to the static sizes of `given`.
+  llvm::Error fixShape(ArrayRef<int64_t> given);
 };
 
 /// One entry's description, machine code and weights. It holds no IR.

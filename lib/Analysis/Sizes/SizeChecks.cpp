@@ -4,15 +4,18 @@
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 namespace mlir::fuse {
 
 /// Stored modules hold this text, so it must not change.
 constexpr StringLiteral kGuardAdvice =
     " in this compilation; for other sizes, compile with --shape";
+constexpr StringLiteral kDataGuardAdvice =
+    " in this compilation, which assumes so of a size that depends on data";
 
 bool isGuardMessage(StringRef message) {
-  return message.ends_with(kGuardAdvice);
+  return message.ends_with(kGuardAdvice) || message.ends_with(kDataGuardAdvice);
 }
 
 bool hasGuards(Operation *root) {
@@ -21,6 +24,23 @@ bool hasGuards(Operation *root) {
                                           : WalkResult::advance();
   });
   return search.wasInterrupted();
+}
+
+SizeChecks::Conditional::Conditional(SizeChecks &checks)
+    : checks(checks), outside(std::make_unique<SizeChecks>(checks)) {
+  checks.isConditional = true;
+}
+
+SizeChecks::Conditional::~Conditional() {
+  // The region may be discarded, so its guards cannot be removed later.
+  for (Choice &made : llvm::drop_begin(checks.choices, outside->choices.size()))
+    made.tentativeGuard = nullptr;
+  checks.loc = outside->loc;
+  checks.subject = std::move(outside->subject);
+  checks.checked = std::move(outside->checked);
+  checks.tentative = std::move(outside->tentative);
+  checks.isConditional = outside->isConditional;
+  checks.followsExample = outside->followsExample;
 }
 
 void SizeChecks::setSubject(Location location, const Twine &blame) {
@@ -34,8 +54,45 @@ bool SizeChecks::isCertain(Condition condition) {
   });
 }
 
+static bool isFunctionArgument(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  return argument && isa_and_present<FunctionOpInterface>(
+                         argument.getOwner()->getParentOp());
+}
+
+bool SizeChecks::dependsOnData(const Size &size) const {
+  SetVector<unsigned> atoms;
+  auto addAtoms = [&](const Size &part) {
+    for (const Size::Term &term : part.getTerms())
+      atoms.insert_range(term.atoms);
+  };
+  addAtoms(table.simplify(size));
+  SetVector<Value> values;
+  for (size_t next = 0; next < atoms.size(); ++next) {
+    const SizeTable::Atom &atom = table.getAtom(atoms[next]);
+    addAtoms(atom.lhs);
+    addAtoms(atom.rhs);
+    if (atom.value)
+      values.insert(atom.value);
+  }
+  for (size_t next = 0; next < values.size(); ++next) {
+    Operation *op = values[next].getDefiningOp();
+    if (op ? !SizeAnalysis::isSizeOp(op) : !isFunctionArgument(values[next]))
+      return true;
+    if (op)
+      values.insert_range(op->getOperands());
+  }
+  return false;
+}
+
+bool SizeChecks::dependsOnData(Condition condition) const {
+  return llvm::any_of(condition, [&](const Comparison &part) {
+    return dependsOnData(part.lhs) || dependsOnData(part.rhs);
+  });
+}
+
 bool SizeChecks::isPossible(const Comparison &comparison) {
-  return table.holdsInExample(comparison).value_or(true) &&
+  return (!followsExample || table.holdsInExample(comparison).value_or(true)) &&
          !table.isCertain(!comparison);
 }
 
@@ -75,8 +132,11 @@ void SizeChecks::require(Condition condition, Message message) {
   // Learning respells the sizes, so the message and the check come first.
   std::string text = message();
   if (llvm::none_of(open, [&](const auto &part) { return isPossible(part); })) {
-    conflict = text;
-    return;
+    if (!isConditional || open.empty()) {
+      conflict = text;
+      return;
+    }
+    followsExample = false;
   }
   if (!holds)
     require(sizes.getEmitter().emit(open), [&] { return text; });
@@ -89,7 +149,7 @@ std::string SizeChecks::describeGuard(Condition condition) {
       condition, [&](const Comparison &part) { return isPossible(part); });
   return table.print(shown == condition.end() ? condition.back() : *shown,
                      "must") +
-         kGuardAdvice.str();
+         (dependsOnData(condition) ? kDataGuardAdvice : kGuardAdvice).str();
 }
 
 void SizeChecks::guard(Condition condition) {
@@ -164,7 +224,7 @@ size_t SizeChecks::choose(ArrayRef<Comparison> alternatives, Message message) {
 
 std::optional<int64_t> SizeChecks::settle(const Size &size) {
   std::optional<int64_t> value = table.getExample(table.simplify(size));
-  if (!value)
+  if (!value || !followsExample)
     value = table.getTypical(size);
   if (!value || !isPossible(equal(size, *value)))
     return std::nullopt;

@@ -8,6 +8,7 @@
 #include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
 #include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
+#include "Fuse/Dialect/Tensor/IR/SharedResults.h"
 #include "Fuse/Support/ControlFlow.h"
 #include "Fuse/Support/LinalgLoops.h"
 #include "Fuse/Support/Refusal.h"
@@ -103,18 +104,13 @@ static LogicalResult checkCompilable(func::FuncOp function) {
 
 /// Each result needs a kernel that writes it to the caller's memory.
 static LogicalResult checkResults(func::FuncOp function) {
-  DenseSet<Value> written;
-  for (OpOperand &result : function.front().back().getOpOperands()) {
-    Value buffer = stripViews(result.get());
-    if (isa<BlockArgument>(buffer) || isConstant(buffer) ||
-        isControlFlow(buffer.getDefiningOp()) ||
-        buffer.getDefiningOp<tensor::EmptyOp>() ||
-        !written.insert(buffer).second)
-      return function.emitError("no kernel of its own writes result ")
-             << result.getOperandNumber()
-             << ": run ftensor-copy-shared-results first";
-  }
-  return success();
+  SmallVector<SharedResult> shared =
+      findSharedResults(&function.front().back());
+  if (shared.empty())
+    return success();
+  return function.emitError("no kernel of its own writes result ")
+         << shared.front().position
+         << ": run ftensor-copy-shared-results first";
 }
 
 static void replaceWithCall(IRRewriter &rewriter, Operation *op,

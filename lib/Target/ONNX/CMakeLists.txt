@@ -6,22 +6,30 @@ add_fuse_library(FuseONNXImport
   AttentionOperators.cpp
   ContractionOperators.cpp
   ContractionOrder.cpp
+  ControlFlowOperators.cpp
+  DataSizes.cpp
   Description.cpp
   ElementwiseOperators.cpp
+  EqualWeights.cpp
   ExternalData.cpp
   FusedAttentionOperators.cpp
   FusedNormOperators.cpp
   FusedOperators.cpp
+  GraphImporter.cpp
   Import.cpp
   IndexingOperators.cpp
   InlinedNodes.cpp
+  Loops.cpp
   ModelFile.cpp
   Node.cpp
+  NodeOrder.cpp
   OnnxBuilder.cpp
   OperatorTable.cpp
   QLinearOperators.cpp
   QuantizationOperators.cpp
   ReductionOperators.cpp
+  Refusals.cpp
+  Regions.cpp
   ScalarArithmetic.cpp
   ShapeArithmetic.cpp
   ShapeOperators.cpp

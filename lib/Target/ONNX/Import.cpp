@@ -2,14 +2,17 @@
 
 #include "Fuse/Target/ONNX/Import.h"
 
-#include "OperatorTable.h"
+#include "EqualWeights.h"
+#include "GraphImporter.h"
 #include "Signature.h"
 
 #include "Fuse/Analysis/Sizes/Assumptions.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "llvm/ADT/ScopeExit.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Iterators.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -18,52 +21,64 @@ namespace onnx_import {
 
 namespace {
 
-struct Initializer {
-  const onnx::TensorProto *proto;
-  /// Null until its first use, and only then is its data read.
-  TypedAttr value = nullptr;
+/// What all attempts to import a model have in common.
+struct Job {
+  MLIRContext *context;
+  const ImportOptions &options;
+  LoadedModel &model;
+  std::vector<PortInfo> inputs;
 };
-using Initializers = llvm::StringMap<Initializer>;
 
+/// One attempt.
 class FunctionImporter {
 public:
-  /// `initializers` may be shared by several imports of `model`.
-  FunctionImporter(const ModelFile &model, Initializers &initializers,
-                   func::FuncOp function, ArrayRef<Choice> route)
-      : model(model), initializers(initializers), function(function),
-        builder(*function.addEntryBlock(), route) {}
+  FunctionImporter(const Job &job, ArrayRef<Choice> route);
 
-  void addInputs(ArrayRef<PortInfo> inputs, const ImportOptions &options);
   /// Adds the nodes and the outputs, and tells `attempt` how that went.
-  llvm::Error addBody(ArrayRef<InlinedNode> nodes,
-                      const OperatorTable &operators, Attempt &attempt);
+  llvm::Error import(Attempt &attempt);
+  /// Makes those dimensions of `ports` static that have one size in every
+  /// valid call. Returns whether there are any.
+  bool inferSizes(std::vector<PortInfo> &ports);
+  /// Whether a dynamic one has turned out constant, perhaps by an assumption.
+  bool hasConstantDimension();
 
 private:
-  llvm::Error addNode(const InlinedNode &node, const Operator &op);
+  void addInputs(bool trustsNames);
   llvm::Error addOutputs();
-  llvm::Expected<Tensor> lookup(StringRef name);
-  Location getLocation(StringRef name) {
-    return NameLoc::get(builder.getTypes().getStringAttr(name));
-  }
 
-  const ModelFile &model;
-  Initializers &initializers;
+  const Job &job;
+  OwningOpRef<ModuleOp> module;
   func::FuncOp function;
   OnnxBuilder builder;
-  llvm::StringMap<Value> values;
+  GraphImporter graphs;
 };
 
 } // namespace
 
-void FunctionImporter::addInputs(ArrayRef<PortInfo> inputs,
-                                 const ImportOptions &options) {
+static func::FuncOp createMain(ModuleOp module, ArrayRef<PortInfo> inputs) {
+  SmallVector<Type> types = llvm::map_to_vector(
+      inputs, [](const PortInfo &input) -> Type { return input.type; });
+  auto builder = OpBuilder::atBlockEnd(module.getBody());
+  return func::FuncOp::create(builder, module.getLoc(), "main",
+                              builder.getFunctionType(types, {}));
+}
+
+FunctionImporter::FunctionImporter(const Job &job, ArrayRef<Choice> route)
+    : job(job), module(ModuleOp::create(UnknownLoc::get(job.context))),
+      function(createMain(*module, job.inputs)),
+      builder(*function.addEntryBlock(), route, !job.options.example.empty()),
+      graphs(job.model, builder) {}
+
+void FunctionImporter::addInputs(bool trustsNames) {
   Builder &attrs = builder.getTypes();
   SizeChecks &checks = builder.getChecks();
+  graphs.enter(job.model.graph);
   llvm::StringMap<Size> named;
   SmallVector<DictionaryAttr> argAttrs;
-  for (auto [input, argument] : llvm::zip(inputs, function.getArguments())) {
-    argument.setLoc(getLocation(input.name));
-    SmallVector<int64_t> example = options.example.lookup(input.name);
+  for (auto [input, argument] :
+       llvm::zip(job.inputs, function.getArguments())) {
+    argument.setLoc(NameLoc::get(attrs.getStringAttr(input.name)));
+    SmallVector<int64_t> example = job.options.example.lookup(input.name);
     auto names = llvm::to_vector_of<StringRef>(input.dimNames);
     SymbolicShape shape(input.type.getShape());
     for (auto [axis, size, name] : llvm::enumerate(shape, names)) {
@@ -78,11 +93,12 @@ void FunctionImporter::addInputs(ArrayRef<PortInfo> inputs,
       // Exporters reuse names for sizes that can differ.
       if (isNew)
         named[name] = size;
-      else if (!name.empty() && !checks.assume(equal(size, named[name])))
+      else if (!name.empty() &&
+               !(trustsNames && checks.assume(equal(size, named[name]))))
         name = "";
     }
     checks.getAnalysis().setShape(argument, shape);
-    values[input.name] = argument;
+    graphs.define(input.name, argument);
 
     NamedAttrList list;
     list.set(kNameAttr, attrs.getStringAttr(input.name));
@@ -93,84 +109,42 @@ void FunctionImporter::addInputs(ArrayRef<PortInfo> inputs,
   function.setAllArgAttrs(argAttrs);
 
   SmallVector<StringRef> constants;
-  for (const onnx::ValueInfoProto &input : model.proto.graph().input())
-    if (initializers.contains(input.name()))
+  for (const onnx::ValueInfoProto &input : job.model.file.proto.graph().input())
+    if (job.model.graph.initializers.contains(input.name()) &&
+        !llvm::is_contained(job.options.overridable, input.name()))
       constants.push_back(input.name());
   if (!constants.empty())
-    function->getParentOp()->setAttr(kConstantInputsAttr,
-                                     attrs.getStrArrayAttr(constants));
-}
-
-llvm::Expected<Tensor> FunctionImporter::lookup(StringRef name) {
-  // A weight is not a node, so it has no name to show in a kernel's report.
-  builder.setLocation(builder.getTypes().getUnknownLoc());
-  Value &value = values[name];
-  if (!value) {
-    Initializer &initializer = initializers.find(name)->second;
-    if (!initializer.value)
-      if (llvm::Error error =
-              convertTensor(*initializer.proto, model, function.getContext())
-                  .moveInto(initializer.value))
-        return makeError("initializer '{0}': {1}", name,
-                         llvm::toString(std::move(error)));
-    value = builder.constant(initializer.value).value;
-  }
-  Tensor tensor = builder.wrap(value);
-  value = tensor.value;
-  return tensor;
-}
-
-llvm::Error FunctionImporter::addNode(const InlinedNode &inlined,
-                                      const Operator &op) {
-  const onnx::NodeProto &proto = inlined.proto;
-  SmallVector<std::optional<Tensor>> inputs(proto.input_size());
-  for (auto [input, name] : llvm::zip_equal(inputs, proto.input()))
-    if (!name.empty())
-      if (llvm::Error error = lookup(name).moveInto(input))
-        return error;
-
-  builder.setLocation(getLocation(proto.name()),
-                      "node '" + proto.name() + "': ");
-  Node node(inlined, std::move(inputs), model, builder);
-  Results results = op.import(node, builder);
-  node.checkAllWasRead();
-  for (auto [index, name] : llvm::enumerate(proto.output())) {
-    if (name.empty())
-      continue;
-    if (index < results.size())
-      values[name] = results[index].value;
-    else
-      builder.fail("output {0} is one too many", index);
-  }
-  if (const std::optional<std::string> &error = builder.getError())
-    return makeError("node '{0}' ({1}): {2}", proto.name(), op.name, *error);
-  return llvm::Error::success();
+    (*module)->setAttr(kConstantInputsAttr, attrs.getStrArrayAttr(constants));
 }
 
 llvm::Error FunctionImporter::addOutputs() {
   OpBuilder end = OpBuilder::atBlockEnd(&function.front());
   SmallVector<Value> results;
   SmallVector<DictionaryAttr> resultAttrs;
-  for (const onnx::ValueInfoProto &output : model.proto.graph().output()) {
-    llvm::Expected<Tensor> tensor = lookup(output.name());
-    if (!tensor)
-      return tensor.takeError();
-    if (const std::optional<std::string> &error = builder.getError())
-      return makeError("output '{0}': {1}", output.name(), *error);
+  for (const onnx::ValueInfoProto &output :
+       job.model.file.proto.graph().output()) {
+    Tensor tensor = graphs.lookup(output.name());
+    builder.blame("output '" + output.name() + "'");
+    if (builder.hasFailed())
+      return llvm::Error::success();
     // Declared shapes are often stale, so only the element type is held to.
     if (int64_t declared = output.type().tensor_type().elem_type()) {
-      llvm::Expected<Type> type =
-          convertElementType(declared, end.getContext());
+      llvm::Expected<Type> type = convertElementType(declared, job.context);
       if (!type)
         return makeError("output '{0}': {1}", output.name(),
                          llvm::toString(type.takeError()));
-      if (*type != tensor->getElementType())
+      if (*type != tensor.getElementType())
         return makeError("output '{0}' is declared as {1}, but is {2}",
-                         output.name(), *type, tensor->getElementType());
+                         output.name(), *type, tensor.getElementType());
     }
-    results.push_back(tensor->value);
-    resultAttrs.push_back(end.getDictionaryAttr(
-        NamedAttribute(kNameAttr, end.getStringAttr(output.name()))));
+    results.push_back(tensor.value);
+    NamedAttrList list;
+    list.set(kNameAttr, end.getStringAttr(output.name()));
+    if (SmallVector<StringRef> names =
+            getDimensionNames(output, cast<ShapedType>(tensor.value.getType()));
+        !names.empty())
+      list.set(kDimsAttr, end.getStrArrayAttr(names));
+    resultAttrs.push_back(list.getDictionary(job.context));
   }
   if (results.empty())
     return makeError("the graph has no outputs");
@@ -181,75 +155,133 @@ llvm::Error FunctionImporter::addOutputs() {
   return llvm::Error::success();
 }
 
-llvm::Error FunctionImporter::addBody(ArrayRef<InlinedNode> nodes,
-                                      const OperatorTable &operators,
-                                      Attempt &attempt) {
-  llvm::scope_exit report([&] {
-    attempt.sizesDisagree = builder.hasFailedOnSizes();
-    attempt.choices.assign(builder.getChecks().getChoices());
-  });
-  for (const InlinedNode &node : nodes) {
-    if (llvm::Error error = addNode(node, *operators.find(node)))
-      return error;
+llvm::Error FunctionImporter::import(Attempt &attempt) {
+  addInputs(/*trustsNames=*/true);
+  for (const InlinedNode &node : job.model.graph.nodes) {
+    graphs.addNode(node);
+    if (builder.hasFailed())
+      break;
     ++attempt.progress;
   }
-  return addOutputs();
+  attempt.choices.assign(builder.getChecks().getChoices());
+  if (!builder.hasFailed())
+    if (llvm::Error error = addOutputs())
+      return error;
+  if (!builder.hasFailed()) {
+    attempt.module = std::move(module);
+    return llvm::Error::success();
+  }
+  // Any error may come of a rank that was assumed.
+  attempt.sizesDisagree = builder.hasFailedOnSizes() || graphs.assumesRanks();
+  if (llvm::Error unsupported = graphs.listUnsupported())
+    return unsupported;
+  return makeError("{0}", builder.takeError());
 }
 
-static llvm::Expected<OwningOpRef<ModuleOp>>
-importModel(StringRef bytes, StringRef path, MLIRContext *context,
-            const ImportOptions &options) {
-  llvm::Expected<ModelFile> model = ModelFile::parse(bytes, path);
-  if (!model)
-    return model.takeError();
-  if (model->proto.graph().sparse_initializer_size() > 0)
-    return makeError("sparse initializers are not supported");
-  llvm::Expected<std::vector<InlinedNode>> nodes =
-      inlineAndSortNodes(model->proto);
-  if (!nodes)
-    return nodes.takeError();
-  OperatorTable operators;
-  if (llvm::Error error = operators.check(*nodes))
-    return error;
-  context->loadDialect<cf::ControlFlowDialect, fgraph::GraphDialect,
-                       func::FuncDialect, math::MathDialect>();
-  auto inputs = getInputs(model->proto.graph(), options, context);
-  if (!inputs)
-    return inputs.takeError();
+bool FunctionImporter::hasConstantDimension() {
+  return llvm::any_of(function.getArguments(), [&](Value argument) {
+    return !llvm::equal(builder.getShape(argument),
+                        cast<ShapedType>(argument.getType()).getShape(),
+                        [](const Size &size, int64_t declared) {
+                          return size.getConstant().value_or(
+                                     ShapedType::kDynamic) == declared;
+                        });
+  });
+}
 
-  Initializers initializers;
-  for (const onnx::TensorProto &tensor : model->proto.graph().initializer())
-    initializers[tensor.name()] = {&tensor};
-  SmallVector<Type> types = llvm::map_to_vector(
-      *inputs, [](const PortInfo &input) -> Type { return input.type; });
+/// Stops at the first assumption, since later sizes may rest on it.
+bool FunctionImporter::inferSizes(std::vector<PortInfo> &ports) {
+  addInputs(/*trustsNames=*/false);
+  bool hasChanged = false;
+  for (const InlinedNode &node : job.model.graph.nodes) {
+    graphs.addNode(node);
+    if (builder.hasFailed() || !builder.getChecks().getChoices().empty())
+      break;
+    for (auto [port, argument] : llvm::zip(ports, function.getArguments())) {
+      if (port.type.hasStaticShape())
+        continue;
+      SmallVector<int64_t> shape;
+      for (auto [size, name] :
+           llvm::zip(builder.getShape(argument), port.dimNames)) {
+        shape.push_back(size.getConstant().value_or(ShapedType::kDynamic));
+        if (size.getConstant())
+          name.clear();
+      }
+      hasChanged |= ArrayRef(shape) != port.type.getShape();
+      port.type = port.type.clone(shape);
+    }
+  }
+  return hasChanged;
+}
 
+/// `mayInfer` tells whether `inferSizes` could find anything.
+static llvm::Expected<OwningOpRef<ModuleOp>> importGraph(const Job &job,
+                                                         bool &mayInfer) {
   std::string firstError;
   OwningOpRef<ModuleOp> module = findAssumptions([&](ArrayRef<Choice> route) {
-    OpBuilder builder(context);
     Attempt attempt;
-    attempt.module = ModuleOp::create(builder.getUnknownLoc());
-    builder.setInsertionPointToEnd(attempt.module->getBody());
-    auto function =
-        func::FuncOp::create(builder, builder.getUnknownLoc(), "main",
-                             builder.getFunctionType(types, {}));
-    FunctionImporter importer(*model, initializers, function, route);
-    importer.addInputs(*inputs, options);
-    if (llvm::Error error = importer.addBody(*nodes, operators, attempt)) {
-      std::string message = llvm::toString(std::move(error));
-      if (route.empty())
-        firstError = message;
-      attempt.module = nullptr;
+    FunctionImporter importer(job, route);
+    std::string message = llvm::toString(importer.import(attempt));
+    if (route.empty()) {
+      firstError = message;
+      mayInfer = importer.hasConstantDimension();
     }
     return attempt;
   });
   if (!module)
     return makeError("{0}", firstError);
+  return module;
+}
+
+static llvm::Expected<OwningOpRef<ModuleOp>> importWithInferredSizes(Job job) {
+  bool mayInfer = false;
+  llvm::Expected<OwningOpRef<ModuleOp>> module = importGraph(job, mayInfer);
+  if (!module || !mayInfer)
+    return module;
+  // An example would settle sizes that other calls need not have.
+  ImportOptions general = job.options;
+  general.example.clear();
+  Job probe{job.context, general, job.model, job.inputs};
+  if (!FunctionImporter(probe, {}).inferSizes(job.inputs))
+    return module;
+  return importGraph(job, mayInfer);
+}
+
+static llvm::Expected<OwningOpRef<ModuleOp>>
+importModel(StringRef bytes, StringRef path, MLIRContext *context,
+            const ImportOptions &options) {
+  llvm::Expected<ModelFile> file = ModelFile::parse(bytes, path);
+  if (!file)
+    return file.takeError();
+  llvm::Expected<InlinedModel> inlined = inlineAndSortNodes(file->proto);
+  if (!inlined)
+    return inlined.takeError();
+  LoadedModel model{*file, inlined->graph};
+  // A subgraph is refused only once it turns out that it may run.
+  if (!llvm::all_of(model.graph.nodes, [&](const InlinedNode &node) {
+        return model.operators.find(node);
+      }))
+    return model.operators.check(model.graph);
+  context->loadDialect<cf::ControlFlowDialect, fgraph::GraphDialect,
+                       func::FuncDialect, math::MathDialect, scf::SCFDialect,
+                       tensor::TensorDialect>();
+  auto inputs = getInputs(file->proto.graph(), options, context);
+  if (!inputs)
+    return inputs.takeError();
+  llvm::Expected<OwningOpRef<ModuleOp>> module =
+      importWithInferredSizes({context, options, model, std::move(*inputs)});
+  if (!module)
+    return module.takeError();
 
   // This is where evaluated shape arithmetic goes away.
-  Block &body = cast<func::FuncOp>(module->getBody()->front()).front();
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
+  (*module)->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (!isa<ModuleOp, func::FuncOp>(op) && isOpTriviallyDead(op))
+      op->erase();
+  });
+  if (llvm::any_of(model.graph.nodes, [](const InlinedNode &node) {
+        return !node.subgraphs.empty();
+      }))
+    shareEqualWeights(**module);
   return module;
 }
 

@@ -40,13 +40,16 @@ static Results importGatherND(Node &node, OnnxBuilder &b) {
 
 /// The part of an axis of `size` that `[start:end:step]` selects.
 static SliceRange resolveSlice(const Size &start, const Size &end, int64_t step,
-                               const Size &size, SizeTable &sizes) {
+                               const Size &size, OnnxBuilder &b) {
+  SizeTable &sizes = b.getSizeTable();
   // A negative bound counts from the end, and a huge one means no bound.
-  auto resolve = [&](const Size &bound) -> Size {
+  auto resolve = [&](Size bound) -> Size {
     if (sizes.isAtMost(kMaxElements, bound))
       return size;
     if (sizes.isAtMost(bound, -kMaxElements))
       return -1;
+    if (b.getChecks().dependsOnData(bound))
+      bound = sizes.max(sizes.min(bound, 2 * kMaxElements), -2 * kMaxElements);
     return bound + size * sizes.indicate(atMost(bound, -1));
   };
   // Clamping only where it can shorten the range keeps its length simple.
@@ -85,8 +88,7 @@ static Results importSlice(Node &node, OnnxBuilder &b) {
   for (const Size &size : input.shape)
     ranges.push_back({0, size});
   for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps))
-    ranges[axis] =
-        resolveSlice(start, end, step, input.shape[axis], b.getSizeTable());
+    ranges[axis] = resolveSlice(start, end, step, input.shape[axis], b);
   return b.slice(input, ranges);
 }
 

@@ -1,14 +1,11 @@
-// Inlines local functions and sorts the nodes topologically.
+// Inlines local functions, in the main graph and in all subgraphs.
 
 #include "InlinedNodes.h"
 
 #include "Limits.h"
 
-#include "llvm/ADT/Sequence.h"
-#include "llvm/ADT/StringMap.h"
-
-#include <map>
-#include <queue>
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::fuse::onnx_import {
 
@@ -22,16 +19,35 @@ namespace {
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 using Opsets = google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>;
 
+struct Call;
+
+/// Where a list of nodes was written: in the main graph, a function's body, or
+/// a subgraph of either.
+struct Scope {
+  /// What the value `name` is called after inlining.
+  std::string rename(const std::string &name) const;
+
+  const Opsets &opsets;
+  /// Null outside of functions.
+  const Call *call = nullptr;
+  /// For a subgraph, the scope around it and the values that it defines.
+  const Scope *outer = nullptr;
+  llvm::StringSet<> locals = {};
+  /// Starts the names that nameless nodes get.
+  std::string prefix = {};
+};
+
+/// A graph refers to the values where it was written, not where it is used.
+struct ScopedAttribute {
+  const onnx::AttributeProto *proto = nullptr;
+  const Scope *scope = nullptr;
+};
+
 /// A call of a local function, as seen from its body.
 struct Call {
-  Call(const onnx::NodeProto &node, const onnx::FunctionProto &function,
-       int64_t serial);
-  /// Gives a node of the body the caller's values and attributes.
-  void bind(onnx::NodeProto &node) const;
-
   std::string name, localSuffix;
-  llvm::StringMap<std::string> values;
-  llvm::StringMap<onnx::AttributeProto> attributes;
+  llvm::StringMap<std::string> values = {};
+  llvm::StringMap<ScopedAttribute> attributes = {};
 };
 
 /// What a list of nodes comes to, with the functions that it calls inlined.
@@ -42,12 +58,21 @@ struct InlinedSize {
 class Inliner {
 public:
   explicit Inliner(const onnx::ModelProto &model);
-  llvm::Expected<std::vector<InlinedNode>> run();
+  llvm::Expected<InlinedModel> run();
 
 private:
   const onnx::FunctionProto *findFunction(const onnx::NodeProto &node) const;
   llvm::Expected<InlinedSize> measure(const Nodes &body, int64_t depth);
-  llvm::Error append(const Nodes &body, const Opsets &opsets, const Call *call);
+  llvm::Error convert(const onnx::GraphProto &source, const Scope &scope,
+                      InlinedGraph &graph);
+  llvm::Error append(const Nodes &body, const Scope &scope,
+                     InlinedGraph &graph);
+  llvm::Error appendCall(const onnx::NodeProto &node,
+                         const onnx::FunctionProto &function,
+                         const llvm::StringMap<ScopedAttribute> &attributes,
+                         InlinedGraph &graph);
+  llvm::Error addSubgraph(InlinedNode &node, StringRef name,
+                          const ScopedAttribute &attribute);
 
   const onnx::ModelProto &model;
   /// By domain and name. Those that share both are overloads.
@@ -55,8 +80,10 @@ private:
            std::map<SmallVector<std::string>, const onnx::FunctionProto *>>
       functions;
   DenseMap<const Nodes *, InlinedSize> measured;
-  std::vector<InlinedNode> nodes;
-  int64_t calls = 0;
+  InlinedModel result;
+  /// So far. Measuring misses the graphs that are passed to functions.
+  InlinedSize total;
+  int64_t calls = 0, subgraphDepth = 0;
 };
 
 } // namespace
@@ -74,41 +101,14 @@ static int64_t findOpset(const Opsets &opsets, const std::string &domain) {
   return version;
 }
 
-Call::Call(const onnx::NodeProto &node, const onnx::FunctionProto &function,
-           int64_t serial)
-    : name(node.name()), localSuffix(" (call " + std::to_string(serial) + ")") {
-  for (int i = 0; i < function.input_size(); ++i)
-    values[function.input(i)] = i < node.input_size() ? node.input(i) : "";
-  for (auto [formal, actual] : llvm::zip(function.output(), node.output()))
-    if (!actual.empty())
-      values.try_emplace(formal, actual);
-  for (const std::string &bytes : getFields(function, kFunctionDefaultsField))
-    if (onnx::AttributeProto attribute; attribute.ParseFromString(bytes))
-      attributes[attribute.name()] = attribute;
-  for (const onnx::AttributeProto &attribute : node.attribute())
-    attributes[attribute.name()] = attribute;
-}
-
-void Call::bind(onnx::NodeProto &node) const {
-  node.set_name(name + "/" + node.name());
-  for (auto *names : {node.mutable_input(), node.mutable_output()})
-    for (std::string &value : *names)
-      if (values.contains(value))
-        value = values.at(value);
-      else if (!value.empty())
-        value += localSuffix;
-
-  google::protobuf::RepeatedPtrField<onnx::AttributeProto> unbound;
-  unbound.Swap(node.mutable_attribute());
-  for (const onnx::AttributeProto &attribute : unbound) {
-    if (attribute.ref_attr_name().empty()) {
-      *node.add_attribute() = attribute;
-    } else if (attributes.contains(attribute.ref_attr_name())) {
-      onnx::AttributeProto *bound = node.add_attribute();
-      *bound = attributes.at(attribute.ref_attr_name());
-      bound->set_name(attribute.name());
-    }
-  }
+std::string Scope::rename(const std::string &name) const {
+  if (!call || name.empty())
+    return name;
+  for (const Scope *scope = this; scope; scope = scope->outer)
+    if (scope->locals.contains(name))
+      return name + call->localSuffix;
+  return call->values.contains(name) ? call->values.at(name)
+                                     : name + call->localSuffix;
 }
 
 Inliner::Inliner(const onnx::ModelProto &model) : model(model) {
@@ -118,6 +118,9 @@ Inliner::Inliner(const onnx::ModelProto &model) : model(model) {
     llvm::erase(overload, "");
     functions[{normalizeDomain(function.domain()), function.name()}][overload] =
         &function;
+    for (const std::string &bytes : getFields(function, kFunctionDefaultsField))
+      if (onnx::AttributeProto attribute; attribute.ParseFromString(bytes))
+        result.defaults[&function].push_back(std::move(attribute));
   }
 }
 
@@ -132,143 +135,187 @@ Inliner::findFunction(const onnx::NodeProto &node) const {
   return function == named->second.end() ? nullptr : function->second;
 }
 
-/// Measuring first refuses a model that inlining would blow up, at no cost.
-llvm::Expected<InlinedSize> Inliner::measure(const Nodes &body, int64_t depth) {
-  if (depth + measured.lookup(&body).callDepth > kMaxCallDepth)
+static llvm::Error checkSize(const InlinedSize &size) {
+  if (size.nodes > kMaxNodes)
+    return makeError("the model has more than {0} nodes", kMaxNodes);
+  if (size.bytes > kMaxModelBytes)
+    return makeError("with its functions inlined, the model's nodes take "
+                     "more than 2 GiB");
+  if (size.callDepth > kMaxCallDepth)
     return makeError("local functions are recursive, or nest deeper than {0}",
                      kMaxCallDepth);
+  return llvm::Error::success();
+}
+
+/// Measuring first refuses a model that inlining would blow up, at no cost.
+llvm::Expected<InlinedSize> Inliner::measure(const Nodes &body, int64_t depth) {
+  if (llvm::Error error =
+          checkSize({0, 0, depth + measured.lookup(&body).callDepth}))
+    return error;
   if (measured.contains(&body))
     return measured.at(&body);
   InlinedSize size{body.size()};
   for (const onnx::NodeProto &node : body) {
     size.bytes += static_cast<int64_t>(node.ByteSizeLong());
-    if (const onnx::FunctionProto *function = findFunction(node)) {
-      llvm::Expected<InlinedSize> inner = measure(function->node(), depth + 1);
+    auto add = [&](const Nodes &nodes, int64_t deeper) -> llvm::Error {
+      llvm::Expected<InlinedSize> inner = measure(nodes, depth + deeper);
       if (!inner)
-        return inner;
+        return inner.takeError();
       size.nodes += inner->nodes;
       // Each inlined node's name starts with the call's.
       size.bytes += inner->bytes +
                     inner->nodes * static_cast<int64_t>(node.name().size());
-      size.callDepth = std::max(size.callDepth, inner->callDepth + 1);
-    }
-    if (size.nodes > kMaxNodes)
-      return makeError("the model has more than {0} nodes", kMaxNodes);
-    if (size.bytes > kMaxModelBytes)
-      return makeError("with its functions inlined, the model's nodes take "
-                       "more than 2 GiB");
+      size.callDepth = std::max(size.callDepth, inner->callDepth + deeper);
+      return checkSize(size);
+    };
+    if (const onnx::FunctionProto *function = findFunction(node))
+      if (llvm::Error error = add(function->node(), 1))
+        return error;
+    for (const onnx::AttributeProto &attribute : node.attribute())
+      if (attribute.has_g())
+        if (llvm::Error error = add(attribute.g().node(), 0))
+          return error;
   }
+  if (llvm::Error error = checkSize(size))
+    return error;
   return measured[&body] = size;
 }
 
-llvm::Error Inliner::append(const Nodes &body, const Opsets &opsets,
-                            const Call *call) {
+llvm::Error Inliner::appendCall(
+    const onnx::NodeProto &node, const onnx::FunctionProto &function,
+    const llvm::StringMap<ScopedAttribute> &attributes, InlinedGraph &graph) {
+  if (node.input_size() > function.input_size() ||
+      node.output_size() > function.output_size())
+    return makeError("node '{0}' has more inputs or outputs than the "
+                     "function '{1}'",
+                     node.name(), function.name());
+  Call call{node.name(), " (call " + std::to_string(calls++) + ")"};
+  Scope body{function.opset_import(), &call};
+  for (int i = 0; i < function.input_size(); ++i)
+    call.values[function.input(i)] = i < node.input_size() ? node.input(i) : "";
+  for (auto [formal, actual] : llvm::zip(function.output(), node.output()))
+    if (!actual.empty())
+      call.values.try_emplace(formal, actual);
+  call.attributes = attributes;
+  for (const onnx::AttributeProto &fallback : result.defaults[&function])
+    call.attributes.try_emplace(fallback.name(),
+                                ScopedAttribute{&fallback, &body});
+  llvm::SaveAndRestore deeper(total.callDepth, total.callDepth + 1);
+  return append(function.node(), body, graph);
+}
+
+llvm::Error Inliner::addSubgraph(InlinedNode &node, StringRef name,
+                                 const ScopedAttribute &attribute) {
+  if (subgraphDepth == kMaxSubgraphDepth)
+    return makeError("subgraphs nest deeper than {0}", kMaxSubgraphDepth);
+  llvm::SaveAndRestore deeper(subgraphDepth, subgraphDepth + 1);
+  const onnx::GraphProto &source = attribute.proto->g();
+  Scope scope{attribute.scope->opsets, attribute.scope->call, attribute.scope};
+  StringRef owner = node.proto.name();
+  if (scope.call)
+    owner.consume_front(scope.call->name + "/");
+  scope.prefix = (owner + "/" + name + "/").str();
+  for (const onnx::ValueInfoProto &input : source.input())
+    scope.locals.insert(input.name());
+  for (const onnx::TensorProto &initializer : source.initializer())
+    scope.locals.insert(initializer.name());
+  for (const onnx::NodeProto &inner : source.node())
+    scope.locals.insert_range(inner.output());
+  InlinedGraph &graph = node.subgraphs.emplace_back();
+  graph.attribute = name;
+  return convert(source, scope, graph);
+}
+
+llvm::Error Inliner::append(const Nodes &body, const Scope &scope,
+                            InlinedGraph &graph) {
   for (auto [index, original] : llvm::enumerate(body)) {
-    onnx::NodeProto node = original;
+    InlinedNode inlined{
+        original, findOpset(scope.opsets, normalizeDomain(original.domain()))};
+    onnx::NodeProto &node = inlined.proto;
     node.set_domain(normalizeDomain(node.domain()));
     if (node.name().empty())
-      node.set_name(node.op_type() + "_" + std::to_string(index));
-    if (call)
-      call->bind(node);
+      node.set_name(scope.prefix + node.op_type() + "_" +
+                    std::to_string(index));
+    if (scope.call)
+      node.set_name(scope.call->name + "/" + node.name());
+    for (auto *names : {node.mutable_input(), node.mutable_output()})
+      for (std::string &value : *names)
+        value = scope.rename(value);
+
     const onnx::FunctionProto *function = findFunction(node);
-    if (!function) {
-      int64_t opset = findOpset(opsets, node.domain());
-      nodes.push_back({std::move(node), opset});
-      continue;
+    llvm::StringMap<ScopedAttribute> passed;
+    node.clear_attribute();
+    for (const onnx::AttributeProto &own : original.attribute()) {
+      ScopedAttribute bound{&own, &scope};
+      if (scope.call && !own.ref_attr_name().empty())
+        bound = scope.call->attributes.lookup(own.ref_attr_name());
+      if (!bound.proto)
+        continue;
+      total.bytes += static_cast<int64_t>(bound.proto->ByteSizeLong());
+      if (llvm::Error error = checkSize(total))
+        return error;
+      if (function) {
+        passed[own.name()] = bound;
+        continue;
+      }
+      onnx::AttributeProto &copy = *node.add_attribute();
+      if (bound.proto->has_g()) {
+        copy.set_type(bound.proto->type());
+        if (llvm::Error error = addSubgraph(inlined, own.name(), bound))
+          return error;
+      } else {
+        copy = *bound.proto;
+      }
+      copy.set_name(own.name());
     }
-    if (node.input_size() > function->input_size() ||
-        node.output_size() > function->output_size())
-      return makeError("node '{0}' has more inputs or outputs than the "
-                       "function '{1}'",
-                       node.name(), function->name());
-    Call inner(node, *function, calls++);
-    if (llvm::Error error =
-            append(function->node(), function->opset_import(), &inner))
+
+    ++total.nodes;
+    total.bytes += static_cast<int64_t>(node.name().size());
+    if (llvm::Error error = checkSize(total))
       return error;
+    if (!function) {
+      // A copy leaves the memory of the cleared attributes behind.
+      graph.nodes.push_back(
+          {node, inlined.opset, std::move(inlined.subgraphs)});
+    } else if (llvm::Error error = appendCall(node, *function, passed, graph)) {
+      return error;
+    }
   }
   return llvm::Error::success();
 }
 
-llvm::Expected<std::vector<InlinedNode>> Inliner::run() {
-  const Nodes &body = model.graph().node();
-  if (llvm::Error error = measure(body, 0).takeError())
-    return error;
-  if (llvm::Error error = append(body, model.opset_import(), nullptr))
-    return error;
-  return std::move(nodes);
+llvm::Error Inliner::convert(const onnx::GraphProto &source, const Scope &scope,
+                             InlinedGraph &graph) {
+  for (const onnx::TensorProto &tensor : source.initializer())
+    if (!graph.initializers.try_emplace(scope.rename(tensor.name()), &tensor)
+             .second)
+      return makeError("initializer '{0}' is defined twice", tensor.name());
+  for (const onnx::SparseTensorProto &sparse : source.sparse_initializer())
+    graph.initializers.try_emplace(scope.rename(sparse.values().name()));
+  for (const onnx::ValueInfoProto &input : source.input())
+    if (std::string name = scope.rename(input.name());
+        !graph.initializers.contains(name))
+      graph.inputs.push_back(name);
+  for (const onnx::ValueInfoProto &output : source.output())
+    graph.outputs.push_back(scope.rename(output.name()));
+  return append(source.node(), scope, graph);
 }
 
-/// For each node, the nodes whose outputs it reads.
-static llvm::Expected<std::vector<SmallVector<size_t>>>
-findProducers(ArrayRef<InlinedNode> nodes, const onnx::GraphProto &graph) {
-  llvm::StringMap<std::optional<size_t>> definitions;
-  for (const onnx::TensorProto &initializer : graph.initializer())
-    if (!definitions.try_emplace(initializer.name()).second)
-      return makeError("initializer '{0}' is defined twice",
-                       initializer.name());
-  for (const onnx::ValueInfoProto &input : graph.input())
-    definitions.try_emplace(input.name());
-  for (auto [index, node] : llvm::enumerate(nodes))
-    for (const std::string &output : node.proto.output())
-      if (!output.empty() && !definitions.try_emplace(output, index).second)
-        return makeError("node '{0}' defines '{1}', which is already defined",
-                         node.proto.name(), output);
-  for (const onnx::ValueInfoProto &output : graph.output())
-    if (!definitions.contains(output.name()))
-      return makeError("nothing defines the output '{0}'", output.name());
-
-  std::vector<SmallVector<size_t>> producers(nodes.size());
-  for (auto [index, node] : llvm::enumerate(nodes)) {
-    for (const std::string &input : node.proto.input()) {
-      if (!input.empty() && !definitions.contains(input))
-        return makeError("node '{0}' reads '{1}', which nothing defines",
-                         node.proto.name(), input);
-      if (std::optional<size_t> producer = definitions.lookup(input))
-        producers[index].push_back(*producer);
-    }
-  }
-  return producers;
+llvm::Expected<InlinedModel> Inliner::run() {
+  if (llvm::Error error = measure(model.graph().node(), 0).takeError())
+    return error;
+  if (llvm::Error error =
+          convert(model.graph(), {model.opset_import()}, result.graph))
+    return error;
+  return std::move(result);
 }
 
-llvm::Expected<std::vector<InlinedNode>>
-inlineAndSortNodes(const onnx::ModelProto &model) {
-  llvm::Expected<std::vector<InlinedNode>> nodes = Inliner(model).run();
-  if (!nodes)
-    return nodes;
-  auto producers = findProducers(*nodes, model.graph());
-  if (!producers)
-    return producers.takeError();
-
-  // Taking the earliest ready node leaves a sorted graph as it is.
-  std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
-  std::vector<SmallVector<size_t>> readers(nodes->size());
-  std::vector<size_t> waitsFor;
-  for (auto [index, sources] : llvm::enumerate(*producers)) {
-    waitsFor.push_back(sources.size());
-    if (sources.empty())
-      ready.push(index);
-    for (size_t source : sources)
-      readers[source].push_back(index);
-  }
-  std::vector<InlinedNode> sorted;
-  while (!ready.empty()) {
-    size_t index = ready.top();
-    ready.pop();
-    sorted.push_back(std::move((*nodes)[index]));
-    for (size_t reader : readers[index])
-      if (--waitsFor[reader] == 0)
-        ready.push(reader);
-  }
-  if (sorted.size() == nodes->size())
-    return sorted;
-
-  // Going back through waiting nodes must come round to one on a cycle.
-  auto isWaiting = [&](size_t index) { return waitsFor[index] != 0; };
-  size_t index = *llvm::find_if(llvm::seq(nodes->size()), isWaiting);
-  for (DenseSet<size_t> seen; seen.insert(index).second;)
-    index = *llvm::find_if((*producers)[index], isWaiting);
-  return makeError("the graph has a cycle through node '{0}'",
-                   (*nodes)[index].proto.name());
+llvm::Expected<InlinedModel> inlineAndSortNodes(const onnx::ModelProto &model) {
+  llvm::Expected<InlinedModel> inlined = Inliner(model).run();
+  if (inlined)
+    if (llvm::Error error = sortNodes(inlined->graph))
+      return error;
+  return inlined;
 }
 
 } // namespace mlir::fuse::onnx_import

@@ -12,6 +12,8 @@ namespace mlir::fuse::onnx_import {
 /// Counted with every local function inlined.
 inline constexpr int64_t kMaxNodes = 1'000'000;
 inline constexpr int64_t kMaxCallDepth = 64;
+/// Protobuf itself parses little more.
+inline constexpr int64_t kMaxSubgraphDepth = 30;
 inline constexpr int64_t kMaxRank = 16;
 /// Protobuf's own limit on a file.
 inline constexpr int64_t kMaxModelBytes = INT32_MAX;

@@ -78,6 +78,9 @@ static std::optional<Message> getChild(Message parent, int field) {
   if (parent == Message::Attribute &&
       field == onnx::AttributeProto::kTFieldNumber)
     return Message::Tensor;
+  if (parent == Message::Attribute &&
+      field == onnx::AttributeProto::kGFieldNumber)
+    return Message::Graph;
   return std::nullopt;
 }
 
@@ -98,7 +101,11 @@ static std::string encodePosition(StringRef data, StringRef file) {
 
 /// Appends `message`, which is a part of `file`, without its weights.
 static LogicalResult stripWeights(StringRef message, Message kind,
-                                  StringRef file, std::string &stripped) {
+                                  StringRef file, std::string &stripped,
+                                  int depth = 0) {
+  if (depth >
+      google::protobuf::io::CodedInputStream::GetDefaultRecursionLimit())
+    return failure();
   return forEachField(message, [&](const Field &field) {
     bool isLarge = field.payload && field.payload->size() > kMaxInlineBytes;
     if (isLarge && kind == Message::Tensor &&
@@ -117,7 +124,7 @@ static LogicalResult stripWeights(StringRef message, Message kind,
       return success();
     }
     std::string payload;
-    if (failed(stripWeights(*field.payload, *child, file, payload)))
+    if (failed(stripWeights(*field.payload, *child, file, payload, depth + 1)))
       return failure();
     google::protobuf::io::StringOutputStream stream(&stripped);
     google::protobuf::io::CodedOutputStream output(&stream);
@@ -141,7 +148,9 @@ llvm::Expected<ModelFile> ModelFile::parse(StringRef bytes, StringRef path) {
   std::string stripped;
   if (failed(stripWeights(bytes, Message::Model, bytes, stripped)) ||
       !model.proto.ParseFromString(stripped))
-    return makeError("the file is truncated, or is not an ONNX model");
+    return makeError("the file is truncated, or is not an ONNX model with "
+                     "subgraphs at most {0} deep",
+                     kMaxSubgraphDepth);
   if (!model.proto.has_graph())
     return makeError("the file has no graph: it is truncated, or is not an "
                      "ONNX model");

@@ -4,8 +4,7 @@
 
 #include "Limits.h"
 #include "OperatorTable.h"
-
-#include "llvm/ADT/SetVector.h"
+#include "Refusals.h"
 
 namespace mlir::fuse::onnx_import {
 
@@ -40,44 +39,60 @@ SmallVector<Tensor> Node::allInputs() {
 Tensor Node::failAsUnknown(ArrayRef<Tensor> tensors, const Twine &message) {
   if (builder.hasFailed())
     return builder.wrap(nullptr);
-  llvm::SetVector<Value> sources;
-  for (const Tensor &tensor : tensors)
-    sources.insert(tensor.value);
-  for (size_t next = 0; next < sources.size(); ++next) {
-    Operation *op = sources[next].getDefiningOp();
-    // fuse_mlir.backend reads the input's name from this message.
-    if (!op)
-      return builder.fail(
-          "{0}, but that takes the values of the input '{1}'", message.str(),
-          cast<NameLoc>(sources[next].getLoc()).getName().getValue());
-    for (Value operand : op->getOperands())
-      if (isa<TensorType>(operand.getType()))
-        sources.insert(operand);
-  }
-  bool isDynamic = llvm::any_of(sources, [](Value source) {
-    return !cast<ShapedType>(source.getType()).hasStaticShape() ||
-           source.getDefiningOp<fgraph::FromSizeOp>();
-  });
+  Origin origin = findOrigin(llvm::to_vector_of<Value>(tensors), {});
+  if (origin.input)
+    return builder.fail("{0}, but that {1}", message.str(),
+                        origin.describeInput());
   return builder.fail("{0}{1}", message.str(),
-                      isDynamic ? "; fix the inputs' shapes" : "");
+                      origin.isDynamic ? "; fix the inputs' shapes" : "");
+}
+
+std::string Node::describeDataSizes() {
+  const std::optional<std::string> &error = builder.getError();
+  if (!error || builder.hasFailedForEveryCall() || namesInput(*error))
+    return "";
+  SmallVector<Value> shaped;
+  for (const std::optional<Tensor> &tensor : inputs)
+    if (tensor && tensor->value)
+      shaped.push_back(tensor->value);
+  Origin origin = findOrigin(readAsSizes, shaped);
+  return origin.input ? "; a size here " + origin.describeInput() : "";
 }
 
 SymbolicShape Node::sizes(size_t index) {
   Tensor tensor = input(index);
-  if (tensor.getElementType().isInteger())
-    if (std::optional<SymbolicShape> elements = builder.getElements(tensor))
-      return *elements;
-  failAsUnknown(tensor, "'" + proto.input(static_cast<int>(index)) +
-                            "' sets a shape, so it must be integers that "
-                            "follow from constants and the inputs' shapes");
+  if (builder.hasFailed())
+    return {};
+  std::string name = "'" + proto.input(static_cast<int>(index)) + "'";
+  if (!tensor.getElementType().isInteger()) {
+    builder.fail("{0} sets a shape, so it must be integers", name);
+    return {};
+  }
+  if (std::optional<SymbolicShape> elements = builder.getElements(tensor))
+    return *elements;
+  readAsSizes.push_back(tensor);
+  if (std::optional<SymbolicShape> read = builder.readElements(tensor, name))
+    return *read;
+  failAsUnknown(tensor, name + " sets a shape, so it must be a short list of "
+                               "a known length");
   return {};
 }
 
 std::optional<SmallVector<int64_t>> Node::optionalIntegers(size_t index) {
-  if (!optionalInput(index))
+  std::optional<Tensor> tensor = optionalInput(index);
+  if (!tensor)
     return std::nullopt;
+  std::optional<SymbolicShape> elements;
+  if (tensor->getElementType().isInteger())
+    elements = builder.getElements(*tensor);
   SmallVector<int64_t> integers;
-  for (const Size &size : sizes(index)) {
+  if (!elements) {
+    failAsUnknown(*tensor, "'" + proto.input(static_cast<int>(index)) +
+                               "' must be integers that follow from constants "
+                               "and the inputs' shapes");
+    return integers;
+  }
+  for (const Size &size : *elements) {
     std::optional<int64_t> settled = builder.getChecks().settle(size);
     if (!settled)
       builder.fail("'{0}' must be constant, but holds {1}; fix the inputs' "
@@ -161,6 +176,15 @@ Type Node::typeAttr(StringRef name) {
   llvm::Expected<Type> type =
       convertElementType(intAttr(name), builder.getTypes().getContext());
   return type ? *type : builder.fail(type.takeError()).getElementType();
+}
+
+const InlinedGraph *Node::graphAttr(StringRef name) {
+  if (findAttr(name, AttributeProto::GRAPH))
+    for (const InlinedGraph &graph : subgraphs)
+      if (graph.attribute == name)
+        return &graph;
+  builder.fail("the attribute '{0}' is missing", name);
+  return nullptr;
 }
 
 int64_t Node::toAxis(int64_t axis, int64_t rank) {

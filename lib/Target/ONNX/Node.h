@@ -11,6 +11,7 @@
 namespace mlir::fuse::onnx_import {
 
 struct Results;
+class GraphImporter;
 
 /// Accessors report a problem through the builder and return something
 /// harmless. An input or attribute that the importer never asks for is an
@@ -18,15 +19,18 @@ struct Results;
 class Node {
 public:
   Node(const InlinedNode &node, SmallVector<std::optional<Tensor>> inputs,
-       const ModelFile &model, OnnxBuilder &builder)
-      : proto(node.proto), opset(node.opset), inputs(std::move(inputs)),
-        model(model), builder(builder) {}
+       const ModelFile &model, OnnxBuilder &builder, GraphImporter &importer)
+      : proto(node.proto), opset(node.opset), subgraphs(node.subgraphs),
+        inputs(std::move(inputs)), model(model), builder(builder),
+        importer(importer) {}
   /// A step of `whole`.
   Node(const InlinedNode &step, ArrayRef<std::optional<Tensor>> inputs,
        const Node &whole)
       : Node(step, llvm::to_vector_of<std::optional<Tensor>>(inputs),
-             whole.model, whole.builder) {}
+             whole.model, whole.builder, whole.importer) {}
 
+  GraphImporter &getImporter() { return importer; }
+  size_t getNumInputs() const { return inputs.size(); }
   int64_t getOpset() const { return opset; }
   int64_t getNumOutputs() const { return proto.output_size(); }
   bool hasOutput(int index) const {
@@ -39,7 +43,7 @@ public:
   Tensor scalarInput(size_t index);
   /// At least one.
   SmallVector<Tensor> allInputs();
-  /// The elements of an input that must not depend on the inputs' values.
+  /// The elements of an input. The call reads those that depend on data.
   SymbolicShape sizes(size_t index);
   /// The elements of an input that must be constant.
   std::optional<SmallVector<int64_t>> optionalIntegers(size_t index);
@@ -49,6 +53,9 @@ public:
   /// Reports that `tensors` must be known when compiling, with an input of the
   /// model whose values they depend on, if there is one.
   Tensor failAsUnknown(ArrayRef<Tensor> tensors, const Twine &message);
+  /// Ends a message with an input of the model whose values set a size of this
+  /// node, or is empty.
+  std::string describeDataSizes();
 
   bool hasAttr(StringRef name) const;
   int64_t intAttr(StringRef name, std::optional<int64_t> fallback = {});
@@ -61,6 +68,8 @@ public:
   SmallVector<float> floatsAttr(StringRef name);
   std::optional<Tensor> tensorAttr(StringRef name);
   Type typeAttr(StringRef name);
+  /// Null after an error.
+  const InlinedGraph *graphAttr(StringRef name);
   /// Accepts attributes that cannot change the result.
   void ignoreAttrs(ArrayRef<StringRef> names) { readAttrs.insert_range(names); }
 
@@ -95,9 +104,13 @@ private:
 
   const onnx::NodeProto &proto;
   int64_t opset;
+  ArrayRef<InlinedGraph> subgraphs;
   SmallVector<std::optional<Tensor>> inputs;
   const ModelFile &model;
   OnnxBuilder &builder;
+  GraphImporter &importer;
+  /// The inputs whose elements the call reads as sizes.
+  SmallVector<Value> readAsSizes;
   llvm::StringSet<> readAttrs;
   size_t readInputs = 0;
 };
@@ -118,6 +131,7 @@ struct Operator {
 
 ArrayRef<Operator> getAttentionOperators();
 ArrayRef<Operator> getContractionOperators();
+ArrayRef<Operator> getControlFlowOperators();
 ArrayRef<Operator> getElementwiseOperators();
 ArrayRef<Operator> getFusedAttentionOperators();
 ArrayRef<Operator> getFusedNormOperators();

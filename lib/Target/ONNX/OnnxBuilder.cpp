@@ -14,13 +14,32 @@ using namespace fgraph;
 /// Enough for two pads on every axis.
 constexpr int64_t kMaxListedElements = 64;
 
-OnnxBuilder::OnnxBuilder(Block &block, ArrayRef<Choice> route)
+OnnxBuilder::OnnxBuilder(Block &block, ArrayRef<Choice> route, bool isVariant)
     : GraphBuilder(block, UnknownLoc::get(block.getParent()->getContext())),
-      checks(sizes, route), arithmetic(checks) {}
+      checks(sizes, route), arithmetic(checks), buildsVariant(isVariant) {}
 
 void OnnxBuilder::setLocation(Location location, const Twine &blame) {
   loc = location;
   checks.setSubject(builder.getUnknownLoc(), blame);
+}
+
+void OnnxBuilder::blame(const Twine &subject, const Twine &cause) {
+  const std::optional<std::string> &error = getError();
+  if (!error || !report.empty())
+    return;
+  StringRef text = *error;
+  if (!cause.str().empty())
+    text.consume_back("; fix the inputs' shapes");
+  report = (subject + ": " + text + cause).str();
+}
+
+std::string OnnxBuilder::takeError() {
+  std::string text =
+      report.empty() ? getError().value_or("") : std::exchange(report, {});
+  clearError();
+  checks.clearConflict();
+  hasSizeError = wasRejected = false;
+  return text;
 }
 
 //===----------------------------------------------------------------------===//
@@ -70,7 +89,10 @@ std::optional<Tensor> OnnxBuilder::replaceWithElements(Operation *op) {
 
 SmallVector<Tensor, 2> OnnxBuilder::insert(OperationState &state) {
   SmallVector<Tensor, 2> results(state.types.size(), getNull());
-  if (!hasFailed() && state.name.hasTrait<ElementwiseOpTrait>()) {
+  bool isElementwise = state.name.hasTrait<ElementwiseOpTrait>();
+  if (isElementwise && isVariant())
+    stretchDataSizes(state.operands);
+  if (isElementwise && !hasFailed()) {
     SymbolicShape shape;
     for (Value operand : state.operands)
       shape = broadcastShapes(shape, getShape(operand));

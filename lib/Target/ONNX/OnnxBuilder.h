@@ -16,12 +16,17 @@ using fgraph::Tensor;
 
 class OnnxBuilder final : public fgraph::GraphBuilder {
 public:
-  /// See `SizeChecks` for `route`.
-  OnnxBuilder(Block &block, ArrayRef<Choice> route);
+  /// See `SizeChecks` for `route`. A variant assumes less of the sizes that
+  /// depend on data, since no example shows them.
+  OnnxBuilder(Block &block, ArrayRef<Choice> route, bool isVariant);
+  bool isVariant() const { return buildsVariant; }
 
   /// `blame` starts the messages of checks at run time.
   void setLocation(Location location, const Twine &blame = "");
   SizeChecks &getChecks() { return checks; }
+  /// For the ops of other dialects.
+  ImplicitLocOpBuilder atEnd() { return {loc, builder}; }
+  using GraphBuilder::materialize;
 
   using GraphBuilder::fail;
   Tensor fail(llvm::Error cause) {
@@ -40,6 +45,15 @@ public:
     const std::optional<std::string> &own = GraphBuilder::getError();
     return own ? own : checks.getConflict();
   }
+  /// Whether the error is that of every call which gets this far, and no limit
+  /// of Fuse's.
+  bool hasFailedForEveryCall() const {
+    return hasFailedOnSizes() && !wasRejected;
+  }
+  /// Says where the error is, unless a nested node has. `cause` ends its text.
+  void blame(const Twine &subject, const Twine &cause = "");
+  /// Returns the error with its subject, and goes on as if there was none.
+  std::string takeError();
 
   /// Fails now if `condition` cannot hold, or else makes calls check it.
   void require(Condition condition) override;
@@ -61,6 +75,25 @@ public:
     return fromElements({}, size, builder.getI64Type());
   }
 
+  /// The elements of a short tensor of integers. The call reads those that
+  /// depend on data, and messages call them `name`. They may be negative.
+  std::optional<SmallVector<Size>> readElements(const Tensor &tensor,
+                                                const Twine &name);
+  /// The same for a tensor of one integer.
+  Size readSize(const Tensor &tensor, const Twine &name);
+  /// The `i1` in a tensor of one boolean. It is a constant if that is provable.
+  Value readFlag(const Tensor &tensor);
+  Size selectSize(const Comparison &condition, const Size &onTrue,
+                  const Size &onFalse);
+  /// Broadcasts `tensors` against each other and `shape` with no guard, along
+  /// the axes where a size depends on data. That takes a gather.
+  void stretchDataSizes(MutableArrayRef<Value> tensors,
+                        MutableArrayRef<Size> shape = {});
+  /// Learns of a block argument, or of the result of the last op. Each invalid
+  /// size becomes a dimension that only the running call knows.
+  Tensor defineTensor(Value tensor, SymbolicShape shape, const Twine &name);
+  Size defineIndex(Value index, const Twine &name);
+
   Tensor broadcast(Value input, ArrayRef<Size> shape) override;
   Tensor concat(ArrayRef<Tensor> inputs, int64_t axis);
   /// NumPy's `matmul`.
@@ -68,9 +101,14 @@ public:
   Tensor dense(const Tensor &input, const Tensor &weights, bool transposed);
 
 private:
+  friend class NestedBlock;
+
+  /// Later arithmetic on sizes, and its checks, follow all that exists by now.
+  void startStretch();
   /// Broadcasts the operands of an elementwise op, and folds what it can.
   SmallVector<Tensor, 2> insert(OperationState &state) override;
   void reject(const Diagnostic &complaint) override {
+    wasRejected |= !hasFailed();
     failOnSizes("{0}", complaint.str());
   }
   void admit(ArrayRef<int64_t> shape) override;
@@ -84,7 +122,10 @@ private:
   ShapeArithmetic arithmetic;
   /// The results of `fromElements`.
   DenseSet<Value> listed;
-  bool hasSizeError = false;
+  bool buildsVariant;
+  bool hasSizeError = false, wasRejected = false;
+  /// The error with its subject.
+  std::string report;
 };
 
 } // namespace mlir::fuse::onnx_import

@@ -1,6 +1,7 @@
 #include "OperatorTable.h"
 
 #include "Limits.h"
+#include "Refusals.h"
 
 namespace mlir::fuse::onnx_import {
 
@@ -9,10 +10,15 @@ static std::string getQualifiedName(const onnx::NodeProto &node) {
                                : node.domain() + "." + node.op_type();
 }
 
+static bool isTooNew(const InlinedNode &node) {
+  return node.proto.domain().empty() && node.opset > kNewestOpset;
+}
+
 OperatorTable::OperatorTable() {
   for (ArrayRef<Operator> family : {
            getAttentionOperators(),
            getContractionOperators(),
+           getControlFlowOperators(),
            getElementwiseOperators(),
            getFusedAttentionOperators(),
            getFusedNormOperators(),
@@ -30,15 +36,31 @@ OperatorTable::OperatorTable() {
 
 const Operator *OperatorTable::find(const InlinedNode &node) const {
   const Operator *op = operators.lookup(getQualifiedName(node.proto));
-  return op && node.opset >= op->since ? op : nullptr;
+  return op && node.opset >= op->since && !isTooNew(node) ? op : nullptr;
 }
 
-llvm::Error OperatorTable::check(ArrayRef<InlinedNode> nodes) const {
+static void listNodes(const InlinedGraph &graph,
+                      const DenseSet<const InlinedGraph *> &skipped,
+                      SmallVectorImpl<const InlinedNode *> &nodes) {
+  for (const InlinedNode &node : graph.nodes) {
+    nodes.push_back(&node);
+    for (const InlinedGraph &subgraph : node.subgraphs)
+      if (!skipped.contains(&subgraph))
+        listNodes(subgraph, skipped, nodes);
+  }
+}
+
+llvm::Error
+OperatorTable::check(const InlinedGraph &graph,
+                     const DenseSet<const InlinedGraph *> &skipped) const {
+  SmallVector<const InlinedNode *> nodes;
+  listNodes(graph, skipped, nodes);
   std::map<std::string, SmallVector<StringRef>> unsupported;
-  for (const auto &node : nodes) {
+  for (const InlinedNode &node : llvm::make_pointee_range(nodes)) {
     const onnx::NodeProto &proto = node.proto;
-    if (proto.domain().empty() && node.opset > kNewestOpset)
-      return makeError("opset {0} is newer than {1}, the newest supported",
+    if (isTooNew(node))
+      return makeError("opset {0} is newer than {1}, the newest supported; "
+                       "export the model for an older one",
                        node.opset, kNewestOpset);
     if (find(node))
       continue;
@@ -61,7 +83,9 @@ llvm::Error OperatorTable::check(ArrayRef<InlinedNode> nodes) const {
                 : llvm::formatv("\n  {0}: {1} nodes, such as '{2}'", name,
                                 users.size(), users[0])
                       .str();
-  return makeError("unsupported operators:{0}", list);
+  return makeError("unsupported operators:{0}\nExport the model without them, "
+                   "{1}",
+                   list, kUseAnotherRuntime);
 }
 
 } // namespace mlir::fuse::onnx_import

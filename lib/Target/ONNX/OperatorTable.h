@@ -14,8 +14,10 @@ public:
   const Operator *find(const InlinedNode &node) const;
   /// Null if no operator has this name.
   const Operator *find(StringRef name) const { return operators.lookup(name); }
-  /// Lists every operator that is not supported.
-  llvm::Error check(ArrayRef<InlinedNode> nodes) const;
+  /// Lists every operator that is not supported, also in the subgraphs that are
+  /// not `skipped`.
+  llvm::Error check(const InlinedGraph &graph,
+                    const DenseSet<const InlinedGraph *> &skipped = {}) const;
 
 private:
   llvm::StringMap<const Operator *> operators;

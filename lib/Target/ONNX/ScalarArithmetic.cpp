@@ -35,11 +35,16 @@ static std::pair<int64_t, int64_t> getRange(IntegerType type) {
 bool ScalarArithmetic::holds(Condition condition) {
   if (!llvm::all_of(condition, std::mem_fn(&Comparison::isValid)))
     return false;
-  return mayAssume ? checks.assume(condition) : checks.isCertain(condition);
+  // No variant could serve other data, but a kernel can compute the value.
+  return checks.isCertain(condition) ||
+         (mayAssume && !checks.dependsOnData(condition) &&
+          checks.assume(condition));
 }
 
 std::optional<int64_t> ScalarArithmetic::settle(const Size &size) {
-  return mayAssume ? checks.settle(size) : table.simplify(size).getConstant();
+  return mayAssume && !checks.dependsOnData(size)
+             ? checks.settle(size)
+             : table.simplify(size).getConstant();
 }
 
 //===----------------------------------------------------------------------===//
@@ -92,8 +97,10 @@ Size ScalarArithmetic::wrap(const Size &number, IntegerType type) {
   auto [lowest, highest] = getRange(type);
   if (type.getWidth() == 64)
     return lowest < 0 || holds(atMost(0, number)) ? number : Size::invalid();
-  if (type.getWidth() == 1 || (checks.assume(atMost(lowest, number)) &&
-                               checks.assume(atMost(number, highest))))
+  bool mayGuard = type.getWidth() >= 32 || !checks.dependsOnData(number);
+  if (type.getWidth() == 1 ||
+      (mayGuard && checks.assume(atMost(lowest, number)) &&
+       checks.assume(atMost(number, highest))))
     return number;
   int64_t period = highest - lowest + 1;
   Size rest = number - lowest - table.divide(number - lowest, period) * period;

@@ -44,13 +44,15 @@ static Attribute reduceNothing(Operation *op, Type type) {
 
 class ShapeArithmetic::Query {
 public:
-  Query(ShapeArithmetic &owner, bool mayAssume)
-      : known(owner.known), sizes(owner.checks.getAnalysis()),
-        table(sizes.getTable()), scalars(owner.checks, mayAssume) {}
+  Query(ShapeArithmetic &owner, bool mayAssume, Reader reader)
+      : known(owner.memory.known), read(owner.memory.read), reader(reader),
+        sizes(owner.checks.getAnalysis()), table(sizes.getTable()),
+        scalars(owner.checks, mayAssume) {}
 
   Scalar get(Value tensor, Point at);
 
 private:
+  Scalar getOrRead(Value tensor, Point at);
   Scalar compute(Operation *op, Point at);
   /// The element that broadcasting puts at `at`.
   Scalar getStretched(Value tensor, Point at);
@@ -69,7 +71,8 @@ private:
   Scalar getPosition(ArgOp op, Point at);
   Scalar getRunningSum(CumsumOp cumsum, Point at);
 
-  decltype(ShapeArithmetic::known) &known;
+  Elements &known, &read;
+  Reader reader;
   SizeAnalysis &sizes;
   SizeTable &table;
   ScalarArithmetic scalars;
@@ -78,6 +81,8 @@ private:
 };
 
 Scalar ShapeArithmetic::Query::get(Value tensor, Point at) {
+  if (reader)
+    return getOrRead(tensor, at);
   if (!tensor.getDefiningOp() || depth == kMaxDepth || ++steps > kMaxSteps ||
       !llvm::all_of(at, std::mem_fn(&Size::isValid)))
     return {};
@@ -89,6 +94,46 @@ Scalar ShapeArithmetic::Query::get(Value tensor, Point at) {
   if (element)
     known.try_emplace(key, element);
   return element;
+}
+
+/// Whether an element of the result of `op` follows, with no guard, from those
+/// at constant positions of its integer operands.
+static bool isTransparent(Operation *op) {
+  auto holdsIntegers = [](Type type) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    return tensor && tensor.hasStaticShape() &&
+           (tensor.getElementType().isSignlessInteger(64) ||
+            tensor.getElementType().isSignlessInteger(32));
+  };
+  if (!op || !llvm::all_of(op->getOperandTypes(), holdsIntegers))
+    return false;
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return matchPattern(gather.getIndices(), m_Constant());
+  return isa<ReshapeOp, BroadcastOp, TransposeOp, SliceOp, ConcatOp>(op) ||
+         (isa<AddOp, SubOp, MulOp, MinOp, MaxOp, CastOp>(op) &&
+          getElementTypeOrSelf(op->getResult(0)).isInteger(64));
+}
+
+/// Reads as early in the graph as it can, so that a number which reaches two
+/// shapes is one size in both.
+Scalar ShapeArithmetic::Query::getOrRead(Value tensor, Point at) {
+  {
+    llvm::SaveAndRestore<Reader> withoutData(reader, nullptr);
+    if (Scalar element = get(tensor, at); element.whole.isValid())
+      return element;
+  }
+  Elements::key_type key(tensor.getAsOpaquePointer(), at);
+  if (auto entry = read.find(key); entry != read.end())
+    return {table.simplify(entry->second.whole)};
+  Scalar element;
+  if (isTransparent(tensor.getDefiningOp()) && depth < kMaxDepth &&
+      steps < kMaxSteps) {
+    llvm::SaveAndRestore deeper(depth, depth + 1);
+    element = compute(tensor.getDefiningOp(), at);
+  }
+  if (!element.whole.isValid())
+    element = {reader(tensor, at)};
+  return read[key] = element;
 }
 
 Scalar ShapeArithmetic::Query::getStretched(Value tensor, Point at) {
@@ -295,12 +340,12 @@ Scalar ShapeArithmetic::Query::compute(Operation *op, Point at) {
       .Default(Scalar());
 }
 
-std::optional<SmallVector<Size>> ShapeArithmetic::evaluate(Value tensor,
-                                                           bool mayAssume) {
+std::optional<SmallVector<Size>>
+ShapeArithmetic::evaluate(Value tensor, bool mayAssume, Reader reader) {
   auto type = cast<ShapedType>(tensor.getType());
   if (!type.hasStaticShape())
     return std::nullopt;
-  Query query(*this, mayAssume);
+  Query query(*this, mayAssume, reader);
   SmallVector<Size> elements;
   for (int64_t position : llvm::seq(type.getNumElements())) {
     elements.push_back(
@@ -314,8 +359,9 @@ std::optional<SmallVector<Size>> ShapeArithmetic::evaluate(Value tensor,
 void ShapeArithmetic::remember(Value tensor, ArrayRef<Size> elements) {
   ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
   for (auto [position, element] : llvm::enumerate(elements))
-    known.try_emplace({tensor.getAsOpaquePointer(), getPoint(position, shape)},
-                      Scalar{element});
+    memory.known.try_emplace(
+        {tensor.getAsOpaquePointer(), getPoint(position, shape)},
+        Scalar{element});
 }
 
 } // namespace mlir::fuse::onnx_import

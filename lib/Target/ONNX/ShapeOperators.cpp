@@ -59,9 +59,10 @@ static Results importConstantOfShape(Node &node, OnnxBuilder &b) {
 }
 
 static Results importExpand(Node &node, OnnxBuilder &b) {
-  Tensor input = node.input(0);
-  return b.broadcast(input,
-                     b.broadcastShapes(input.shape, getShapeInput(node, b, 1)));
+  Value input = node.input(0);
+  SymbolicShape shape = getShapeInput(node, b, 1);
+  b.stretchDataSizes(input, shape);
+  return b.broadcast(input, b.broadcastShapes(b.wrap(input).shape, shape));
 }
 
 static Results importTile(Node &node, OnnxBuilder &b) {
@@ -90,12 +91,15 @@ static std::optional<double> getNumber(const Tensor &scalar, OnnxBuilder &b) {
 }
 
 static Size countRange(const Tensor &start, const Tensor &limit,
-                       const Tensor &delta, Node &node, OnnxBuilder &b) {
-  auto getWhole = [&](const Tensor &scalar) {
-    std::optional<SymbolicShape> elements = b.getElements(scalar);
-    return elements ? elements->front() : Size::invalid();
+                       const Tensor &delta, OnnxBuilder &b) {
+  auto getWhole = [&](const Tensor &scalar, StringRef name) {
+    if (std::optional<SymbolicShape> elements = b.getElements(scalar))
+      return elements->front();
+    return scalar.isFloat() ? Size::invalid() : b.readSize(scalar, name);
   };
-  Size distance = getWhole(limit) - getWhole(start), step = getWhole(delta);
+  Size end = getWhole(limit, "a range's limit");
+  Size distance = end - getWhole(start, "a range's start");
+  Size step = getWhole(delta, "a range's step");
   if (step.isValid())
     b.require(notEqual(step, 0), "the step is 0");
   if (distance.isValid() && step.getConstant() && !b.hasFailed())
@@ -108,13 +112,8 @@ static Size countRange(const Tensor &start, const Tensor &limit,
   if (std::optional<double> known = steps.getFloatSplat();
       known && !(*known <= kMaxElements))
     return Size::invalid();
-  Size count =
-      getWhole(b.cast(b.create<CeilOp>(steps), b.getTypes().getI64Type()));
-  if (!count.isValid())
-    node.failAsUnknown({start, limit, delta},
-                       "the bounds and the step must follow from constants and "
-                       "the inputs' shapes");
-  return b.getSizeTable().max(count, 0);
+  Tensor count = b.cast(b.create<CeilOp>(steps), b.getTypes().getI64Type());
+  return b.getSizeTable().max(getWhole(count, "a range's length"), 0);
 }
 
 static Results importRange(Node &node, OnnxBuilder &b) {
@@ -125,7 +124,7 @@ static Results importRange(Node &node, OnnxBuilder &b) {
   };
   Tensor start = getScalar(0), limit = getScalar(1), delta = getScalar(2);
   Tensor range =
-      b.iota(countRange(start, limit, delta, node, b), start.getElementType());
+      b.iota(countRange(start, limit, delta, b), start.getElementType());
   if (getNumber(delta, b) != 1)
     range = b.binary<MulOp>(range, delta);
   if (getNumber(start, b) != 0)
@@ -167,6 +166,31 @@ static void copyForZeros(OnnxBuilder &b, ArrayRef<Size> input,
   }
 }
 
+/// Has the call itself tell which size is a 0 that copies, and which is -1.
+static void resolveInCall(OnnxBuilder &b, ArrayRef<Size> input,
+                          SymbolicShape &shape, bool zeroCopies) {
+  SizeTable &sizes = b.getSizeTable();
+  bool isInferredKnown = llvm::is_contained(shape, Size(-1));
+  Size numInferred = 0;
+  SymbolicShape factors;
+  for (auto [axis, size] : llvm::enumerate(shape)) {
+    b.require(atMost(isInferredKnown && size != -1 ? 0 : -1, size),
+              "a size is negative: " + sizes.print(size));
+    numInferred = numInferred + sizes.indicate(atMost(size, -1));
+    Size factor = b.selectSize(atMost(size, -1), 1, size);
+    if (zeroCopies && axis < input.size())
+      factor = b.selectSize(equal(size, 0), input[axis], factor);
+    else if (zeroCopies)
+      b.require(notEqual(size, 0), "a 0 has no size to copy");
+    b.requireNonNegative(factor, "a size");
+    factors.push_back(factor);
+  }
+  b.require(atMost(numInferred, 1), "more than one size is -1");
+  Size rest = sizes.divide(product(input), product(factors));
+  for (auto [size, factor] : llvm::zip_equal(shape, factors))
+    size = b.selectSize(atMost(size, -1), rest, factor);
+}
+
 static Results importReshape(Node &node, OnnxBuilder &b) {
   SymbolicShape shape = node.sizes(1);
   Tensor input = node.input(0);
@@ -176,6 +200,15 @@ static Results importReshape(Node &node, OnnxBuilder &b) {
                          sizes.print(asked));
   };
   bool zeroCopies = !node.flag("allowzero");
+  // A dimension is rarely a 0 that copies, but a number from data is anything.
+  auto isOpen = [&](const Size &size) {
+    return !sizes.isAtMost(b.isVariant() ? 1 : 0, size) &&
+           b.getChecks().dependsOnData(size);
+  };
+  if (shape.size() <= kMaxRank && llvm::any_of(shape, isOpen)) {
+    resolveInCall(b, input.shape, shape, zeroCopies);
+    return b.reshape(input, shape);
+  }
   Size *inferred = nullptr;
   for (auto [axis, size] : llvm::enumerate(shape)) {
     if (size == 0 && zeroCopies && axis >= input.shape.size())

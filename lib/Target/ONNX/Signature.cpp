@@ -2,6 +2,8 @@
 
 #include "Signature.h"
 
+#include "Refusals.h"
+
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -21,7 +23,8 @@ llvm::Error ImportOptions::addShape(StringRef text) {
   SmallVector<int64_t> shape;
   if (!sizes.empty())
     for (StringRef size : llvm::split(sizes, 'x'))
-      if (size.getAsInteger(10, shape.emplace_back()) || shape.back() < 0)
+      if (int64_t &parsed = shape.emplace_back(ShapedType::kDynamic);
+          size != "?" && (size.getAsInteger(10, parsed) || parsed < 0))
         return malformed();
   if (!shapes.try_emplace(name, shape).second)
     return makeError("input '{0}' is given two shapes", name);
@@ -45,7 +48,9 @@ static StringRef getName(const Dimension &dimension) {
 static llvm::Error bindNames(const onnx::TypeProto::Tensor &type,
                              ArrayRef<int64_t> shape,
                              llvm::StringMap<int64_t> &named) {
-  if (llvm::any_of(shape, [](int64_t size) { return size < 0; }))
+  if (llvm::any_of(shape, [](int64_t size) {
+        return size < 0 && ShapedType::isStatic(size);
+      }))
     return makeError("the given shape has a negative size");
   if (!type.has_shape())
     return llvm::Error::success();
@@ -54,6 +59,8 @@ static llvm::Error bindNames(const onnx::TypeProto::Tensor &type,
                      type.shape().dim_size(), shape.size());
   for (auto [axis, declared, size] :
        llvm::enumerate(type.shape().dim(), shape)) {
+    if (ShapedType::isDynamic(size))
+      continue;
     if (isFixed(declared) && declared.dim_value() != size)
       return makeError("dimension {0} is {1}, but is given as {2}", axis,
                        declared.dim_value(), size);
@@ -69,7 +76,7 @@ static llvm::Expected<PortInfo> getPort(const onnx::ValueInfoProto &input,
                                         const llvm::StringMap<int64_t> &named,
                                         MLIRContext *context) {
   if (!input.type().has_tensor_type())
-    return makeError("only tensors are supported");
+    return refuseType(input.type());
   const onnx::TypeProto::Tensor &type = input.type().tensor_type();
   llvm::Expected<Type> element = convertElementType(type.elem_type(), context);
   if (!element)
@@ -79,6 +86,13 @@ static llvm::Expected<PortInfo> getPort(const onnx::ValueInfoProto &input,
   if (options.shapes.contains(input.name())) {
     shape = options.shapes.at(input.name());
     port.dimNames.resize(shape.size());
+    for (auto [declared, size, name] :
+         llvm::zip(type.shape().dim(), shape, port.dimNames)) {
+      if (isFixed(declared))
+        size = declared.dim_value();
+      else if (ShapedType::isDynamic(size))
+        name = getName(declared);
+    }
   } else if (!type.has_shape()) {
     return makeError("its rank is unknown, so it must be given a shape");
   } else {
@@ -108,6 +122,17 @@ llvm::Expected<std::vector<PortInfo>> getInputs(const onnx::GraphProto &graph,
   llvm::StringSet<> constants;
   for (const onnx::TensorProto &initializer : graph.initializer())
     constants.insert(initializer.name());
+  llvm::StringSet<> overridable;
+  for (const onnx::ValueInfoProto &input : graph.input())
+    if (constants.contains(input.name()))
+      overridable.insert(input.name());
+  for (StringRef name : options.overridable) {
+    if (!overridable.contains(name))
+      return makeError("'{0}' cannot be overridable, since it is not both an "
+                       "input and an initializer",
+                       name);
+    constants.erase(name);
+  }
   auto inputs = llvm::make_filter_range(graph.input(), [&](const auto &input) {
     return !constants.contains(input.name());
   });
@@ -141,6 +166,18 @@ llvm::Expected<std::vector<PortInfo>> getInputs(const onnx::GraphProto &graph,
     ports.push_back(std::move(*port));
   }
   return ports;
+}
+
+SmallVector<StringRef> getDimensionNames(const onnx::ValueInfoProto &output,
+                                         ShapedType type) {
+  const onnx::TensorShapeProto &shape = output.type().tensor_type().shape();
+  SmallVector<StringRef> names;
+  if (shape.dim_size() == type.getRank())
+    for (auto [declared, size] : llvm::zip(shape.dim(), type.getShape()))
+      names.push_back(ShapedType::isDynamic(size) ? getName(declared) : "");
+  if (llvm::all_of(names, std::mem_fn(&StringRef::empty)))
+    names.clear();
+  return names;
 }
 
 } // namespace onnx_import

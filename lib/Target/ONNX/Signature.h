@@ -1,5 +1,4 @@
-// The shapes of a model's inputs, from what it declares and what the user
-// fixes.
+// A model's inputs and outputs, from what it declares and what the user fixes.
 
 #ifndef FUSE_LIB_TARGET_ONNX_SIGNATURE_H
 #define FUSE_LIB_TARGET_ONNX_SIGNATURE_H
@@ -11,11 +10,16 @@
 
 namespace mlir::fuse::onnx_import {
 
-/// The inputs that a caller feeds, which excludes those with an initializer.
-/// Only dynamic dimensions have names.
+/// The inputs that a caller feeds. Those with an initializer are among them
+/// only if they are overridable. Only dynamic dimensions have names.
 llvm::Expected<std::vector<PortInfo>> getInputs(const onnx::GraphProto &graph,
                                                 const ImportOptions &options,
                                                 MLIRContext *context);
+
+/// The names that `output` declares for the dynamic dimensions of `type`, or
+/// nothing if there are none.
+SmallVector<StringRef> getDimensionNames(const onnx::ValueInfoProto &output,
+                                         ShapedType type);
 
 } // namespace mlir::fuse::onnx_import
 

@@ -2,6 +2,7 @@
 
 #include "Limits.h"
 #include "ModelFile.h"
+#include "Refusals.h"
 
 #include "Fuse/Dialect/Graph/IR/ConstantData.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
@@ -39,11 +40,7 @@ llvm::Expected<Type> convertElementType(int64_t dataType,
   for (auto [known, type] : types)
     if (known == dataType)
       return type;
-  if (dataType >= 0 && dataType <= TensorProto::DataType_MAX)
-    return makeError("the element type {0} is not supported",
-                     TensorProto::DataType_Name(
-                         static_cast<TensorProto::DataType>(dataType)));
-  return makeError("the element type number {0} is not supported", dataType);
+  return refuseElementType(dataType);
 }
 
 llvm::Error checkShape(ArrayRef<int64_t> shape) {

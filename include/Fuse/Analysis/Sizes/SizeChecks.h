@@ -38,11 +38,26 @@ public:
   explicit SizeChecks(SizeAnalysis &sizes, ArrayRef<Choice> route = {})
       : sizes(sizes), table(sizes.getTable()), route(route) {}
 
+  /// While it lives, checks stand in a region that a call may not run. So the
+  /// example may break them, and nothing after the region relies on them.
+  class Conditional {
+  public:
+    explicit Conditional(SizeChecks &checks);
+    ~Conditional();
+
+  private:
+    SizeChecks &checks;
+    std::unique_ptr<SizeChecks> outside;
+  };
+
   SizeAnalysis &getAnalysis() { return sizes; }
   /// The location of later checks, and the start of their messages.
   void setSubject(Location location, const Twine &blame);
 
   bool isCertain(Condition condition);
+  /// Whether it takes more than the dimensions of the function's arguments.
+  bool dependsOnData(const Size &size) const;
+  bool dependsOnData(Condition condition) const;
   /// Has every call check `condition` unless it is certain, and learns it.
   void require(Condition condition, Message message);
   /// The same for an `i1` that comes from the analysis's emitter.
@@ -63,6 +78,7 @@ public:
   /// The message of the first check that can never hold, or that fails for the
   /// example. Later checks are ignored.
   const std::optional<std::string> &getConflict() const { return conflict; }
+  void clearConflict() { conflict.reset(); }
   ArrayRef<Choice> getChoices() const { return choices; }
 
 private:
@@ -80,6 +96,9 @@ private:
   std::string subject;
   DenseSet<Value> checked, tentative;
   std::optional<std::string> conflict;
+  bool isConditional = false;
+  /// False after a check that the example does not pass.
+  bool followsExample = true;
 };
 
 } // namespace mlir::fuse

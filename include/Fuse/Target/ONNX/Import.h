@@ -12,13 +12,17 @@ namespace mlir::fuse {
 
 struct ImportOptions {
   /// Fixed shapes for inputs, by name. A named dimension that one of them fixes
-  /// is fixed in every other input, unless they give it several sizes.
+  /// is fixed in every other input, unless they give it several sizes. A size
+  /// of `ShapedType::kDynamic` stays as it is declared.
   llvm::StringMap<SmallVector<int64_t>> shapes;
   /// The shapes of a call that must be served. They fix nothing, but decide
   /// what is assumed of dynamic sizes.
   llvm::StringMap<SmallVector<int64_t>> example;
+  /// Inputs that have an initializer, and are to be fed all the same.
+  std::vector<std::string> overridable;
 
-  /// Adds a shape written as `NAME:1x128`, or as `NAME:` for a scalar.
+  /// Adds a shape written as `NAME:1x128`, `NAME:?x128`, or `NAME:` for a
+  /// scalar.
   llvm::Error addShape(StringRef text);
 };
 

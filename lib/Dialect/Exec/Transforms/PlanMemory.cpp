@@ -9,6 +9,7 @@
 #include "Lifetimes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
 #include <numeric>
@@ -217,50 +218,82 @@ void Planner::reserve(memref::AllocOp alloc, int32_t block,
   replaceWithBytes(alloc, memory, arith::ConstantIndexOp::create(b, 0));
 }
 
+/// Adds the allocation that `buffer` is: one for each branch, if it is the
+/// result of an `scf.if`. Fails unless all are made in `region`.
+static LogicalResult findAllocations(Value buffer, Region &region,
+                                     SmallVectorImpl<memref::AllocOp> &allocs) {
+  auto root = dyn_cast<OpResult>(getRootBuffer(buffer));
+  if (!root || root.getParentRegion() != &region)
+    return failure();
+  if (auto alloc = dyn_cast<memref::AllocOp>(root.getOwner())) {
+    allocs.push_back(alloc);
+    return success();
+  }
+  if (!isa<scf::IfOp>(root.getOwner()))
+    return failure();
+  for (Region &branch : root.getOwner()->getRegions())
+    if (failed(findAllocations(
+            branch.front().back().getOperand(root.getResultNumber()), branch,
+            allocs)))
+      return failure();
+  return success();
+}
+
 LogicalResult Planner::placeResult(OpOperand &result, Value zero) {
   Operation *exit = result.getOwner();
   unsigned position = result.getOperandNumber();
-  auto alloc = getRootBuffer(result.get()).getDefiningOp<memref::AllocOp>();
+  SmallVector<memref::AllocOp> allocs;
   Value shaped = result.get();
   while (auto cast = shaped.getDefiningOp<memref::CastOp>())
     shaped = cast.getSource();
   auto view = shaped.getDefiningOp<memref::ReinterpretCastOp>();
-  if (!alloc || (!view && shaped != alloc.getResult()))
+  if (failed(findAllocations(shaped, function.getBody(), allocs)) ||
+      (!view && shaped != getRootBuffer(shaped)))
     return exit->emitError("result ")
            << position << " has no buffer of its own";
 
   auto type = cast<MemRefType>(result.get().getType());
+  // Only the return may follow a hand-over.
+  OpBuilder measure(function.getContext()), end(exit);
+  measure.setInsertionPointAfterValue(shaped);
   SmallVector<OpFoldResult> sizes =
-      view ? view.getMixedSizes() : alloc.getMixedSizes();
+      view ? view.getMixedSizes()
+      : shaped == allocs.front().getResult()
+          ? allocs.front().getMixedSizes()
+          : memref::getMixedSizes(measure, exit->getLoc(), shaped);
   for (auto [size, stated] : llvm::zip_equal(sizes, type.getShape()))
     if (!isEarly(size) && ShapedType::isStatic(stated))
       size = top.getIndexAttr(stated);
   if (!areEarly(sizes)) {
     auto [staticSizes, dynamicSizes] = decomposeMixedValues(sizes);
-    OpBuilder end(exit);
     HandOverOp::create(end, exit->getLoc(), position, numBlocks, dynamicSizes,
                        staticSizes);
-    reserve(alloc, numBlocks++);
+    for (memref::AllocOp alloc : allocs)
+      reserve(alloc, numBlocks);
+    ++numBlocks;
     return success();
   }
 
   requireNonNegative(sizes);
-  Extent written = countBytes(alloc.getType(), alloc.getMixedSizes()),
-         room = countBytes(type, sizes);
-  // The reshape's own check may come only after the kernel that writes.
-  if (readsData && written != room) {
-    ImplicitLocOpBuilder b(alloc.getLoc(), alloc);
-    Value bytes = materialize(b, written);
-    cf::AssertOp::create(b,
-                         arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
-                                               bytes, materialize(b, room)),
-                         "the elements of result " + std::to_string(position) +
-                             " do not fit its shape");
-  }
+  Extent room = countBytes(type, sizes);
   Value memory = OutputOp::create(
       top, exit->getLoc(), getBytesType(top.getContext()), position,
       getValueOrCreateConstantIndexOp(top, exit->getLoc(), sizes));
-  replaceWithBytes(alloc, memory, zero);
+  for (memref::AllocOp alloc : allocs) {
+    Extent written = countBytes(alloc.getType(), alloc.getMixedSizes());
+    // The reshape's own check may come only after the kernel that writes.
+    if (readsData && written != room) {
+      ImplicitLocOpBuilder b(alloc.getLoc(), alloc);
+      Value bytes = materialize(b, written);
+      cf::AssertOp::create(b,
+                           arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
+                                                 bytes, materialize(b, room)),
+                           "the elements of result " +
+                               std::to_string(position) +
+                               " do not fit its shape");
+    }
+    replaceWithBytes(alloc, memory, zero);
+  }
   return success();
 }
 

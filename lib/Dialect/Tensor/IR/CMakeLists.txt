@@ -26,6 +26,7 @@ add_fuse_library(FuseTensorDialect
   LoopRoles.cpp
   RangeOp.cpp
   ScheduleBuilder.cpp
+  SharedResults.cpp
   Strategy.cpp
   StrategyConstraints.cpp
   TensorOps.cpp

@@ -1,8 +1,8 @@
 // Gives each result of an entry a kernel that writes it to the caller's memory.
 
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Dialect/Tensor/IR/SharedResults.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
-#include "Fuse/Support/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::ftensor {
@@ -40,18 +40,9 @@ struct CopySharedResults
     if (!function.isPublic())
       return;
     for (auto exit : function.getOps<func::ReturnOp>()) {
-      OpBuilder builder(exit);
-      DenseSet<Value> written;
-      for (OpOperand &result : exit->getOpOperands()) {
-        auto type = dyn_cast<RankedTensorType>(result.get().getType());
-        Value buffer = stripViews(result.get());
-        if (type && type.getElementType().isIntOrFloat() &&
-            (isa<BlockArgument>(buffer) || isConstant(buffer) ||
-             fuse::isControlFlow(buffer.getDefiningOp()) ||
-             buffer.getDefiningOp<tensor::CastOp>() ||
-             buffer.getDefiningOp<tensor::EmptyOp>() ||
-             !written.insert(buffer).second))
-          result.set(copy(builder, result.get()));
+      for (auto [position, shared] : findSharedResults(exit)) {
+        OpBuilder builder(shared->getOwner());
+        shared->set(copy(builder, shared->get()));
       }
     }
   }

@@ -146,6 +146,7 @@ protected:
   bool hasShape(Value tensor, ArrayRef<Size> shape);
   /// An attribute for each constant.
   SmallVector<OpFoldResult> materialize(ArrayRef<Size> shape);
+  void clearError() { error.reset(); }
   Tensor getNull() { return {nullptr, {}, builder.getF32Type()}; }
 
   OpBuilder builder;
