@@ -235,7 +235,7 @@ ENTRIES = [
     # Dynamic sizes
     Entry("sym_size.int sym_numel", _ALL),
     Entry("size.add size.sub size.mul size.neg size.mod size.truediv size.pow"),
-    Entry("size.sym_max size.sym_min size.sym_float"),
+    Entry("size.sym_max size.sym_min size.sym_sum size.sym_float"),
     Entry("size.floordiv", condition=_WHOLE_RESULT, decomposition=decompose.floor_divide_sizes),
 ]
 # fmt: on

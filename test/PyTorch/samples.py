@@ -279,6 +279,8 @@ def size_samples(name):
         arguments = [(Size(a), b) for a in (7, -7) for b in (Size(2), Size(-3), 3, 0.5)]
         if name in ("neg", "sym_float"):
             arguments = [(Size(7),), (Size(-7),)]
+        elif name == "sym_sum":
+            arguments = [([Size(7), Size(-2)],), ([3, Size(7), Size(2), -1],)]
         elif name == "pow":
             arguments = [(Size(-7), 3), *((Size(7), b) for b in (Size(2), -3, 0.5, -0.5))]
     samples = [Sample(function, args, {}, "own", is_dynamic=True) for args in arguments]
