@@ -1,7 +1,28 @@
 """Compiles ONNX and MLIR models to fused CPU kernels, and runs them on NumPy arrays."""
 
+from fuse_mlir._binding import IOBinding
 from fuse_mlir._compile import compile, load
+from fuse_mlir._description import ModelMetadata, NodeArg
 from fuse_mlir._library import Error
 from fuse_mlir._model import Kernel, KernelProfile, Miss, Model, Port, Report
+from fuse_mlir._patch import OnnxRuntimeFallbackWarning, Patch, patch_onnxruntime
+from fuse_mlir._session import InferenceSession
 
-__all__ = ["Error", "Kernel", "KernelProfile", "Miss", "Model", "Port", "Report", "compile", "load"]
+__all__ = [
+    "Error",
+    "IOBinding",
+    "InferenceSession",
+    "Kernel",
+    "KernelProfile",
+    "Miss",
+    "Model",
+    "ModelMetadata",
+    "NodeArg",
+    "OnnxRuntimeFallbackWarning",
+    "Patch",
+    "Port",
+    "Report",
+    "compile",
+    "load",
+    "patch_onnxruntime",
+]

@@ -30,7 +30,7 @@ __all__ = ["EagerFallbackWarning", "backend"]
 
 _log = logging.getLogger(__name__)
 _KEYWORDS = inspect.signature(compile).parameters.keys()
-_OPTIONS = _KEYWORDS - {"model", "shapes", "abi", "stop_after", "entry"} | {"freeze"}
+_OPTIONS = _KEYWORDS - {"model", "shapes", "outputs", "abi", "stop_after", "entry"} | {"freeze"}
 _MAX_EXPORTS = 8
 # Freezing is a compilation. It stops once this many sets of weights went after a single call.
 _MAX_WASTED_FREEZES = 3
