@@ -30,7 +30,9 @@ __all__ = ["EagerFallbackWarning", "backend"]
 
 _log = logging.getLogger(__name__)
 _KEYWORDS = inspect.signature(compile).parameters.keys()
-_OPTIONS = _KEYWORDS - {"model", "shapes", "outputs", "abi", "stop_after", "entry"} | {"freeze"}
+# These are about a model's inputs and outputs, which the backend chooses.
+_OF_PORTS = {"shapes", "outputs", "overridable", "slices", "carry"}
+_OPTIONS = _KEYWORDS - _OF_PORTS - {"model", "abi", "stop_after", "entry"} | {"freeze"}
 _MAX_EXPORTS = 8
 # Freezing is a compilation. It stops once this many sets of weights went after a single call.
 _MAX_WASTED_FREEZES = 3
