@@ -1,8 +1,14 @@
 add_fuse_library(FuseConversion
+  AttentionToLinalg/AttentionFunction.cpp
   AttentionToLinalg/AttentionSchedule.cpp
   AttentionToLinalg/BlockProduct.cpp
+  AttentionToLinalg/Decoding.cpp
+  AttentionToLinalg/DecodingProducts.cpp
   AttentionToLinalg/DecomposeAttention.cpp
+  AttentionToLinalg/KeyBounds.cpp
   AttentionToLinalg/MaskedBlocks.cpp
+  AttentionToLinalg/OnlineSoftmax.cpp
+  AttentionToLinalg/QueryTiles.cpp
   GraphToTensor/GraphToTensor.cpp
   GraphToTensor/Parts.cpp
   GraphToTensor/Softmaxes.cpp

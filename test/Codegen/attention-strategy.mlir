@@ -22,6 +22,7 @@ func.func @masked(%q: tensor<70x33xf32>, %k: tensor<33x500xf32>, %v: tensor<500x
   return %3 : tensor<70x4xf32>
 }
 
+// The keys of a depth are neighbours, so the vectors lie along them.
 // CHECK-LABEL: @one_query(
 // V3:          attention_strategy<queries = 1, keys = 192, vector = 16, sum_vector = 32>
 // ZEN:         attention_strategy<queries = 1, keys = 192, vector = 32, sum_vector = 64>

@@ -54,10 +54,10 @@ def attention(flaw, **options):
     scaled = g.Mul(scores, 0.3)
     weights = g.Softmax(scaled, axis=1 if flaw == "axis" else 2)
     match flaw:
-        case "returned probabilities":
-            extra = [weights]
-        case "averaged probabilities":
-            extra = [g.ReduceMean(weights, axes=[1])]
+        case "returned after dropout":
+            extra = [weights := g.Mul(weights, tensor(g, "keep", 2, 6, 6))]
+        case "values from probabilities":
+            v = g.MatMul(v, g.ReduceMean(weights, axes=[0]))
         case "returned scores":
             extra = [scaled]
         case "returned product":
@@ -83,8 +83,8 @@ def attention(flaw, **options):
     ("flaw", "reason"),
     [
         ("axis", "the product does not sum along the axis of the softmax"),
-        ("returned probabilities", "the probabilities are also returned"),
-        ("averaged probabilities", "the probabilities are also used by reducemean"),
+        ("returned after dropout", "a second use, after a guard or work with another tensor"),
+        ("values from probabilities", "a second use, which the product may have to wait for"),
         ("returned scores", "the scores are also returned"),
         ("returned product", "the kernel of the scores also stores"),
         ("dropout", "the probabilities go through mul"),

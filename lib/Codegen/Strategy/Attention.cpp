@@ -3,6 +3,8 @@
 #include "Fuse/Dialect/Tensor/IR/Attention.h"
 #include "Selection.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::fuse;
 using namespace mlir::ftensor;
@@ -12,6 +14,10 @@ using namespace mlir::ftensor;
 constexpr int64_t kKeysPerBlock = 192;
 /// A shorter product does not repay the rounding of its factors to bf16.
 constexpr int64_t kFewestRoundedTerms = 16;
+
+/// With more queries for each head, tiles of queries are faster than a pass
+/// over the keys for each.
+constexpr int64_t kFewQueries = 8;
 
 /// The last task pays for all its lanes, and a tile of two registers' width is
 /// nearly as fast as a wider one. So on AVX-512 a task takes 32 queries instead
@@ -50,6 +56,25 @@ static bool shouldSkipMasked(const Attention &attention) {
          isDecidedByMask(score, attention.product);
 }
 
+/// Whether the score compares the positions of a query and a key, as a causal
+/// or sliding mask does. Finding the bounds of any other mask would cost
+/// encoders time to compile and to run, and rarely save any.
+static bool shouldBoundKeys(const Attention &attention) {
+  const Kernel &kernel = attention.kernel;
+  Value score = attention.yielded[Attention::kScore];
+  auto comparesPositions = [&](Value value) {
+    auto comparison = value.getDefiningOp<fgraph::CompareOp>();
+    return comparison && isa<IntegerType>(comparison.getLhs().getType()) &&
+           kernel.dependsOn(value, attention.key) &&
+           kernel.dependsOn(value, attention.query);
+  };
+  return attention.usesProduct() && !attention.weight &&
+         isDecidedByMask(score, attention.product) &&
+         (llvm::any_of(getSlice(score), comparesPositions) ||
+          (attention.mayLeaveMaskedUnread() &&
+           kernel.dependsOn(score, attention.key)));
+}
+
 /// For the product along `loop`: in bf16 if that is allowed and faster.
 static MicroKernel chooseMicroKernel(KernelOp op, const Attention &attention,
                                      unsigned loop, RegisterTile tile,
@@ -82,6 +107,7 @@ static AttentionStrategyAttr selectRegisterTiles(KernelOp op,
     return chooseInnerLoop(chosen, terms / chosen.signature.getK());
   };
   const Extent &depth = attention.getExtent(attention.depth);
+  bool boundsKeys = shouldBoundKeys(attention);
   InnerLoopAttr scores;
   if (attention.product)
     scores = chooseLoop(attention.depth,
@@ -93,14 +119,117 @@ static AttentionStrategyAttr selectRegisterTiles(KernelOp op,
       std::min(machine.getLanes(attention.type), kMaxSquareSide),
       /*vector=*/1, /*sum_vector=*/1,
       hasLongBlock(attention) ? kLongestChain / 2 : 0,
-      shouldSkipMasked(attention));
+      !boundsKeys && shouldSkipMasked(attention), boundsKeys);
+}
+
+/// Whether vectors along the depth and the features suit the kernel.
+static bool canDecode(const Attention &attention) {
+  const Kernel &kernel = attention.kernel;
+  auto isContiguous = [&](Value factor, unsigned loop) {
+    const Extent &extent = attention.getExtent(loop);
+    return extent.isStatic() && extent.getFactor() <= kLongestChain &&
+           llvm::all_of(getUsedArguments(factor), [&](unsigned argument) {
+             const Access &source =
+                 kernel.sources[argument - kernel.prologueInputs.size()];
+             return !source.find(attention.key) || !source.find(loop) ||
+                    source.getLastLoop() == loop;
+           });
+  };
+  return attention.usesProduct() && attention.hasConsistentRoles() &&
+         attention.getExtent(attention.depth).divideBy(2) &&
+         attention.getExtent(attention.feature) != 1 &&
+         isContiguous(attention.yielded[Attention::kKey], attention.depth) &&
+         isContiguous(attention.yielded[Attention::kValue], attention.feature);
+}
+
+/// Whether a call may well have few queries. One that has a query for each key,
+/// or a grid of them, is an encoder's.
+static bool mayHaveFewQueries(const Attention &attention) {
+  const Extent &queries = attention.getExtent(attention.query);
+  return queries.getFactor() <= kFewQueries &&
+         queries.getSymbols().size() <= 1 &&
+         queries != attention.getExtent(attention.key);
+}
+
+/// The spans depend on the sizes alone, so that results do not depend on the
+/// threads. Their number is even, which balances two threads whatever the
+/// heads. It grows as the root of the keys, so that both the tasks and the work
+/// in each do.
+static Tile chooseSplits(const Attention &attention) {
+  constexpr int64_t kEnoughTasks = 4;
+  if (attention.weight)
+    return {};
+  Tile splits{64, 256, 1024, 4096, 16384};
+  int64_t tasks = 1;
+  for (unsigned loop : attention.batch)
+    if (attention.hasOwnKeys(loop))
+      tasks *= attention.getExtent(loop).getFactor();
+  for (; tasks >= kEnoughTasks && !splits.empty(); tasks /= kEnoughTasks)
+    splits.erase(splits.begin());
+  return splits;
+}
+
+/// The most of `group` that leave room for a few vectors of each among `sums`
+/// registers. A prime number takes what room there is.
+static int64_t chooseTileRows(int64_t group, int64_t sums) {
+  constexpr int64_t kFewestVectors = 3;
+  for (int64_t rows = sums / kFewestVectors; rows > 1; --rows)
+    if (group % rows == 0)
+      return rows;
+  return group <= sums ? group : 1;
+}
+
+static DecodingStrategyAttr selectDecoding(const Attention &attention,
+                                           const Machine &machine) {
+  // A block of keys and one of values take a quarter of a small L2.
+  constexpr int64_t kBlockBytes = 64 << 10, kLongestBlock = 256;
+  // The hardware fetches several streams faster than one.
+  constexpr int64_t kStreams = 4;
+  // Beyond these, a tile's loads and not its sums set the pace.
+  constexpr int64_t kMostVectors = 8;
+
+  int64_t lanes = machine.getLanes(attention.type);
+  int64_t depth = attention.getExtent(attention.depth).getFactor();
+  int64_t features = attention.getExtent(attention.feature).getFactor();
+  std::optional<unsigned> group = attention.findGroup();
+  int64_t sums = machine.target.vectorRegisters * 3 / 4;
+  int64_t rows =
+      chooseTileRows(group ? attention.getExtent(*group).getFactor() : 1, sums);
+  int64_t vectors =
+      std::min<int64_t>(llvm::bit_floor<uint64_t>(sums / rows), kMostVectors);
+  int64_t depthVector = std::gcd(depth, lanes);
+  int64_t columns =
+      std::min<int64_t>(vectors * lanes, llvm::PowerOf2Ceil(features));
+  int64_t keys = std::min<int64_t>(
+      llvm::bit_floor<uint64_t>(kBlockBytes / std::max(depth, features) /
+                                getStorageBytes(attention.type)),
+      kLongestBlock);
+
+  MLIRContext *context = attention.type.getContext();
+  auto innerLoop = InnerLoopAttr::get(
+      context, getMultiplyAdd(machine, attention.type, columns).signature,
+      kLongestBlock, /*unroll=*/2, {}, /*prefetch_operands=*/false);
+  return DecodingStrategyAttr::get(
+      context, attention.weight ? 0 : keys, chooseSplits(attention), rows,
+      std::min(vectors, depthVector), depthVector, columns, innerLoop,
+      2 * lanes, kStreams, hasLongBlock(attention) ? kLongestChain / 2 : 0,
+      attention.mayLeaveMaskedUnread() && shouldBoundKeys(attention));
 }
 
 StrategyAttrInterface fuse::selectAttention(KernelOp op, const Machine &machine,
                                             bool vectorize) {
   Attention attention(op);
   vectorize &= !isEmpty(attention.kernel);
-  if (vectorize && attention.getExtent(attention.query) != 1)
+  const Extent &queries = attention.getExtent(attention.query);
+  if (vectorize && mayHaveFewQueries(attention) && canDecode(attention)) {
+    DecodingStrategyAttr decoding = selectDecoding(attention, machine);
+    if (queries.isStatic())
+      return decoding;
+    return VariantsAttr::get(
+        op.getContext(), attention.query, kFewQueries,
+        {decoding, selectRegisterTiles(op, attention, machine)});
+  }
+  if (vectorize && queries != 1)
     return selectRegisterTiles(op, attention, machine);
 
   // Lanes of queries would be wasted on a single one, and the test for a masked
@@ -112,10 +241,10 @@ StrategyAttrInterface fuse::selectAttention(KernelOp op, const Machine &machine,
   const Extent &depth = attention.getExtent(attention.depth);
   bool isDeep = !depth.isStatic() || depth.getFactor() > kLongestChain ||
                 hasLongBlock(attention);
-  return AttentionStrategyAttr::get(op.getContext(), /*queries=*/1,
-                                    chooseKeys(attention), /*tile_rows=*/0, {},
-                                    {}, {},
-                                    /*transpose=*/1, vector, sumVector,
-                                    vectorize && isDeep ? kLongestChain / 2 : 0,
-                                    /*skip_masked=*/false);
+  return AttentionStrategyAttr::get(
+      op.getContext(), /*queries=*/1, chooseKeys(attention), /*tile_rows=*/0,
+      {}, {}, {},
+      /*transpose=*/1, vector, sumVector,
+      vectorize && isDeep ? kLongestChain / 2 : 0,
+      /*skip_masked=*/false, /*bound_keys=*/false);
 }

@@ -91,6 +91,69 @@ static LogicalResult transposeByShuffles(vector::TransposeOp op,
   return success();
 }
 
+/// The sum of each of `rows`, in the first lanes of one vector. Each round adds
+/// the even parts of two vectors to their odd parts. The first two stay within
+/// 128 bits, where shuffles are cheapest.
+static Value sumEachRow(ImplicitLocOpBuilder &b, SmallVector<Value> rows) {
+  constexpr int64_t kSegment = 4;
+  int64_t lanes = cast<VectorType>(rows.front().getType()).getNumElements();
+  for (int64_t summed = 1; summed < lanes; summed *= 2) {
+    int64_t part = summed < kSegment ? 1 : kSegment;
+    int64_t span = summed < kSegment ? std::min(kSegment, lanes) : lanes;
+    SmallVector<int64_t> even, odd;
+    for (int64_t lane : llvm::seq(lanes)) {
+      int64_t place = lane % (span / 2), source = lane % span / (span / 2);
+      even.push_back(source * lanes + lane / span * span +
+                     place / part * 2 * part + place % part);
+      odd.push_back(even.back() + part);
+    }
+    if (rows.size() == 1)
+      rows.push_back(rows.front());
+    for (size_t i : llvm::seq(rows.size() / 2)) {
+      Value first = rows[2 * i], second = rows[2 * i + 1];
+      Value evens = vector::ShuffleOp::create(b, first, second, even);
+      rows[i] = arith::AddFOp::create(
+          b, evens, vector::ShuffleOp::create(b, first, second, odd));
+    }
+    rows.truncate(rows.size() / 2);
+  }
+  return rows.front();
+}
+
+/// Sums several rows of floats at once. Upstream takes each by itself, with
+/// twice the shuffles, and then inserts the sums lane by lane.
+static LogicalResult sumRowsTogether(vector::MultiDimReductionOp op,
+                                     PatternRewriter &rewriter) {
+  VectorType type = op.getSourceVectorType();
+  int64_t rank = type.getRank();
+  if (op.isMasked() || op.getKind() != vector::CombiningKind::ADD ||
+      !isa<FloatType>(type.getElementType()) || rank < 2 || rank > 3 ||
+      op.getReductionDims() != ArrayRef(rank - 1))
+    return failure();
+  int64_t count = type.getDimSize(rank - 2), lanes = type.getShape().back();
+  if (count == 1 || count > lanes || !llvm::isPowerOf2_64(count) ||
+      !llvm::isPowerOf2_64(lanes))
+    return failure();
+
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  auto sumMatrix = [&](Value matrix) -> Value {
+    auto rows = llvm::map_to_vector<6>(llvm::seq(count), [&](int64_t row) {
+      return Value(vector::ExtractOp::create(b, matrix, row));
+    });
+    return vector::ExtractStridedSliceOp::create(
+        b, sumEachRow(b, rows), ArrayRef<int64_t>{0}, ArrayRef(count),
+        ArrayRef<int64_t>{1});
+  };
+  Value sums = rank == 2 ? sumMatrix(op.getSource())
+                         : ub::PoisonOp::create(b, op.getType());
+  for (int64_t outer : llvm::seq(rank == 2 ? 0 : type.getDimSize(0)))
+    sums = vector::InsertOp::create(
+        b, sumMatrix(vector::ExtractOp::create(b, op.getSource(), outer)), sums,
+        outer);
+  rewriter.replaceOpWithNewOp<arith::AddFOp>(op, op.getAcc(), sums);
+  return success();
+}
+
 /// Whether `map` walks two dimensions of memory, the inner one first.
 static bool isTransposed(AffineMap map) {
   return map.getNumResults() == 2 && map.isProjectedPermutation() &&
@@ -243,6 +306,7 @@ struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
       vector::populateCastAwayVectorLeadingOneDimPatterns(patterns);
       vector::populateVectorMultiReductionLoweringPatterns(
           patterns, vector::VectorMultiReductionLowering::InnerReduction);
+      patterns.add(sumRowsTogether, /*benefit=*/2);
     });
     addStep([](RewritePatternSet &patterns) {
       vector::populateVectorTransferPermutationMapLoweringPatterns(patterns);

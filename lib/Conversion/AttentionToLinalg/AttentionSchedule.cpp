@@ -85,6 +85,9 @@ void fuse::scheduleAttentionBlock(ArrayRef<LinalgOp> ops,
       ScheduleBuilder(zeros, tileLevel).attach({rows, lanes});
       schedule = ScheduleBuilder(product, tileLevel);
     } else {
+      // All features take a block of the values while it is in cache.
+      if (strategy.getKeys() == 0)
+        schedule.add(Tiling::Loops, {0, 0, getInnerLoop(product).getBlock()});
       schedule.addRowTiles(0, rows, strategy.getLowerTiles());
     }
     schedule.add(Tiling::Loops, {0, 0, 1}).attach({rows, lanes, 1});

@@ -11,6 +11,7 @@
 #include "Fuse/Conversion/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "MaskedBlocks.h"
+#include "OnlineSoftmax.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/ViewLikeInterfaceUtils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -47,12 +48,6 @@ static Value insertAtOrigin(Emitter &b, Value part, Value whole,
   return tensor::InsertSliceOp::create(
       b, part, whole, Shape(sizes.size(), b.getIndexAttr(0)), sizes,
       Shape(sizes.size(), b.getIndexAttr(1)));
-}
-
-/// Skips a NaN `x`, which reaches the total all the same.
-static Value emitLarger(Emitter &b, Value x, Value maximum) {
-  return arith::SelectOp::create(b, emitLess(b, maximum, x, x.getType()), x,
-                                 maximum);
 }
 
 namespace {
@@ -195,6 +190,10 @@ private:
     return mapping.lookupOrDefault(body.back().getOperand(0));
   }
 
+  bool givesProbabilities() {
+    return getState().size() > OnlineAttentionOp::kTotals + 1;
+  }
+
   LoopTensor emitScores() {
     std::array<unsigned, 2> block{kKey, kQuery};
     SmallVector<LoopTensor> inputs;
@@ -204,17 +203,12 @@ private:
                                         fill(block, 0), strategy.getScores()));
     for (const LoopTensor &input : getInputs())
       inputs.push_back(readScoreInput(input));
-    return linalg.map(block, inputs, allocate(block, type),
+    return linalg.map(block, inputs,
+                      givesProbabilities() ? getState().back()
+                                           : allocate(block, type),
                       [&](Emitter &at, ValueRange values) {
                         return Values{emitScore(at, values)};
                       })[0];
-  }
-
-  /// A weight, which behind a guard is 0 in place of NaN. Its row is then lost
-  /// anyway, but the sums still show whether the values were finite.
-  Value guard(Emitter &at, Value weight) {
-    return op.getGuarded() ? emitLarger(at, weight, emitConstant(at, 0, type))
-                           : weight;
   }
 
   /// A block is summed apart, since one chain through all keys would lose its
@@ -244,24 +238,15 @@ private:
 
   Rescaled rescale(const LoopTensor &scores) {
     LoopTensor largest = findLargest(scores);
-    SmallVector<LoopTensor> results = linalg.update(
-        kQuery, largest,
-        {getState()[OnlineAttentionOp::kMaxima],
-         getState()[OnlineAttentionOp::kTotals], allocate(kQuery, type),
-         allocate(kQuery, type)},
-        [&](Emitter &at, ValueRange values) {
-          Value maximum = emitLarger(at, values[0], values[1]);
-          // While every key so far is masked, any finite shift gives zeros.
-          Value isMasked =
-              arith::CmpFOp::create(at, arith::CmpFPredicate::OEQ, maximum,
-                                    emitConstant(at, -INFINITY, type));
-          Value shift = arith::SelectOp::create(
-              at, isMasked, emitConstant(at, 0, type), maximum);
-          Value decay =
-              emitExpOfTerm(at, arith::SubFOp::create(at, values[1], shift));
-          return Values{maximum, arith::MulFOp::create(at, values[2], decay),
-                        shift, guard(at, decay)};
-        });
+    SmallVector<LoopTensor> results =
+        linalg.update(kQuery, largest,
+                      {getState()[OnlineAttentionOp::kMaxima],
+                       getState()[OnlineAttentionOp::kTotals],
+                       allocate(kQuery, type), allocate(kQuery, type)},
+                      [&](Emitter &at, ValueRange values) {
+                        return emitRescaling(at, values[0], values[1],
+                                             values[2], op.getGuarded());
+                      });
     return {results[0], results[1], results[2], results[3]};
   }
 
@@ -275,24 +260,30 @@ private:
     return addsInPlace ? weighted : addTo(sums, weighted);
   }
 
-  /// The op's weight of each probability. Each step overwrites the scores.
-  LoopTensor emitMappedSoftmax(const LoopTensor &scores) {
-    LoopTensor powers = linalg.update(
-        scores.loops, findLargest(scores), scores,
-        [](Emitter &at, ValueRange values) {
-          return Values{emitExpOfTerm(
-              at, arith::SubFOp::create(at, values[1], values[0]))};
-        })[0];
+  /// Overwrites the scores with the probabilities, if the op gives those, and
+  /// returns their weights last.
+  SmallVector<LoopTensor> emitMappedSoftmax(const LoopTensor &scores) {
+    LoopTensor powers =
+        linalg.update(scores.loops, findLargest(scores), scores,
+                      [](Emitter &at, ValueRange values) {
+                        return Values{emitPower(at, values[1], values[0])};
+                      })[0];
     LoopTensor totals =
         linalg.update(scores.loops, powers, startSum(kQuery),
                       [](Emitter &at, ValueRange values) {
                         return Values{emitAdd(at, values[0], values[1])};
                       })[0];
+    bool keepsBoth =
+        givesProbabilities() && !llvm::hasSingleElement(op.getWeight().front());
+    SmallVector<LoopTensor> outputs{powers};
+    if (keepsBoth)
+      outputs.push_back(allocate(scores.loops, type));
     return linalg.update(
-        scores.loops, totals, powers, [&](Emitter &at, ValueRange values) {
+        scores.loops, totals, outputs, [&](Emitter &at, ValueRange values) {
           Value probability = arith::DivFOp::create(at, values[1], values[0]);
-          return inlineBody(at, op.getWeight(), probability);
-        })[0];
+          Value weight = inlineBody(at, op.getWeight(), probability)[0];
+          return keepsBoth ? Values{probability, weight} : Values{weight};
+        });
   }
 
   /// Returns the new state.
@@ -300,7 +291,10 @@ private:
     if (op.mapsProbabilities()) {
       SmallVector<LoopTensor> state(getState());
       LoopTensor &sums = state[OnlineAttentionOp::kSums];
-      sums = addWeightedValues(sums, emitMappedSoftmax(emitScores()));
+      SmallVector<LoopTensor> mapped = emitMappedSoftmax(emitScores());
+      sums = addWeightedValues(sums, mapped.back());
+      if (givesProbabilities())
+        state.back() = mapped.front();
       return state;
     }
     LoopTensor scores = emitScores();
@@ -309,9 +303,9 @@ private:
     SmallVector<LoopTensor> weights = linalg.update(
         scores.loops, rescaled.shift, {startSum(kQuery), scores},
         [&](Emitter &at, ValueRange values) {
-          Value weight = emitExpOfTerm(
-              at, arith::SubFOp::create(at, values[2], values[0]));
-          return Values{emitAdd(at, values[1], weight), guard(at, weight)};
+          Value weight = emitPower(at, values[2], values[0]);
+          return Values{emitAdd(at, values[1], weight),
+                        op.getGuarded() ? emitGuard(at, weight) : weight};
         });
     LoopTensor sums = getState()[OnlineAttentionOp::kSums];
     sums = linalg.update(

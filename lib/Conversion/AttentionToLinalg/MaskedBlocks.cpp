@@ -23,12 +23,40 @@ static Value isAtMost(Emitter &b, Value x, double limit) {
                                emitConstant(b, limit, x.getType()));
 }
 
+Value fuse::emitIsMasked(Emitter &b, Value score) {
+  return isAtMost(b, score, kMasked);
+}
+
+Value fuse::emitCounts(Emitter &b, Value score) {
+  Type type = score.getType();
+  return emitLess(b, emitConstant(b, kCounts, type), score, type);
+}
+
+Value fuse::emitIsModerate(Emitter &b, Value squares) {
+  return isAtMost(b, squares, kModerate);
+}
+
+LoopTensor fuse::addSquares(LinalgBuilder &linalg, ArrayRef<LoopTensor> inputs,
+                            Term term, const LoopTensor &total) {
+  // The inputs' own order keeps the reads contiguous.
+  SmallVector<unsigned> loops;
+  for (const LoopTensor &input : inputs) {
+    for (unsigned loop : input.loops) {
+      llvm::erase(loops, loop);
+      loops.push_back(loop);
+    }
+  }
+  return linalg.update(
+      loops, inputs, total, [&](Emitter &b, ValueRange values) {
+        Value x = term(b, values.drop_back());
+        return SmallVector<Value>{emitMultiplyAdd(b, x, x, values.back())};
+      })[0];
+}
+
 namespace {
 /// A sum over all that speaks against skipping, which must stay moderate.
 class SumOfSquares {
 public:
-  using Term = function_ref<Value(Emitter &, ValueRange)>;
-
   SumOfSquares(LinalgBuilder &linalg, Type type) : linalg(linalg) {
     Emitter &b = linalg.getBuilder();
     Value empty = tensor::EmptyOp::create(b, ArrayRef<int64_t>(), type);
@@ -36,20 +64,7 @@ public:
   }
 
   void add(ArrayRef<LoopTensor> inputs, Term term) {
-    // The inputs' own order keeps the reads contiguous.
-    SmallVector<unsigned> loops;
-    for (const LoopTensor &input : inputs) {
-      for (unsigned loop : input.loops) {
-        llvm::erase(loops, loop);
-        loops.push_back(loop);
-      }
-    }
-    total =
-        linalg.update(loops, inputs, total, [&](Emitter &b, ValueRange values) {
-          Value x = term(b, values.drop_back());
-          return SmallVector<Value>{
-              emitAdd(b, arith::MulFOp::create(b, x, x), values.back())};
-        })[0];
+    total = addSquares(linalg, inputs, term, total);
   }
 
   /// Adds infinity unless `holds` everywhere.
@@ -63,8 +78,8 @@ public:
 
   Value isModerate() const {
     Emitter &b = linalg.getBuilder();
-    return isAtMost(b, tensor::ExtractOp::create(b, total.tensor, ValueRange()),
-                    kModerate);
+    return emitIsModerate(
+        b, tensor::ExtractOp::create(b, total.tensor, ValueRange()));
   }
 
 private:
@@ -74,11 +89,11 @@ private:
 } // namespace
 
 Value fuse::emitIsMaskedOut(LinalgBuilder &linalg, ArrayRef<LoopTensor> inputs,
-                            MaskBuilder mask, const LoopTensor &maxima,
+                            Term mask, const LoopTensor &maxima,
                             ArrayRef<LoopTensor> factors) {
   Emitter &top = linalg.getBuilder();
   auto isMasked = [&](Emitter &b, ValueRange elements) {
-    return isAtMost(b, mask(b, elements), kMasked);
+    return emitIsMasked(b, mask(b, elements));
   };
   // The first score alone rules out nearly every block that must be computed.
   auto firsts = llvm::map_to_vector(inputs, [&](const LoopTensor &input) {
@@ -98,8 +113,7 @@ Value fuse::emitIsMaskedOut(LinalgBuilder &linalg, ArrayRef<LoopTensor> inputs,
   SumOfSquares sum(linalg, maxima.element);
   sum.require(inputs, isMasked);
   sum.require(maxima, [](Emitter &b, ValueRange values) {
-    Type type = values[0].getType();
-    return emitLess(b, emitConstant(b, kCounts, type), values[0], type);
+    return emitCounts(b, values[0]);
   });
   for (const LoopTensor &factor : factors)
     sum.add(factor, [](Emitter &, ValueRange values) { return values[0]; });

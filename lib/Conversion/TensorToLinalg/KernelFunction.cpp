@@ -199,6 +199,11 @@ void KernelFunction::addFlops(int64_t count, ArrayRef<unsigned> domain) {
   flops.push_back(countPoints(domain) * count);
 }
 
+void KernelFunction::scaleWork(const Extent &factor) {
+  for (Extent &term : llvm::concat<Extent>(flops, bytes))
+    term = term * factor;
+}
+
 func::CallOp KernelFunction::finish(ValueRange results, KernelLibrary &library,
                                     OpBuilder &caller) {
   auto sum = [&](ArrayRef<Extent> terms) {

@@ -58,6 +58,9 @@ public:
   /// Records `count` operations at each point of the loops in `domain`.
   void addFlops(int64_t count, ArrayRef<unsigned> domain);
 
+  /// Multiplies the operations and bytes that have been recorded so far.
+  void scaleWork(const Extent &factor);
+
   /// Ends the function, and calls it where `caller` points.
   func::CallOp finish(ValueRange results, KernelLibrary &library,
                       OpBuilder &caller);

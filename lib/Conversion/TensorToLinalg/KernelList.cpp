@@ -34,12 +34,13 @@ static SmallVector<Value, 2> getIncoming(Value value) {
   return {loop.getConditionOp().getArgs()[position]};
 }
 
-/// The buffers that `call` may be given.
-static SetVector<Value> findBuffers(Operation *call) {
+/// The buffers that `calls` may be given.
+static SetVector<Value> findBuffers(ArrayRef<Operation *> calls) {
   SetVector<Value> buffers;
-  for (Value operand : call->getOperands())
-    if (isa<TensorType>(operand.getType()))
-      buffers.insert(stripViews(operand));
+  for (Operation *call : calls)
+    for (Value operand : call->getOperands())
+      if (isa<TensorType>(operand.getType()))
+        buffers.insert(stripViews(operand));
   for (size_t next = 0; next < buffers.size(); ++next)
     for (Value incoming : getIncoming(buffers[next]))
       buffers.insert(stripViews(incoming));
@@ -51,7 +52,10 @@ KernelList::KernelList(func::FuncOp entry)
       hasControlFlow(llvm::any_of(llvm::make_pointer_range(entry.front()),
                                   isControlFlow)) {}
 
-void KernelList::add(Operation *op, Operation *call) {
+void KernelList::add(Operation *op, Operation *call,
+                     ArrayRef<func::CallOp> preparations) {
+  auto calls = llvm::to_vector_of<Operation *>(preparations);
+  calls.push_back(call);
   KernelInfo &info = kernels.emplace_back();
   info.kind = getKernelKind(op).str();
   auto backend = call->getAttrOfType<StringAttr>(kBackendAttr);
@@ -72,7 +76,7 @@ void KernelList::add(Operation *op, Operation *call) {
                                            ? std::to_string(*info.savedBytes)
                                            : "dynamic");
 
-  for (Value buffer : findBuffers(call)) {
+  for (Value buffer : findBuffers(calls)) {
     auto producer = positions.find(buffer.getDefiningOp());
     if (auto argument = dyn_cast<BlockArgument>(buffer);
         argument && argument.getOwner() == &entry.front())
@@ -83,9 +87,10 @@ void KernelList::add(Operation *op, Operation *call) {
   }
   positions[call] = static_cast<int64_t>(kernels.size()) - 1;
   // Simplifying control flow may drop calls, or change their order.
-  if (hasControlFlow)
-    call->setAttr(fexec::kRecordAttr,
-                  Builder(call).getI64IntegerAttr(positions[call]));
+  if (hasControlFlow || !preparations.empty())
+    for (Operation *each : calls)
+      each->setAttr(fexec::kRecordAttr,
+                    Builder(call).getI64IntegerAttr(positions[call]));
 }
 
 std::vector<KernelInfo> KernelList::take() {

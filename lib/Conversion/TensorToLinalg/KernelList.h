@@ -13,7 +13,9 @@ public:
   explicit KernelList(func::FuncOp entry);
 
   /// `call` runs `op`, or a part of it. Calls come in the order of the text.
-  void add(Operation *op, Operation *call);
+  /// Its `preparations` precede it, and share its record.
+  void add(Operation *op, Operation *call,
+           ArrayRef<func::CallOp> preparations = {});
   std::vector<KernelInfo> take();
 
 private:

@@ -387,8 +387,8 @@ private:
 
 func::CallOp fuse::lowerKernel(KernelOp op, StrategyAttrInterface strategy,
                                Lowering &lowering) {
-  if (auto attention = dyn_cast<AttentionStrategyAttr>(strategy))
-    return lowerAttention(op, attention, lowering);
+  if (isAttention(op.getAnchor()))
+    return lowerAttention(op, strategy, lowering);
   if (isWindowed(op.getAnchor()))
     return lowerWindowed(op, strategy, lowering);
   if (isContraction(op.getAnchor()))

@@ -19,6 +19,10 @@ struct Lowering {
   /// The weights that this entry has packed, so that layers share them, by the
   /// function that packs them, their buffer and their offsets in it.
   DenseMap<std::tuple<Attribute, Value, Attribute>, Value> packs{};
+  /// The calls that prepare the kernel at hand, and count as a part of it.
+  SmallVector<func::CallOp> preparations{};
+  /// The calls that have found the bounds of a mask, so that layers share them.
+  SmallVector<func::CallOp> maskBounds{};
 };
 
 /// What the report calls an op, and the name of its function.
@@ -30,8 +34,7 @@ func::CallOp lowerWithStrategy(Operation *op, Lowering &lowering);
 func::CallOp lowerKernel(ftensor::KernelOp op, StrategyAttrInterface strategy,
                          Lowering &lowering);
 func::CallOp lowerAttention(ftensor::KernelOp op,
-                            ftensor::AttentionStrategyAttr strategy,
-                            Lowering &lowering);
+                            StrategyAttrInterface strategy, Lowering &lowering);
 func::CallOp lowerProduct(ftensor::KernelOp op, StrategyAttrInterface strategy,
                           Lowering &lowering);
 func::CallOp lowerWindowed(ftensor::KernelOp op, StrategyAttrInterface strategy,

@@ -16,6 +16,7 @@
 #include "Lowering.h"
 #include "Ranges.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -155,12 +156,13 @@ static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
   }
   if (auto kernel = dyn_cast<KernelOp>(op))
     call = absorbRanges(kernel, call, lowering.library);
-  for (func::CallOp each : calls) {
-    if (op->hasAttr(kConstantAttr))
+  auto preparations = std::exchange(lowering.preparations, {});
+  if (op->hasAttr(kConstantAttr))
+    for (func::CallOp each : llvm::concat<func::CallOp>(preparations, calls))
       each->setAttr(kConstantAttr, rewriter.getUnitAttr());
-    else
-      kernels.add(op, each);
-  }
+  else
+    for (func::CallOp each : calls)
+      kernels.add(op, each, preparations);
   replaceWithCall(rewriter, op, call);
   return call;
 }

@@ -52,8 +52,10 @@ func.func @guard_with_another_value(%scores: !t, %v: !t) -> !t {
 }
 
 // CHECK-LABEL: @shared_probabilities
-// CHECK: ftensor.kernel softmax
-// CHECK: ftensor.kernel matmul
+// CHECK: ftensor.kernel attention loops [2, 6, 6, 6] over [3]
+// CHECK: epilogue(%[[SUM:.+]]: f32, %[[PROBABILITY:.+]]: f32)
+// CHECK-NEXT: ftensor.yield %[[SUM]], %[[PROBABILITY]]
+// CHECK: outs(%{{.+}}[d0, d1, d2] : tensor<2x6x6xf32>, %{{.+}}[d0, d1, d3] : tensor<2x6x6xf32>)
 func.func @shared_probabilities(%scores: !t, %v: !t) -> (!t, !t) {
   %0 = fgraph.softmax %scores axis 2 : !t
   %1 = fgraph.matmul %0, %v : (!t, !t) -> !t

@@ -16,13 +16,13 @@ func.func @attention(%q: !t, %k: !t, %v: !t) -> !t {
   return %2 : !t
 }
 
-// CHECK: fuse.missed = [#fuse.miss<rule = "attention", node = "shared", reason = "the probabilities are also returned">,
-// REMARK: [Missed] attention {{.*}}"the probabilities are also returned"
-func.func @shared_probabilities(%q: !t, %k: !t, %v: !t) -> (!t, !t) {
+// CHECK: fuse.missed = [#fuse.miss<rule = "attention", node = "shared", reason = "the scores are also returned">,
+// REMARK: [Missed] attention {{.*}}"the scores are also returned"
+func.func @shared_scores(%q: !t, %k: !t, %v: !t) -> (!t, !t) {
   %0 = fgraph.matmul %q, %k : (!t, !t) -> !t
   %1 = fgraph.softmax %0 axis 2 : !t loc("shared")
   %2 = fgraph.matmul %1, %v : (!t, !t) -> !t
-  return %2, %1 : !t, !t
+  return %2, %0 : !t, !t
 }
 
 // CHECK-SAME: #fuse.miss<rule = "attention", node = "one", reason = "the softmax is over a single element">]

@@ -30,12 +30,16 @@ static bool hasItsLoops(OnlineAttentionOp op, OpOperand &operand) {
   auto are = [&](ArrayRef<unsigned> wanted) {
     return wanted == ArrayRef(roles);
   };
-  if (op.isDpsInit(&operand))
+  if (op.isDpsInit(&operand)) {
+    unsigned part = op.getTiedOpResult(&operand).getResultNumber();
     return op.getMatchingIndexingMap(&operand).getNumResults() ==
                op.getNumBatchLoops() + roles.size() &&
-           (&operand == op.getDpsInitOperand(OnlineAttentionOp::kSums)
+           (part == OnlineAttentionOp::kSums
                 ? are({Role::kFeature, Role::kQuery})
+            : part > OnlineAttentionOp::kTotals
+                ? are({Role::kKey, Role::kQuery})
                 : are({Role::kQuery}));
+  }
   if (op.isScoreInput(operand))
     return llvm::all_of(roles, [](unsigned role) {
       return role == Role::kQuery || role == Role::kKey;
@@ -109,7 +113,9 @@ static LogicalResult verifyOperands(OnlineAttentionOp op) {
 
 LogicalResult OnlineAttentionOp::verifyRegions() {
   Type type = getValues().getType().getElementType();
-  if ((hasProduct() && getFactors().size() != 2) || getState().size() != 3)
+  bool givesProbabilities = mapsProbabilities() && getState().size() == 4;
+  if ((hasProduct() && getFactors().size() != 2) ||
+      (getState().size() != 3 && !givesProbabilities))
     return emitOpError("(1) needs two factors or none, and a state of three");
   if (!(type.isF32() || type.isF64()) ||
       llvm::any_of(getOperation()->getOpOperands(), [&](OpOperand &operand) {

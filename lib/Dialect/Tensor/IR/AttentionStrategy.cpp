@@ -1,4 +1,5 @@
-// The constraints of #ftensor.attention_strategy.
+// The constraints of #ftensor.attention_strategy and
+// #ftensor.decoding_strategy.
 
 #include "Fuse/Dialect/Tensor/IR/Attention.h"
 #include "Fuse/Dialect/Tensor/IR/Strategy.h"
@@ -40,7 +41,7 @@ LogicalResult AttentionStrategyAttr::verify(
     ErrorEmitter emitError, int64_t queries, int64_t keys, int64_t tileRows,
     ArrayRef<int64_t> lowerTiles, InnerLoopAttr scores, InnerLoopAttr sums,
     int64_t transpose, int64_t vector, int64_t sumVector, int64_t sumBlock,
-    bool) {
+    bool, bool) {
   if (failed(verifyPowersOfTwo(emitError, "queries", queries, kMaxLanes)) ||
       failed(verifyRange(emitError, "keys", keys, 0, kMaxKeys)) ||
       failed(verifyPowersOfTwo(emitError, "transpose", transpose, kMaxSide)) ||
@@ -87,14 +88,44 @@ static LogicalResult verifyForScore(AttentionStrategyAttr strategy,
   return success();
 }
 
+static LogicalResult verifyKeys(ErrorEmitter emitError, int64_t keys,
+                                bool mapsProbabilities) {
+  if ((keys == 0) != mapsProbabilities)
+    return emitError() << "must have 'keys = 0' just if the probabilities are "
+                          "mapped, which takes all keys at once";
+  return success();
+}
+
 static LogicalResult verifyKeys(AttentionStrategyAttr strategy,
                                 ErrorEmitter emitError,
                                 bool mapsProbabilities) {
-  if ((strategy.getKeys() == 0) != mapsProbabilities)
-    return emitError() << "must have 'keys = 0' just if the probabilities are "
-                          "mapped, which takes all keys at once";
+  if (failed(verifyKeys(emitError, strategy.getKeys(), mapsProbabilities)))
+    return failure();
   if (mapsProbabilities && strategy.getSkipMasked())
     return emitError() << "cannot 'skip_masked' with all keys in one block";
+  return success();
+}
+
+static FailureOr<Attention> getAttention(Operation *op,
+                                         ErrorEmitter emitError) {
+  if (getFamily(op) != AnchorFamily::Attention)
+    return emitError() << "is for attention";
+  Attention attention(cast<KernelOp>(op));
+  if (!attention.hasConsistentRoles())
+    return emitError() << "cannot tell its keys from its depth: q must vary "
+                          "along the depth alone, and only k besides";
+  return attention;
+}
+
+static LogicalResult verifyBounds(ErrorEmitter emitError,
+                                  const Attention &attention) {
+  Value score = attention.yielded[Attention::kScore];
+  if (attention.weight || isEmpty(attention.kernel) ||
+      !attention.usesProduct() ||
+      !attention.kernel.dependsOn(score, attention.key) ||
+      !isDecidedByMask(score, attention.product))
+    return emitError() << "cannot 'bound_keys': that needs blocks of keys, and "
+                          "a mask along them which the product cannot outweigh";
   return success();
 }
 
@@ -112,13 +143,12 @@ LogicalResult AttentionStrategyAttr::verifyFor(Operation *op,
     return verifyForScore(*this, emitError, score, body.getArgument(0),
                           online.getStaticExtent(OnlineAttentionOp::kDepth));
   }
-  if (getFamily(op) != AnchorFamily::Attention)
-    return emitError() << "is for attention";
-  Attention attention(cast<KernelOp>(op));
-  if (!attention.hasConsistentRoles())
-    return emitError() << "cannot tell its keys from its depth: q must vary "
-                          "along the depth alone, and only k besides";
-  if (failed(verifyKeys(*this, emitError, attention.weight != nullptr)))
+  FailureOr<Attention> found = getAttention(op, emitError);
+  if (failed(found))
+    return failure();
+  const Attention &attention = *found;
+  if (failed(verifyKeys(*this, emitError, attention.weight != nullptr)) ||
+      (getBoundKeys() && failed(verifyBounds(emitError, attention))))
     return failure();
   if (getScores() && !attention.product)
     return emitError() << "has 'scores', but no product of queries and keys";
@@ -131,4 +161,67 @@ LogicalResult AttentionStrategyAttr::verifyFor(Operation *op,
   return verifyForScore(*this, emitError, attention.yielded[Attention::kScore],
                         attention.product,
                         attention.getExtent(attention.depth).getStatic());
+}
+
+LogicalResult DecodingStrategyAttr::verify(
+    ErrorEmitter emitError, int64_t keys, ArrayRef<int64_t> splitFrom,
+    int64_t tileRows, int64_t tileKeys, int64_t depthVector,
+    int64_t tileFeatures, InnerLoopAttr sums, int64_t vector, int64_t streams,
+    int64_t sumBlock, bool) {
+  constexpr size_t kMaxSplits = 10;
+  if (failed(verifyRange(emitError, "keys", keys, 0, kMaxKeys)) ||
+      failed(verifyRange(emitError, "split_from", splitFrom, 1, INT32_MAX)) ||
+      failed(verifyRange(emitError, "tile_rows", tileRows, 1, kMaxRows)) ||
+      failed(verifyPowersOfTwo(emitError, "tile_keys", tileKeys, kMaxSide)) ||
+      failed(verifyPowersOfTwo(emitError, "depth_vector", depthVector,
+                               kMaxSide)) ||
+      failed(verifyPowersOfTwo(emitError, "tile_features", tileFeatures,
+                               kMaxLanes)) ||
+      failed(verifyPowersOfTwo(emitError, "vector", vector, kMaxLanes)) ||
+      failed(verifyRange(emitError, "streams", streams, 0, kMaxSide)) ||
+      failed(verifyRange(emitError, "sum_block", sumBlock, 0, INT32_MAX)))
+    return failure();
+  if (keys % tileKeys != 0)
+    return emitError() << "'tile_keys' must divide 'keys'";
+  if (splitFrom.size() > kMaxSplits ||
+      llvm::adjacent_find(splitFrom, std::greater_equal<>()) !=
+          splitFrom.end() ||
+      (keys == 0 && !splitFrom.empty()))
+    return emitError() << "'split_from' needs blocks of keys, and at most "
+                       << kMaxSplits << " numbers, which ascend";
+  MicroKernelAttr microKernel = sums.getMicroKernel();
+  if (!microKernel.isPortable() || microKernel.getM() != 1 ||
+      microKernel.getK() != 1 || sums.getPrefetchWeights())
+    return emitError() << "'sums' must be a plain \"multiply_add\" on one row, "
+                          "with no weights to prefetch";
+  return success();
+}
+
+LogicalResult DecodingStrategyAttr::verifyFor(Operation *op,
+                                              ErrorEmitter emitError) const {
+  FailureOr<Attention> found = getAttention(op, emitError);
+  if (failed(found))
+    return failure();
+  const Attention &attention = *found;
+  const fuse::Extent &depth = attention.getExtent(attention.depth);
+  if (!attention.usesProduct() || isEmpty(attention.kernel) ||
+      !depth.isStatic() || !attention.getExtent(attention.feature).isStatic())
+    return emitError() << "needs a product of queries and keys, a depth and "
+                          "features of known size, and no empty loop";
+  if (getSums().getMicroKernel().getSum() != attention.type)
+    return emitError() << "needs micro-kernels that sum " << attention.type;
+  std::optional<unsigned> group = attention.findGroup();
+  int64_t rows = group ? attention.getExtent(*group).getFactor() : 1;
+  if (rows % getTileRows() != 0 || !depth.divideBy(getDepthVector()))
+    return emitError() << "needs 'tile_rows' to divide the group of " << rows
+                       << ", and 'depth_vector' the depth of "
+                       << depth.getFactor();
+  if (failed(verifyKeys(emitError, getKeys(), attention.weight != nullptr)))
+    return failure();
+  if (!getBoundKeys())
+    return success();
+  if (!attention.mayLeaveMaskedUnread())
+    return emitError() << "cannot 'bound_keys' unless the mask is marked '"
+                       << kUnreadAttr << "'";
+  return verifyBounds(emitError, attention);
 }

@@ -1,5 +1,6 @@
 // Verifies the `ftensor.` attributes, which may stand on any dialect's ops.
 
+#include "Fuse/Dialect/Tensor/IR/Attention.h"
 #include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -25,6 +26,13 @@ static LogicalResult verifySavedBytes(Operation *op, Attribute value) {
   return success();
 }
 
+static LogicalResult verifyUnread(Operation *op, Attribute value) {
+  if (!isa<UnitAttr>(value) || !isa<fgraph::SelectOp>(op))
+    return op->emitError("'")
+           << kUnreadAttr << "' takes no value, and marks only fgraph.select";
+  return success();
+}
+
 LogicalResult
 FTensorDialect::verifyOperationAttribute(Operation *op,
                                          NamedAttribute attribute) {
@@ -35,6 +43,8 @@ FTensorDialect::verifyOperationAttribute(Operation *op,
     return verifyConstant(op, attribute.getValue(), op->getResultTypes());
   if (attribute.getName() == kSavedBytesAttr)
     return verifySavedBytes(op, attribute.getValue());
+  if (attribute.getName() == kUnreadAttr)
+    return verifyUnread(op, attribute.getValue());
   return op->emitError("unknown attribute ") << attribute.getName();
 }
 

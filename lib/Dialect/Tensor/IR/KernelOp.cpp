@@ -1,6 +1,7 @@
 // The syntax and the verifier of ftensor.kernel.
 
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
+#include "Fuse/Dialect/Tensor/IR/Attention.h"
 #include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
@@ -299,13 +300,16 @@ static LogicalResult verifyAccesses(KernelOp op) {
         verifyAccess(op, position, map, isTable);
     if (failed(used))
       return failure();
-    if (position >= firstExtra && used->test(kept))
+    // Attention checks the loops of its probabilities itself.
+    bool isOfKeys = position >= firstOutput && isAttention(op.getAnchor()) &&
+                    used->test(kept);
+    if (position >= firstExtra && used->test(kept) && !isOfKeys)
       return op.emitOpError(
           "(3) indexes an operand of the epilogue by a reduced loop");
     if (position < firstOutput)
       continue;
     auto type = cast<ShapedType>(op.getTensors()[position].getType());
-    if (*used != kept || !map.isProjectedPermutation() ||
+    if ((*used != kept && !isOfKeys) || !map.isProjectedPermutation() ||
         applyPermutationMap(map, loops) != type.getShape())
       return op.emitOpError("(3) must write each element of a result once");
   }
@@ -382,5 +386,7 @@ LogicalResult KernelOp::verifyRegions() {
         return getElementTypeOrSelf(result);
       })))
     return emitOpError("(4) must yield an element of each result");
+  if (isAttention(getAnchor()) && failed(verifyStoredProbabilities(*this)))
+    return failure();
   return verifyStrategy(*this);
 }

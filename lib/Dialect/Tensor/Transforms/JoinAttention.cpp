@@ -165,12 +165,12 @@ static llvm::Error checkOneFloatProduct(KernelOp op, StringRef does) {
   return llvm::Error::success();
 }
 
-/// The position of the one source through which `consumer`, and no other op,
+/// The position of the one source through which `consumer`
 /// reads all of the one result of `producer`, which messages call `what`. Gives
 /// both accesses one shape.
-static llvm::Expected<size_t> alignSoleLink(KernelOp producer, Kernel &produced,
-                                            KernelOp consumer, Kernel &kernel,
-                                            StringRef what) {
+static llvm::Expected<size_t> alignLink(KernelOp producer, Kernel &produced,
+                                        KernelOp consumer, Kernel &kernel,
+                                        StringRef what) {
   auto isLink = [&](const Access &access) {
     return access.buffer.getDefiningOp() == producer;
   };
@@ -180,8 +180,7 @@ static llvm::Expected<size_t> alignSoleLink(KernelOp producer, Kernel &produced,
     return refuse("the {0} are computed in another region", what);
   if (!runTogether(producer, consumer))
     return refuse("the {0} are constant, and so are computed once", what);
-  if (isReadBesides(producer.getResult(0), consumer) ||
-      llvm::any_of(kernel.extras, isLink) ||
+  if (llvm::any_of(kernel.extras, isLink) ||
       llvm::count_if(kernel.sources, isLink) != 1)
     return refuse("the {0} have a second use", what);
   Access *link = llvm::find_if(kernel.sources, isLink);
@@ -203,6 +202,34 @@ static Join startFrom(KernelOp first, KernelOp second) {
           copyOf(second.getEpilogue())};
 }
 
+/// Makes a last result of the probabilities, which are the source at `link`.
+static llvm::Error storeProbabilities(Join &join, size_t link) {
+  Kernel &kernel = join.kernel;
+  KernelOp softmax = join.first;
+  Access stored = kernel.sources[link];
+  if (!getSlice(getYielded(softmax.getEpilogue()))
+           .contains(softmax.getAnchorValues().front()))
+    return refuse("the probabilities are no factor of the product");
+  // Tasks along a second such loop would all store the same probabilities.
+  if (kernel.loops.size() > stored.dims.size() + 1)
+    return refuse("the probabilities have a second use, and the product "
+                  "repeats them along several axes");
+  if (!join.checkPaths() || join.isDistant)
+    return refuse("the probabilities have a second use, which the product may "
+                  "have to wait for");
+  kernel.outputs.push_back(stored);
+  join.anchorTypes.push_back(softmax.getAnchorValues().front().getType());
+  join.epilogue = [=, plain = join.epilogue](OpBuilder &builder,
+                                             ValueRange all) mutable {
+    SmallVector<Value> arguments(all);
+    arguments.erase(arguments.begin() + 1);
+    SmallVector<Value> results = plain(builder, arguments);
+    results.append(inlineBody(builder, softmax.getEpilogue(), all[1]));
+    return results;
+  };
+  return llvm::Error::success();
+}
+
 llvm::Expected<Join> ftensor::planAttention(KernelOp softmax,
                                             KernelOp product) {
   if (!isSoftmax(softmax))
@@ -216,7 +243,7 @@ llvm::Expected<Join> ftensor::planAttention(KernelOp softmax,
   Kernel &kernel = join.kernel;
   Kernel scores(softmax);
   llvm::Expected<size_t> found =
-      alignSoleLink(softmax, scores, product, kernel, "probabilities");
+      alignLink(softmax, scores, product, kernel, "probabilities");
   if (!found)
     return found.takeError();
   size_t link = *found;
@@ -227,8 +254,14 @@ llvm::Expected<Join> ftensor::planAttention(KernelOp softmax,
   size_t which = getSlice(factors[0]).contains(weight) ? 0 : 1;
   // Any other function of the probability alone stays as it is.
   std::optional<Guard> guard = classifyEpilogue(softmax);
-  bool isMapped = !guard || stripFloatCasts(factors[which]) != weight;
+  bool isStored = !isOnlyReadBy(softmax, product);
+  bool isMapped =
+      isStored || !guard || stripFloatCasts(factors[which]) != weight;
   if (isMapped) {
+    if (isStored && (!softmax.getExtras().empty() ||
+                     softmax.getAnchor() != Anchor::Softmax))
+      return refuse("the probabilities have a second use, after a guard or "
+                    "work with another tensor");
     if (!softmax.getExtras().empty())
       return refuseWork(probability, getYielded(softmax.getEpilogue()).front());
     if (getUsedArguments(factors[which]) != SmallVector<unsigned>(1, link))
@@ -257,6 +290,10 @@ llvm::Expected<Join> ftensor::planAttention(KernelOp softmax,
     return refuse("the product does not sum along the axis of the softmax");
   if (summed.size() != 1)
     return refuse("the product sums along more than the axis of the softmax");
+
+  if (isStored)
+    if (llvm::Error error = storeProbabilities(join, link))
+      return error;
 
   kernel.anchor = guard->anchor;
   kernel.sources.erase(kernel.sources.begin() + link);
@@ -293,11 +330,13 @@ llvm::Expected<Join> ftensor::planScores(KernelOp product, KernelOp attention) {
     return refuse("no attention kernel reads stored scores");
   if (llvm::Error error = checkOneFloatProduct(product, "makes the scores"))
     return error;
+  if (isReadBesides(product.getResult(0), attention))
+    return refuse("the scores have a second use");
   Join join = startFrom(product, attention);
   Kernel &kernel = join.kernel;
   Kernel scores(product);
   llvm::Expected<size_t> found =
-      alignSoleLink(product, scores, attention, kernel, "scores");
+      alignLink(product, scores, attention, kernel, "scores");
   if (!found)
     return found.takeError();
   size_t link = *found;

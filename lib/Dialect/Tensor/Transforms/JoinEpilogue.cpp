@@ -1,5 +1,6 @@
 // The joins that keep the first kernel's anchor and extend what follows it.
 
+#include "Fuse/Dialect/Tensor/IR/Attention.h"
 #include "Fuse/Dialect/Tensor/IR/Widening.h"
 #include "Join.h"
 
@@ -86,7 +87,8 @@ static void respellRows(Kernel &kernel, const Access &read,
 
 std::optional<Join> ftensor::planEpilogue(KernelOp producer,
                                           KernelOp consumer) {
-  if (consumer.getAnchor() != Anchor::Map || !runTogether(producer, consumer))
+  if (consumer.getAnchor() != Anchor::Map || !runTogether(producer, consumer) ||
+      storesProbabilities(producer))
     return std::nullopt;
   Join join{
       producer, consumer, Kernel(producer), {}, copyOf(producer.getPrologue()),

@@ -1,6 +1,7 @@
 // The three kinds of attention: sum(softmax(score) * v) over a loop of keys.
 // With a second loop, of depth, the score is computed from sum(q * k).
 
+#include "Fuse/Dialect/Tensor/IR/Attention.h"
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
 
 using namespace mlir;
@@ -26,7 +27,8 @@ struct AttentionAnchor final : AnchorInterface {
     SmallVector<Type, 2> inputs = getPrologueInputs(op);
     Type product =
         op.getOver().size() == 2 && !inputs.empty() ? inputs.front() : Type();
-    if (inputs.size() > (product ? 1 : 0)) {
+    bool isMapped = inputs.size() > (product ? 1 : 0);
+    if (isMapped) {
       if (yielded.size() % 2 == 0 || yielded.front() != inputs.back() ||
           !isa<FloatType>(yielded.back()) ||
           yielded.back().isF64() != inputs.back().isF64())
@@ -52,13 +54,64 @@ struct AttentionAnchor final : AnchorInterface {
         (product && !llvm::all_equal({product, yielded[2], yielded[3]})))
       return op.emitOpError(
           "(4) must yield two floats for each loop that it works over");
-    return SmallVector<Type>{yielded[1]};
+    SmallVector<Type> types{yielded[1]};
+    if (isMapped &&
+        op.getEpilogue().getNumArguments() == op.getExtras().size() + 2)
+      types.push_back(inputs.back());
+    return types;
   }
 
   /// Splitting a loop would leave it two in one role.
   bool acceptsProducers() const override { return false; }
 };
 } // namespace
+
+bool ftensor::isOfProbabilities(KernelOp op, size_t result) {
+  ValueRange values = op.getAnchorValues();
+  return values.size() == 2 &&
+         getSlice(op.getEpilogue().front().back().getOperand(result))
+             .contains(values.back());
+}
+
+bool ftensor::storesProbabilities(KernelOp op) {
+  return isAttention(op.getAnchor()) &&
+         llvm::any_of(llvm::seq(op.getNumResults()), [&](unsigned result) {
+           return isOfProbabilities(op, result);
+         });
+}
+
+LogicalResult ftensor::verifyStoredProbabilities(KernelOp op) {
+  Kernel kernel(op);
+  for (size_t result : llvm::seq(kernel.outputs.size())) {
+    const Access &output = kernel.outputs[result];
+    if (!isOfProbabilities(op, result)) {
+      if (llvm::any_of(op.getOver(),
+                       [&](int64_t loop) { return output.find(loop); }))
+        return op.emitOpError("(3) must write each element of a result once");
+      continue;
+    }
+    Value stored = op.getEpilogue().front().back().getOperand(result);
+    if (getUsedArguments(stored).size() != 1)
+      return op.emitOpError("(4) must compute a result from the probability "
+                            "alone, or without it");
+    Attention attention(op);
+    auto isIndexedAsItVaries = [&](unsigned loop) {
+      bool varies = loop != attention.feature && loop != attention.depth;
+      return attention.getExtent(loop) == 1
+                 ? varies || !output.find(loop)
+                 : varies == output.find(loop).has_value();
+    };
+    if (isEmpty(kernel) ||
+        !llvm::all_of(llvm::seq<unsigned>(kernel.loops.size()),
+                      isIndexedAsItVaries) ||
+        llvm::any_of(output.dims, [&](const Dim &dim) {
+          return kernel.loops[*dim.loop].reduced && dim.loop != attention.key;
+        }))
+      return op.emitOpError("(3) must index probabilities by all loops but the "
+                            "features and the depth, and have no empty loop");
+  }
+  return success();
+}
 
 template <>
 const AnchorInterface &ftensor::getImplementation<Anchor::Attention>() {

@@ -1,6 +1,7 @@
 // A loop's role follows from which of the prologue's values vary along it.
 
 #include "Fuse/Dialect/Tensor/IR/Attention.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
 #include <cmath>
@@ -9,7 +10,8 @@ using namespace mlir;
 using namespace mlir::ftensor;
 
 Attention::Attention(KernelOp op)
-    : kernel(op), yielded(op.getPrologue().front().back().getOperands()),
+    : op(op), kernel(op),
+      yielded(op.getPrologue().front().back().getOperands()),
       product(op.getOver().size() == 2 ? op.getPrologue().getArgument(0)
                                        : Value()),
       type(getRegisterType(yielded[kValue].getType())) {
@@ -37,22 +39,71 @@ Attention::Attention(KernelOp op)
   auto varies = [&](Yielded value, unsigned loop) {
     return value < yielded.size() && kernel.dependsOn(yielded[value], loop);
   };
+  // Stored probabilities have every loop of the results but the features.
+  const Access *stored = nullptr;
+  for (auto [result, output] : llvm::enumerate(kernel.outputs))
+    if (isOfProbabilities(op, result))
+      stored = &output;
   depth = choose(true, [&](unsigned loop) { return varies(kQuery, loop); });
   key = choose(true, [&](unsigned loop) { return loop != depth; });
   query = choose(false, [&](unsigned loop) {
-    return !varies(kKey, loop) && !varies(kValue, loop);
+    return !hasOwnKeys(loop) && (!stored || stored->find(loop));
   });
   feature = choose(false, [&](unsigned loop) {
     return loop != query && !varies(kScore, loop) && !varies(kQuery, loop) &&
-           !varies(kKey, loop);
+           !varies(kKey, loop) && (!stored || !stored->find(loop));
   });
   for (unsigned loop : llvm::seq(kernel.loops.size()))
     if (!llvm::is_contained({query, feature, key, depth}, loop))
       batch.push_back(loop);
-  for (Access &output : kernel.outputs)
-    for (unsigned loop : joinLoops({batch, query, feature}))
+  for (auto [result, output] : llvm::enumerate(kernel.outputs)) {
+    unsigned last = isOfProbabilities(op, result) ? key : feature;
+    for (unsigned loop : joinLoops({batch, query, last}))
       if (!output.find(loop))
         output.dims.push_back({1, loop});
+  }
+}
+
+bool Attention::usesProduct() const {
+  return product && getSlice(yielded[kScore]).contains(product);
+}
+
+bool Attention::mayLeaveMaskedUnread() const {
+  return llvm::any_of(getSlice(yielded[kScore]), [](Value value) {
+    Operation *step = value.getDefiningOp();
+    return step && step->hasAttr(kUnreadAttr);
+  });
+}
+
+bool Attention::hasOwnKeys(unsigned loop) const {
+  return kernel.dependsOn(yielded[kValue], loop) ||
+         (product && kernel.dependsOn(yielded[kKey], loop));
+}
+
+std::optional<unsigned> Attention::findGroup() const {
+  std::optional<unsigned> group;
+  int64_t longest = 1;
+  for (unsigned loop : joinLoops({batch, query})) {
+    const fuse::Extent &extent = getExtent(loop);
+    if (extent.isStatic() && extent.getFactor() > longest &&
+        !hasOwnKeys(loop)) {
+      group = loop;
+      longest = extent.getFactor();
+    }
+  }
+  return group;
+}
+
+Attention::Factors Attention::getFactors() const {
+  Factors factors{{yielded[kQuery]}, yielded[kKey]};
+  while (auto scaling = factors.keys.getDefiningOp<fgraph::MulOp>()) {
+    bool isRight = !kernel.dependsOn(scaling.getRhs(), key);
+    if (!isRight && kernel.dependsOn(scaling.getLhs(), key))
+      break;
+    factors.queries.push_back(scaling->getOperand(isRight));
+    factors.keys = scaling->getOperand(!isRight);
+  }
+  return factors;
 }
 
 bool Attention::hasConsistentRoles() const {
@@ -67,19 +118,29 @@ bool Attention::hasConsistentRoles() const {
                        !getSlice(yielded.drop_front()).contains(product)));
 }
 
-bool ftensor::isScaledDown(OpOperand &use) {
-  Operation *op = use.getOwner();
-  bool multiplies = isa<fgraph::MulOp, arith::MulFOp>(op);
-  bool divides =
-      isa<fgraph::DivOp, arith::DivFOp>(op) && use.getOperandNumber() == 0;
+/// Whether the other of the first two operands is a constant by which `use`
+/// does not grow.
+static bool shrinks(OpOperand &use, bool divides) {
   APFloat scale(0.0);
-  if (!(multiplies || divides) ||
-      !matchPattern(op->getOperand(1 - use.getOperandNumber()),
+  if (!matchPattern(use.getOwner()->getOperand(1 - use.getOperandNumber()),
                     m_ConstantFloat(&scale)) ||
       !scale.isNormal())
     return false;
   double size = std::abs(scale.convertToDouble());
-  return multiplies ? size <= 1 : size >= 1;
+  return divides ? size >= 1 : size <= 1;
+}
+
+bool ftensor::isScaledDown(OpOperand &use) {
+  if (isa<fgraph::MulOp, arith::MulFOp>(use.getOwner()))
+    return shrinks(use, /*divides=*/false);
+  return isa<fgraph::DivOp, arith::DivFOp>(use.getOwner()) &&
+         use.getOperandNumber() == 0 && shrinks(use, /*divides=*/true);
+}
+
+/// Whether `use` is the addend of a multiply-add, or is scaled down by one.
+static bool isTermOfFma(OpOperand &use) {
+  return isa<fgraph::FmaOp, math::FmaOp>(use.getOwner()) &&
+         (use.getOperandNumber() == 2 || shrinks(use, /*divides=*/false));
 }
 
 bool ftensor::isDecidedByMask(Value score, Value product) {
@@ -93,7 +154,7 @@ bool ftensor::isDecidedByMask(Value score, Value product) {
   if (varying.size() != 1)
     return varying.empty() && op->getNumRegions() == 0;
   // A score is written in fgraph in a kernel, and in arith afterwards.
-  return (isScaledDown(*varying.front()) ||
+  return (isScaledDown(*varying.front()) || isTermOfFma(*varying.front()) ||
           isa<fgraph::AddOp, fgraph::SubOp, fgraph::MaxOp, fgraph::SelectOp,
               fgraph::RoundToTypeOp, arith::AddFOp, arith::SubFOp,
               arith::MaximumFOp, arith::SelectOp, arith::TruncFOp,

@@ -1,0 +1,34 @@
+// The two products of one block of keys, for one group of queries.
+
+#ifndef FUSE_LIB_CONVERSION_ATTENTIONTOLINALG_DECODINGPRODUCTS_H
+#define FUSE_LIB_CONVERSION_ATTENTIONTOLINALG_DECODINGPRODUCTS_H
+
+#include "AttentionFunction.h"
+
+namespace mlir::fuse {
+
+/// The keys or values that the next product reads: as many as the block has,
+/// from `ahead` keys after the start of `block`.
+struct NextBlock {
+  /// None if it is not read in place.
+  std::optional<LoopTensor> block;
+  OpFoldResult ahead;
+};
+
+/// The function's part is the block, and `group` the loop of the queries.
+struct DecodingProducts {
+  /// Returns a product for each query and key.
+  LoopTensor multiplyKeys(const LoopTensor &queries, const LoopTensor &keys,
+                          const NextBlock &next) const;
+  LoopTensor addWeightedValues(const LoopTensor &weights,
+                               const LoopTensor &values, const LoopTensor &sums,
+                               const NextBlock &next) const;
+
+  AttentionFunction &f;
+  ftensor::DecodingStrategyAttr strategy;
+  unsigned group;
+};
+
+} // namespace mlir::fuse
+
+#endif // FUSE_LIB_CONVERSION_ATTENTIONTOLINALG_DECODINGPRODUCTS_H
