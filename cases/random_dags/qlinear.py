@@ -15,13 +15,15 @@ from cases.random_dags.windows import filters, geometry, image
 from cases.random_graphs.bounds import BOOL, F32, INT32, UINT8, DType, require
 
 
-def _scale(b: Builder, dims: Sequence[Size] = (), step: float = 0.04) -> Value:
-    return b.tensor(dims, F32, lambda shape, _: step * b.rng.uniform(0.5, 1.5, shape), 0.85)
+def _scale(
+    b: Builder, dims: Sequence[Size] = (), step: float = 0.04, constant: float = 0.85
+) -> Value:
+    return b.tensor(dims, F32, lambda shape, _: step * b.rng.uniform(0.5, 1.5, shape), constant)
 
 
-def _grid(b: Builder, dtype: DType, step: float = 0.04) -> list[Value]:
+def _grid(b: Builder, dtype: DType, step: float = 0.04, constant: float = 0.85) -> list[Value]:
     """A scale and a zero point."""
-    return [_scale(b, step=step), b.tensor((), dtype, constant=0.8)]
+    return [_scale(b, (), step, constant), b.tensor((), dtype, constant=constant)]
 
 
 def _bytes(b: Builder, x: Value, dtype: DType | None = None) -> Value:
@@ -38,12 +40,14 @@ def _sometimes_real(b: Builder, x: Value, grid: Sequence[Value]) -> Value:
 def elementwise(b: Builder) -> Value:
     op = b.pick(("Add", "Mul", "Sigmoid", "LeakyRelu", "Where"))
     x = _bytes(b, b.take())
-    operands = [x, *_grid(b, x.dtype)]
+    # ONNX Runtime, which checks the reference, crashes on a QLinearWhere with a fed zero point.
+    constant = 1 if op == "Where" else 0.85
+    operands = [x, *_grid(b, x.dtype, constant=constant)]
     if op in ("Add", "Mul", "Where"):
-        operands += [b.partner(x), *_grid(b, x.dtype)]
+        operands += [b.partner(x), *_grid(b, x.dtype, constant=constant)]
     if op == "Where":
         operands.insert(0, b.partner(x, BOOL))
-    grid = _grid(b, x.dtype, {"Sigmoid": 0.005, "Mul": 0.2}.get(op, 0.06))
+    grid = _grid(b, x.dtype, {"Sigmoid": 0.005, "Mul": 0.2}.get(op, 0.06), constant)
     result = b.node(f"{MS}QLinear{op}", *operands, *grid, alpha=b.maybe(0.2))
     return _sometimes_real(b, result, grid)
 

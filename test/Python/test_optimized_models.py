@@ -187,7 +187,8 @@ def test_optimized(name, operators, make):
     report = model.report()
     assert find_unfused(path, report) == [] and report["missed"] == []
     plain = fuse_mlir.compile(make(name.partition("/")[0]), stop_after="linalg").report()
-    assert outline(report) == outline(plain)
+    # The optimizer writes the nodes in another order.
+    assert Counter(outline(report)) == Counter(outline(plain))
 
 
 def check_quantized(name, operators, make):

@@ -21,6 +21,8 @@ from cases.random_graphs.worker import CRASH, Worker
 from cases.traps import onnxruntime_saturates
 
 IMPORTER = Path(__file__).parents[2] / "lib" / "Target" / "ONNX"
+PRODUCTS_OF_BYTES = {"MatMulInteger", "QLinearMatMul", "QLinearConv", "QGemm", "QAttention"}
+PRODUCTS_OF_BYTES |= {"MatMulIntegerToFloat", "DynamicQuantizeMatMul"}
 
 
 def test_graphs():
@@ -87,13 +89,15 @@ def onnxruntime_may_differ(node, operands, result):
     x = operands[0] if operands else result
     if node.op_type in ("Cast", "CastLike") and x.is_float and result.dtype.kind in "iu":
         return (np.trunc(x.held().low) != result.low).any()
+    if node.op_type == "FastGelu":  # In other types it expands to nodes that each round.
+        return x.dtype != np.float32
     if node.op_type in ("Div", "Mod") and not x.is_float:
         return (operands[1].low <= 0).any()
     return False
 
 
 def test_reference_admits_onnxruntime(cases):
-    inexact = {"MatMulInteger", "QLinearMatMul"} if onnxruntime_saturates() else set()
+    inexact = PRODUCTS_OF_BYTES if onnxruntime_saturates() else set()
     compared = []
     for case in cases[:400]:
         graph, feeds = case.graph, case.calls[0]
