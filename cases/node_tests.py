@@ -23,7 +23,7 @@ import fuse_mlir
 from cases.graph import run_onnxruntime
 from fuse_mlir import backend
 
-Verdict = Literal["passed", "refused", "disputed", "wrong"]
+Verdict = Literal["passed", "refused", "disputed", "random", "wrong"]
 
 MIN_PASSED = 0.95
 # Where the expected values are in doubt, and ONNX Runtime's must be met if they are not.
@@ -32,6 +32,8 @@ DISPUTED = {
         "it counts what ceil_mode adds as padding, which ONNX Runtime and PyTorch do not"
     )
 }
+# Tests of these expect what NumPy happened to draw, so only types and shapes can be checked.
+RANDOM = {"Bernoulli", "RandomUniformLike"}
 TYPES = {
     TensorProto.DataType.Value(name)
     for name in ["BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE"]
@@ -96,6 +98,9 @@ def judge(case: TestCase, **options: Any) -> tuple[Verdict, str]:
         outputs = backend.prepare(case.model, **options).run(to_arrays(inputs))
     except fuse_mlir.Error as error:
         return "refused", str(error)
+    if any(node.op_type in RANDOM for node in case.model.graph.node):
+        got, wanted = ([(y.dtype, y.shape) for y in ys] for ys in (outputs, to_arrays(expected)))
+        return ("random", "its values cannot be compared") if got == wanted else ("wrong", str(got))
     if not (difference := _compare(case, outputs, expected)):
         return "passed", ""
     if case.name in DISPUTED:

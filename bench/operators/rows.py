@@ -37,6 +37,10 @@ def positive(*shape: int) -> Random:
     return Random(shape, lambda g, s: g.rng.random(s, np.float32) * 4 + 0.01)
 
 
+def uniform(*shape: int, low: float, high: float) -> Random:
+    return Random(shape, lambda g, s: g.rng.uniform(low, high, s).astype(np.float32))
+
+
 def integers(*shape: int, low: int = 0, high: int, dtype: DTypeLike = np.int64) -> Random:
     return Random(shape, lambda g, s: g.integers(*s, low=low, high=high, dtype=dtype))
 
@@ -170,6 +174,73 @@ def add_elementwise() -> None:
     row("Where/mask", booleans(8, 1, 1, 128), normal(*SCORES), -1e9)
 
 
+def add_functions() -> None:
+    for name in (
+        *("Asinh", "Atan", "Celu", "Cosh", "Elu", "Mish", "Selu", "Shrink", "Sinh", "Softsign"),
+        "ThresholdedRelu",
+    ):
+        row(name, X)
+    for name in ("Acos", "Asin", "Atanh", "Tan"):
+        row(name, uniform(*TOKENS, low=-0.9, high=0.9))
+    row("Acosh", uniform(*TOKENS, low=1, high=9))
+    row("Expm1", X, opset=29)
+    row("Log1p", positive(*TOKENS), opset=29)
+    row("GeGLU", X, X, opset=29)
+    row("SwiGLU", X, X, opset=28)
+    row("Mean", X, X, X)
+    row("PRelu", X, weights(768))
+    bits = integers(*TOKENS, high=32, dtype=np.uint32)
+    for name in ("BitwiseAnd", "BitwiseOr", "BitwiseXor"):
+        row(name, bits, bits)
+    row("BitwiseNot", bits)
+    row("BitShift", bits, bits, direction="LEFT")
+
+
+def add_positions() -> None:
+    for name in ("BlackmanWindow", "HammingWindow", "HannWindow"):
+        row(name, 4096)
+    row("EyeLike", normal(1024, 1024))
+    row("OneHot", integers(8, 128, high=768), 768, np.float32([0, 1]))
+
+
+def add_scatters() -> None:
+    places = Random(TOKENS, lambda g, s: g.rng.random(s).argsort())
+    row("Scatter", X, places, X, axis=2, opset=10)
+    row("ScatterElements/last-axis", X, places, X, axis=2)
+    matrix = normal(*MATRIX)
+    row("ScatterElements/first-axis", matrix, integers(*MATRIX, high=1024), matrix, reduction="add")
+    rows = Random((256, 1), lambda g, s: g.rng.permutation(1024)[:256, None])
+    row("ScatterND/rows", matrix, rows, normal(256, 768))
+    pairs = Random((100_000, 2), lambda g, s: np.argwhere(np.ones(MATRIX))[::7][:100_000])
+    row("ScatterND/elements", matrix, pairs, normal(100_000))
+    row("NonZero", booleans(*MATRIX))
+    row("Compress/rows", matrix, booleans(1024), axis=0)
+    row("Compress/elements", matrix, booleans(1024 * 768))
+
+
+def add_sampling() -> None:
+    stage, twice = normal(1, 64, 56, 56), np.float32([1, 1, 2, 2])
+    for mode in ("cubic", "linear", "nearest"):
+        row(f"Resize/{mode}", stage, "", twice, mode=mode)
+    row("Resize/nearest-to-size", stage, "", "", [1, 64, 100, 100])
+    photo = normal(1, 3, 480, 640)
+    row("Resize/antialias", photo, "", "", [1, 3, 240, 160], mode="linear", antialias=1)
+    row("Upsample", stage, twice, opset=9)
+    row("GridSample/features", stage, uniform(1, 56, 56, 2, low=-1, high=1))
+    row("GridSample/photo", normal(1, 3, 128, 128), uniform(1, 224, 224, 2, low=-1, high=1))
+    row("AffineGrid", normal(8, 2, 3), [8, 3, 224, 224])
+
+
+def add_random() -> None:
+    """With one possible result each, since no two generators agree. The work is the same."""
+    row("Bernoulli", uniform(*TOKENS, low=1, high=1))
+    row("Multinomial", Random(LOGITS, lambda g, s: np.eye(*s, dtype=np.float32) * 99))
+    row("RandomNormal", shape=TOKENS, mean=1.0, scale=1e-9)
+    row("RandomNormalLike", X, mean=1.0, scale=1e-9)
+    row("RandomUniform", shape=TOKENS, low=1.0, high=1.000001)
+    row("RandomUniformLike", X, low=1.0, high=1.000001)
+
+
 def add_shapes() -> None:
     row("Constant", value=numpy_helper.from_array(np.arange(128 * 768, dtype=np.float32)))
     row("ConstantOfShape", TOKENS, value=numpy_helper.from_array(np.ones(1, np.float32)))
@@ -214,6 +285,10 @@ def add_indexing() -> None:
     row("Slice/every-other-row", X, [0], [128], [1], [2])
     row("Split/last-axis", X, axis=2, num_outputs=3, results=3)
     row("Split/middle-axis", X, axis=1, num_outputs=2, results=2)
+    row("CenterCropPad", normal(*IMAGE), [96, 128], axes=[2, 3])
+    row("DepthToSpace", normal(*IMAGE), blocksize=2, mode="CRD")
+    row("SpaceToDepth", normal(*IMAGE), blocksize=2)
+    row("ReverseSequence", X, integers(8, low=1, high=128), batch_axis=0, time_axis=1)
     row("Trilu", normal(1024, 1024))
     row("Trilu/batch", normal(*SCORES), upper=0)
 
@@ -234,6 +309,14 @@ def add_reductions() -> None:
     for name in ("ReduceL2", "ReduceMean", "ReduceMin"):
         for form in ("last-axis", "first-axis", "short-rows"):
             row(f"{name}/{form}", *forms[form])
+    for name in ("ReduceL1", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare"):
+        row(name, positive(*TOKENS), [-1])
+    row("ReduceProd", uniform(*TOKENS, low=0.9, high=1.1), [-1])
+    row("GlobalLpPool", normal(*IMAGE))
+    row("GlobalMaxPool", normal(*IMAGE))
+    row("Hardmax", X)
+    for name in ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"):
+        row(name, normal(*MATRIX), integers(1024, high=768), reduction="none")
     row("ReduceSum/rows-of-16", normal(50_000, 16), [1])
     row("ReduceSum/int64", integers(*TOKENS, high=2), [-1])
     row("GlobalAveragePool/7x7", normal(8, 2048, 7, 7))
@@ -261,6 +344,10 @@ def add_reductions() -> None:
         row(f"{name}/short-rows", normal(*SHORT_ROWS))
         row(f"{name}/channels", normal(*IMAGE), axis=1)
     row("BatchNormalization", normal(*IMAGE), *[weights(64)] * 3, weight(positive(64)))
+    row("GroupNormalization", normal(*IMAGE), weights(64), weights(64), num_groups=32)
+    row("InstanceNormalization", normal(1, 512, 3200), weights(512), weights(512))
+    row("LpNormalization", X)
+    row("MeanVarianceNormalization", normal(*IMAGE))
     row("LayerNormalization", X, weights(768), weights(768))
     row("LayerNormalization/short-rows", normal(50_000, 16), weights(16), weights(16))
     row("RMSNormalization", X, weights(768), opset=23)
@@ -290,6 +377,11 @@ def add_windows() -> None:
     row("Conv/stem", normal(1, 3, 224, 224), weights(64, 3, 7, 7), pads=[3] * 4, strides=[2, 2])
     row("Conv/depthwise", normal(*IMAGE), weights(64, 1, 3, 3), pads=same, group=64)
     row("Conv/audio", normal(1, 80, 3000), weights(384, 80, 3), pads=[1, 1])
+    row("ConvTranspose/audio", normal(1, 128, 1000), weights(128, 64, 16), strides=[8], pads=[4, 4])
+    row("ConvTranspose/2x2", stage, weights(64, 32, 2, 2), strides=[2, 2])
+    row("ConvTranspose/3x3", stage, weights(64, 32, 3, 3), strides=[2, 2], pads=same)
+    row("LRN", stage, size=5)
+    row("LpPool", normal(*IMAGE), kernel_shape=[2, 2], strides=[2, 2])
     for name in ("AveragePool", "MaxPool"):
         row(f"{name}/2x2", normal(*IMAGE), kernel_shape=[2, 2], strides=[2, 2])
         row(f"{name}/3x3", normal(*IMAGE), kernel_shape=[3, 3], strides=[2, 2], pads=same)
@@ -378,8 +470,13 @@ def add_qlinear() -> None:
 
 add_control_flow()
 add_elementwise()
+add_functions()
 add_shapes()
+add_positions()
 add_indexing()
+add_scatters()
+add_sampling()
+add_random()
 add_reductions()
 add_products()
 add_windows()

@@ -26,6 +26,7 @@ add_fuse_library(FuseConversion
   TensorToLinalg/Product.cpp
   TensorToLinalg/Ranges.cpp
   TensorToLinalg/Scalars.cpp
+  TensorToLinalg/Scatter.cpp
   TensorToLinalg/Schedules.cpp
   TensorToLinalg/StandaloneOps.cpp
   TensorToLinalg/TensorToLinalg.cpp

@@ -4,6 +4,7 @@
 
 #include "Fuse/Runtime/BFloat16.h"
 #include "Fuse/Runtime/DNNL.h"
+#include "Fuse/Runtime/Entropy.h"
 #include "Fuse/Runtime/Heap.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
@@ -72,6 +73,7 @@ static Error linkLibraries(orc::LLJIT &jit, decltype(&fuseLaunch) launch) {
   define("fuseLaunchWithHeap", fuseLaunchWithHeap);
   define("fuseHandOver", fuseHandOver);
   define("fuseReturnHeap", fuseReturnHeap);
+  define("fuseDrawEntropy", fuseDrawEntropy);
   define("fuseDnnlPlan", fuseDnnlPlan);
   define("fuseDnnlRun", fuseDnnlRun);
   define("__truncsfbf2", fuseFloatToBFloat16);

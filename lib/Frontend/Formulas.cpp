@@ -1,4 +1,4 @@
-// Shifts, extrema, products and padding in terms of graph ops.
+// Extrema, products and padding in terms of graph ops.
 
 #include "Formulas.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -17,30 +17,6 @@ Value fuse::asUnsigned(Draft &graph, Value x) {
     return x;
   return graph.cast(
       x, IntegerType::get(x.getContext(), width, IntegerType::Unsigned));
-}
-
-static Value twoToThe(Draft &graph, Value count) {
-  return graph.create<PowOp>(graph.like(count, 2), count);
-}
-
-Value fuse::shiftLeft(Draft &graph, Value x, Value count) {
-  return graph.create<MulOp>(x, twoToThe(graph, count));
-}
-
-Value fuse::shiftRightLogical(Draft &graph, Value x, Value count) {
-  if (graph.hasFailed())
-    return {};
-  Value divisor = asUnsigned(graph, twoToThe(graph, count));
-  return graph.cast(graph.create<DivOp>(asUnsigned(graph, x), divisor),
-                    getElementTypeOrSelf(x));
-}
-
-Value fuse::shiftRightArithmetic(Draft &graph, Value x, Value count) {
-  // Flipping the bits of a negative number makes division round down.
-  Value isNegative = graph.compare(Predicate::lt, x, graph.like(x, 0));
-  Value flip = graph.select(isNegative, graph.like(x, -1), graph.like(x, 0));
-  Value shifted = shiftRightLogical(graph, graph.create<XorOp>(x, flip), count);
-  return graph.create<XorOp>(shifted, flip);
 }
 
 static bool canBeNan(Value x) {

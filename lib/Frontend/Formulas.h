@@ -10,10 +10,6 @@ namespace mlir::fuse {
 /// The same bits, as an unsigned integer.
 Value asUnsigned(Draft &graph, Value x);
 
-Value shiftLeft(Draft &graph, Value x, Value count);
-Value shiftRightLogical(Draft &graph, Value x, Value count);
-Value shiftRightArithmetic(Draft &graph, Value x, Value count);
-
 struct Extremum {
   bool isMax;
   /// Whether the result is NaN only if every term is.

@@ -56,22 +56,28 @@ private:
         .Case<arith::AndIOp>(binary<AndOp>())
         .Case<arith::OrIOp>(binary<OrOp>())
         .Case<arith::XOrIOp>(binary<XorOp>())
+        .Case<arith::ShLIOp>(binary<ShiftLeftOp>())
+        .Case<arith::ShRSIOp>(binary<ShiftRightOp>())
         .Case<arith::MaximumFOp>(binary<MaxOp>())
         .Case<arith::MinimumFOp>(binary<MinOp>())
         .Case<arith::DivUIOp>(withoutSign<DivOp>())
         .Case<arith::RemUIOp>(withoutSign<RemOp>())
+        .Case<arith::ShRUIOp>(withoutSign<ShiftRightOp>())
         .Case<arith::MaxUIOp>(withoutSign<MaxOp>())
         .Case<arith::MinUIOp>(withoutSign<MinOp>())
         .Case<arith::NegFOp>(unary<NegOp>())
         .Case<math::AbsFOp, math::AbsIOp>(unary<AbsOp>())
         .Case<math::ExpOp>(unary<ExpOp>())
         .Case<math::LogOp>(unary<LogOp>())
+        .Case<math::ExpM1Op>(unary<Expm1Op>())
+        .Case<math::Log1pOp>(unary<Log1pOp>())
         .Case<math::SqrtOp>(unary<SqrtOp>())
         .Case<math::RsqrtOp>(unary<RsqrtOp>())
         .Case<math::ErfOp>(unary<ErfOp>())
         .Case<math::TanhOp>(unary<TanhOp>())
         .Case<math::SinOp>(unary<SinOp>())
         .Case<math::CosOp>(unary<CosOp>())
+        .Case<math::AtanOp>(unary<AtanOp>())
         .Case<math::FloorOp>(unary<FloorOp>())
         .Case<math::CeilOp>(unary<CeilOp>())
         .Case<math::RoundEvenOp>(unary<RoundOp>())
@@ -126,9 +132,6 @@ private:
                                        : IntegerType::Signless);
           return resize(graph.cast(x, whole));
         })
-        .Case([&](arith::ShLIOp) { return shiftLeft(graph, x, y); })
-        .Case([&](arith::ShRUIOp) { return shiftRightLogical(graph, x, y); })
-        .Case([&](arith::ShRSIOp) { return shiftRightArithmetic(graph, x, y); })
         .Case([&](arith::FloorDivSIOp) { return divideTowards(Predicate::lt); })
         .Case([&](arith::CeilDivSIOp) { return divideTowards(Predicate::ge); })
         .Case([&](arith::CeilDivUIOp) { return divideUpWithoutSign(); })
@@ -143,8 +146,6 @@ private:
         .Case([&](math::ClampFOp) {
           return graph.create<MaxOp>(graph.create<MinOp>(x, y), operands[1]);
         })
-        .Case([&](math::Log1pOp) { return logOfOnePlus(); })
-        .Case([&](math::ExpM1Op) { return expMinusOne(); })
         .Case([&](math::IsFiniteOp) { return isFinite(); })
         .Case([&](math::IsNormalOp) { return isNormal(); })
         .Case([&](math::TanOp) { return tangent(); })
@@ -278,29 +279,6 @@ private:
     Value log = graph.create<LogOp>(widen());
     return graph.cast(graph.create<MulOp>(log, graph.like(log, factor)),
                       element);
-  }
-
-  /// `rough * exact / rounded` undoes the error of a sum with 1, which made
-  /// `rounded` of `exact`. It is `exact` itself if the sum lost all of that.
-  Value restoreDigits(Value rough, Value exact, Value rounded) {
-    Value scale = graph.create<DivOp>(exact, rounded);
-    Value isSmall =
-        holds(graph.create<AbsOp>(exact), Predicate::lt, graph.like(exact, 1));
-    Value result = select(isSmall, graph.create<MulOp>(rough, scale), rough);
-    Value isLost = holds(rounded, Predicate::eq, graph.like(exact, 0));
-    return graph.cast(select(isLost, exact, result), element);
-  }
-
-  Value logOfOnePlus() {
-    Value wide = widen(), one = graph.like(wide, 1);
-    Value sum = graph.create<AddOp>(wide, one), log = graph.create<LogOp>(sum);
-    return restoreDigits(log, wide, graph.create<SubOp>(sum, one));
-  }
-
-  Value expMinusOne() {
-    Value wide = widen(), power = graph.create<ExpOp>(wide);
-    Value rough = graph.create<SubOp>(power, graph.like(wide, 1));
-    return restoreDigits(rough, wide, graph.create<LogOp>(power));
   }
 
   Value tangent() {

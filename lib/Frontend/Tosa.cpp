@@ -78,10 +78,13 @@ public:
           return graph.select(x, inputs[1], inputs[2]);
         })
         .Case([&](tosa::LogicalLeftShiftOp) {
-          return shiftLeft(graph, x, inputs[1]);
+          return graph.create<ShiftLeftOp>(x, inputs[1]);
         })
         .Case([&](tosa::LogicalRightShiftOp) {
-          return shiftRightLogical(graph, x, inputs[1]);
+          return graph.cast(
+              graph.create<ShiftRightOp>(asUnsigned(graph, x),
+                                         asUnsigned(graph, inputs[1])),
+              element);
         })
         .Case<tosa::MaximumOp, tosa::MinimumOp>([&](auto typed) {
           return Extremum{isa<tosa::MaximumOp>(op), ignoresNan(typed)}.of(
@@ -164,9 +167,9 @@ private:
 
   /// `value / 2^shift` in 64 bits, with halves rounded up.
   Value shiftAndRound(Value value, Value shift) {
-    Value unit = shiftLeft(graph, graph.integer(1, wide), shift);
+    Value unit = graph.create<ShiftLeftOp>(graph.integer(1, wide), shift);
     Value half = graph.create<DivOp>(unit, graph.integer(2, wide));
-    return shiftRightArithmetic(graph, graph.create<AddOp>(value, half), shift);
+    return graph.create<ShiftRightOp>(graph.create<AddOp>(value, half), shift);
   }
 
   Value convert(tosa::MulOp) {
@@ -184,14 +187,14 @@ private:
 
   Value convert(tosa::ArithmeticRightShiftOp shift) {
     if (!shift.getRound())
-      return shiftRightArithmetic(graph, x, inputs[1]);
+      return graph.create<ShiftRightOp>(x, inputs[1]);
     // The last bit that is shifted out is added back.
     Value one = graph.like(x, 1);
     Value fewer = graph.create<MaxOp>(graph.create<SubOp>(inputs[1], one),
                                       graph.like(x, 0));
-    Value lost = graph.create<AndOp>(shiftRightArithmetic(graph, x, fewer),
+    Value lost = graph.create<AndOp>(graph.create<ShiftRightOp>(x, fewer),
                                      graph.create<MinOp>(inputs[1], one));
-    return graph.create<AddOp>(shiftRightArithmetic(graph, x, inputs[1]), lost);
+    return graph.create<AddOp>(graph.create<ShiftRightOp>(x, inputs[1]), lost);
   }
 
   Value convert(tosa::NegateOp) {

@@ -16,8 +16,8 @@ static double countOperations(Region &body) {
   constexpr double kPolynomial = 24;
   double count = 0;
   for (Operation &op : body.getOps())
-    if (isa<fgraph::ErfOp, fgraph::ExpOp, fgraph::GeluOp, fgraph::SigmoidOp,
-            fgraph::SiluOp, fgraph::TanhOp>(op))
+    if (isa<fgraph::ErfOp, fgraph::ExpOp, fgraph::Expm1Op, fgraph::GeluOp,
+            fgraph::SigmoidOp, fgraph::SiluOp, fgraph::TanhOp>(op))
       count += kPolynomial;
     else if (op.hasTrait<fgraph::ElementwiseOpTrait>())
       count += 1;

@@ -7,6 +7,7 @@ add_library(FuseRuntime STATIC
   Cores.c
   Deployed.c
   Detach.c
+  Entropy.c
   Features.c
   Graph.c
   Heap.c

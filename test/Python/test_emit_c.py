@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+from forms import run_reference
 
 from cases.check import assert_close
 from cases.graph import Graph
@@ -82,6 +83,20 @@ def test_integers_and_searches(tmp_path):
         g.Concat(g.ReduceMax(x, axes=[0]), x, axis=0),
     )
     check(g, tmp_path)
+
+
+def test_shifts_scatters_and_functions(tmp_path):
+    g = Graph(opset=29)
+    x = g.input("x", g.normal(4, 9))
+    bits = g.input("bits", g.integers(4, 9, low=-128, high=128, dtype=np.int8))
+    counts = g.input("counts", g.integers(9, low=-1, high=10, dtype=np.int8))
+    g.returns(
+        *(g.BitShift(bits, counts, direction=to) for to in ("LEFT", "RIGHT")),
+        g.Atan(g.Expm1(g.Log1p(g.Abs(x)))),
+        g.ReduceProd(x, [1]),
+        g.ScatterND(x, g.input("at", [[2], [-2]]), g.normal(2, 9), reduction="add"),
+    )
+    check(g.returns(*g.outputs, known=run_reference(g.model(), g.feeds)), tmp_path)
 
 
 def test_an_index_out_of_range_is_reported(tmp_path):

@@ -1,4 +1,4 @@
-"""The functions that are worked out in f64, against NumPy's on the same numbers in f64."""
+"""Elementary functions, against NumPy's on the same numbers in a wider type."""
 
 import numpy as np
 import pytest
@@ -37,6 +37,43 @@ def test_function(op, exact, options):
     [got] = fuse_mlir.compile(g.model(), **options).run(g.feeds)
     with np.errstate(all="ignore"):
         assert_within_one_unit(got, exact(x.astype(np.float64)))
+
+
+FORMULAS = {
+    "Acos": np.arccos,
+    "Asin": np.arcsin,
+    "Atan": np.arctan,
+    "Tan": np.tan,
+    "Acosh": np.arccosh,
+    "Asinh": np.arcsinh,
+    "Atanh": np.arctanh,
+    "Cosh": np.cosh,
+    "Sinh": np.sinh,
+    "Expm1": np.expm1,
+    "Log1p": np.log1p,
+}
+
+
+@options
+@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 8e-7), (np.float64, 2e-15)])
+def test_formulas_keep_their_digits(dtype, error, options):
+    g = Graph(opset=29, dtype=dtype)
+    overflows = np.log(np.finfo(dtype).max) + np.linspace(-1, 0.6, 99, dtype=dtype)
+    with np.errstate(all="ignore"):
+        parts = [g.normal(50_000), 1 + g.normal(9_000, scale=1e-4), any_floats(g, 50_003), SPECIAL]
+        x = np.concatenate([*parts, overflows, [np.finfo(dtype).max]], dtype=dtype)
+    x = np.concatenate([x, -x])
+    # The last few fold as constants.
+    inputs = [g.input("x", x), x[-120:]]
+    g.returns(*(getattr(g, op)(each) for op in FORMULAS for each in inputs))
+    outputs = iter(fuse_mlir.compile(g.model(), **options).run(g.feeds))
+    for op, function in FORMULAS.items():
+        with np.errstate(all="ignore"):
+            exact = function(x.astype(np.longdouble)).astype(dtype)
+        for want in (exact, exact[-120:]):
+            got = next(outputs)
+            np.testing.assert_allclose(got, want, error, np.finfo(dtype).tiny, err_msg=op)
+            assert np.array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0])), op
 
 
 @options

@@ -8,8 +8,6 @@ from cases.reports import REPORTS
 
 # The cases that need an operator which the importer does not have.
 UNSUPPORTED = {
-    "mask_written_by_scatter": "ScatterND",
-    "resize_by_a_fraction": "Resize",
     "four_bit_weights": "com.microsoft.MatMulNBits",
 }
 

@@ -29,12 +29,13 @@ StrategyAttrInterface fuse::selectLines(Operation *op, const Machine &machine,
                      (!length.isStatic() || length.getStatic() > kLongestChain);
   int64_t vector = 0;
   int64_t inner = std::max(kTaskElements / estimate(kAlong), kMinLinesPerTask);
-  if (sums && vectorize && neighbours != 1) {
+  if (walksLinesTogether(op) && vectorize && neighbours != 1)
     vector =
         2 * machine.getLanes(hasWideSums ? Float64Type::get(op->getContext())
                                          : element);
+  // A scatter copies its lines row by row, with or without vectors.
+  if (vector != 0 || isa<fgraph::ScatterOp>(op))
     inner = kVectorLinesPerTask;
-  }
   if (neighbours.isStatic())
     inner = std::min(inner, estimate(kInner));
   // A line of dynamic length may be a whole vocabulary.

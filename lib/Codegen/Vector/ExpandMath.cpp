@@ -156,6 +156,35 @@ static LogicalResult expandExp(math::ExpOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// expm1(x) = 2 (h expm1(r) + (h - 1/2)), where x = n ln 2 + r and h = 2^(n-1).
+/// It takes f64 too, for which upstream would subtract 1 from `exp`.
+static LogicalResult expandExpm1(math::ExpM1Op op, PatternRewriter &rewriter) {
+  auto element = cast<FloatType>(getElementTypeOrSelf(op.getType()));
+  if (!element.isF32() && !element.isF64())
+    return failure();
+  bool isWide = element.isF64();
+  Approximation b(op, rewriter, element);
+  Value given = op.getOperand();
+  Value x = b.atMost(b.atLeast(given, -40), isWide ? 710 : 89);
+  // Adding this rounds to an integer, and leaves h's exponent in the low bits.
+  Value magic = b.constant(isWide ? 0x1.8p52 + 1022 : 0x1.8p23 + 126);
+  Value biased = b.fma(x, b.constant(llvm::numbers::log2e), magic);
+  Value n = arith::SubFOp::create(b, biased, magic);
+  Value r = b.fma(n, b.constant(2.1219444005469058e-4),
+                  b.fma(n, b.constant(-0.693359375), x));
+
+  SmallVector<double> series{0.5};
+  for (int power = 3; power <= (isWide ? 13 : 7); ++power)
+    series.push_back(series.back() / power);
+  Value rest = b.fma(b.mul(r, r), b.polynomial(r, series), r);
+  Value h = b.toPower(b.toBits(biased));
+  Value half = b.fma(h, rest, b.add(h, b.constant(-0.5)));
+  // Halving would round a subnormal number, and the sum lose the sign of 0.
+  Value isTiny = b.is(b.abs(given), arith::CmpFPredicate::OLT, 0x1p-54);
+  rewriter.replaceOp(op, b.select(isTiny, given, b.add(half, half)));
+  return success();
+}
+
 /// erf(x) = x P(x^2) / Q(x^2), until it is 1 to the last bit.
 static LogicalResult expandErf(math::ErfOp op, PatternRewriter &rewriter) {
   if (!isF32(op))
@@ -292,8 +321,11 @@ struct ExpandMath : fuse::impl::ExpandMathBase<ExpandMath> {
     RewritePatternSet patterns(&getContext());
     patterns.add(expandErf).add(expandExp).add(expandLog).add(expandLog1p);
     patterns.add(expandSine<math::SinOp>).add(expandSine<math::CosOp>);
-    patterns.add(expandRemainder);
-    populatePolynomialApproximateTanhPattern(patterns);
+    patterns.add(expandExpm1).add(expandRemainder);
+    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
+      return name == math::AtanOp::getOperationName() ||
+             name == math::TanhOp::getOperationName();
+    });
     arith::populateExpandBFloat16Patterns(patterns);
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     if (!target->hasFma())

@@ -109,6 +109,7 @@ public:
                   RmsNormOp>([&](auto typed) { return describe(typed); })
             .Case([&](SumOp sum) { return reduce(sum, Anchor::Sum); })
             .Case([&](MeanOp mean) { return reduce(mean, Anchor::Mean); })
+            .Case([&](ReduceProdOp all) { return reduce(all, Anchor::Prod); })
             .Case([&](ReduceMaxOp max) { return reduce(max, Anchor::Max); })
             .Case([&](ReduceMinOp min) { return reduce(min, Anchor::Min); })
             .Case([&](ConvOp conv) { return convolve(builder, conv); })

@@ -4,6 +4,7 @@
 #include "Entries.h"
 #include "Fuse/Dialect/Exec/IR/ExecOps.h"
 #include "Fuse/Dialect/Fuse/IR/Attributes.h"
+#include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Runtime/Runtime.h"
 #include "Fuse/Support/Limits.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -18,7 +19,7 @@ using namespace mlir::fuse;
 static bool startsLateOps(Operation *op) {
   return op->getNumSuccessors() > 0 ||
          isa<memref::LoadOp, memref::StoreOp, fexec::ReserveOp,
-             fexec::HandOverOp>(op);
+             fexec::HandOverOp, fgraph::EntropyOp>(op);
 }
 
 static SmallVector<Operation *> getOps(func::FuncOp function) {
@@ -93,11 +94,11 @@ private:
     b.setInsertionPoint(op);
     TypeSwitch<Operation *>(op)
         .Case<cf::AssertOp, func::ReturnOp, fexec::HandOverOp, fexec::InvokeOp,
-              fexec::LaunchOp, fexec::ReserveOp, fexec::WorkspaceOp>(
-            [&](auto typed) {
-              lower(typed);
-              op->erase();
-            })
+              fexec::LaunchOp, fexec::ReserveOp, fexec::WorkspaceOp,
+              fgraph::EntropyOp>([&](auto typed) {
+          lower(typed);
+          op->erase();
+        })
         .Case([&](fexec::OutputOp output) { declare(output); })
         .Case([&](arith::AddIOp sum) {
           // Dividing 0 upwards computes (0 - 1) / n + 1, and drops it.
@@ -374,6 +375,11 @@ private:
                         words, b.constant(op.getHeld().size()), words}));
     op.replaceAllUsesWith(
         b.toMemRef(op.getType(), b.load(b.pointer, words, 0), bytes));
+  }
+
+  void lower(fgraph::EntropyOp op) {
+    returnOnFailure(b.callLibrary("fuseDrawEntropy", {call, words}));
+    op.replaceAllUsesWith(b.load(b.word, words, 0));
   }
 
   /// The address of the `FuseTask` to launch.

@@ -79,7 +79,7 @@ bool fuse::isEntryOp(Operation *op) {
   };
   if (auto dim = dyn_cast<tensor::DimOp>(op))
     return dim.getConstantIndex().has_value();
-  if (isa<tensor::EmptyOp, func::ReturnOp, cf::AssertOp>(op))
+  if (isa<tensor::EmptyOp, func::ReturnOp, cf::AssertOp, fgraph::EntropyOp>(op))
     return true;
   if (passesValuesOn(op) || isa<tensor::ExtractOp, arith::ConstantOp>(op)) {
     if (allAre([](Type type) {

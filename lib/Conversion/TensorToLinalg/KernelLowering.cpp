@@ -51,6 +51,28 @@ ResultRange fuse::emitEpilogue(KernelFunction &function, KernelOp op,
   return outputs.front().tensor.getDefiningOp()->getResults();
 }
 
+std::pair<Value, Value> fuse::emitIndexCheck(Emitter &b, Value index,
+                                             Type element, Value size,
+                                             const Extent &extent,
+                                             Operation *op) {
+  Type type = b.getIndexType();
+  if (element.isUnsignedInteger()) {
+    index = arith::IndexCastUIOp::create(b, type, index);
+  } else {
+    index = arith::IndexCastOp::create(b, type, index);
+    Value isNegative = emitLess(b, index, emitConstant(b, 0, type), type);
+    index =
+        arith::SelectOp::create(b, isNegative, emitAdd(b, index, size), index);
+  }
+  std::string message = llvm::join(getSourceNodes(op->getLoc()), ", ") +
+                        ": an index is out of range";
+  if (extent.isStatic())
+    message += " for a dimension of size " + std::to_string(extent.getFactor());
+  Value fits = arith::CmpIOp::create(b, arith::CmpIPredicate::ult, index, size);
+  cf::AssertOp::create(b, fits, message);
+  return {index, fits};
+}
+
 namespace {
 class KernelLowering {
 public:
@@ -83,6 +105,7 @@ public:
       return lowerSoftmax();
     case Anchor::Sum:
     case Anchor::Mean:
+    case Anchor::Prod:
     case Anchor::Max:
     case Anchor::Min:
       return lowerReduction();
@@ -138,6 +161,14 @@ private:
   LoopTensor sum(const LoopTensor &input) {
     return sum(input, input.element,
                [](Emitter &, ValueRange values) { return values[0]; });
+  }
+
+  LoopTensor multiply(ArrayRef<LoopTensor> inputs, Type element, Term term) {
+    Type type = getRegisterType(element);
+    return reduce(inputs, emitConstant(function.getBuilder(), 1, type),
+                  [&](Emitter &b, ValueRange values) {
+                    return emitMul(b, term(b, values), values.back());
+                  });
   }
 
   /// Lets a product and the sum that it joins become one instruction.
@@ -297,6 +328,8 @@ private:
     Value length = anchor == Anchor::Mean ? getRowLength(element) : Value();
     LoopTensor total = anchor == Anchor::Max || anchor == Anchor::Min
                            ? findExtreme(inputs, element, term)
+                       : anchor == Anchor::Prod
+                           ? multiply(inputs, element, term)
                            : sum(inputs, element, term);
     return finish(rows, total, [&](Emitter &b, ValueRange values) {
       return Values{length ? emitDiv(b, values[0], length, element)
@@ -322,30 +355,14 @@ private:
     return extreme;
   }
 
-  /// Wraps a negative index, and stops the call at one that is out of range.
-  Value checkIndex(Emitter &b, Value index, Type element, Value size,
+  Value checkIndex(Emitter &b, Value given, Type element, Value size,
                    const Extent &extent) {
-    Type type = b.getIndexType();
-    if (element.isUnsignedInteger()) {
-      index = arith::IndexCastUIOp::create(b, type, index);
-    } else {
-      index = arith::IndexCastOp::create(b, type, index);
-      Value isNegative = emitLess(b, index, emitConstant(b, 0, type), type);
-      index = arith::SelectOp::create(b, isNegative, emitAdd(b, index, size),
-                                      index);
-    }
-    std::string message = llvm::join(getSourceNodes(op.getLoc()), ", ") +
-                          ": an index is out of range";
-    if (extent.isStatic())
-      message +=
-          " for a dimension of size " + std::to_string(extent.getFactor());
-    Value fits =
-        arith::CmpIOp::create(b, arith::CmpIPredicate::ult, index, size);
-    cf::AssertOp::create(b, fits, message);
+    auto [index, fits] = emitIndexCheck(b, given, element, size, extent, op);
     if (isa<ScalarStrategyAttr>(strategy))
       return index;
     // A vector's read may move out of a loop that its check stays in.
-    return arith::SelectOp::create(b, fits, index, emitConstant(b, 0, type));
+    return arith::SelectOp::create(b, fits, index,
+                                   emitConstant(b, 0, index.getType()));
   }
 
   func::CallOp lowerGather() {

@@ -42,6 +42,9 @@ func::CallOp lowerWindowed(ftensor::KernelOp op, StrategyAttrInterface strategy,
 func::CallOp lowerCumsum(fgraph::CumsumOp op,
                          ftensor::LineStrategyAttr strategy,
                          Lowering &lowering);
+func::CallOp lowerScatter(fgraph::ScatterOp op,
+                          ftensor::LineStrategyAttr strategy,
+                          Lowering &lowering);
 func::CallOp lowerTopK(fgraph::TopKOp op, ftensor::LineStrategyAttr strategy,
                        Lowering &lowering);
 /// Any of the graph ops that stay outside of kernels.
@@ -55,6 +58,12 @@ SmallVector<func::CallOp> lowerConcat(ftensor::KernelOp op, Lowering &lowering);
 /// be computed in tiles of `vector`.
 LoopTensor copyWindows(KernelFunction &function, const ftensor::Access &windows,
                        ArrayRef<unsigned> dims, ArrayRef<int64_t> vector);
+
+/// Wraps a negative index of `op`, and stops the call at one that is out of
+/// range. Returns the `index`, and whether it is in range.
+std::pair<Value, Value> emitIndexCheck(ImplicitLocOpBuilder &b, Value index,
+                                       Type element, Value size,
+                                       const Extent &extent, Operation *op);
 
 /// Computes one value of a prologue at each point of `dims`, in register form.
 LoopTensor emitPrologue(KernelFunction &function, ArrayRef<LoopTensor> sources,

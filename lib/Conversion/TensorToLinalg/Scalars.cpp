@@ -67,7 +67,7 @@ static Value emitSub(Emitter &b, Value lhs, Value rhs) {
   return emitFor<arith::SubFOp, arith::SubIOp>(b, lhs.getType(), lhs, rhs);
 }
 
-static Value emitMul(Emitter &b, Value lhs, Value rhs) {
+Value fuse::emitMul(Emitter &b, Value lhs, Value rhs) {
   return emitFor<arith::MulFOp, arith::MulIOp>(b, lhs.getType(), lhs, rhs);
 }
 
@@ -189,6 +189,19 @@ Value fuse::emitIntegerPower(Emitter &b, Value base, Value exponent,
                 select(b, isUnit, result, zero), result);
 }
 
+/// `arith` gives poison for a count that is not below the width.
+static Value emitShift(Emitter &b, Value x, Value count, Type element,
+                       bool isLeft) {
+  Value last = like(b, x, element.getIntOrFloatBitWidth() - 1);
+  Value fits = arith::CmpIOp::create(b, IntPredicate::ule, count, last);
+  count = select(b, fits, count, last);
+  if (!isLeft && !isUnsigned(element))
+    return arith::ShRSIOp::create(b, x, count);
+  Value shifted = isLeft ? Value(arith::ShLIOp::create(b, x, count))
+                         : Value(arith::ShRUIOp::create(b, x, count));
+  return select(b, fits, shifted, like(b, x, 0));
+}
+
 /// Truncates towards zero. What does not fit saturates, and NaN is 0.
 static Value emitFloatToInteger(Emitter &b, Value x, Type to) {
   Type type = getRegisterType(to);
@@ -301,12 +314,15 @@ static Value emitOp(Emitter &b, Operation *op, ArrayRef<Value> operands) {
   return TypeSwitch<Operation *, Value>(op)
       .Case([&](ExpOp) { return math::ExpOp::create(b, x); })
       .Case([&](LogOp) { return math::LogOp::create(b, x); })
+      .Case([&](Expm1Op) { return math::ExpM1Op::create(b, x); })
+      .Case([&](Log1pOp) { return math::Log1pOp::create(b, x); })
       .Case([&](SqrtOp) { return math::SqrtOp::create(b, x); })
       .Case([&](RsqrtOp) { return math::RsqrtOp::create(b, x); })
       .Case([&](ErfOp) { return math::ErfOp::create(b, x); })
       .Case([&](TanhOp) { return math::TanhOp::create(b, x); })
       .Case([&](SinOp) { return math::SinOp::create(b, x); })
       .Case([&](CosOp) { return math::CosOp::create(b, x); })
+      .Case([&](AtanOp) { return math::AtanOp::create(b, x); })
       .Case([&](FloorOp) { return math::FloorOp::create(b, x); })
       .Case([&](CeilOp) { return math::CeilOp::create(b, x); })
       .Case([&](RoundOp) { return math::RoundEvenOp::create(b, x); })
@@ -357,6 +373,8 @@ static Value emitOp(Emitter &b, Operation *op, ArrayRef<Value> operands) {
       .Case([&](AndOp) { return arith::AndIOp::create(b, x, y); })
       .Case([&](OrOp) { return arith::OrIOp::create(b, x, y); })
       .Case([&](XorOp) { return arith::XOrIOp::create(b, x, y); })
+      .Case<ShiftLeftOp, ShiftRightOp>(
+          [&](auto) { return emitShift(b, x, y, type, isa<ShiftLeftOp>(op)); })
       .Case([&](NotOp) { return arith::XOrIOp::create(b, x, like(b, x, -1)); })
       .Case([&](CompareOp compare) {
         return emitCompare(b, compare.getPredicate(), x, y, type);

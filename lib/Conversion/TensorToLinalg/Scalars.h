@@ -22,6 +22,7 @@ Value emitCast(ImplicitLocOpBuilder &b, Value value, Type from, Type to);
 Value emitFromIndex(ImplicitLocOpBuilder &b, Value index, Type element);
 
 Value emitAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
+Value emitMul(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
 /// Of floats, rounded once if the target can.
 Value emitMultiplyAdd(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Value sum);
 Value emitDiv(ImplicitLocOpBuilder &b, Value lhs, Value rhs, Type element);

@@ -127,6 +127,10 @@ func::CallOp fuse::lowerStandaloneOp(Operation *op,
       .Case([&](CumsumOp sum) {
         return lowerCumsum(sum, cast<LineStrategyAttr>(strategy), lowering);
       })
+      .Case([&](ScatterOp scatter) {
+        return lowerScatter(scatter, cast<LineStrategyAttr>(strategy),
+                            lowering);
+      })
       .Case([&](TopKOp top) {
         return lowerTopK(top, cast<LineStrategyAttr>(strategy), lowering);
       })

@@ -179,7 +179,7 @@ static LogicalResult lowerBlock(Block &block, IRRewriter &rewriter,
       kernels.add(op, op);
     if (!isa<KernelOp, RangeOp, linalg::LinalgOp>(op) &&
         (!isa<fgraph::GraphDialect>(op->getDialect()) ||
-         isa<fgraph::ConstantOp>(op)))
+         isa<fgraph::ConstantOp, fgraph::EntropyOp>(op)))
       continue;
     op = lowerToCall(op, rewriter, lowering, kernels);
     if (!op)

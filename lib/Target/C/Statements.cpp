@@ -132,8 +132,9 @@ static Value compareFloats(Emitter &b, arith::CmpFPredicate predicate, Value x,
 /// The function of the C library that `op` is, without its suffix for floats.
 static StringRef getLibraryFunction(Operation *op) {
   return llvm::StringSwitch<StringRef>(op->getName().getStringRef())
-      .Cases({"math.ceil", "math.cos", "math.erf", "math.exp", "math.floor",
-              "math.log", "math.log1p", "math.sin", "math.sqrt", "math.tanh"},
+      .Cases({"math.atan", "math.ceil", "math.cos", "math.erf", "math.exp",
+              "math.expm1", "math.floor", "math.log", "math.log1p", "math.sin",
+              "math.sqrt", "math.tanh"},
              op->getName().stripDialect())
       .Case("arith.remf", "fmod")
       .Case("math.absf", "fabs")
@@ -178,6 +179,13 @@ static Value emitArithmetic(Emitter &b, Operation *op,
       .Case([&](DivUIOp) { return withoutSign(emitc::DivOp()); })
       .Case([&](RemSIOp) { return plain(emitc::RemOp()); })
       .Case([&](RemUIOp) { return withoutSign(emitc::RemOp()); })
+      .Case([&](ShLIOp) { return withoutSign(emitc::BitwiseLeftShiftOp()); })
+      .Case([&](ShRSIOp) -> Value {
+        // The cast brings the parentheses that compilers ask for.
+        Value count = toUnsigned(b, y, 32);
+        Value bits = convert(b, toUnsigned(b, x), type);
+        return emitc::BitwiseRightShiftOp::create(b, type, bits, count);
+      })
       .Case([&](ShRUIOp) { return withoutSign(emitc::BitwiseRightShiftOp()); })
       .Case([&](AndIOp) { return withoutSign(emitc::BitwiseAndOp()); })
       .Case([&](OrIOp) { return withoutSign(emitc::BitwiseOrOp()); })

@@ -7,6 +7,7 @@ add_fuse_library(FuseONNXImport
   ContractionOperators.cpp
   ContractionOrder.cpp
   ControlFlowOperators.cpp
+  ConvTranspose.cpp
   DataSizes.cpp
   Description.cpp
   ElementwiseOperators.cpp
@@ -16,21 +17,28 @@ add_fuse_library(FuseONNXImport
   FusedNormOperators.cpp
   FusedOperators.cpp
   GraphImporter.cpp
+  GridOperators.cpp
   Import.cpp
   IndexingOperators.cpp
   InlinedNodes.cpp
+  Interpolation.cpp
   Loops.cpp
   ModelFile.cpp
   Node.cpp
   NodeOrder.cpp
+  NormOperators.cpp
   OnnxBuilder.cpp
   OperatorTable.cpp
+  PositionOperators.cpp
   QLinearOperators.cpp
   QuantizationOperators.cpp
+  RandomOperators.cpp
   ReductionOperators.cpp
   Refusals.cpp
   Regions.cpp
+  ResizeOperators.cpp
   ScalarArithmetic.cpp
+  ScatterOperators.cpp
   ShapeArithmetic.cpp
   ShapeOperators.cpp
   Signature.cpp

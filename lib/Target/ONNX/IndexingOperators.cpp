@@ -3,6 +3,8 @@
 #include "Limits.h"
 #include "Node.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 #include <numeric>
 
 namespace mlir::fuse::onnx_import {
@@ -216,6 +218,80 @@ static Results importPad(Node &node, OnnxBuilder &b) {
   return result;
 }
 
+static Results importCenterCropPad(Node &node, OnnxBuilder &b) {
+  Tensor result = node.input(0), zero = b.like(result, 0);
+  SymbolicShape shape = node.sizes(1);
+  auto all = llvm::to_vector(llvm::seq(result.getRank()));
+  SmallVector<int64_t> axes =
+      node.toAxes(node.intsAttr("axes").value_or(all), result.getRank());
+  if (shape.size() != axes.size())
+    return b.fail("there are {0} sizes for {1} axes", shape.size(),
+                  axes.size());
+  SizeTable &sizes = b.getSizeTable();
+  for (auto [axis, wanted] : llvm::zip_equal(axes, shape)) {
+    b.requireNonNegative(wanted, "a size");
+    Size size = result.getDim(axis), kept = sizes.min(size, wanted);
+    Size before = sizes.divide(wanted - kept, 2);
+    result = b.slice(result, axis, {sizes.divide(size - kept, 2), kept});
+    if (!b.hasFailed())
+      result = padAxis(b, result, axis, before, wanted - kept - before,
+                       "constant", zero);
+  }
+  return result;
+}
+
+static Results importReverseSequence(Node &node, OnnxBuilder &b) {
+  Tensor input = node.input(0);
+  int64_t batch = node.intAttr("batch_axis", 1);
+  int64_t time = node.intAttr("time_axis", 0);
+  if (input.getRank() < 2 || batch < 0 || batch > 1 || time != 1 - batch)
+    return b.fail("the batch and the time must be the input's first two axes");
+  auto order = llvm::to_vector(llvm::seq(input.getRank()));
+  std::swap(order[0], order[batch]);
+  Tensor lengths = b.reshape(node.input(1), {input.shape[batch], 1, 1});
+  Tensor steps = b.reshape(b.iota(input.shape[time], lengths.getElementType()),
+                           {input.shape[time], 1});
+  Tensor mirrored = b.binary<SubOp>(b.binary<SubOp>(lengths, 1), steps);
+  Tensor sources =
+      b.select(b.compare(Predicate::lt, steps, lengths), mirrored, steps);
+  return b.transpose(
+      b.create<GatherNdOp>(b.transpose(input, order), sources, /*batchDims=*/1),
+      order);
+}
+
+/// Moves square blocks of pixels into the channels, or with `ToSpace` back.
+template <bool ToSpace>
+static Results moveBlocks(Node &node, OnnxBuilder &b) {
+  Tensor input = node.input(0);
+  Size side = node.intAttr("blocksize");
+  StringRef mode = node.stringAttr("mode", "DCR");
+  if (mode != "DCR" && mode != "CRD")
+    return b.fail("the mode '{0}' is unknown", mode);
+  if (input.getRank() != 4 || side.getOffset() < 1 || !(side * side).isValid())
+    return b.fail("the input must have rank 4, and the blocks a positive size");
+  auto divide = [&](int64_t axis, const Size &divisor) {
+    Size quotient = b.getSizeTable().divide(input.shape[axis], divisor);
+    b.require(equal(quotient * divisor, input.shape[axis]),
+              "axis " + Twine(axis) + " does not divide into blocks");
+    return quotient;
+  };
+  Size batch = input.shape[0];
+  Size channels = ToSpace ? divide(1, side * side) : input.shape[1];
+  Size rows = ToSpace ? input.shape[2] : divide(2, side);
+  Size columns = ToSpace ? input.shape[3] : divide(3, side);
+
+  SymbolicShape blocks = {batch, channels, rows, side, columns, side};
+  SmallVector<int64_t> toDepth = {0, 3, 5, 1, 2, 4};
+  if (mode == "CRD")
+    toDepth = {0, 1, 3, 5, 2, 4};
+  if (!ToSpace)
+    return b.mergeAxes(b.transpose(b.reshape(input, blocks), toDepth),
+                       {1, 3, 1, 1});
+  Tensor deep = b.reshape(input, applyPermutation(blocks, toDepth));
+  return b.mergeAxes(b.transpose(deep, invertPermutationVector(toDepth)),
+                     {1, 1, 2, 2});
+}
+
 static Results importTrilu(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   if (input.getRank() < 2)
@@ -232,12 +308,16 @@ static Results importTrilu(Node &node, OnnxBuilder &b) {
 
 ArrayRef<Operator> getIndexingOperators() {
   static constexpr Operator operators[] = {
+      {"CenterCropPad", 18, importCenterCropPad},
       {"Concat", 4, importConcat},
+      {"DepthToSpace", 1, moveBlocks<true>},
       {"Gather", 1, importGather},
       {"GatherElements", 11, importGatherElements},
       {"GatherND", 11, importGatherND},
       {"Pad", 2, importPad},
+      {"ReverseSequence", 10, importReverseSequence},
       {"Slice", 1, importSlice},
+      {"SpaceToDepth", 1, moveBlocks<false>},
       {"Split", 2, importSplit},
       {"Trilu", 14, importTrilu},
   };

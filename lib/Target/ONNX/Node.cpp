@@ -112,6 +112,13 @@ int64_t Node::integer(size_t index) {
   return 0;
 }
 
+Size Node::toSize(const Tensor &number, const Twine &what) {
+  Tensor whole = builder.cast(number, builder.getTypes().getI64Type());
+  Size size = builder.readSize(whole, what);
+  builder.requireNonNegative(size, what);
+  return size;
+}
+
 bool Node::hasAttr(StringRef name) const {
   return llvm::any_of(proto.attribute(), [&](const AttributeProto &attribute) {
     return attribute.name() == name;

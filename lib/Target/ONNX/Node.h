@@ -49,6 +49,9 @@ public:
   std::optional<SmallVector<int64_t>> optionalIntegers(size_t index);
   /// A constant input with one element.
   int64_t integer(size_t index);
+  /// The one element of `number`, rounded toward 0, as a size that is not
+  /// negative. Messages call it `what`.
+  Size toSize(const Tensor &number, const Twine &what);
 
   /// Reports that `tensors` must be known when compiling, with an input of the
   /// model whose values they depend on, if there is one.
@@ -136,10 +139,16 @@ ArrayRef<Operator> getElementwiseOperators();
 ArrayRef<Operator> getFusedAttentionOperators();
 ArrayRef<Operator> getFusedNormOperators();
 ArrayRef<Operator> getFusedOperators();
+ArrayRef<Operator> getGridOperators();
 ArrayRef<Operator> getIndexingOperators();
+ArrayRef<Operator> getNormOperators();
+ArrayRef<Operator> getPositionOperators();
 ArrayRef<Operator> getQLinearOperators();
 ArrayRef<Operator> getQuantizationOperators();
+ArrayRef<Operator> getRandomOperators();
 ArrayRef<Operator> getReductionOperators();
+ArrayRef<Operator> getResizeOperators();
+ArrayRef<Operator> getScatterOperators();
 ArrayRef<Operator> getShapeOperators();
 ArrayRef<Operator> getWindowOperators();
 

@@ -5,6 +5,7 @@
 #include "Limits.h"
 #include "ModelFile.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::fuse::onnx_import {
@@ -253,6 +254,14 @@ OnnxBuilder::getElements(const Tensor &tensor) {
   Value settled = wrap(tensor);
   return settled ? arithmetic.evaluate(settled, /*mayAssume=*/true)
                  : std::nullopt;
+}
+
+Tensor OnnxBuilder::drawEntropy() {
+  if (hasFailed())
+    return getNull();
+  Value bits = EntropyOp::create(builder, loc);
+  return wrap(tensor::FromElementsOp::create(
+      builder, loc, RankedTensorType::get({}, bits.getType()), bits));
 }
 
 //===----------------------------------------------------------------------===//

@@ -93,6 +93,8 @@ public:
   /// size becomes a dimension that only the running call knows.
   Tensor defineTensor(Value tensor, SymbolicShape shape, const Twine &name);
   Size defineIndex(Value index, const Twine &name);
+  /// An i64 of rank 0 that is random, and new in each run.
+  Tensor drawEntropy();
 
   Tensor broadcast(Value input, ArrayRef<Size> shape) override;
   Tensor concat(ArrayRef<Tensor> inputs, int64_t axis);

@@ -1,7 +1,7 @@
 // Operators that combine elements along axes: reductions, selections and
 // normalizations.
 
-#include "Node.h"
+#include "Windows.h"
 
 namespace mlir::fuse::onnx_import {
 
@@ -12,18 +12,22 @@ static SmallVector<int64_t> getAxesFrom(int64_t first, const Tensor &tensor) {
       llvm::seq(std::min(first, tensor.getRank()), tensor.getRank()));
 }
 
-/// Reduces `input` over the node's axes, which are an input from `InputSince`.
+/// The axes to reduce, which are an input from the opset `inputSince` on.
+static SmallVector<int64_t> readAxes(Node &node, int64_t rank,
+                                     int64_t inputSince = 18) {
+  SmallVector<int64_t> axes = node.toAxes(
+      node.attrOrInput("axes", inputSince, 1).value_or(SmallVector<int64_t>()),
+      rank);
+  llvm::sort(axes);
+  bool emptyIsNone =
+      node.getOpset() >= inputSince && node.flag("noop_with_empty_axes");
+  return axes.empty() && !emptyIsNone ? llvm::to_vector(llvm::seq(rank)) : axes;
+}
+
 template <typename OpTy, int64_t InputSince = 18>
 static Tensor reduceOverAxes(Node &node, OnnxBuilder &b, const Tensor &input) {
-  SmallVector<int64_t> axes = node.toAxes(
-      node.attrOrInput("axes", InputSince, 1).value_or(SmallVector<int64_t>()),
-      input.getRank());
-  llvm::sort(axes);
+  SmallVector<int64_t> axes = readAxes(node, input.getRank(), InputSince);
   bool keepDims = node.flag("keepdims", true);
-  bool emptyIsNone =
-      node.getOpset() >= InputSince && node.flag("noop_with_empty_axes");
-  if (axes.empty() && !emptyIsNone)
-    axes = getAxesFrom(0, input);
   return axes.empty() ? input : b.reduce<OpTy>(input, axes, keepDims);
 }
 
@@ -32,17 +36,50 @@ static Results reduction(Node &node, OnnxBuilder &b) {
   return reduceOverAxes<OpTy, InputSince>(node, b, node.input(0));
 }
 
-static Results importReduceL2(Node &node, OnnxBuilder &b) {
+/// The sum of a function of each element.
+template <typename OpTy>
+static Results sumOf(Node &node, OnnxBuilder &b) {
+  Tensor input = node.input(0);
+  return b.cast(reduceOverAxes<SumOp>(node, b, b.create<OpTy>(b.widen(input))),
+                input.getElementType());
+}
+
+/// Computes a formula in at least f32, or in f64 for integers.
+template <Tensor (*Formula)(Node &, OnnxBuilder &, const Tensor &)>
+static Results onReals(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   Tensor real = input.isFloat() ? b.widen(input)
                                 : b.cast(input, b.getTypes().getF64Type());
-  Tensor sum = reduceOverAxes<SumOp>(node, b, b.create<SquareOp>(real));
-  return b.cast(b.create<SqrtOp>(sum), input.getElementType());
+  return b.cast(Formula(node, b, real), input.getElementType());
 }
 
-static Results importGlobalAveragePool(Node &node, OnnxBuilder &b) {
+static Tensor euclideanNorm(Node &node, OnnxBuilder &b, const Tensor &x) {
+  return b.create<SqrtOp>(
+      reduceOverAxes<SumOp>(node, b, b.create<SquareOp>(x)));
+}
+
+static Tensor logSum(Node &node, OnnxBuilder &b, const Tensor &x) {
+  return b.create<LogOp>(reduceOverAxes<SumOp>(node, b, x));
+}
+
+static Tensor logSumExp(Node &node, OnnxBuilder &b, const Tensor &x) {
+  Tensor top = b.reduce<ReduceMaxOp>(x, readAxes(node, x.getRank()), true);
+  // An infinite shift would make NaN of a result that is infinite.
+  Tensor shift = b.select(b.create<IsInfOp>(top), b.like(x, 0), top);
+  Tensor log = logSum(node, b, b.create<ExpOp>(b.binary<SubOp>(x, shift)));
+  return b.binary<AddOp>(log, b.reshape(shift, log.shape));
+}
+
+template <typename OpTy>
+static Results globalPool(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
-  return b.reduce<MeanOp>(input, getAxesFrom(2, input), /*keepDims=*/true);
+  return b.reduce<OpTy>(input, getAxesFrom(2, input), /*keepDims=*/true);
+}
+
+static Tensor globalLpPool(Node &node, OnnxBuilder &b, const Tensor &x) {
+  return takeLpNorms(node, b, x, [&](const Tensor &terms) {
+    return b.reduce<SumOp>(terms, getAxesFrom(2, terms), /*keepDims=*/true);
+  });
 }
 
 template <typename OpTy>
@@ -96,6 +133,67 @@ static Tensor logSoftmax(OnnxBuilder &b, const Tensor &input, int64_t axis) {
   Tensor total = b.reduce<SumOp>(b.create<ExpOp>(shifted), axis, true);
   return b.cast(b.binary<SubOp>(shifted, b.create<LogOp>(total)),
                 input.getElementType());
+}
+
+static Tensor hardmax(OnnxBuilder &b, const Tensor &input, int64_t axis) {
+  SymbolicShape line(std::max<int64_t>(input.getRank() - axis, 1), 1);
+  line.front() = input.getDim(axis);
+  if (!b.getChecks().assume(atMost(1, line.front())))
+    return input;
+  Tensor best = b.create<ArgMaxOp>(input, axis, /*keepDims=*/true,
+                                   /*last=*/false);
+  Tensor places = b.reshape(b.iota(line.front(), best.getElementType()), line);
+  return b.cast(b.compare(Predicate::eq, places, best), input.getElementType());
+}
+
+/// Minus the weighted entry of `scores` for each class that input 1 names.
+static Tensor takeLoss(Node &node, OnnxBuilder &b, const Tensor &scores) {
+  Tensor labels = b.cast(node.input(1), b.getTypes().getI64Type());
+  std::optional<Tensor> weights = node.optionalInput(2);
+  StringRef reduction = node.stringAttr("reduction", "mean");
+  if (!llvm::is_contained({"mean", "none", "sum"}, reduction))
+    return b.fail("the reduction '{0}' is unknown", reduction);
+  if (scores.getRank() < 2 || labels.getRank() != scores.getRank() - 1)
+    return b.fail("the labels {0} do not fit the scores {1}",
+                  b.getSizeTable().print(labels.shape),
+                  b.getSizeTable().print(scores.shape));
+  SymbolicShape column = scores.shape;
+  column[1] = 1;
+  for (auto [axis, size] : llvm::enumerate(labels.shape))
+    b.unify(size, column[axis + (axis > 0)], "the sizes of labels and scores");
+
+  std::optional<Tensor> isIgnored;
+  if (node.hasAttr("ignore_index"))
+    isIgnored = b.compare(
+        Predicate::eq, labels,
+        b.integer(node.intAttr("ignore_index"), labels.getElementType()));
+  auto zeroIfIgnored = [&](const Tensor &x) {
+    return isIgnored ? b.select(*isIgnored, b.like(x, 0), x) : x;
+  };
+  Tensor classes = zeroIfIgnored(labels);
+  Tensor shares = b.broadcast(b.like(scores, 1), labels.shape);
+  if (weights)
+    shares =
+        b.gather(b.reshape(b.widen(*weights), scores.shape[1]), classes, 0);
+  Tensor picked = b.reshape(
+      b.create<GatherElementsOp>(scores, b.reshape(classes, column), 1),
+      labels.shape);
+  Tensor loss = zeroIfIgnored(b.binary<MulOp>(b.create<NegOp>(picked), shares));
+  if (reduction == "none")
+    return loss;
+  SmallVector<int64_t> all = getAxesFrom(0, labels);
+  loss = b.reduce<SumOp>(loss, all, /*keepDims=*/false);
+  if (reduction == "sum")
+    return loss;
+  return b.binary<DivOp>(
+      loss, b.reduce<SumOp>(zeroIfIgnored(shares), all, /*keepDims=*/false));
+}
+
+static Results importSoftmaxCrossEntropyLoss(Node &node, OnnxBuilder &b) {
+  Tensor scores = node.input(0);
+  Tensor logs = logSoftmax(b, b.widen(scores), 1);
+  return {b.cast(takeLoss(node, b, logs), scores.getElementType()),
+          b.cast(logs, scores.getElementType())};
 }
 
 /// The type that a normalization's statistics are to be computed in.
@@ -170,17 +268,27 @@ ArrayRef<Operator> getReductionOperators() {
       {"ArgMin", 1, position<ArgMinOp>},
       {"BatchNormalization", 9, importBatchNormalization},
       {"CumSum", 11, importCumSum},
-      {"GlobalAveragePool", 1, importGlobalAveragePool},
+      {"GlobalAveragePool", 1, globalPool<MeanOp>},
+      {"GlobalLpPool", 2, onReals<globalLpPool>},
+      {"GlobalMaxPool", 1, globalPool<ReduceMaxOp>},
+      {"Hardmax", 1, alongAxis<hardmax>},
       // ONNX Runtime's optimizer writes it in any opset.
       {"LayerNormalization", 1, importLayerNormalization},
       {"LogSoftmax", 1, alongAxis<logSoftmax>},
+      {"NegativeLogLikelihoodLoss", 12, onReals<takeLoss>},
       {"RMSNormalization", 23, importRMSNormalization},
-      {"ReduceL2", 1, importReduceL2},
+      {"ReduceL1", 1, sumOf<AbsOp>},
+      {"ReduceL2", 1, onReals<euclideanNorm>},
+      {"ReduceLogSum", 1, onReals<logSum>},
+      {"ReduceLogSumExp", 1, onReals<logSumExp>},
       {"ReduceMax", 1, reduction<ReduceMaxOp>},
       {"ReduceMean", 1, reduction<MeanOp>},
       {"ReduceMin", 1, reduction<ReduceMinOp>},
+      {"ReduceProd", 1, reduction<ReduceProdOp>},
       {"ReduceSum", 1, reduction<SumOp, 13>},
+      {"ReduceSumSquare", 1, sumOf<SquareOp>},
       {"Softmax", 1, alongAxis<softmax>},
+      {"SoftmaxCrossEntropyLoss", 12, importSoftmaxCrossEntropyLoss},
       {"TopK", 1, importTopK},
   };
   return operators;

@@ -174,6 +174,10 @@ Scalar ScalarArithmetic::add(const Scalar &x, const Scalar &y, Type type) {
   return compute<arith::AddFOp>({x, y}, type, x.whole + y.whole);
 }
 
+Scalar ScalarArithmetic::multiply(const Scalar &x, const Scalar &y, Type type) {
+  return compute<arith::MulFOp>({x, y}, type, x.whole * y.whole);
+}
+
 Scalar ScalarArithmetic::min(const Scalar &x, const Scalar &y, Type type) {
   return compute<arith::MinimumFOp>({x, y}, type, table.min(x.whole, y.whole));
 }
@@ -280,8 +284,7 @@ Scalar ScalarArithmetic::apply(Operation *op, ArrayRef<Scalar> operands) {
   return TypeSwitch<Operation *, Scalar>(op)
       .Case([&](AddOp) { return add(x, y, type); })
       .Case([&](SubOp) { return compute<arith::SubFOp>({x, y}, type, a - b); })
-      .Case<MulOp, SquareOp>(
-          [&](auto) { return compute<arith::MulFOp>({x, y}, type, a * b); })
+      .Case<MulOp, SquareOp>([&](auto) { return multiply(x, y, type); })
       .Case([&](DivOp) { return divide(x, y, type); })
       .Case([&](ReciprocalOp) { return divide({1}, x, type); })
       .Case([&](RemOp) {

@@ -41,6 +41,7 @@ public:
 
   Scalar cast(const Scalar &x, Type from, Type to);
   Scalar add(const Scalar &x, const Scalar &y, Type type);
+  Scalar multiply(const Scalar &x, const Scalar &y, Type type);
   Scalar divide(const Scalar &x, const Scalar &y, Type type);
   Scalar min(const Scalar &x, const Scalar &y, Type type);
   Scalar max(const Scalar &x, const Scalar &y, Type type);

@@ -28,6 +28,8 @@ static SymbolicShape getPoint(int64_t position, ArrayRef<int64_t> shape) {
 
 /// The result of a reduction along an empty axis.
 static Attribute reduceNothing(Operation *op, Type type) {
+  if (isa<ReduceProdOp>(op))
+    return Builder(op->getContext()).getOneAttr(type);
   bool isMax = isa<ReduceMaxOp>(op), isMin = isa<ReduceMinOp>(op);
   if (isa<FloatType>(type))
     return FloatAttr::get(type, isMax             ? -INFINITY
@@ -249,9 +251,10 @@ Scalar ShapeArithmetic::Query::getReduced(ReduceOp reduce, Point at) {
                   : type;
   Scalar result = terms.front();
   for (const Scalar &term : llvm::drop_begin(terms))
-    result = isa<ReduceMaxOp>(*reduce)   ? scalars.max(result, term, wide)
-             : isa<ReduceMinOp>(*reduce) ? scalars.min(result, term, wide)
-                                         : scalars.add(result, term, wide);
+    result = isa<ReduceMaxOp>(*reduce)    ? scalars.max(result, term, wide)
+             : isa<ReduceMinOp>(*reduce)  ? scalars.min(result, term, wide)
+             : isa<ReduceProdOp>(*reduce) ? scalars.multiply(result, term, wide)
+                                          : scalars.add(result, term, wide);
   if (isa<MeanOp>(*reduce))
     result = scalars.divide(result, {static_cast<int64_t>(terms.size())}, wide);
   return wide == type ? result : scalars.cast(result, wide, type);
@@ -333,7 +336,7 @@ Scalar ShapeArithmetic::Query::compute(Operation *op, Point at) {
         return lookUp(gather.getInput(), SymbolicShape(at), gather.getAxis(),
                       get(gather.getIndices(), at).whole);
       })
-      .Case<SumOp, MeanOp, ReduceMaxOp, ReduceMinOp>(
+      .Case<SumOp, MeanOp, ReduceProdOp, ReduceMaxOp, ReduceMinOp>(
           [&](auto reduce) { return getReduced(reduce, at); })
       .Case<ArgMaxOp, ArgMinOp>([&](auto arg) { return getPosition(arg, at); })
       .Case([&](CumsumOp cumsum) { return getRunningSum(cumsum, at); })

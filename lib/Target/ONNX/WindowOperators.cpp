@@ -8,19 +8,6 @@ namespace mlir::fuse::onnx_import {
 using namespace fgraph;
 using Integers = SmallVector<int64_t>;
 
-namespace {
-/// Where the windows of a node lie.
-struct Geometry {
-  Integers window, strides, dilations, pads;
-
-  size_t getRank() const { return window.size(); }
-  int64_t getSpan(size_t axis) const {
-    return (window[axis] - 1) * dilations[axis] + 1;
-  }
-  int64_t &padAfter(size_t axis) { return pads[getRank() + axis]; }
-};
-} // namespace
-
 /// Pads so that there is one position for each started stride.
 static void padToSame(OnnxBuilder &b, Geometry &geometry, const Tensor &input,
                       bool isUpper) {
@@ -36,9 +23,10 @@ static void padToSame(OnnxBuilder &b, Geometry &geometry, const Tensor &input,
   }
 }
 
-static std::optional<Geometry> readGeometry(Node &node, OnnxBuilder &b,
-                                            const Tensor &input,
-                                            const Integers &defaultWindow) {
+/// As the attributes state it, with no regard to `auto_pad`.
+static std::optional<Geometry>
+readStatedGeometry(Node &node, OnnxBuilder &b, const Tensor &input,
+                   const Integers &defaultWindow) {
   if (input.getRank() < 3) {
     b.fail("the input {0} has no spatial axis",
            b.getSizeTable().print(input.shape));
@@ -64,14 +52,48 @@ static std::optional<Geometry> readGeometry(Node &node, OnnxBuilder &b,
     return std::nullopt;
   if (mode != "NOTSET" && llvm::sum_of(geometry.pads) != 0)
     b.fail("auto_pad {0} excludes pads", mode);
-  else if (mode == "SAME_UPPER" || mode == "SAME_LOWER")
-    padToSame(b, geometry, input, mode == "SAME_UPPER");
-  else if (mode != "NOTSET" && mode != "VALID")
+  else if (!llvm::is_contained({"NOTSET", "SAME_LOWER", "SAME_UPPER", "VALID"},
+                               mode))
     b.fail("auto_pad cannot be '{0}'", mode);
   return b.hasFailed() ? std::nullopt : std::optional(geometry);
 }
 
-static Tensor toChannelsFirst(OnnxBuilder &b, const Tensor &result) {
+static std::optional<Geometry> applyAutoPad(Node &node, OnnxBuilder &b,
+                                            const Tensor &input,
+                                            std::optional<Geometry> geometry) {
+  StringRef mode = node.stringAttr("auto_pad", "NOTSET");
+  if (geometry && mode.starts_with("SAME"))
+    padToSame(b, *geometry, input, mode == "SAME_UPPER");
+  return b.hasFailed() ? std::nullopt : geometry;
+}
+
+static std::optional<Geometry> readPoolGeometry(Node &node, OnnxBuilder &b,
+                                                const Tensor &input) {
+  return applyAutoPad(node, b, input, readStatedGeometry(node, b, input, {}));
+}
+
+std::optional<Geometry> readFilterGeometry(Node &node, OnnxBuilder &b,
+                                           const Tensor &input,
+                                           const Tensor &weights) {
+  if (weights.getRank() != input.getRank() ||
+      !llvm::all_of(weights.shape, std::mem_fn(&Size::getConstant))) {
+    b.fail("the weights {0} need a fixed shape of the rank of {1}",
+           b.getSizeTable().print(weights.shape),
+           b.getSizeTable().print(input.shape));
+    return std::nullopt;
+  }
+  Integers window;
+  for (int64_t axis = 2; axis < weights.getRank(); ++axis)
+    window.push_back(weights.shape[axis].getOffset());
+  std::optional<Geometry> geometry = readStatedGeometry(node, b, input, window);
+  if (!geometry || geometry->window == window)
+    return geometry;
+  b.fail("kernel_shape disagrees with the weights {0}",
+         b.getSizeTable().print(weights.shape));
+  return std::nullopt;
+}
+
+Tensor toChannelsFirst(OnnxBuilder &b, const Tensor &result) {
   if (b.hasFailed())
     return result;
   auto order = llvm::to_vector(llvm::seq(result.getRank()));
@@ -97,24 +119,12 @@ static Tensor fillEmptyAxes(OnnxBuilder &b, Tensor input, Geometry &geometry) {
 
 Tensor convolve(Node &node, OnnxBuilder &b, const Tensor &input,
                 const Tensor &weights, const std::optional<Tensor> &bias) {
-  if (weights.getRank() != input.getRank() ||
-      !llvm::all_of(weights.shape,
-                    [](const Size &size) { return size.getConstant(); }))
-    return b.fail("the weights {0} need a fixed shape of the rank of {1}",
-                  b.getSizeTable().print(weights.shape),
-                  b.getSizeTable().print(input.shape));
-  Integers window, order;
-  for (int64_t axis = 2; axis < weights.getRank(); ++axis) {
-    window.push_back(weights.shape[axis].getConstant().value_or(0));
-    order.push_back(axis);
-  }
-  order.append({1, 0});
-  std::optional<Geometry> geometry = readGeometry(node, b, input, window);
+  std::optional<Geometry> geometry =
+      applyAutoPad(node, b, input, readFilterGeometry(node, b, input, weights));
   if (!geometry)
     return input;
-  if (geometry->window != window)
-    return b.fail("kernel_shape disagrees with the weights {0}",
-                  b.getSizeTable().print(weights.shape));
+  auto order = llvm::to_vector(llvm::seq<int64_t>(2, weights.getRank()));
+  order.append({1, 0});
   int64_t groups = node.intAttr("group", 1);
   Comparison hasChannels = equal(input.getDim(1), weights.getDim(1) * groups);
   if (b.getSizeTable().isCertain(!hasChannels))
@@ -229,7 +239,7 @@ static Tensor locateMaxima(OnnxBuilder &b, const Tensor &input,
 static Results importMaxPool(Node &node, OnnxBuilder &b) {
   bool isColumnMajor = node.flag("storage_order");
   Tensor input = node.input(0);
-  std::optional<Geometry> geometry = readGeometry(node, b, input, {});
+  std::optional<Geometry> geometry = readPoolGeometry(node, b, input);
   if (!geometry)
     return input;
   geometry = applyCeilMode(node, *geometry);
@@ -242,7 +252,7 @@ static Results importMaxPool(Node &node, OnnxBuilder &b) {
 
 static Results importAveragePool(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
-  std::optional<Geometry> stated = readGeometry(node, b, input, {});
+  std::optional<Geometry> stated = readPoolGeometry(node, b, input);
   if (!stated)
     return input;
   Geometry geometry = applyCeilMode(node, *stated);
@@ -268,10 +278,60 @@ static Results importAveragePool(Node &node, OnnxBuilder &b) {
   return toChannelsFirst(b, means);
 }
 
+Tensor takeLpNorms(Node &node, OnnxBuilder &b, const Tensor &x,
+                   function_ref<Tensor(const Tensor &)> sum) {
+  auto p = static_cast<double>(node.intAttr("p", 2));
+  if (p < 1)
+    return b.fail("p must be positive");
+  if (p == 2)
+    return b.create<SqrtOp>(sum(b.create<SquareOp>(x)));
+  Tensor magnitudes = b.create<AbsOp>(x);
+  if (p == 1)
+    return sum(magnitudes);
+  return b.binary<PowOp>(sum(b.binary<PowOp>(magnitudes, p)), 1 / p);
+}
+
+static Results importLpPool(Node &node, OnnxBuilder &b) {
+  Tensor input = node.input(0);
+  std::optional<Geometry> geometry = readPoolGeometry(node, b, input);
+  if (!geometry)
+    return input;
+  double taps = 1;
+  for (int64_t size : geometry->window)
+    taps *= static_cast<double>(size);
+  Tensor norms = takeLpNorms(node, b, b.widen(input), [&](const Tensor &terms) {
+    return b.binary<MulOp>(
+        pool<MeanPoolOp>(b, terms, applyCeilMode(node, *geometry)), taps);
+  });
+  return toChannelsFirst(b, b.cast(norms, input.getElementType()));
+}
+
+/// Pools an image whose rows are the input's channels.
+static Results importLRN(Node &node, OnnxBuilder &b) {
+  Tensor input = node.input(0), x = b.widen(input);
+  int64_t size = node.intAttr("size");
+  if (input.getRank() < 2 || size < 1)
+    return b.fail("the input must have channels, and the size be positive");
+  Tensor squares =
+      b.mergeAxes(b.create<SquareOp>(x), {1, 0, 1, input.shape.size() - 2});
+  Tensor means = pool<MeanPoolOp>(
+      b, squares,
+      {{size, 1}, {1, 1}, {1, 1}, {(size - 1) / 2, 0, size / 2, 0}});
+  Tensor energy = b.binary<MulOp>(b.reshape(means, input.shape),
+                                  node.floatAttr("alpha", 1e-4F));
+  Tensor divisor =
+      b.binary<PowOp>(b.binary<AddOp>(energy, node.floatAttr("bias", 1)),
+                      node.floatAttr("beta", 0.75F));
+  return b.cast(b.binary<DivOp>(x, divisor), input.getElementType());
+}
+
 ArrayRef<Operator> getWindowOperators() {
   static constexpr Operator operators[] = {
       {"AveragePool", 1, importAveragePool},
       {"Conv", 1, importConv},
+      {"ConvTranspose", 1, importConvTranspose},
+      {"LRN", 1, importLRN},
+      {"LpPool", 2, importLpPool},
       {"MaxPool", 1, importMaxPool},
   };
   return operators;

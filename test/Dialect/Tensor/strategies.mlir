@@ -87,7 +87,7 @@ func.func @too_many_sizes(%n: index) {
 // -----
 
 func.func @another_kind(%n: index) {
-  // expected-error @below {{has a strategy that is for cumsum and top_k}}
+  // expected-error @below {{has a strategy that is for cumsum, scatter and top_k}}
   %0 = fgraph.iota [%n] {ftensor.strategy = #ftensor.line_strategy<outer = 1, inner = 1>} : tensor<?xf32>
   return
 }

@@ -50,10 +50,13 @@ static std::optional<double> evaluateFloat(Operation *op, ArrayRef<double> in) {
       .Case([&](ReciprocalOp) { return 1 / x; })
       .Case([&](ExpOp) { return std::exp(x); })
       .Case([&](LogOp) { return std::log(x); })
+      .Case([&](Expm1Op) { return std::expm1(x); })
+      .Case([&](Log1pOp) { return std::log1p(x); })
       .Case([&](ErfOp) { return std::erf(x); })
       .Case([&](TanhOp) { return std::tanh(x); })
       .Case([&](SinOp) { return std::sin(x); })
       .Case([&](CosOp) { return std::cos(x); })
+      .Case([&](AtanOp) { return std::atan(x); })
       .Case([&](FloorOp) { return std::floor(x); })
       .Case([&](CeilOp) { return std::ceil(x); })
       .Case([&](RoundOp) { return std::nearbyint(x); })
@@ -65,6 +68,7 @@ static std::optional<APInt> evaluateInteger(Operation *op, const APSInt &x,
                                             const APSInt &y) {
   if (isa<DivOp, RemOp>(op) && y.isZero())
     return std::nullopt;
+  auto count = static_cast<unsigned>(y.getLimitedValue(x.getBitWidth()));
   return TypeSwitch<Operation *, std::optional<APInt>>(op)
       .Case([&](AddOp) { return x + y; })
       .Case([&](SubOp) { return x - y; })
@@ -76,6 +80,8 @@ static std::optional<APInt> evaluateInteger(Operation *op, const APSInt &x,
       .Case([&](AndOp) { return x & y; })
       .Case([&](OrOp) { return x | y; })
       .Case([&](XorOp) { return x ^ y; })
+      .Case([&](ShiftLeftOp) { return x << count; })
+      .Case([&](ShiftRightOp) { return x >> count; })
       .Case([&](NotOp) { return ~x; })
       .Case([&](NegOp) { return -x; })
       .Case([&](AbsOp) { return x.isNegative() ? -x : x; })

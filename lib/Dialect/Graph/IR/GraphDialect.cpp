@@ -83,12 +83,12 @@ Operation *GraphDialect::materializeConstant(OpBuilder &builder,
 }
 
 bool fgraph::detail::canFail(Operation *op) {
-  if (isa<GatherOp, GatherElementsOp, GatherNdOp>(op))
+  if (isa<GatherOp, GatherElementsOp, GatherNdOp, ScatterOp>(op))
     return true;
   // These take one operand of any size.
   if ((op->hasTrait<ElementwiseOpTrait>() && op->getNumOperands() == 1) ||
       isa<FromSizeOp, TransposeOp, SumOp, MeanOp, ReduceMaxOp, ReduceMinOp,
-          CumsumOp, SoftmaxOp>(op))
+          ReduceProdOp, CumsumOp, SoftmaxOp>(op))
     return false;
   // The verifier has checked all that is static.
   return llvm::any_of(op->getOperandTypes(), [](Type type) {

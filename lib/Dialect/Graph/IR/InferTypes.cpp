@@ -314,6 +314,29 @@ LogicalResult GatherNdOp::inferReturnTypes(MLIRContext *, MaybeLoc loc,
   return success();
 }
 
+LogicalResult ScatterOp::verify() {
+  if (failed(checkAxis(getLoc(), getInput(), getAxis())) ||
+      failed(checkElementTypes(getLoc(), {getInput(), getUpdates()}, "C2")))
+    return failure();
+  RankedTensorType updates = getUpdates().getType();
+  Shape open(getType().getShape());
+  open[getAxis()] = ShapedType::kDynamic;
+  if (failed(verifyCompatibleShape(open, updates.getShape())))
+    return emitOpError("has updates ")
+           << updates << " that do not fit " << getType() << " (C2)";
+  if (failed(verifyCompatibleShape(getIndices().getType().getShape(),
+                                   updatesSlices()
+                                       ? updates.getShape().slice(getAxis(), 1)
+                                       : updates.getShape())))
+    return emitOpError("has indices ")
+           << getIndices().getType() << " that do not fit " << updates
+           << " (C3)";
+  if (updates.getElementType().isInteger(1) &&
+      llvm::is_contained({Combiner::add, Combiner::mul}, getCombiner()))
+    return emitOpError("cannot add or multiply booleans (C4)");
+  return success();
+}
+
 //===----------------------------------------------------------------------===//
 // Contractions, reductions and normalizations
 //===----------------------------------------------------------------------===//

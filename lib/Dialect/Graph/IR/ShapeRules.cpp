@@ -80,6 +80,11 @@ static Axes getEqualAxes(Operation *op, int64_t axis) {
           return {{gather.getIndices(), axis}};
         return {last(gather.getInput())};
       })
+      .Case([&](ScatterOp scatter) -> Axes {
+        if (axis == scatter.getAxis())
+          return {{scatter.getInput(), axis}};
+        return {{scatter.getInput(), axis}, {scatter.getUpdates(), axis}};
+      })
       .Case([&](DenseOp dense) -> Axes {
         if (fromEnd > 1)
           return {last(dense.getInput())};
@@ -90,10 +95,11 @@ static Axes getEqualAxes(Operation *op, int64_t axis) {
           return broadcast(matmul->getOperands());
         return {last(fromEnd == 2 ? matmul.getLhs() : matmul.getRhs())};
       })
-      .Case<SumOp, MeanOp, ReduceMaxOp, ReduceMinOp>([&](auto reduce) {
-        return getKeptAxis(reduce.getInput(), reduce.getAxes(),
-                           reduce.getKeepDims(), axis);
-      })
+      .Case<SumOp, MeanOp, ReduceProdOp, ReduceMaxOp, ReduceMinOp>(
+          [&](auto reduce) {
+            return getKeptAxis(reduce.getInput(), reduce.getAxes(),
+                               reduce.getKeepDims(), axis);
+          })
       .Case<ArgMaxOp, ArgMinOp>([&](auto position) {
         return getKeptAxis(position.getInput(), position.getAxis(),
                            position.getKeepDims(), axis);
@@ -179,6 +185,12 @@ static void checkOperands(Operation *op, SizeAnalysis &sizes, Require require) {
           if (axis != gather.getAxis())
             require(atMost(sizes.getSize(gather.getIndices(), axis),
                            sizes.getSize(gather.getInput(), axis)));
+      })
+      .Case([&](ScatterOp scatter) {
+        int64_t first = scatter.updatesSlices() ? scatter.getAxis() : 0;
+        for (int64_t axis : llvm::seq(rankOf(scatter.getIndices())))
+          require(equal(sizes.getSize(scatter.getIndices(), axis),
+                        sizes.getSize(scatter.getUpdates(), first + axis)));
       })
       .Case([&](DenseOp dense) {
         require(equal(fromEnd(dense.getInput(), 1),

@@ -55,7 +55,7 @@ static bool addsPrecision(Operation *op) {
   return isa_and_present<GraphDialect>(op->getDialect()) &&
          !passesElementsOn(op) &&
          !isa<CastOp, CeilOp, ConstantOp, CumsumOp, FloorOp, IotaOp, RemOp,
-              RoundOp, RoundToTypeOp, SignOp, TopKOp>(op);
+              RoundOp, RoundToTypeOp, ScatterOp, SignOp, TopKOp>(op);
 }
 
 static Need getNeed(Value value, const DenseMap<Operation *, Need> &needs) {

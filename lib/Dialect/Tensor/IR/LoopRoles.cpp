@@ -27,7 +27,14 @@ std::optional<AnchorFamily> ftensor::getFamily(Operation *op) {
   return std::nullopt;
 }
 
-bool ftensor::walksLines(Operation *op) { return isa<CumsumOp, TopKOp>(op); }
+bool ftensor::walksLines(Operation *op) {
+  return isa<CumsumOp, ScatterOp, TopKOp>(op);
+}
+
+bool ftensor::walksLinesTogether(Operation *op) {
+  auto scatter = dyn_cast<ScatterOp>(op);
+  return scatter ? scatter.updatesSlices() : isa<CumsumOp>(op);
+}
 
 bool ftensor::takesStrategy(Operation *op) {
   if (isa<KernelOp>(op))
@@ -101,7 +108,7 @@ Kernel ftensor::getLoopNest(Operation *op) {
                             {kernel.loops[kInner].extent, kInner}}}};
         return kernel;
       })
-      .Case<CumsumOp, TopKOp>([](auto walk) {
+      .Case<CumsumOp, ScatterOp, TopKOp>([](auto walk) {
         return getNestAroundAxis(walk.getInput(), walk.getAxis());
       })
       .Case([](IotaOp map) {

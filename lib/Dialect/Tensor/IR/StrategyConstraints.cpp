@@ -207,10 +207,11 @@ LogicalResult ProductStrategyAttr::verifyFor(Operation *op,
 LogicalResult LineStrategyAttr::verifyFor(Operation *op,
                                           ErrorEmitter emitError) const {
   if (!walksLines(op))
-    return emitError() << "is for cumsum and top_k";
+    return emitError() << "is for cumsum, scatter and top_k";
   auto sum = dyn_cast<fgraph::CumsumOp>(op);
-  if (getVector() != 0 && !sum)
-    return emitError() << "may have a 'vector' only in a cumsum";
+  if (getVector() != 0 && !walksLinesTogether(op))
+    return emitError()
+           << "may have a 'vector' only in a cumsum or a scatter of slices";
   if (getWideSums() &&
       !(sum && isa<FloatType>(getElementTypeOrSelf(sum.getType()))))
     return emitError() << "may have 'wide_sums' only in a cumsum of floats";

@@ -15,8 +15,8 @@ def Graph_Dialect : Dialect {
   let cppNamespace = "::mlir::fgraph";
   let summary = "Neural-network graphs, one framework operation per op";
   let description = [{
-    Operations on ranked tensors, free of side effects: the primitives that front
-    ends emit, and the composites that rules recover from them.
+    Operations on ranked tensors: the primitives that front ends emit, and the
+    composites that rules recover from them. Only `entropy` has a side effect.
 
     - Signedness is in the type. `i1` is a boolean, `i8` to `i64` are signed,
       and `ui8` to `ui64` are unsigned. Integer arithmetic wraps around.
@@ -74,6 +74,13 @@ def Graph_Predicate : I32EnumAttr<"Predicate", "comparison predicate", [
     I32EnumAttrCase<"eq", 0>, I32EnumAttrCase<"ne", 1>,
     I32EnumAttrCase<"lt", 2>, I32EnumAttrCase<"le", 3>,
     I32EnumAttrCase<"gt", 4>, I32EnumAttrCase<"ge", 5>]> {
+  let cppNamespace = "::mlir::fgraph";
+}
+
+def Graph_Combiner : I32EnumAttr<"Combiner", "what a scatter makes of two values", [
+    I32EnumAttrCase<"replace", 0>, I32EnumAttrCase<"add", 1>,
+    I32EnumAttrCase<"mul", 2>, I32EnumAttrCase<"max", 3>,
+    I32EnumAttrCase<"min", 4>]> {
   let cppNamespace = "::mlir::fgraph";
 }
 

@@ -79,6 +79,20 @@ def Graph_FromSizeOp : Graph_Op<"from_size"> {
   let hasFolder = 1;
 }
 
+def Graph_EntropyOp : Op<Graph_Dialect, "entropy", [MemoryEffects<[MemWrite]>]> {
+  let summary = "64 random bits from the operating system";
+  let description = [{
+    Each run of the op gives new bits. The entry draws them itself, so the result
+    is a scalar. A random tensor is a hash of them and of each position.
+
+    ```mlir
+    %key = fgraph.entropy
+    ```
+  }];
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 //===----------------------------------------------------------------------===//
 // Views
 //===----------------------------------------------------------------------===//
@@ -213,7 +227,7 @@ def Graph_ConcatOp : Graph_Op<"concat", [Graph_InferType]> {
 }
 
 //===----------------------------------------------------------------------===//
-// Gathers
+// Gathers and scatters
 //===----------------------------------------------------------------------===//
 
 class Graph_AxisGatherOp<string mnemonic>
@@ -282,6 +296,41 @@ def Graph_GatherNdOp : Graph_Op<"gather_nd", [Graph_InferType]> {
     $input `,` $indices `batch_dims` $batchDims attr-dict
     `:` functional-type(operands, results)
   }];
+}
+
+def Graph_ScatterOp : Graph_Op<"scatter", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "A copy with updates at given indices along one axis";
+  let description = [{
+    The result starts as the input. Then, for each `j` in increasing order,
+    `result[i..., index, k...]` is combined with `updates[i..., j, k...]`, where
+    `i` has `axis` entries. The index is `indices[j]` if that is a vector, and
+    else `indices[i..., j, k...]`. So with `replace`, the last update stays.
+    Indices are treated as in `fgraph.gather`.
+
+    - (C1) `axis` is an axis of the input.
+    - (C2) The updates agree with the input in element type, rank and every
+      other size.
+    - (C3) The indices have the updates' shape, or only its size along `axis`.
+    - (C4) Booleans are neither added nor multiplied.
+
+    ```mlir
+    %y = fgraph.scatter add %x, %i, %rows axis 0
+        : (tensor<4x8xf32>, tensor<2xi64>, tensor<2x8xf32>) -> tensor<4x8xf32>
+    ```
+  }];
+  let arguments = (ins Graph_Combiner:$combiner, Graph_Tensor:$input,
+                       Graph_IntegerTensor:$indices, Graph_Tensor:$updates,
+                       Graph_I64Attr:$axis);
+  let results = (outs Graph_Tensor:$result);
+  let assemblyFormat = [{
+    $combiner $input `,` $indices `,` $updates `axis` $axis attr-dict
+    `:` functional-type(operands, results)
+  }];
+  let extraClassDeclaration = [{
+    /// Whether each index stands for a whole slice, and not for one element.
+    bool updatesSlices() { return getIndices().getType().getRank() == 1; }
+  }];
+  let hasVerifier = 1;
 }
 
 #endif // FUSE_DIALECT_GRAPH_IR_GRAPHDATAOPS_TD

@@ -62,6 +62,10 @@ class Graph_UnaryOp<string mnemonic, string title, string formula,
 
 def Graph_ExpOp : Graph_UnaryOp<"exp", "Exponential", "e ^ input">;
 def Graph_LogOp : Graph_UnaryOp<"log", "Natural logarithm", "ln(input)">;
+def Graph_Expm1Op : Graph_UnaryOp<"expm1",
+    "Exponential less 1, which keeps its digits near 0", "e ^ input - 1">;
+def Graph_Log1pOp : Graph_UnaryOp<"log1p",
+    "Logarithm of 1 more, which keeps its digits near 0", "ln(1 + input)">;
 def Graph_SqrtOp : Graph_UnaryOp<"sqrt", "Square root", "sqrt(input)">;
 def Graph_RsqrtOp
     : Graph_UnaryOp<"rsqrt", "Reciprocal square root", "1 / sqrt(input)">;
@@ -76,6 +80,7 @@ def Graph_SoftplusOp
     : Graph_UnaryOp<"softplus", "Smooth rectifier", "ln(1 + exp(input))">;
 def Graph_SinOp : Graph_UnaryOp<"sin", "Sine", "sin(input)">;
 def Graph_CosOp : Graph_UnaryOp<"cos", "Cosine", "cos(input)">;
+def Graph_AtanOp : Graph_UnaryOp<"atan", "Arc tangent", "atan(input)">;
 def Graph_FloorOp : Graph_UnaryOp<"floor", "Round down", "floor(input)">;
 def Graph_CeilOp : Graph_UnaryOp<"ceil", "Round up", "ceil(input)">;
 def Graph_RoundOp
@@ -208,6 +213,12 @@ let hasFolder = 1 in {
 
 def Graph_XorOp : Graph_BinaryOp<"xor", "Bitwise or logical exclusive or",
     "`result = lhs xor rhs`", [Commutative], Graph_Bits, "i1">;
+def Graph_ShiftLeftOp : Graph_BinaryOp<"shift_left", "Shift to higher bits",
+    "`result = lhs << rhs`. A count that is negative, or not below the width, gives 0.",
+    [], Graph_Integer, "i32">;
+def Graph_ShiftRightOp : Graph_BinaryOp<"shift_right", "Shift to lower bits",
+    "`result = floor(lhs / 2 ^ rhs)`. A count that is negative, or not below the width, leaves only the sign: 0 or -1.",
+    [], Graph_Integer, "i32">;
 def Graph_RemOp : Graph_BinaryOp<"rem", "Remainder",
     "`result = lhs - trunc(lhs / rhs) * rhs`, which has the sign of `lhs`.">;
 def Graph_MaxOp : Graph_BinaryOp<"max", "Maximum",

@@ -99,6 +99,9 @@ def Graph_SumOp : Graph_ReduceOp<"sum", "Sum along axes",
 def Graph_MeanOp : Graph_ReduceOp<"mean", "Average along axes",
     "`result = (sum of input over axes) / (number of terms)`.",
     Graph_NumberTensor>;
+def Graph_ReduceProdOp : Graph_ReduceOp<"reduce_prod", "Product along axes",
+    "`result = product of input over axes`, multiplied in any order.",
+    Graph_NumberTensor>;
 def Graph_ReduceMaxOp : Graph_ReduceOp<"reduce_max", "Maximum along axes",
     "`result = maximum of input over axes`, or NaN if any term is.", Graph_Tensor>;
 def Graph_ReduceMinOp : Graph_ReduceOp<"reduce_min", "Minimum along axes",

@@ -16,6 +16,8 @@ LoopList joinLoops(std::initializer_list<ArrayRef<unsigned>> lists);
 std::optional<AnchorFamily> getFamily(Operation *op);
 /// Whether `op` walks each line along an axis in order.
 bool walksLines(Operation *op);
+/// Whether it does the same to neighbouring lines, which may then be a vector.
+bool walksLinesTogether(Operation *op);
 /// Whether `op` is one of those, and its sizes are spelled out.
 bool takesStrategy(Operation *op);
 

@@ -268,11 +268,11 @@ def FTensor_DecodingStrategyAttr : FTensor_Strategy<"Decoding", "decoding"> {
 }
 
 def FTensor_LineStrategyAttr : FTensor_Strategy<"Line", "line"> {
-  let summary = "The plan of a `cumsum` or `top_k`, which walk each line in order";
+  let summary = "The plan of a `cumsum`, `scatter` or `top_k`, which walk each line in order";
   let description = [{
     A task takes `outer` positions before the axis and `inner` positions after it.
-    A `cumsum` may add a `vector` of neighbouring lines at a time, and may keep
-    `wide_sums` of floats in f64.
+    A `cumsum`, or a `scatter` of whole slices, may take a `vector` of neighbouring
+    lines at a time. A `cumsum` may keep `wide_sums` of floats in f64.
 
     ```mlir
     #ftensor.line_strategy<outer = 1, inner = 1024, vector = 16>

@@ -46,7 +46,8 @@ defvar FTensor_Anchors = [
                      "its softmax, with 0 in a row that is all -inf">,
   FTensor_AnchorCase<"SafeAttention", 18, "safe_attention",
                      "`score, v`, and maybe `q, k`",
-                     "`sum(safe_softmax(score) * v)`">
+                     "`sum(safe_softmax(score) * v)`">,
+  FTensor_AnchorCase<"Prod", 19, "prod", "`x`", "`product(x)`">
 ];
 
 def FTensor_Anchor

@@ -1,4 +1,5 @@
-// sum, mean, max and min: one value for each point of the loops that are kept.
+// sum, mean, prod, max and min: one value for each point of the loops that are
+// kept.
 
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
 
@@ -20,6 +21,12 @@ const AnchorInterface &ftensor::getImplementation<Anchor::Sum>() {
 
 template <>
 const AnchorInterface &ftensor::getImplementation<Anchor::Mean>() {
+  static const ReductionAnchor anchor;
+  return anchor;
+}
+
+template <>
+const AnchorInterface &ftensor::getImplementation<Anchor::Prod>() {
   static const ReductionAnchor anchor;
   return anchor;
 }
