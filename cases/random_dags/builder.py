@@ -41,7 +41,7 @@ Dims = tuple[Size, ...]
 FLOATS = tuple(map(np.dtype, (np.float32, np.float16, ml_dtypes.bfloat16, np.float64)))
 INTEGERS = tuple(np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64))
 TYPES = (*FLOATS, *INTEGERS, BOOL)
-OPSETS = (*range(9, 30), 13, 14, 17, 17, 18, 20, 21, 23, 23, 23, 24, 24, 25, 25)
+OPSETS = (*range(9, 30), 13, 14, 17, 17, 18, 20, 21, 23, 23, 23, 24, 24, 25, 25, 29, 29)
 MAX_RANK = 5
 SMALL_SIZES = (1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8)
 # Around the widths of vectors and tiles.

@@ -7,12 +7,16 @@ import numpy as np
 from cases.random_dags import (
     control_flow,
     elementwise,
+    functions,
     fused,
     layout,
+    places,
     products,
     qlinear,
     quantized,
     reductions,
+    sampling,
+    statistics,
     windows,
 )
 from cases.random_dags.builder import Builder
@@ -21,12 +25,16 @@ from cases.random_graphs.case import Case
 FAMILIES = (
     control_flow,
     elementwise,
+    functions,
     fused,
     layout,
+    places,
     products,
     qlinear,
     quantized,
     reductions,
+    sampling,
+    statistics,
     windows,
 )
 STEPS, _WEIGHTS = zip(*(item for family in FAMILIES for item in family.STEPS.items()), strict=True)

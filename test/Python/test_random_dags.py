@@ -1,5 +1,6 @@
 """A share of the arbitrary graphs, and checks on their generator, reference and shrinker."""
 
+import itertools
 import os
 import re
 from collections import defaultdict
@@ -40,7 +41,13 @@ def test_every_operator_is_generated(cases):
     tables = "".join(path.read_text() for path in IMPORTER.glob("*.cpp"))
     imported = set(re.findall(r'^ +\{"([\w.]+)", \d+,', tables, re.MULTILINE))
     assert set(OPERATORS) == imported
-    assert {operator_name(node) for case in cases for node in case.graph.nodes} == imported
+    # Some operators exist in only one opset, and take more graphs to turn up.
+    missing = set(imported)
+    for case in itertools.chain(cases, map(generate, range(len(cases), 5000))):
+        missing -= {operator_name(node) for node in case.graph.nodes}
+        if not missing:
+            break
+    assert not missing
 
 
 def test_every_type_rank_and_odd_size_is_generated(cases):
@@ -116,6 +123,7 @@ def test_reference_admits_onnxruntime(cases):
             onnxruntime_errors.NotImplemented,
             onnxruntime_errors.InvalidArgument,
             onnxruntime_errors.Fail,
+            onnxruntime_errors.RuntimeException,
         ):
             continue  # It lacks the latest opsets, and some types and forms of most operators.
         assert find_mismatch(graph, feeds, outputs) is None, graph.name

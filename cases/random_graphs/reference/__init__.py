@@ -21,12 +21,16 @@ from cases.random_graphs.bounds import Bounded, Convolved, UndefinedError, float
 from cases.random_graphs.reference import (
     control_flow,
     elementwise,
+    functions,
     fused,
     layout,
+    places,
     products,
     qlinear,
     quantization,
     reductions,
+    sampling,
+    statistics,
     windows,
 )
 
@@ -37,12 +41,16 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     for family in (
         control_flow,
         elementwise,
+        functions,
         fused,
         layout,
+        places,
         products,
         qlinear,
         quantization,
         reductions,
+        sampling,
+        statistics,
         windows,
     )
     for name, function in family.OPERATORS.items()
