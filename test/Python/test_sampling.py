@@ -128,7 +128,7 @@ def test_a_stride_inserts_no_zeros():
     g.returns(g.ConvTranspose(x, g.normal(32, 16, 16), g.normal(16), strides=[8], pads=[4, 4]))
     model = check(g)
     assert kinds(model).count("conv") == 1
-    assert sum(k["flops"] for k in model.report()["kernels"]) < 1.1 * 2 * 100 * 32 * 16 * 16
+    assert sum(k["flops"] for k in model.profile(g.feeds)) < 1.1 * 2 * 100 * 32 * 16 * 16
 
 
 def test_an_infinity_reaches_only_its_own_window():

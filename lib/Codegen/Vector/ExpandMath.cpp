@@ -203,6 +203,32 @@ static LogicalResult expandErf(math::ErfOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// atan(t) = pi/4 + atan((t - 1) / (t + 1)) = pi/2 + atan(-1 / t), one of which
+/// has an argument below tan(pi/8). Upstream's is off by 4e-6.
+static LogicalResult expandAtan(math::AtanOp op, PatternRewriter &rewriter) {
+  if (!isF32(op))
+    return failure();
+  Approximation b(op, rewriter, rewriter.getF32Type());
+  Value t = b.abs(op.getOperand()), one = b.constant(1);
+  Value isLarge = b.is(t, arith::CmpFPredicate::OGT, llvm::numbers::sqrt2 + 1);
+  Value isMiddle = b.is(t, arith::CmpFPredicate::OGT, llvm::numbers::sqrt2 - 1);
+  auto choose = [&](Value small, Value middle, Value large) {
+    return b.select(isLarge, large, b.select(isMiddle, middle, small));
+  };
+  Value minusOne = b.constant(-1);
+  Value dividend = choose(t, b.add(t, minusOne), minusOne);
+  Value r = arith::DivFOp::create(b, dividend, choose(one, b.add(t, one), t));
+  SmallVector<double> series;
+  for (int power = 1; power <= 17; power += 2)
+    series.push_back((power % 4 == 1 ? 1.0 : -1.0) / power);
+  Value sum = b.polynomial(b.mul(r, r), series);
+  Value start = choose(b.constant(0), b.constant(llvm::numbers::pi / 4),
+                       b.constant(llvm::numbers::pi / 2));
+  rewriter.replaceOpWithNewOp<math::CopySignOp>(op, b.fma(r, sum, start),
+                                                op.getOperand());
+  return success();
+}
+
 // The next four work in f64, where a plain series rounds to the nearest f32 or
 // its neighbour, and subnormal numbers need no case of their own.
 
@@ -321,11 +347,8 @@ struct ExpandMath : fuse::impl::ExpandMathBase<ExpandMath> {
     RewritePatternSet patterns(&getContext());
     patterns.add(expandErf).add(expandExp).add(expandLog).add(expandLog1p);
     patterns.add(expandSine<math::SinOp>).add(expandSine<math::CosOp>);
-    patterns.add(expandExpm1).add(expandRemainder);
-    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-      return name == math::AtanOp::getOperationName() ||
-             name == math::TanhOp::getOperationName();
-    });
+    patterns.add(expandAtan).add(expandExpm1).add(expandRemainder);
+    populatePolynomialApproximateTanhPattern(patterns);
     arith::populateExpandBFloat16Patterns(patterns);
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     if (!target->hasFma())

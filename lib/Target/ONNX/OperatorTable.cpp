@@ -16,24 +16,15 @@ static bool isTooNew(const InlinedNode &node) {
 
 OperatorTable::OperatorTable() {
   for (ArrayRef<Operator> family : {
-           getAttentionOperators(),
-           getContractionOperators(),
-           getControlFlowOperators(),
-           getElementwiseOperators(),
-           getFusedAttentionOperators(),
-           getFusedNormOperators(),
-           getFusedOperators(),
-           getGridOperators(),
-           getIndexingOperators(),
-           getNormOperators(),
-           getPositionOperators(),
-           getQLinearOperators(),
-           getQuantizationOperators(),
-           getRandomOperators(),
-           getReductionOperators(),
-           getResizeOperators(),
-           getScatterOperators(),
-           getShapeOperators(),
+           getAttentionOperators(),      getContractionOperators(),
+           getControlFlowOperators(),    getElementwiseOperators(),
+           getFusedAttentionOperators(), getFusedNormOperators(),
+           getFusedOperators(),          getGridOperators(),
+           getIndexingOperators(),       getNormOperators(),
+           getPositionOperators(),       getQLinearOperators(),
+           getQuantizationOperators(),   getRandomOperators(),
+           getReductionOperators(),      getResizeOperators(),
+           getScatterOperators(),        getShapeOperators(),
            getWindowOperators(),
        })
     for (const Operator &op : family)

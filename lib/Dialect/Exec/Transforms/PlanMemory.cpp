@@ -4,6 +4,7 @@
 #include "Buffers.h"
 #include "Fuse/Dialect/Exec/IR/ExecOps.h"
 #include "Fuse/Dialect/Exec/Transforms/Passes.h"
+#include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Support/ControlFlow.h"
 #include "Fuse/Support/Simplify.h"
 #include "Lifetimes.h"
@@ -172,7 +173,7 @@ Operation *Planner::hoistSizes() {
     if (readsData && !isa<cf::AssertOp>(op) && !isSpeculatable(op))
       return false;
     return op->getNumRegions() == 0 &&
-           !isa<InvokeOp, LaunchOp, func::ReturnOp>(op) &&
+           !isa<InvokeOp, LaunchOp, fgraph::EntropyOp, func::ReturnOp>(op) &&
            llvm::none_of(op->getResultTypes(), llvm::IsaPred<BaseMemRefType>) &&
            llvm::all_of(op->getOperands(), [&](Value operand) {
              return early.contains(operand.getDefiningOp());
