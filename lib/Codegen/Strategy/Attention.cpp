@@ -208,7 +208,7 @@ static DecodingStrategyAttr selectDecoding(const Attention &attention,
   MLIRContext *context = attention.type.getContext();
   auto innerLoop = InnerLoopAttr::get(
       context, getMultiplyAdd(machine, attention.type, columns).signature,
-      kLongestBlock, /*unroll=*/2, {}, /*prefetch_operands=*/false);
+      kLongestBlock, /*unroll=*/1, {}, /*prefetch_operands=*/false);
   return DecodingStrategyAttr::get(
       context, attention.weight ? 0 : keys, chooseSplits(attention), rows,
       std::min(vectors, depthVector), depthVector, columns, innerLoop,

@@ -91,10 +91,15 @@ static Value padOperand(RewriterBase &rewriter, Value value,
     value.setType(destination->get().getType());
     rewriter.setInsertionPointAfter(producer);
   }
-  return tensor::InsertSliceOp::create(
+  auto whole = tensor::InsertSliceOp::create(
       rewriter, loc, value, fill.result(),
       Shape(own.size(), rewriter.getIndexAttr(0)), own,
       Shape(own.size(), rewriter.getIndexAttr(1)));
+  // Its other readers then find it padded.
+  if (destination)
+    rewriter.replaceAllUsesExcept(value, sliceFromOrigin(rewriter, whole, own),
+                                  whole);
+  return whole;
 }
 
 /// The indexing map of `operand`, or none if it needs no padding.

@@ -270,7 +270,13 @@ LoopTensors AttentionFunction::getSources(ValueRange values) const {
 
 Value AttentionFunction::evaluate(Emitter &b, ValueRange terms,
                                   ValueRange elements, Value sum) const {
-  SmallVector<unsigned> sources = findSources(terms);
+  return evaluateFrom(b, terms, terms, elements, sum);
+}
+
+Value AttentionFunction::evaluateFrom(Emitter &b, ValueRange whole,
+                                      ValueRange terms, ValueRange elements,
+                                      Value sum) const {
+  SmallVector<unsigned> sources = findSources(whole);
   size_t numLeading = attention.kernel.prologueInputs.size();
   Values values = emitScalars(b, terms, [&](unsigned argument) -> Value {
     if (argument < numLeading)

@@ -98,7 +98,12 @@ public:
   /// `sum` for that of the queries and the keys.
   Value evaluate(ImplicitLocOpBuilder &b, ValueRange terms, ValueRange elements,
                  Value sum = nullptr) const;
-  /// The same at each point of `loops`.
+  /// The same with an element of each source of `whole`, which `terms` are a
+  /// part of.
+  Value evaluateFrom(ImplicitLocOpBuilder &b, ValueRange whole,
+                     ValueRange terms, ValueRange elements,
+                     Value sum = nullptr) const;
+  /// The product of `terms` at each point of `loops`.
   LoopTensor compute(ValueRange terms, ArrayRef<unsigned> loops);
   /// The source that the keys or the values are, if they need no arithmetic.
   /// `other` is their loop besides the keys.

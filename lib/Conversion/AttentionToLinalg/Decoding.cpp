@@ -17,10 +17,6 @@ constexpr unsigned kSums = OnlineAttentionOp::kSums,
                    kMaxima = OnlineAttentionOp::kMaxima,
                    kTotals = OnlineAttentionOp::kTotals;
 
-static Values addElements(Emitter &b, ValueRange values) {
-  return {emitAdd(b, values[0], values[1])};
-}
-
 /// How many spans there are for so many `keys`.
 static Extent emitSpans(OpBuilder &caller, const Extent &keys,
                         ArrayRef<int64_t> splitFrom) {
@@ -51,9 +47,9 @@ public:
         key(attention.key), feature(attention.feature),
         isGuarded(attention.kernel.anchor == Anchor::GuardedAttention) {}
 
-  /// The state after the keys of `span`, with its sums in `sums`. Keys up to
-  /// `last` are likely to be the next task's.
-  LoopTensors attend(KeyRange span, OpFoldResult last, const LoopTensor &sums) {
+  /// The state after the keys of `span`, which is a part of `all`, with its
+  /// sums in `sums`.
+  LoopTensors attend(KeyRange span, KeyRange all, const LoopTensor &sums) {
     LoopTensor queries = readQueries();
     LoopTensors state{vectorize(f.start(sums, 0)),
                       f.start(f.allocate(group), -INFINITY),
@@ -69,11 +65,9 @@ public:
                       [&](OpFoldResult first, LoopTensors carried) {
                         OpFoldResult size = f.getTileSize(first, span.end, step,
                                                           strategy.getKeys());
-                        OpFoldResult left = f.apply<arith::SubIOp>(
-                            last, f.apply<arith::AddIOp>(first, size));
                         f.narrow(Cut{key, first, size});
                         return addBlock(queries, std::move(carried),
-                                        f.apply<arith::MinUIOp>(size, left));
+                                        findNextKeys(first, size, all));
                       });
   }
 
@@ -150,9 +144,7 @@ private:
   }
 
   LoopTensor emitScores(const LoopTensor &queries) {
-    NextBlock values{
-        f.findInPlace(attention.yielded[Attention::kValue], feature),
-        f.index(0)};
+    NextBlock values{attention.yielded[Attention::kValue], feature, f.index(0)};
     LoopTensor products = DecodingProducts{f, strategy, group}.multiplyKeys(
         queries, readFactor(attention.getFactors().keys, attention.depth),
         values);
@@ -177,14 +169,45 @@ private:
 
   LoopTensor addWeightedValues(const LoopTensor &weights,
                                const LoopTensor &sums, const NextBlock &next) {
-    return DecodingProducts{f, strategy, group}.addWeightedValues(
-        weights, readFactor(attention.yielded[Attention::kValue], feature),
-        sums, next);
+    auto add = [&](const LoopTensor &part, const LoopTensor &to,
+                   const NextBlock &then) {
+      return DecodingProducts{f, strategy, group}.addWeightedValues(
+          part, readFactor(attention.yielded[Attention::kValue], feature), to,
+          then);
+    };
+    int64_t block = strategy.getSums().getBlock(), keys = strategy.getKeys();
+    if (block == 0 || (keys != 0 && keys <= block))
+      return add(weights, sums, next);
+    OpFoldResult count = f.part.sizes[key], step = f.index(block);
+    return f.emitLoop(
+        f.index(0), count, step, sums,
+        [&](OpFoldResult first, LoopTensors carried) {
+          Cut cut{key, first, f.getTileSize(first, count, step, block)};
+          f.narrow(cut);
+          return LoopTensors{add(f.take(weights, cut), carried.front(), {})};
+        })[0];
   }
 
-  /// The next block starts `ahead` keys after this one.
+  /// What this thread likely reads after the block of `size` keys from `first`:
+  /// the next block of `all`, or else the first of the next head.
+  NextBlock findNextKeys(OpFoldResult first, OpFoldResult size, KeyRange all) {
+    Value keys = attention.getFactors().keys;
+    OpFoldResult afterLast = f.index(0);
+    if (std::optional<Extent> pitch = findHeadPitch(f, keys, attention.depth))
+      afterLast = f.apply<arith::SubIOp>(
+          f.apply<arith::AddIOp>(f.getSize(*pitch), all.begin), first);
+    Values ends{f.toValue(f.apply<arith::AddIOp>(first, size)),
+                f.toValue(all.end)};
+    Values distances{f.toValue(afterLast), f.toValue(size)};
+    Value isLast = arith::CmpIOp::create(
+        f.getBuilder(), arith::CmpIPredicate::eq, ends[0], ends[1]);
+    Value ahead = arith::SelectOp::create(f.getBuilder(), isLast, distances[0],
+                                          distances[1]);
+    return {keys, attention.depth, ahead};
+  }
+
   LoopTensors addBlock(const LoopTensor &queries, LoopTensors state,
-                       OpFoldResult ahead) {
+                       const NextBlock &next) {
     LoopTensor scores = emitScores(queries);
     LoopTensors rescaled = f.update(
         group, findLargest(scores),
@@ -213,9 +236,7 @@ private:
                                            return Values{arith::MulFOp::create(
                                                b, values[0], values[1])};
                                          })[0]);
-    NextBlock keys{f.findInPlace(attention.getFactors().keys, attention.depth),
-                   ahead};
-    return {addWeightedValues(powers.back(), sums, keys), rescaled[0], totals};
+    return {addWeightedValues(powers.back(), sums, next), rescaled[0], totals};
   }
 
   /// Stores what comes of the means or of the probabilities.
@@ -299,9 +320,8 @@ private:
       if (weight)
         return task.attendAtOnce(std::move(results));
       KeyRange all = getRange(f, bounds);
-      return task.finish(
-          task.attend(all, all.end, f.allocate({group, feature})),
-          std::move(results));
+      return task.finish(task.attend(all, all, f.allocate({group, feature})),
+                         std::move(results));
     });
   }
 
@@ -334,7 +354,7 @@ private:
           OpFoldResult begin = advance(
               all.begin, f.apply<arith::MulIOp>(offsets[heads.size()], length));
           return Task(f, strategy, group)
-              .attend({begin, advance(begin, length)}, all.end, pieces[kSums]);
+              .attend({begin, advance(begin, length)}, all, pieces[kSums]);
         });
     f.scaleWork(launching.isTaken);
     func::CallOp call = f.finish(results, lowering.library, lowering.caller);

@@ -5,6 +5,7 @@
 
 #include "DecodingProducts.h"
 #include "../TensorToLinalg/Scalars.h"
+#include "OnlineSoftmax.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -17,6 +18,21 @@ using Values = SmallVector<Value>;
 
 constexpr int64_t kLineBytes = 64;
 
+std::optional<Extent> fuse::findHeadPitch(const AttentionFunction &f,
+                                          Value factor, unsigned other) {
+  if (!f.findInPlace(factor, other))
+    return std::nullopt;
+  const Kernel &kernel = f.attention.kernel;
+  ArrayRef<Dim> dims = kernel
+                           .sources[cast<BlockArgument>(factor).getArgNumber() -
+                                    kernel.prologueInputs.size()]
+                           .dims;
+  const Dim &keys = dims[dims.size() - 2];
+  if (keys.loop != f.attention.key || !kernel.isWhole(dims.back()))
+    return std::nullopt;
+  return keys.extent;
+}
+
 namespace {
 /// Divides a block into equal streams, and walks them all in step.
 class Prefetcher {
@@ -24,23 +40,29 @@ public:
   /// The product takes `steps` for every `keys` keys.
   Prefetcher(AttentionFunction &f, const NextBlock &next, int64_t streams,
              int64_t steps, int64_t keys)
-      : f(f), ahead(next.ahead) {
-    if (streams == 0 || !next.block ||
-        next.block->loops.front() != f.attention.key)
+      : f(f) {
+    if (streams == 0 || !next.factor)
       return;
-    auto type = cast<RankedTensorType>(next.block->tensor.getType());
+    std::optional<LoopTensor> block = f.findInPlace(next.factor, next.other);
+    if (!block || block->loops.front() != f.attention.key)
+      return;
+    auto type = cast<RankedTensorType>(block->tensor.getType());
     buffer = bufferization::ToBufferOp::create(
         f.getBuilder(),
-        bufferization::getMemRefTypeWithFullyDynamicLayout(type),
-        next.block->tensor, /*read_only=*/true);
+        bufferization::getMemRefTypeWithFullyDynamicLayout(type), block->tensor,
+        /*read_only=*/true);
+    hasGaps = !findHeadPitch(f, next.factor, next.other);
     width = type.getShape().back();
     int64_t share = llvm::divideCeilSigned(width * keys, steps);
     lines = llvm::divideCeilSigned(
         share, kLineBytes / getStorageBytes(type.getElementType()));
     advance = llvm::divideCeilSigned(share, lines);
     turns = llvm::divideCeilSigned(streams, lines);
-    streamKeys = f.apply<arith::CeilDivUIOp>(f.part.sizes[f.attention.key],
-                                             f.index(lines * turns));
+    start = f.apply<arith::MulIOp>(next.ahead, f.index(width));
+    streamLength = f.apply<arith::MulIOp>(
+        f.apply<arith::CeilDivUIOp>(f.part.sizes[f.attention.key],
+                                    f.index(lines * turns)),
+        f.index(width));
   }
 
   /// For the step `outer * count + inner` of the product.
@@ -52,27 +74,30 @@ public:
       return f.apply<arith::AddIOp>(f.apply<arith::MulIOp>(x, y), z);
     };
     OpFoldResult step = multiplyAdd(outer, count, inner);
-    OpFoldResult position = f.apply<arith::MulIOp>(
-        f.apply<arith::DivUIOp>(step, f.index(turns)), f.index(advance));
-    OpFoldResult key = multiplyAdd(
-        f.apply<arith::RemUIOp>(step, f.index(turns)),
-        f.apply<arith::MulIOp>(streamKeys, f.index(lines)),
-        f.apply<arith::AddIOp>(
-            ahead, f.apply<arith::DivUIOp>(position, f.index(width))));
-    Value element =
-        f.toValue(f.apply<arith::RemUIOp>(position, f.index(width)));
+    OpFoldResult first =
+        multiplyAdd(f.apply<arith::RemUIOp>(step, f.index(turns)),
+                    f.apply<arith::MulIOp>(streamLength, f.index(lines)),
+                    multiplyAdd(f.apply<arith::DivUIOp>(step, f.index(turns)),
+                                f.index(advance), start));
     for (int64_t line : llvm::seq(lines)) {
-      Value row = f.toValue(multiplyAdd(streamKeys, f.index(line), key));
-      memref::PrefetchOp::create(f.getBuilder(), buffer, Values{row, element},
-                                 /*isWrite=*/false, /*localityHint=*/2,
-                                 /*isDataCache=*/true);
+      OpFoldResult key = f.index(0);
+      OpFoldResult element = multiplyAdd(streamLength, f.index(line), first);
+      if (hasGaps) {
+        key = f.apply<arith::DivUIOp>(element, f.index(width));
+        element = f.apply<arith::RemUIOp>(element, f.index(width));
+      }
+      memref::PrefetchOp::create(
+          f.getBuilder(), buffer, Values{f.toValue(key), f.toValue(element)},
+          /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
     }
   }
 
 private:
   AttentionFunction &f;
   Value buffer;
-  OpFoldResult ahead, streamKeys;
+  bool hasGaps = false;
+  /// In elements.
+  OpFoldResult start, streamLength;
   /// A step asks for `lines` streams, and moves each on by `advance` elements.
   /// Steps take `turns` on so many. A key has `width` elements.
   int64_t lines = 0, advance = 0, turns = 0, width = 0;
@@ -105,25 +130,27 @@ LoopTensor DecodingProducts::multiplyKeys(const LoopTensor &queries,
   // Each product is summed in lanes along the depth, which are joined last.
   auto emitTile = [&](OpFoldResult row, OpFoldResult first, int64_t numKeys,
                       const LoopTensor &products) {
-    SmallVector<Cut> cuts;
-    LoopList loops;
-    Tile shape;
-    for (auto [loop, offset, size] :
-         {std::tuple(group, row, rows), std::tuple(key, first, numKeys)}) {
-      cuts.push_back({loop, offset, size > 1 ? f.index(size) : nullptr});
-      if (size > 1) {
-        loops.push_back(loop);
-        shape.push_back(size);
-      }
-    }
-    LoopTensor sums = asOneVector(f.start(f.take(products, cuts), -0.0), shape);
+    SmallVector<Cut> cuts{
+        {group, row, rows > 1 ? f.index(rows) : nullptr},
+        {key, first, numKeys > 1 ? f.index(numKeys) : nullptr}};
+    auto getShape = [&](ArrayRef<unsigned> loops) {
+      return llvm::map_to_vector<6>(loops, [&](unsigned loop) {
+        return loop == group ? rows : loop == key ? numKeys : lanes;
+      });
+    };
+    LoopTensor sums = f.take(products, cuts);
+    sums = asOneVector(f.start(sums, -0.0), getShape(sums.loops));
+    // The vectors of the inner loop all stay in registers, so it is the
+    // shorter.
+    SmallVector<unsigned, 4> loops = sums.loops;
+    if (rows < numKeys)
+      std::reverse(loops.begin(), loops.end());
     loops.push_back(depth);
-    shape.push_back(lanes);
+    Tile shape = getShape(loops);
     Value empty =
         tensor::EmptyOp::create(f.getBuilder(), shape, f.attention.type);
-    LoopTensor partial = asOneVector(
-        f.start({empty, {loops.begin(), loops.end()}, f.attention.type}, 0),
-        shape);
+    LoopTensor partial =
+        asOneVector(f.start({empty, loops, f.attention.type}, 0), shape);
     OpFoldResult tile = f.apply<arith::AddIOp>(
         f.apply<arith::MulIOp>(f.apply<arith::DivUIOp>(row, f.index(rows)),
                                tiles),
@@ -144,10 +171,9 @@ LoopTensor DecodingProducts::multiplyKeys(const LoopTensor &queries,
                        });
           return LoopTensors{asOneVector(carried.front(), shape)};
         })[0];
-    sums = f.update(loops, partial, sums, [](Emitter &b, ValueRange values) {
-      return Values{emitAdd(b, values[0], values[1])};
-    })[0];
-    return f.put(asOneVector(sums, shape), products, cuts);
+    LoopList domain = joinLoops({sums.loops, depth});
+    sums = f.update(domain, partial, sums, addElements)[0];
+    return f.put(asOneVector(sums, getShape(domain)), products, cuts);
   };
 
   return f.emitLoop(
@@ -180,29 +206,48 @@ LoopTensor DecodingProducts::addWeightedValues(const LoopTensor &weights,
                         getKnownSize(f, group) / rows * passes, 1);
   OpFoldResult count = f.part.sizes[key];
 
+  // Each vector of features has a tile of its own, so that the weights stay in
+  // registers and the values pass through one.
+  int64_t lanes = strategy.getSums().getMicroKernel().getN();
   auto emitTile = [&](OpFoldResult row, OpFoldResult column, int64_t width,
-                      const LoopTensor &all) {
-    SmallVector<Cut> cuts{{group, row, f.index(rows)},
-                          {feature, column, f.index(width)}};
+                      LoopTensor all) {
+    SmallVector<std::array<Cut, 2>, 4> cuts;
+    LoopTensors tiles;
+    for (int64_t offset = 0; offset < width; offset += lanes) {
+      Tile shape{rows, std::min(lanes, width - offset)};
+      cuts.push_back(
+          {Cut{group, row, f.index(rows)},
+           Cut{feature, f.apply<arith::AddIOp>(column, f.index(offset)),
+               f.index(shape.back())}});
+      Value empty =
+          tensor::EmptyOp::create(f.getBuilder(), shape, f.attention.type);
+      tiles.push_back(
+          asOneVector(f.start({empty, sums.loops, sums.element}, 0), shape));
+    }
     OpFoldResult pass = f.apply<arith::AddIOp>(
         f.apply<arith::MulIOp>(f.apply<arith::DivUIOp>(row, f.index(rows)),
                                f.index(passes)),
         f.apply<arith::DivUIOp>(column, f.index(columns)));
-    LoopTensor tile =
-        f.emitLoop(f.index(0), count, f.index(1), f.take(all, cuts),
+    tiles =
+        f.emitLoop(f.index(0), count, f.index(1), tiles,
                    [&](OpFoldResult step, LoopTensors carried) {
                      prefetcher.emitStep(pass, count, step);
-                     SmallVector<Cut> terms = cuts;
-                     terms.push_back({key, step, f.index(1)});
-                     LoopTensor lhs = f.take(weights, terms);
-                     LoopTensor added =
-                         f.contract({group, feature, key}, lhs,
-                                    f.take(values, terms), carried.front());
-                     added.tensor.getDefiningOp()->setAttr(kInnerLoopAttr,
-                                                           strategy.getSums());
-                     return LoopTensors{asOneVector(added, {rows, columns, 1})};
-                   })[0];
-    return f.put(tile, all, cuts);
+                     for (auto [tile, own] : llvm::zip_equal(carried, cuts)) {
+                       std::array<Cut, 3> terms{own[0], own[1],
+                                                Cut{key, step, f.index(1)}};
+                       LoopTensor lhs = f.take(weights, terms);
+                       tile = f.contract({group, feature, key}, lhs,
+                                         f.take(values, terms), tile);
+                       asOneVector(tile, {rows, lanes, 1});
+                     }
+                     return carried;
+                   });
+    for (auto [tile, own] : llvm::zip_equal(tiles, cuts)) {
+      LoopTensor added =
+          f.update(sums.loops, tile, f.take(all, own), addElements)[0];
+      all = f.put(asOneVector(added, {rows, lanes}), all, own);
+    }
+    return all;
   };
 
   int64_t rest = features % columns;

@@ -8,12 +8,19 @@
 namespace mlir::fuse {
 
 /// The keys or values that the next product reads: as many as the block has,
-/// from `ahead` keys after the start of `block`.
+/// from `ahead` keys after its start.
 struct NextBlock {
-  /// None if it is not read in place.
-  std::optional<LoopTensor> block;
+  /// A value of the prologue, or null for none.
+  Value factor;
+  /// Its loop besides the keys.
+  unsigned other = 0;
   OpFoldResult ahead;
 };
+
+/// How many keys apart the heads of `factor` lie, if the keys of each are
+/// consecutive and are read in place.
+std::optional<Extent> findHeadPitch(const AttentionFunction &f, Value factor,
+                                    unsigned other);
 
 /// The function's part is the block, and `group` the loop of the queries.
 struct DecodingProducts {

@@ -216,10 +216,7 @@ private:
   LoopTensor startSum(ArrayRef<unsigned> loops) { return fill(loops, -0.0); }
 
   LoopTensor addTo(const LoopTensor &total, const LoopTensor &part) {
-    return linalg.update(total.loops, part, total,
-                         [](Emitter &at, ValueRange values) {
-                           return Values{emitAdd(at, values[0], values[1])};
-                         })[0];
+    return linalg.update(total.loops, part, total, addElements)[0];
   }
 
   /// The state with its new maxima, what is subtracted from the block's scores,
@@ -269,10 +266,7 @@ private:
                         return Values{emitPower(at, values[1], values[0])};
                       })[0];
     LoopTensor totals =
-        linalg.update(scores.loops, powers, startSum(kQuery),
-                      [](Emitter &at, ValueRange values) {
-                        return Values{emitAdd(at, values[0], values[1])};
-                      })[0];
+        linalg.update(scores.loops, powers, startSum(kQuery), addElements)[0];
     bool keepsBoth =
         givesProbabilities() && !llvm::hasSingleElement(op.getWeight().front());
     SmallVector<LoopTensor> outputs{powers};

@@ -1,5 +1,5 @@
 // The mask is evaluated as the graph has it, so its spelling does not matter.
-// That happens once for all heads and layers, and stores two numbers for each
+// That happens once for all heads and layers, and stores three numbers for each
 // query. A NaN or a huge product would show through the mask, so each layer
 // also sums the squares of its queries, keys and values, and a head whose sum
 // is not moderate takes all its keys.
@@ -47,8 +47,64 @@ static func::CallOp shareAmongLayers(func::CallOp call, bool isConstant,
   return call;
 }
 
-/// Each query's first key that is not masked, and one past its last. If none of
-/// its scores counts, the masked ones do, and it gets all keys.
+namespace {
+/// The numbers for each query. It sees the keys from the first up to the
+/// second, and those up to the third as if there were no mask.
+enum Bound : uint8_t { kBegin, kEnd, kUnmaskedEnd, kNumBounds };
+
+/// A score as a value that needs only the product, and masks around that.
+struct Masking {
+  /// Whether the masks leave that value as it is.
+  Value emitIsNeutral(const AttentionFunction &f, Emitter &b,
+                      ValueRange elements) const;
+
+  /// Null if anything but masks needs a source.
+  Value unmasked;
+  /// The operands through which it passes on its way to the score.
+  SmallVector<OpOperand *> path;
+};
+} // namespace
+
+static Masking findMasking(const Attention &attention) {
+  Masking masking{attention.yielded[Attention::kScore], {}};
+  while (getUsedArguments(masking.unmasked).size() > 1) {
+    Operation *op = masking.unmasked.getDefiningOp();
+    OpOperand &use = *llvm::find_if(op->getOpOperands(), [&](OpOperand &each) {
+      return getSlice(each.get()).contains(attention.product);
+    });
+    if (!isa<fgraph::AddOp>(op) &&
+        !(use.getOperandNumber() == 0 ? isa<fgraph::SubOp>(op)
+                                      : isa<fgraph::SelectOp>(op)))
+      return {};
+    masking.path.push_back(&use);
+    masking.unmasked = use.get();
+  }
+  return masking;
+}
+
+Value Masking::emitIsNeutral(const AttentionFunction &f, Emitter &b,
+                             ValueRange elements) const {
+  auto evaluate = [&](Value value) {
+    return f.evaluateFrom(b, f.attention.yielded[Attention::kScore], value,
+                          elements);
+  };
+  Value all = emitConstant(b, unmasked ? 1 : 0, b.getI1Type());
+  for (OpOperand *use : path) {
+    Operation *op = use->getOwner();
+    unsigned position = use->getOperandNumber();
+    Value isNeutral =
+        isa<fgraph::SelectOp>(op)
+            ? Value(arith::CmpIOp::create(
+                  b, arith::CmpIPredicate::eq, evaluate(op->getOperand(0)),
+                  emitConstant(b, position == 1, b.getI1Type())))
+            : arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ,
+                                    evaluate(op->getOperand(1 - position)),
+                                    emitConstant(b, 0, f.attention.type));
+    all = arith::AndIOp::create(b, all, isNeutral);
+  }
+  return all;
+}
+
 static LoopTensors emitBounds(AttentionFunction &f, ArrayRef<LoopTensor> bounds,
                               int64_t lanes) {
   Value score = f.attention.yielded[Attention::kScore];
@@ -58,7 +114,10 @@ static LoopTensors emitBounds(AttentionFunction &f, ArrayRef<LoopTensor> bounds,
   Value keys = arith::IndexCastOp::create(
       top, type, f.toValue(f.part.sizes[f.attention.key]));
   Value zero = emitConstant(top, 0, type);
-  LoopTensors found{f.fill(bounds[0], keys), f.fill(bounds[1], zero),
+  // The third is first the number of unmasked keys. The last tells whether any
+  // score counts.
+  LoopTensors found{f.fill(bounds[kBegin], keys), f.fill(bounds[kEnd], zero),
+                    f.fill(bounds[kUnmaskedEnd], zero),
                     f.fill(f.allocate(rows, type), zero)};
   found = f.update(
       joinLoops({rows, f.attention.key}), f.getSources(score), found,
@@ -70,26 +129,36 @@ static LoopTensors emitBounds(AttentionFunction &f, ArrayRef<LoopTensor> bounds,
         Value begin = arith::SelectOp::create(b, isMasked, keys, key);
         Value end = arith::SelectOp::create(
             b, isMasked, zero, emitAdd(b, key, emitConstant(b, 1, type)));
+        Value unmasked = arith::ExtUIOp::create(
+            b, type, findMasking(f.attention).emitIsNeutral(f, b, values));
         Value counts = arith::ExtUIOp::create(b, type, emitCounts(b, mask));
-        ValueRange sofar = values.take_back(3);
-        return Values{arith::MinSIOp::create(b, begin, sofar[0]),
-                      arith::MaxSIOp::create(b, end, sofar[1]),
-                      arith::OrIOp::create(b, counts, sofar[2])};
+        ValueRange sofar = values.take_back(kNumBounds + 1);
+        return Values{arith::MinSIOp::create(b, begin, sofar[kBegin]),
+                      arith::MaxSIOp::create(b, end, sofar[kEnd]),
+                      emitAdd(b, unmasked, sofar[kUnmaskedEnd]),
+                      arith::OrIOp::create(b, counts, sofar.back())};
       });
   vectorizeLastLoop(found.front(), lanes);
-  return f.update(rows, found.back(), ArrayRef(found).drop_back(),
-                  [&](Emitter &b, ValueRange values) {
-                    Value counts = emitLess(b, zero, values[0], type);
-                    return Values{
-                        arith::SelectOp::create(b, counts, values[1], zero),
-                        arith::SelectOp::create(b, counts, values[2], keys)};
-                  });
+  return f.update(
+      rows, found.back(), ArrayRef(found).drop_back(),
+      [&](Emitter &b, ValueRange values) {
+        // If no score counts, the masked ones do.
+        Value counts = emitLess(b, zero, values.front(), type);
+        ValueRange own = values.drop_front();
+        Value begin = arith::SelectOp::create(b, counts, own[kBegin], zero);
+        Value end = arith::SelectOp::create(b, counts, own[kEnd], keys);
+        Value hasNoGap =
+            arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
+                                  emitAdd(b, begin, own[kUnmaskedEnd]), end);
+        return Values{begin, end,
+                      arith::SelectOp::create(b, hasNoGap, end, begin)};
+      });
 }
 
-static std::pair<Access, Access> callForBounds(const Attention &attention,
-                                               int64_t lanes,
-                                               const Extent &isTaken,
-                                               Lowering &lowering) {
+static SmallVector<Access, kNumBounds> callForBounds(const Attention &attention,
+                                                     int64_t lanes,
+                                                     const Extent &isTaken,
+                                                     Lowering &lowering) {
   Value score = attention.yielded[Attention::kScore];
   AttentionFunction f(attention, "attention_bounds", score);
   LoopList rows;
@@ -101,20 +170,24 @@ static std::pair<Access, Access> callForBounds(const Attention &attention,
       steps.push_back(loop == attention.query ? lanes : 0);
     }
   }
-  Access begins = f.describe(rows, f.getBuilder().getI64Type()), ends = begins;
+  SmallVector<Access, kNumBounds> bounds(
+      kNumBounds, f.describe(rows, f.getBuilder().getI64Type()));
+  LoopTensors outputs;
+  for (const Access &bound : bounds)
+    outputs.push_back(f.addOutput(bound));
   Values results = f.emitTasks(
-      rows, steps, {f.addOutput(begins), f.addOutput(ends)},
-      [&](ArrayRef<OpFoldResult>, const LoopTensors &bounds) {
-        return emitBounds(f, bounds, lanes);
+      rows, steps, outputs,
+      [&](ArrayRef<OpFoldResult>, const LoopTensors &pieces) {
+        return emitBounds(f, pieces, lanes);
       },
       isTaken);
   f.scaleWork(isTaken);
   func::CallOp call =
       shareAmongLayers(f.finish(results, lowering.library, lowering.caller),
                        attention.op->hasAttr(kConstantAttr), lowering);
-  begins.buffer = call.getResult(0);
-  ends.buffer = call.getResult(1);
-  return {begins, ends};
+  for (auto [bound, result] : llvm::zip_equal(bounds, call.getResults()))
+    bound.buffer = result;
+  return bounds;
 }
 
 /// One sum for each head of keys and values, with all the queries that read it.
@@ -155,45 +228,60 @@ static Access callForSquares(const Attention &attention, int64_t lanes,
 
 KeyBounds::KeyBounds(AttentionFunction &function, int64_t lanes,
                      const Extent &isTaken, Lowering &lowering)
-    : function(function) {
+    : function(function), unmasked(findMasking(function.attention).unmasked),
+      firstBound(function.part.inputs.size()) {
   const Attention &attention = function.attention;
-  // Without the test of their squares, every variant has the same bounds.
+  // Every variant can use the bounds of such a mask, so one call serves all.
   bool isUnread = attention.mayLeaveMaskedUnread();
-  auto [first, second] =
-      callForBounds(attention, lanes, isUnread ? 1 : isTaken, lowering);
-  begins = function.addToPart(first);
-  ends = function.addToPart(second);
+  for (const Access &bound :
+       callForBounds(attention, lanes, isUnread ? 1 : isTaken, lowering))
+    function.addToPart(bound);
   if (!isUnread)
     squares =
         function.addToPart(callForSquares(attention, lanes, isTaken, lowering));
 }
 
-KeyRange KeyBounds::emitRange() const {
+static Value readFirst(AttentionFunction &f, const LoopTensor &tensor) {
+  return tensor::ExtractOp::create(
+      f.getBuilder(), tensor.tensor,
+      Values(tensor.loops.size(), f.toValue(f.index(0))));
+}
+
+Value KeyBounds::findExtreme(size_t bound, bool isMax) const {
   AttentionFunction &f = function;
   Emitter &top = f.getBuilder();
   Type type = top.getI64Type();
-  auto readFirst = [&](const LoopTensor &tensor) -> Value {
-    return tensor::ExtractOp::create(
-        top, tensor.tensor, Values(tensor.loops.size(), f.toValue(f.index(0))));
-  };
-  auto findExtreme = [&](size_t input, bool isMax) -> Value {
-    const LoopTensor &bounds = f.part.inputs[input];
-    LoopTensor extreme = f.update(
-        bounds.loops, bounds,
-        f.fill(f.allocate({}, type), emitExtremeIdentity(top, type, isMax)),
-        [&](Emitter &b, ValueRange values) {
-          return Values{emitExtreme(b, values[0], values[1], type, isMax)};
-        })[0];
-    return arith::IndexCastOp::create(top, top.getIndexType(),
-                                      readFirst(extreme));
-  };
-  Value begin = findExtreme(begins, false), end = findExtreme(ends, true);
+  const LoopTensor &bounds = f.part.inputs[firstBound + bound];
+  LoopTensor extreme = f.update(
+      bounds.loops, bounds,
+      f.fill(f.allocate({}, type), emitExtremeIdentity(top, type, isMax)),
+      [&](Emitter &b, ValueRange values) {
+        return Values{emitExtreme(b, values[0], values[1], type, isMax)};
+      })[0];
+  return arith::IndexCastOp::create(top, top.getIndexType(),
+                                    readFirst(f, extreme));
+}
+
+KeyRange KeyBounds::emitRange() const {
+  AttentionFunction &f = function;
+  Emitter &b = f.getBuilder();
+  Value begin = findExtreme(kBegin, /*isMax=*/false);
+  Value end = findExtreme(kEnd, /*isMax=*/true);
   if (!squares)
     return {begin, end};
-  Value isModerate = emitIsModerate(top, readFirst(f.part.inputs[*squares]));
+  Value isModerate = emitIsModerate(b, readFirst(f, f.part.inputs[*squares]));
   Value zero = f.toValue(f.index(0));
   Value keys = f.toValue(f.part.sizes[f.attention.key]);
-  begin = arith::SelectOp::create(top, isModerate, begin, zero);
-  end = arith::SelectOp::create(top, isModerate, end, keys);
+  begin = arith::SelectOp::create(b, isModerate, begin, zero);
+  end = arith::SelectOp::create(b, isModerate, end, keys);
   return {begin, end};
+}
+
+OpFoldResult KeyBounds::emitUnmaskedEnd(OpFoldResult begin) const {
+  Emitter &b = function.getBuilder();
+  Value first = function.toValue(begin);
+  Value allBeginThere = arith::CmpIOp::create(
+      b, arith::CmpIPredicate::eq, findExtreme(kBegin, /*isMax=*/true), first);
+  return Value(arith::SelectOp::create(
+      b, allBeginThere, findExtreme(kUnmaskedEnd, /*isMax=*/false), first));
 }

@@ -23,10 +23,19 @@ public:
   /// leave its results exactly as they are.
   KeyRange emitRange() const;
 
+  /// What the score is where the mask changes nothing: a value of the prologue
+  /// that needs only the product. Null if there is no such value.
+  Value getUnmaskedScore() const { return unmasked; }
+  /// The end of the keys from `begin` on whose scores are all that.
+  OpFoldResult emitUnmaskedEnd(OpFoldResult begin) const;
+
 private:
+  Value findExtreme(size_t bound, bool isMax) const;
+
   AttentionFunction &function;
-  /// Positions among the function's inputs.
-  size_t begins, ends;
+  Value unmasked;
+  /// Positions among the function's inputs. There are three bounds.
+  size_t firstBound;
   std::optional<size_t> squares;
 };
 

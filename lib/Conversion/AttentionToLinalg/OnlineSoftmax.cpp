@@ -9,6 +9,10 @@ using namespace mlir;
 using namespace mlir::fuse;
 using Emitter = ImplicitLocOpBuilder;
 
+SmallVector<Value> fuse::addElements(Emitter &b, ValueRange values) {
+  return {emitAdd(b, values[0], values[1])};
+}
+
 Value fuse::emitLarger(Emitter &b, Value x, Value maximum) {
   return arith::SelectOp::create(b, emitLess(b, maximum, x, x.getType()), x,
                                  maximum);

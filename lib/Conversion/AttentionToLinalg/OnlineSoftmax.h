@@ -7,6 +7,9 @@
 
 namespace mlir::fuse {
 
+/// The body of a linalg op that adds its one input to its output.
+SmallVector<Value> addElements(ImplicitLocOpBuilder &b, ValueRange values);
+
 /// Skips a NaN `x`, which reaches the total all the same.
 Value emitLarger(ImplicitLocOpBuilder &b, Value x, Value maximum);
 

@@ -1,10 +1,11 @@
-// Each task is one ftensor.online_attention. Linalg ops before it compute its
+// Each task is an ftensor.online_attention. Linalg ops before it compute its
 // factors and start its state, and those after it divide the sums and run the
 // epilogue. Tile-and-fuse shrinks the keys and values to one block.
 
 #include "../TensorToLinalg/Scalars.h"
 #include "AttentionSchedule.h"
 #include "KeyBounds.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::fuse;
@@ -78,7 +79,8 @@ private:
                         f.start(f.allocate(withBatch(loops)), value));
   }
 
-  void emitScore(OnlineAttentionOp attention, ArrayRef<LoopTensor> inputs) {
+  void emitScore(OnlineAttentionOp attention, Value score,
+                 ArrayRef<LoopTensor> inputs) {
     OpBuilder::InsertionGuard guard(b);
     Block *body = b.createBlock(&attention.getScore());
     Value sum =
@@ -88,7 +90,7 @@ private:
       elements.push_back(toRegister(
           b, body->addArgument(getStorageType(input.element), b.getLoc()),
           input.element));
-    YieldOp::create(b, f.evaluate(b, yielded[kScore], elements, sum));
+    YieldOp::create(b, f.evaluate(b, score, elements, sum));
   }
 
   void emitWeight(OnlineAttentionOp attention) {
@@ -107,17 +109,6 @@ private:
         .add(Tiling::Padded, makeTile(count, 0, {{position, lanes}}));
   }
 
-  /// Narrows the task to the keys that its queries see. A few more cost less
-  /// than the lower tiles that they spare.
-  void leaveOutMaskedKeys() {
-    auto [begin, end] = bounds->emitRange();
-    OpFoldResult count = f.apply<arith::MinUIOp>(
-        f.roundUp(f.apply<arith::SubIOp>(end, begin),
-                  std::max<int64_t>(strategy.getTileRows(), 1)),
-        f.apply<arith::SubIOp>(f.part.sizes[key], begin));
-    f.narrow(Cut{key, begin, count});
-  }
-
   /// The state after all keys, and then the probabilities if they are stored.
   LoopTensors emitAttention() {
     // Mapped probabilities are final, so their sums are divided by 1.
@@ -126,24 +117,50 @@ private:
                       startState(query, weight ? 1 : 0)};
     if (getExtent(key) == 0)
       return state;
-    if (bounds)
-      leaveOutMaskedKeys();
     // Slices of an empty tensor would become tensors of their own.
     if (storesProbabilities(op))
       state.push_back(startState({key, query}, -INFINITY));
+    if (usesProduct() && getExtent(depth) != 0)
+      queries = scheduleFrom(kKeyBlocks, f.compute(getFactors().queries,
+                                                   withBatch({depth, query})));
+    return bounds ? addVisibleKeys(std::move(state))
+                  : addKeys(std::move(state), yielded[kScore]);
+  }
 
+  /// Comparing positions would take a tenth of the time, so the keys that every
+  /// query sees go first, without the mask. Both parts are whole register tiles
+  /// where they can be.
+  LoopTensors addVisibleKeys(LoopTensors state) {
+    int64_t rows = std::max<int64_t>(strategy.getTileRows(), 1);
+    auto [begin, end] = bounds->emitRange();
+    if (Value unmasked = bounds->getUnmaskedScore()) {
+      OpFoldResult count =
+          f.apply<arith::SubIOp>(bounds->emitUnmaskedEnd(begin), begin);
+      count = f.apply<arith::SubIOp>(
+          count, f.apply<arith::RemUIOp>(count, f.index(rows)));
+      llvm::SaveAndRestore saved(f.part);
+      f.narrow(Cut{key, begin, count});
+      state = addKeys(std::move(state), unmasked);
+      begin = f.apply<arith::AddIOp>(begin, count);
+    }
+    OpFoldResult count = f.roundUp(f.apply<arith::SubIOp>(end, begin), rows);
+    count = f.apply<arith::MinUIOp>(
+        count, f.apply<arith::SubIOp>(f.part.sizes[key], begin));
+    f.narrow(Cut{key, begin, count});
+    return addKeys(std::move(state), yielded[kScore]);
+  }
+
+  /// Adds the keys of the part to the state.
+  LoopTensors addKeys(LoopTensors state, Value score) {
     LoopList loops = withBatch({query, feature, key});
     LoopTensors operands;
-    if (usesProduct() && getExtent(depth) != 0) {
-      Factors factors = getFactors();
-      operands.push_back(scheduleFrom(
-          kKeyBlocks, f.compute(factors.queries, withBatch({depth, query}))));
-      operands.push_back(readFactor(factors.keys, depth));
+    if (queries) {
+      operands = {*queries, readFactor(getFactors().keys, depth)};
       loops.push_back(depth);
     }
     size_t numFactors = operands.size();
     operands.push_back(readFactor(yielded[kValue], feature));
-    LoopTensors inputs = f.getSources(yielded[kScore]);
+    LoopTensors inputs = f.getSources(score);
     operands.append(inputs);
     operands.append(state);
 
@@ -159,7 +176,7 @@ private:
         all.slice(numFactors + 1, inputs.size()), inits,
         b.getAffineMapArrayAttr(maps),
         kernel.anchor == Anchor::GuardedAttention);
-    emitScore(attention, inputs);
+    emitScore(attention, score, inputs);
     if (weight)
       emitWeight(attention);
     attention->setAttr(kStrategyAttr, strategy);
@@ -206,6 +223,8 @@ private:
   AttentionFunction f;
   Emitter &b;
   std::optional<KeyBounds> bounds;
+  /// Those of the task, if there is a product.
+  std::optional<LoopTensor> queries;
 };
 } // namespace
 

@@ -6,6 +6,20 @@ using namespace mlir;
 using namespace mlir::fuse;
 using namespace mlir::ftensor;
 
+/// Takes apart a multiply-add that scales `product` down and adds a mask.
+static void separateScale(Value product) {
+  auto fma = product.hasOneUse()
+                 ? dyn_cast<fgraph::FmaOp>(*product.user_begin())
+                 : nullptr;
+  if (!fma || fma->getOperand(2) == product || !isDecidedByMask(fma, product))
+    return;
+  ImplicitLocOpBuilder b(fma.getLoc(), fma);
+  Value scaled =
+      fgraph::MulOp::create(b, fma->getOperand(0), fma->getOperand(1));
+  fma->replaceAllUsesWith(fgraph::AddOp::create(b, scaled, fma->getOperand(2)));
+  fma.erase();
+}
+
 /// (q k) * c = (q * c) k, and likewise for a division: once for each query
 /// instead of once for each score. A query that grew could overflow where no
 /// score does.
@@ -15,6 +29,7 @@ static void scaleQueriesInstead(KernelOp op) {
   Block &prologue = op.getPrologue().front();
   OpOperand &query = prologue.back().getOpOperand(Attention::kQuery);
   Value product = prologue.getArgument(0);
+  separateScale(product);
   while (product.hasOneUse() && isScaledDown(*product.use_begin())) {
     OpOperand &use = *product.use_begin();
     Operation *scaling = use.getOwner();

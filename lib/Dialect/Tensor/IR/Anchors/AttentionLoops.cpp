@@ -143,6 +143,18 @@ static bool isTermOfFma(OpOperand &use) {
          (use.getOperandNumber() == 2 || shrinks(use, /*divides=*/false));
 }
 
+/// Whether `use` is a tanh that a moderate constant multiplies: a soft cap.
+static bool isCapped(OpOperand &use) {
+  constexpr double kLargestCap = 1e6;
+  APFloat cap(0.0);
+  return isa<fgraph::MulOp, arith::MulFOp>(use.getOwner()) &&
+         isa_and_present<fgraph::TanhOp, math::TanhOp>(
+             use.get().getDefiningOp()) &&
+         matchPattern(use.getOwner()->getOperand(1 - use.getOperandNumber()),
+                      m_ConstantFloat(&cap)) &&
+         std::abs(cap.convertToDouble()) <= kLargestCap;
+}
+
 bool ftensor::isDecidedByMask(Value score, Value product) {
   Operation *op = score.getDefiningOp();
   if (!op)
@@ -155,9 +167,10 @@ bool ftensor::isDecidedByMask(Value score, Value product) {
     return varying.empty() && op->getNumRegions() == 0;
   // A score is written in fgraph in a kernel, and in arith afterwards.
   return (isScaledDown(*varying.front()) || isTermOfFma(*varying.front()) ||
+          isCapped(*varying.front()) ||
           isa<fgraph::AddOp, fgraph::SubOp, fgraph::MaxOp, fgraph::SelectOp,
-              fgraph::RoundToTypeOp, arith::AddFOp, arith::SubFOp,
-              arith::MaximumFOp, arith::SelectOp, arith::TruncFOp,
-              arith::ExtFOp>(op)) &&
+              fgraph::RoundToTypeOp, fgraph::TanhOp, math::TanhOp,
+              arith::AddFOp, arith::SubFOp, arith::MaximumFOp, arith::SelectOp,
+              arith::TruncFOp, arith::ExtFOp>(op)) &&
          isDecidedByMask(varying.front()->get(), product);
 }
