@@ -3,6 +3,7 @@
 
 #include "Fuse/Partition/Cost.h"
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
+#include "Fuse/Dialect/Tensor/IR/Pairs.h"
 #include "Fuse/Partition/Backend.h"
 
 using namespace mlir;
@@ -66,6 +67,8 @@ double fuse::estimateSeconds(KernelOp op, const Rates &rates,
   double points = 1;
   for (unsigned loop : llvm::seq(kernel.loops.size()))
     points *= getSize(loop);
+  for (unsigned loop : getPairLoop(kernel))
+    points /= getSize(loop);
   double lanes = static_cast<double>(target.vectorBytes) / sizeof(float);
 
   double operations =

@@ -4,6 +4,7 @@
 
 #include "Split.h"
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
+#include "Fuse/Dialect/Tensor/IR/Pairs.h"
 #include "Fuse/Dialect/Tensor/IR/Widening.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
@@ -229,11 +230,19 @@ private:
     for (Value leaf : leaves)
       piece.extras.push_back(getAccess(leaf));
     leaves.insert(leaves.begin(), part.start);
-    Access output = part.result
-                        ? kernel.outputs[*part.result]
-                        : getPlainLayout(part, part.end, [&](unsigned loop) {
-                            return kernel.isKept(loop);
-                          });
+    // One sum serves both columns of a pair.
+    for (unsigned loop : getPairLoop(kernel))
+      if (!part.result && llvm::none_of(piece.extras, [&](const Access &extra) {
+            return extra.find(loop);
+          }))
+        piece.loops[loop].extent = 1;
+    Access output =
+        part.result
+            ? kernel.outputs[*part.result]
+            : getPlainLayout(part, part.end, [&](unsigned loop) {
+                return piece.isKept(loop) &&
+                       piece.loops[loop].extent == kernel.loops[loop].extent;
+              });
     piece.outputs = {output};
     piece.simplifyLoops();
 

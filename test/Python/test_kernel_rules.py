@@ -11,7 +11,16 @@ from cases.random_dags.generate import generate as generate_dag
 from cases.random_graphs.case import find_fault
 from cases.random_graphs.generate import generate as generate_chain
 
-PLANS = ["Slice", "StoredPrologue", "Prologue", "Epilogue", "Siblings", "Attention", "Scores"]
+PLANS = [
+    "Slice",
+    "Pairs",
+    "StoredPrologue",
+    "Prologue",
+    "Epilogue",
+    "Siblings",
+    "Attention",
+    "Scores",
+]
 RULE = """
 Pattern {plan}Of{edge} {{
   let second = op<ftensor.kernel>;

@@ -1,8 +1,10 @@
 // Maps, gathers, reductions and normalizations as linalg ops on whole tensors.
 // Tile-and-fuse later shrinks each temporary to a row or a scalar.
 
+#include "Fuse/Dialect/Tensor/IR/Pairs.h"
 #include "Fuse/Support/Provenance.h"
 #include "Lowering.h"
+#include "PackWeights.h"
 #include "Scalars.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -41,8 +43,11 @@ ResultRange fuse::emitEpilogue(KernelFunction &function, KernelOp op,
     operands.push_back(function.addInput(extra));
   for (const Access &output : kernel.outputs)
     outputs.push_back(function.addOutput(output));
+  // A product's schedule leaves this last loop whole, so both columns of a pair
+  // read one tile of sums.
+  LoopList loops = joinLoops({domain, getPairLoop(kernel)});
   outputs = function.map(
-      domain, operands, outputs, [&](Emitter &b, ValueRange values) {
+      loops, operands, outputs, [&](Emitter &b, ValueRange values) {
         Values arguments = anchor(b, values.take_front(inputs.size()));
         llvm::append_range(arguments, values.drop_front(inputs.size()));
         return emitScalars(b, op.getEpilogue().front().back().getOperands(),
@@ -367,7 +372,11 @@ private:
 
   func::CallOp lowerGather() {
     const Access &access = *kernel.table;
-    Value table = function.addBuffer(access);
+    // A gather that runs once need not wait for the packing.
+    std::optional<Access> panels = op->hasAttr(kConstantAttr)
+                                       ? std::nullopt
+                                       : findPanels(access, lowering);
+    Value table = function.addBuffer(panels.value_or(access));
     auto sizes = llvm::map_to_vector(access.dims, [&](const Dim &dim) {
       return function.getSizeValue(dim.extent);
     });
@@ -385,6 +394,8 @@ private:
                          getYielded()[*dim.lookup].getType(), size, dim.extent);
         indices.push_back(index);
       }
+      if (panels)
+        indices = locateInPanels(b, access, *panels, indices);
       return Values{toRegister(b, tensor::ExtractOp::create(b, table, indices),
                                access.elementType)};
     });

@@ -23,6 +23,9 @@ struct Lowering {
   SmallVector<func::CallOp> preparations{};
   /// The calls that have found the bounds of a mask, so that layers share them.
   SmallVector<func::CallOp> maskBounds{};
+  /// For each constant that has been looked for, the panels that hold it as it
+  /// is, with a column for each of its rows, if any do.
+  DenseMap<Value, std::optional<ftensor::Access>> tiedTables{};
 };
 
 /// What the report calls an op, and the name of its function.

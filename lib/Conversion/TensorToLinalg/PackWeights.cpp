@@ -57,6 +57,16 @@ static Value emitPackedGroup(Emitter &b, const DepthSplit &split, Type element,
   return emitGroup(b, weights, element);
 }
 
+/// Whether the panels of `weights` hold all of a matrix, unrounded.
+static bool packsTable(const Product &product, const Access &weights,
+                       Type element, ProductStrategyAttr strategy) {
+  return !getWindows(product.kernel) && product.batch.empty() &&
+         product.columns.size() == 1 && product.depth.size() == 1 &&
+         weights.dims.size() == 2 && product.kernel.isWhole(weights) &&
+         element == weights.elementType &&
+         strategy.getInnerLoop().getMicroKernel().getK() == 1;
+}
+
 /// Lays `weights` out as [batch..., panel, depth..., width]. The last panel
 /// repeats the last column where it has no more.
 static Access packWeights(const Product &product, const Access &weights,
@@ -116,7 +126,64 @@ static Access packWeights(const Product &product, const Access &weights,
   packed.buffer = finishOnce(function, result, weights, lowering);
   for (Dim &dim : packed.dims)
     dim.loop.reset();
+  if (packsTable(product, weights, element, strategy)) {
+    // Until a gather takes it, the depth has its position in the matrix.
+    Access &tied = lowering.tiedTables[weights.buffer].emplace(packed);
+    tied.dims[1].loop = weights.find(depth);
+  }
   return packed;
+}
+
+/// Packs `table` for a layer that is yet to be lowered, and will find it done.
+static void packAhead(Value table, Lowering &lowering) {
+  for (Operation *reader : getReaders(table)) {
+    auto layer = dyn_cast<KernelOp>(reader);
+    if (!layer || layer.getAnchor() != Anchor::Dense || !getStrategy(layer))
+      continue;
+    auto strategy =
+        dyn_cast<ProductStrategyAttr>(getVariants(getStrategy(layer)).back());
+    if (!strategy)
+      continue;
+    Product product(layer);
+    for (auto [value, factor] : llvm::zip(product.rhs, strategy.getRhs())) {
+      std::optional<Access> weights = product.getPackableFactor(value);
+      if (factor.getLayout() == Layout::Packed && weights->buffer == table &&
+          packsTable(product, *weights, factor.getElement(), strategy)) {
+        packWeights(product, *weights, factor.getElement(), strategy, lowering);
+        return;
+      }
+    }
+  }
+}
+
+std::optional<Access> fuse::findPanels(const Access &table,
+                                       Lowering &lowering) {
+  if (!isConstant(table.buffer) || table.dims.size() != 2)
+    return std::nullopt;
+  if (lowering.tiedTables.try_emplace(table.buffer).second)
+    packAhead(table.buffer, lowering);
+  std::optional<Access> panels = lowering.tiedTables.lookup(table.buffer);
+  if (!panels)
+    return std::nullopt;
+  unsigned position = *panels->dims[1].loop;
+  const Dim &depth = table.dims[position], &token = table.dims[1 - position];
+  // A reshape may have given the two different rows.
+  if (!token.lookup || depth.lookup || depth.extent != panels->dims[1].extent ||
+      panels->elementType != table.elementType)
+    return std::nullopt;
+  panels->dims[0].lookup = panels->dims[2].lookup = token.lookup;
+  panels->dims[1].loop = depth.loop;
+  return panels;
+}
+
+SmallVector<Value> fuse::locateInPanels(Emitter &b, const Access &table,
+                                        const Access &panels,
+                                        ValueRange indices) {
+  size_t token = table.dims[0].lookup ? 0 : 1;
+  Value width =
+      arith::ConstantIndexOp::create(b, panels.dims.back().extent.getStatic());
+  return {arith::DivUIOp::create(b, indices[token], width), indices[1 - token],
+          arith::RemUIOp::create(b, indices[token], width)};
 }
 
 LoopTensor fuse::readPacked(KernelFunction &function, const Product &product,

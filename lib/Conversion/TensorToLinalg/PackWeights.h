@@ -34,6 +34,18 @@ LoopTensor readPacked(KernelFunction &function, const ftensor::Product &product,
                       ftensor::ProductStrategyAttr strategy,
                       Lowering &lowering);
 
+/// The panels [panel, depth, lane] of a dense layer whose weights are a
+/// gather's `table`, if there is one. The table then needs no memory of its
+/// own.
+std::optional<ftensor::Access> findPanels(const ftensor::Access &table,
+                                          Lowering &lowering);
+
+/// The place in such `panels` of the table's element at `indices`.
+SmallVector<Value> locateInPanels(ImplicitLocOpBuilder &b,
+                                  const ftensor::Access &table,
+                                  const ftensor::Access &panels,
+                                  ValueRange indices);
+
 /// Gives `function` the i32 sum of each column of constant bytes.
 LoopTensor readColumnSums(KernelFunction &function,
                           const ftensor::Product &product,

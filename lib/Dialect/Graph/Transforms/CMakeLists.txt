@@ -32,6 +32,7 @@ add_fuse_library(FuseGraphTransforms
   RegroupGate.cpp
   RegroupNorm.cpp
   ResolveShapes.cpp
+  Rotations.cpp
   RuleTracker.cpp
   Selections.cpp
   SliceOutputs.cpp

@@ -4,6 +4,7 @@
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Indexing.h"
 #include "Predicates.h"
+#include "Rotations.h"
 #include "RuleTracker.h"
 #include "Selections.h"
 #include "Statistics.h"
@@ -131,6 +132,7 @@ struct Normalize : fgraph::impl::NormalizeBase<Normalize> {
 void fgraph::populateNormalizationRules(RewritePatternSet &patterns) {
   populateWithGenerated(patterns);
   populateIndexingRules(patterns);
+  populateRotationRules(patterns);
   populateSelectionRules(patterns);
   populateStatisticsRules(patterns);
   patterns.add<ImplicitBroadcast>(patterns.getContext());

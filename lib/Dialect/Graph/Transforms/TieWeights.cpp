@@ -6,6 +6,7 @@
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/PatternMatch.h"
 
 #include <cstring>
 
@@ -122,6 +123,23 @@ static bool looksUpRows(Operation *op) {
          tuples.getIndices().getType().getShape().back() == 1;
 }
 
+/// gather(transpose(w), i) = transpose(gather(w, i, axis 1)), since a dense
+/// layer reads `w` itself too.
+static void lookUpColumns(TransposeOp table) {
+  for (Operation *user : llvm::to_vector(table->getUsers())) {
+    auto gather = dyn_cast<GatherOp>(user);
+    if (!gather || gather.getAxis() != 0)
+      continue;
+    IRRewriter rewriter(gather);
+    Value columns = GatherOp::create(rewriter, gather.getLoc(),
+                                     table.getInput(), gather.getIndices(), 1);
+    auto order =
+        llvm::to_vector(llvm::seq<int64_t>(1, gather.getType().getRank()));
+    order.push_back(0);
+    rewriter.replaceOpWithNewOp<TransposeOp>(gather, columns, order);
+  }
+}
+
 namespace {
 struct TieWeights : fgraph::impl::TieWeightsBase<TieWeights> {
   void runOnOperation() override {
@@ -152,15 +170,22 @@ struct TieWeights : fgraph::impl::TieWeightsBase<TieWeights> {
           tables.try_emplace(matrix->getKey(), use.get());
       }
     });
+    SetVector<Value> tied;
     function.walk([&](DenseOp dense) {
       std::optional<Matrix> matrix =
           Matrix::of(dense.getWeights(), !dense.getTransposed());
       if (matrix && isInGraph(dense) &&
           shapes.contains(matrix->getStoredType().clone(
               {matrix->getRows(), matrix->getDepth()})) &&
-          tie(dense.getWeightsMutable(), *matrix))
+          tie(dense.getWeightsMutable(), *matrix)) {
         dense.setTransposed(true);
+        tied.insert(dense.getWeights());
+      }
     });
+    for (Value table : tied)
+      if (auto transpose = table.getDefiningOp<TransposeOp>();
+          transpose && transpose.getPermutation().front() == 1)
+        lookUpColumns(transpose);
   }
 
 private:

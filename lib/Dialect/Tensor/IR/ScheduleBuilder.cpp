@@ -30,8 +30,17 @@ bool ftensor::isFloatSum(Operation *candidate) {
              op.getBlock()->back().getOperand(0).getDefiningOp());
 }
 
+/// `tile`, with `rest` for the last loops of `op` if it has no sizes for them.
+static Tile extend(ArrayRef<int64_t> tile, Operation *op, int64_t rest) {
+  Tile extended(tile);
+  if (auto structured = dyn_cast<LinalgOp>(op); structured && !tile.empty())
+    extended.resize(structured.getNumLoops(), rest);
+  return extended;
+}
+
 ScheduleBuilder &ScheduleBuilder::add(Tiling tiling, ArrayRef<int64_t> sizes) {
-  levels.push_back(LevelAttr::get(op->getContext(), tiling, sizes));
+  levels.push_back(
+      LevelAttr::get(op->getContext(), tiling, extend(sizes, op, 0)));
   return *this;
 }
 
@@ -78,6 +87,8 @@ void ScheduleBuilder::attach(ArrayRef<int64_t> vector) {
 
 void ScheduleBuilder::attachVectorLoops(ArrayRef<int64_t> vector,
                                         int64_t sumBlock) {
+  Tile extended = extend(vector, op, 1);
+  vector = extended;
   auto linalgOp = cast<LinalgOp>(op);
   Tile ones(linalgOp.getNumLoops(), 1);
   size_t axes = vector.size() - llvm::count(vector, 1);

@@ -13,6 +13,7 @@ add_fuse_library(FuseTensorTransforms
   JoinAttention.cpp
   JoinEpilogue.cpp
   JoinLimits.cpp
+  JoinPairs.cpp
   JoinPrologue.cpp
   KernelRule.cpp
   UserRules.cpp

@@ -3,6 +3,7 @@
 // must hold or fail for any kernel.
 
 #include "Constraints.h"
+#include "Fuse/Dialect/Tensor/IR/Pairs.h"
 #include "KernelRule.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -14,7 +15,12 @@ using namespace mlir::ftensor;
 // Conditions on a plan
 //===----------------------------------------------------------------------===//
 
-static int64_t countIrregularities(const Kernel &kernel) {
+static int64_t countIrregularities(Kernel kernel) {
+  // `mergeRowsOfPairs` undoes what the tables of a rotation split.
+  if (!getPairLoop(kernel).empty()) {
+    kernel.extras.clear();
+    kernel.simplifyLoops();
+  }
   return AnchorInterface::get(kernel.anchor).countIrregularities(kernel);
 }
 
@@ -291,6 +297,7 @@ static llvm::StringMap<Native> listNatives() {
 
       {"AsEpilogue", plan(planEpilogue)},
       {"AsSlice", plan(planSlice)},
+      {"AsPairs", plan(planPairs)},
       {"AsPrologue", plan(planPrologue)},
       {"AsStoredPrologue", plan(planStoredPrologue)},
       {"AsSiblings", plan(planSiblings)},

@@ -3,6 +3,7 @@
 #include "BuiltinRules.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
 #include "FuseRanges.h"
+#include "Join.h"
 #include "UserRules.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/PDL/IR/PDL.h"
@@ -73,6 +74,8 @@ struct FuseKernels : ftensor::impl::FuseKernelsBase<FuseKernels> {
     for (const FrozenRewritePatternSet &phase : phases)
       // Stopping short of a fixed point costs speed, not correctness.
       (void)applyPatternsGreedily(getOperation(), phase, config);
+    // Last, since a rule would take its copies in again.
+    getOperation().walk(mergeRowsOfPairs);
   }
 
 private:

@@ -165,8 +165,13 @@ void Join::apply(PatternRewriter &rewriter, StringRef rule) const {
   rewriter.setInsertionPoint(second);
   Location loc = fuse::withRule(
       rewriter.getFusedLoc({first->getLoc(), second->getLoc()}), rule);
+  Kernel complete = kernel;
+  for (Access &extra : complete.extras)
+    if (!extra.buffer)
+      extra.buffer = fgraph::ConstantOp::create(
+          rewriter, rewriter.getUnknownLoc(), getPairMask(loc.getContext()));
   KernelOp joined =
-      kernel.create(rewriter, loc, anchorTypes, prologue, epilogue);
+      complete.create(rewriter, loc, anchorTypes, prologue, epilogue);
   if (second->hasAttr(kConstantAttr))
     joined->setAttr(kConstantAttr, rewriter.getUnitAttr());
 

@@ -22,7 +22,8 @@ struct Join {
   using Body = std::function<SmallVector<Value>(OpBuilder &, ValueRange)>;
 
   KernelOp first, second;
-  /// The buffer of each output is the result that it replaces.
+  /// The buffer of each output is the result that it replaces. An input without
+  /// one is the constant `getPairMask`.
   Kernel kernel;
   SmallVector<Type> anchorTypes;
   Body prologue, epilogue;
@@ -54,6 +55,16 @@ std::optional<Join> planSlice(KernelOp producer, KernelOp slice);
 
 /// Two dense kernels share their loops and their reads of the input.
 std::optional<Join> planSiblings(KernelOp first, KernelOp second);
+
+/// The dense kernel `product` also gives `swap`, a copy that reverses an axis
+/// of 2 among its columns. Each column of a pair gets its own sums.
+std::optional<Join> planPairs(KernelOp product, KernelOp swap);
+/// [true, false], by which an epilogue chooses between those.
+DenseElementsAttr getPairMask(MLIRContext *context);
+/// If only the tables of its epilogue keep the rows of such a kernel in several
+/// loops, repeats them for each text. A token from each of several texts then
+/// makes one register tile, and the weights stream once.
+void mergeRowsOfPairs(KernelOp op);
 
 /// `consumer` computes each element of `producer`, a map, where it reads it.
 std::optional<Join> planPrologue(KernelOp producer, KernelOp consumer);

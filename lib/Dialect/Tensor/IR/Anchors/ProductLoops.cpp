@@ -2,6 +2,7 @@
 
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
 #include "Fuse/Dialect/Tensor/IR/LoopRoles.h"
+#include "Fuse/Dialect/Tensor/IR/Pairs.h"
 #include "Fuse/Dialect/Tensor/IR/Widening.h"
 
 using namespace mlir;
@@ -9,6 +10,18 @@ using namespace mlir::ftensor;
 
 static ValueRange getFactors(KernelOp op) {
   return op.getPrologue().front().back().getOperands();
+}
+
+LoopList ftensor::getPairLoop(const Kernel &kernel) {
+  // Two right factors are at least two sources, beside that of the left.
+  if (kernel.anchor != Anchor::Dense || kernel.sources.size() < 3)
+    return {};
+  for (unsigned loop : llvm::seq(kernel.loops.size()))
+    if (kernel.loops[loop] == Loop{2} &&
+        llvm::none_of(kernel.sources,
+                      [&](const Access &source) { return source.find(loop); }))
+      return {loop};
+  return {};
 }
 
 bool Product::canTile(KernelOp op) {
@@ -31,7 +44,10 @@ Product::Product(KernelOp op)
       sumType(getRegisterType(lhs.getType())) {
   if (WindowsOp windows = getWindows(kernel))
     splitAlongAxes(kernel, 1 + windows.getStrides().size());
+  LoopList pair = getPairLoop(kernel);
   for (unsigned position : llvm::seq(kernel.loops.size())) {
+    if (llvm::is_contained(pair, position))
+      continue;
     auto varies = [&](Value factor) {
       return kernel.dependsOn(factor, position);
     };

@@ -1,0 +1,53 @@
+"""An embedding table that is also a dense layer's weights is held once."""
+
+import numpy as np
+import pytest
+
+import fuse_mlir
+from cases.check import assert_close
+from cases.graph import Graph
+
+# More rows than are compared at once, and no multiple of a panel.
+TOKENS, DEPTH = 4203, 21
+
+
+def language_model(form, dtype=np.float32):
+    g = Graph(dtype=dtype)
+    values = g.normal(TOKENS, DEPTH, scale=0.2)
+    table, other = g.operand(values), values.copy()
+    other[4200, 3] += form == "different"
+    ids = g.input("ids", np.array([[0, 15, 16, 4202, -1, -4203, 4192]]), ["b", "n"])
+    if form == "transposed table":
+        weights = g.operand(values.T)
+        table = g.Transpose(weights)
+    elif form == "shared":
+        weights = g.Transpose(table)
+    else:
+        weights = g.Transpose(other) if form == "equal" else other.T
+    rows = g.Gather(table, ids)
+    logits = g.MatMul(rows, weights)
+    return g.returns(rows, logits, g.Gather(table, g.ArgMax(logits, axis=2)))
+
+
+def count_tables(model, graph):
+    return round(model.report()["weights_bytes"] / (TOKENS * DEPTH * graph.dtype.itemsize))
+
+
+@pytest.mark.parametrize("form", ["shared", "equal", "transposed", "transposed table", "different"])
+def test_a_table_is_held_once(form, tmp_path):
+    g = language_model(form)
+    model = fuse_mlir.compile(g.model() if form == "equal" else g.save(tmp_path), offload="none")
+    outputs, expected = model.run(g.feeds), g.expected()
+    assert_close(outputs, expected)
+    np.testing.assert_array_equal(outputs[0], expected[0])
+    assert count_tables(model, g) == (2 if form == "different" else 1)
+    # The last panel has lanes beyond the last token.
+    with pytest.raises(fuse_mlir.Error, match="out of range"):
+        model.run({"ids": np.array([[TOKENS]])})
+
+
+def test_halves_are_held_once():
+    g = language_model("shared", np.float16)
+    model = fuse_mlir.compile(g.model(), offload="none")
+    np.testing.assert_array_equal(model.run(g.feeds)[0], g.expected()[0])
+    assert count_tables(model, g) == 1
