@@ -124,7 +124,8 @@ class Graph:
             names = build(*(port.name for port in ports))
         finally:
             self.depth -= 1
-        self.nodes, inner = self.nodes[:first], self.nodes[first:]
+        inner = self.nodes[first:]
+        del self.nodes[first:]
         self.nested += len(inner)
         outputs = [helper.make_empty_tensor_value_info(name) for name in names]
         return helper.make_graph(inner, f"{inner[0].name}_graph", ports, outputs)
