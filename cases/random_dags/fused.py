@@ -62,9 +62,9 @@ def fused_product(b: Builder) -> Value:
         x = b.take(MS + "FusedGemm", (2,))
         require(is_float(x.dtype), "the activations take floats")
         columns = b.size(x.dims)
-        weights, bias = factor(b, (columns, x.dims[1]), x.dtype), b.operand([columns], x.dtype)
+        weights, row = factor(b, (columns, x.dims[1]), x.dtype), b.operand([columns], x.dtype)
         own = dict(zip(("activation_alpha", "activation_beta"), ACTIVATIONS[name], strict=False))
-        return b.node(MS + "FusedGemm", x, weights, bias, transB=1, activation=name, **own)
+        return b.node(MS + "FusedGemm", x, weights, row, transB=1, activation=name, **own)
     x = image(b, MS + "FusedConv")
     weights, given = filters(b, x, x.dtype)
     bias = b.operand(weights.dims[:1], x.dtype) if b.chance(0.7) else None
