@@ -182,3 +182,37 @@ def test_the_last_layer_of_a_transformer_works_on_one_token(name, index, shapes)
     assert not model.report()["missed"]
     whole, narrowed = flops(model, feeds, "attention")
     assert narrowed * 30 < whole
+
+
+def draw_graph(seed):
+    """Ops along random axes of [a, b, c], with residuals and a second reader."""
+    g = Graph(seed=seed)
+    sizes = [4, 5, 6]
+    x = g.input("x", g.normal(*sizes), [f"n{n}" if g.rng.random() < 0.6 else n for n in sizes])
+    values = [x]
+    for _ in range(6):
+        y, other, axis = values[-1], g.rng.choice(values), int(g.rng.integers(3))
+        order = g.rng.permutation(3).tolist()
+        moved, back = g.Transpose(y, perm=order), np.argsort(order).tolist()
+        width = sizes[order[2]]
+        flat = g.Softmax(g.Flatten(moved, axis=axis % 2 + 1))
+        choices = [
+            g.Transpose(g.MatMul(moved, g.normal(width, width, scale=0.4)), perm=back),
+            g.Transpose(g.Reshape(flat, g.Shape(moved)), perm=back),
+            g.Add(g.Tanh(y), str(other)),
+            g.Sub(y, g.ReduceMean(str(other), axes=[axis])),
+            g.MatMul(g.Softmax(g.MatMul(y, g.Transpose(str(other), perm=[0, 2, 1]))), x),
+            g.Slice(y, [-1], [-100], [axis], [-1]),
+            g.CumSum(y, axis),
+            g.Gather(y, g.rng.permutation(sizes[axis]), axis=axis),
+        ]
+        values.append(choices[g.rng.integers(len(choices))])
+    g.returns(values[-1], g.Neg(str(g.rng.choice(values[1:])))).drop_unused()
+    parts = [np.s_[:], np.s_[:], 0, -2, np.s_[-1:], np.s_[1:3], np.s_[::-2]]
+    first, second = ([parts[i] for i in g.rng.integers(len(parts), size=3)] for _ in range(2))
+    return g, [tuple(first), (*first[:2], second[2])]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_graphs(seed):
+    check_slices(*draw_graph(seed), vectorize=False)
