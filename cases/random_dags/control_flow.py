@@ -87,6 +87,7 @@ def _condition(b: Builder) -> Value:
 
 
 def branch(b: Builder) -> Value:
+    require(b.opset >= 11, "the branches must give equal shapes")
     condition, x = _condition(b), b.take("Add")
 
     def build() -> list[Value]:
@@ -151,4 +152,4 @@ def scan(b: Builder) -> Value:
     )
 
 
-STEPS: dict[Step, float] = {branch: 1.5, loop: 1.5, scan: 1}
+STEPS: dict[Step, float] = {branch: 3, loop: 3, scan: 2}

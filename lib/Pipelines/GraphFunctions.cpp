@@ -10,6 +10,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Inliner.h"
@@ -34,6 +35,21 @@ static bool isPlainArithmetic(func::FuncOp function) {
     return isPlain ? WalkResult::advance() : WalkResult::interrupt();
   });
   return !search.wasInterrupted();
+}
+
+/// What the branches compute only for an unused tensor is then dead code.
+static LogicalResult dropUnusedTensors(scf::IfOp op,
+                                       PatternRewriter &rewriter) {
+  BitVector unused(op.getNumResults());
+  for (OpResult result : op.getResults())
+    unused[result.getResultNumber()] =
+        isa<TensorType>(result.getType()) && result.use_empty();
+  if (unused.none())
+    return failure();
+  for (scf::YieldOp exit : {op.thenYield(), op.elseYield()})
+    rewriter.modifyOpInPlace(exit, [&] { exit->eraseOperands(unused); });
+  rewriter.eraseOpResults(op, unused);
+  return success();
 }
 
 namespace {
@@ -111,6 +127,7 @@ public:
               name.getDialect()) ||
           name.getTypeID() == TypeID::get<cf::AssertOp>())
         name.getCanonicalizationPatterns(known, context);
+    known.add(dropUnusedTensors);
     patterns = std::move(known);
     return success();
   }

@@ -21,3 +21,17 @@ func.func @control_flow(%flag: i1, %a: index, %b: index) -> index {
   }
   return %0 : index
 }
+
+// CHECK-LABEL: @unused_result
+// CHECK-NEXT:  scf.if %{{.*}} -> (tensor<4xf32>) {
+// CHECK-NOT:   fgraph.exp
+func.func @unused_result(%flag: i1, %x: tensor<4xf32>) -> tensor<4xf32> {
+  %0:2 = scf.if %flag -> (tensor<4xf32>, tensor<4xf32>) {
+    %unused = fgraph.exp %x : tensor<4xf32>
+    %used = fgraph.relu %x : tensor<4xf32>
+    scf.yield %unused, %used : tensor<4xf32>, tensor<4xf32>
+  } else {
+    scf.yield %x, %x : tensor<4xf32>, tensor<4xf32>
+  }
+  return %0#1 : tensor<4xf32>
+}

@@ -149,6 +149,16 @@ def test_branches_share_weights_and_write_results_in_place(in_file, tmp_path):
     assert model.report()["weights_bytes"] == 2 * own.nbytes
 
 
+def test_branches_compute_only_the_outputs_that_are_kept():
+    g = Graph()
+    x = g.input("x", g.normal(3, 4))
+    both = lambda: [g.Relu(x), g.Softmax(x)]  # noqa: E731
+    g.returns(*branch(g, g.input("flag", YES), both, both, 2))
+    model = fuse_mlir.compile(g.model(), outputs=g.outputs[:1])
+    assert_close(model.run(g.feeds), g.expected()[:1])
+    assert "softmax" not in kinds(model)
+
+
 def test_merged_decoder_takes_dummy_caches():
     g = Graph()
     x = g.input("x", g.normal(2, 2, 3, 16), ["batch", 2, "new", 16])
@@ -247,6 +257,15 @@ def test_scan_along_any_axis_in_both_directions():
         results=3,
     )
     compare(g.returns(*results), {"x": g.normal(1, 4), "y": g.normal(4, 1)})
+
+
+def test_scan_of_opset_8_has_a_batch():
+    g = Graph(opset=8)
+    state, x = g.input("state", g.normal(3, 2)), g.input("x", g.normal(3, 4, 2))
+    body = g.subgraph(lambda a, b: [g.Sub(b, a), g.Neg(a)], [(g.dtype, [2])] * 2)
+    compare(
+        g.returns(*g.Scan("", state, x, body=body, num_scan_inputs=1, directions=[1], results=2))
+    )
 
 
 def parse(text):

@@ -82,7 +82,7 @@ def CanonicalizeGraph
   let description = [{
     Unlike `canonicalize`, it applies only the patterns of `fgraph`, `arith`,
     `tensor` and `cf.assert`, so control flow and other dialects keep their
-    form.
+    form. An `scf.if` only loses the tensors that nothing uses.
   }];
 }
 

@@ -139,18 +139,70 @@ static Tensor arrangeStack(Node &node, OnnxBuilder &b, Tensor stack,
   return b.transpose(stack, order);
 }
 
+/// The last of `inputs` are scanned, one along each of `axes`. Returns the
+/// last states, and then the stacks.
+static Tensors scan(Node &node, OnnxBuilder &b, const InlinedGraph &body,
+                    ArrayRef<Tensor> inputs, SmallVector<int64_t> axes,
+                    ArrayRef<int64_t> directions) {
+  if (b.hasFailed())
+    return {};
+  ArrayRef<Tensor> scanned = inputs.take_back(axes.size());
+  Loop loop;
+  loop.initial = Tensors(inputs.drop_back(axes.size()));
+  for (auto [input, axis] : llvm::zip(scanned, axes)) {
+    axis = node.toAxis(axis, input.getRank());
+    loop.limit = b.unify(loop.limit.value_or(input.getDim(axis)),
+                         input.getDim(axis), "the scanned lengths");
+  }
+  GraphImporter &importer = node.getImporter();
+  auto buildBody = [&](const Size &counter,
+                       ArrayRef<Tensor> states) -> Iteration {
+    Tensors given(states);
+    for (auto [input, axis, way] : llvm::zip(scanned, axes, directions))
+      given.push_back(
+          takeRow(b, input, axis, way ? *loop.limit - 1 - counter : counter));
+    return {importer.addSubgraph(body, given)};
+  };
+  return createLoop(b, loop, importer.getFindings(body), buildBody);
+}
+
+/// Opset 8 scans each row of a batch by itself.
+static Tensors scanBatch(Node &node, OnnxBuilder &b, const InlinedGraph &body,
+                         ArrayRef<Tensor> inputs, size_t numScanned) {
+  if (node.optionalInput(0))
+    b.fail("sequence_lens is not supported; export the model for opset 9");
+  auto directions = getEach(node, b, "directions", numScanned);
+  Loop loop;
+  for (const Tensor &input : inputs) {
+    Size rows = input.getDim(node.toAxis(0, input.getRank()));
+    loop.limit = b.unify(loop.limit.value_or(rows), rows, "the batch sizes");
+  }
+  auto buildBody = [&](const Size &counter, ArrayRef<Tensor>) -> Iteration {
+    Tensors rows;
+    for (const Tensor &input : inputs)
+      rows.push_back(takeRow(b, input, 0, counter));
+    return {scan(node, b, body, rows, SmallVector<int64_t>(numScanned, 0),
+                 directions)};
+  };
+  Findings carriesNothing;
+  return createLoop(b, loop, carriesNothing, buildBody);
+}
+
 static Results importScan(Node &node, OnnxBuilder &b) {
   const InlinedGraph *body = node.graphAttr("body");
-  Tensors inputs = node.allInputs();
+  bool hasBatch = node.getOpset() < 9;
+  Tensors inputs;
+  for (size_t index = hasBatch ? 1 : 0; index < node.getNumInputs(); ++index)
+    inputs.push_back(node.input(index));
   auto numScanned = static_cast<size_t>(node.intAttr("num_scan_inputs"));
   if (numScanned == 0 || numScanned > inputs.size())
     b.fail("num_scan_inputs must be from 1 to {0}", inputs.size());
   if (b.hasFailed())
     return {};
-  ArrayRef<Tensor> scanned = ArrayRef(inputs).take_back(numScanned);
-  Loop loop;
-  loop.initial.assign(inputs.begin(), inputs.end() - numScanned);
-  size_t numStates = loop.initial.size();
+  if (hasBatch)
+    return toResults(scanBatch(node, b, *body, inputs, numScanned));
+
+  size_t numStates = inputs.size() - numScanned;
   if (body->outputs.size() < numStates)
     return b.fail("its body gives {0} of {1} states", body->outputs.size(),
                   numStates);
@@ -159,22 +211,7 @@ static Results importScan(Node &node, OnnxBuilder &b) {
   auto inputWays = getEach(node, b, "scan_input_directions", numScanned);
   auto outputAxes = getEach(node, b, "scan_output_axes", numStacks);
   auto outputWays = getEach(node, b, "scan_output_directions", numStacks);
-  for (auto [input, axis] : llvm::zip(scanned, inputAxes)) {
-    axis = node.toAxis(axis, input.getRank());
-    loop.limit = b.unify(loop.limit.value_or(input.getDim(axis)),
-                         input.getDim(axis), "the scanned lengths");
-  }
-
-  GraphImporter &importer = node.getImporter();
-  auto buildBody = [&](const Size &counter,
-                       ArrayRef<Tensor> states) -> Iteration {
-    Tensors given(states);
-    for (auto [input, axis, way] : llvm::zip(scanned, inputAxes, inputWays))
-      given.push_back(
-          takeRow(b, input, axis, way ? *loop.limit - 1 - counter : counter));
-    return {importer.addSubgraph(*body, given)};
-  };
-  Tensors results = createLoop(b, loop, importer.getFindings(*body), buildBody);
+  Tensors results = scan(node, b, *body, inputs, inputAxes, inputWays);
   if (b.hasFailed())
     return {};
   for (auto [stack, axis, way] :
@@ -187,7 +224,7 @@ ArrayRef<Operator> getControlFlowOperators() {
   static constexpr Operator operators[] = {
       {"If", 1, importIf},
       {"Loop", 1, importLoop},
-      {"Scan", 9, importScan},
+      {"Scan", 8, importScan},
   };
   return operators;
 }

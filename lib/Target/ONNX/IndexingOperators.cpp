@@ -202,7 +202,17 @@ static Results importPad(Node &node, OnnxBuilder &b) {
     const Size &front = pads[index], &back = pads[axes.size() + index];
     Size before = sizes.max(front, 0), after = sizes.max(back, 0);
     Size kept = result.getDim(axis) + (front - before) + (back - after);
-    if (mode == "constant" && !b.getChecks().assume(atMost(0, kept))) {
+    Size first = before - front;
+    if (mode == "constant" && b.getChecks().dependsOnData(kept) &&
+        !sizes.isAtMost(0, kept)) {
+      // Cropping more than there is takes from the padding at the other end.
+      Size total = before + kept + after;
+      b.requireNonNegative(total, "the padded size");
+      first = sizes.min(first, result.getDim(axis));
+      kept = sizes.max(kept, 0);
+      before = sizes.min(before, total);
+      after = total - before - kept;
+    } else if (mode == "constant" && !b.getChecks().assume(atMost(0, kept))) {
       SymbolicShape shape = result.shape;
       shape[axis] = before + kept + after;
       b.requireNonNegative(shape[axis], "the padded size");
@@ -210,7 +220,7 @@ static Results importPad(Node &node, OnnxBuilder &b) {
       continue;
     }
     b.requireNonNegative(kept, "the size after cropping");
-    result = b.slice(result, axis, {before - front, kept});
+    result = b.slice(result, axis, {first, kept});
     if (b.hasFailed() || (before == 0 && after == 0))
       continue;
     result = padAxis(b, result, axis, before, after, mode, value);

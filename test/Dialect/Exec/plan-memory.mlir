@@ -183,3 +183,23 @@ func.func @returns_input(%x: memref<f32>) -> memref<f32> attributes {fexec.entry
   // expected-error @below {{result 0 has no buffer of its own}}
   return %x : memref<f32>
 }
+
+// -----
+
+// CHECK-LABEL: func @result_of_branches
+// CHECK: %[[OUTPUT:.+]] = fexec.output 0
+// CHECK-COUNT-2: memref.view %[[OUTPUT]]
+!t = memref<16xf32>
+func.func @result_of_branches(%flag: memref<i1>) -> !t attributes {fexec.entry} {
+  %taken = memref.load %flag[] : memref<i1>
+  %y = scf.if %taken -> !t {
+    %a = memref.alloc() : !t
+    fexec.invoke plan "p" run "first" (%a) : !t
+    scf.yield %a : !t
+  } else {
+    %b = memref.alloc() : !t
+    fexec.invoke plan "p" run "second" (%b) : !t
+    scf.yield %b : !t
+  }
+  return %y : !t
+}

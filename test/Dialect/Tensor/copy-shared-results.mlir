@@ -12,6 +12,25 @@ func.func @shared(%x: !t) -> (!t, !t, !t, !t) {
   return %x, %one, %sum, %sum : !t, !t, !t, !t
 }
 
+// CHECK-LABEL: @branches(
+// CHECK:      %[[RESULT:.*]] = scf.if
+// CHECK-NEXT:   %[[SUM:.*]] = fgraph.add
+// CHECK-NEXT:   scf.yield %[[SUM]]
+// CHECK-NEXT: } else {
+// CHECK:        ftensor.kernel map loops [6]
+// CHECK-NOT:  ftensor.kernel
+// CHECK:      return %[[RESULT]]
+func.func @branches(%flag: i1, %x: !t) -> !t {
+  %outer = fgraph.mul %x, %x : (!t, !t) -> !t
+  %y = scf.if %flag -> !t {
+    %sum = fgraph.add %outer, %x : (!t, !t) -> !t
+    scf.yield %sum : !t
+  } else {
+    scf.yield %outer : !t
+  }
+  return %y : !t
+}
+
 // CHECK-LABEL: @not_an_entry(
 // CHECK-NEXT: return %arg0
 func.func private @not_an_entry(%x: !t) -> !t {

@@ -56,6 +56,8 @@ def CopySharedResults
   let description = [{
     A public function's results lie in the caller's memory. So an input, a
     constant, or a value that is returned twice needs a kernel to put it there.
+    So does a loop's result. Of an `scf.if`, only a branch that does not compute
+    the result gets the copy.
   }];
   let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
 }
