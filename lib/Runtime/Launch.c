@@ -19,6 +19,7 @@ enum {
   ChunksPerThread = 1024,
   /// A few microseconds.
   TurnsBeforeYielding = 256,
+  LineBytes = 64,
 };
 
 /// The chunks [begin, end) that nobody has claimed.
@@ -64,16 +65,19 @@ static bool takeFirst(Queue *queue, uint32_t *chunk) {
   return false;
 }
 
-/// Refills the empty queue of `thread`, unless all are empty.
-static bool steal(Job *job, int thread) {
+/// Refills the empty queue of `thread`, unless all are empty. The first `chunk`
+/// that it takes is never queued, so that nobody steals it back.
+static bool steal(Job *job, int thread, uint32_t *chunk) {
   for (int distance = 1; distance < job->threads; ++distance) {
     Queue *victim = &job->queues[(thread + distance) % job->threads];
     for (Range seen = peek(victim); seen.begin < seen.end;) {
       uint32_t middle = seen.begin + (seen.end - seen.begin) / 2;
-      Range taken = {middle, seen.end};
+      Range rest = {middle + 1, seen.end};
       if (replace(victim, &seen, (Range){seen.begin, middle})) {
-        atomic_store_explicit(&job->queues[thread].range, taken,
-                              memory_order_relaxed);
+        if (rest.begin < rest.end)
+          atomic_store_explicit(&job->queues[thread].range, rest,
+                                memory_order_relaxed);
+        *chunk = middle;
         return true;
       }
     }
@@ -107,18 +111,18 @@ static int64_t runChunks(Job *job) {
   int thread = omp_get_thread_num();
   char *scratch = openScratch(job, thread);
   int64_t count = 0;
-  do {
-    for (uint32_t chunk; takeFirst(&job->queues[thread], &chunk); ++count) {
-      if (atomic_load_explicit(&job->failure, memory_order_relaxed))
-        return count;
-      int64_t begin = chunk * job->tasksPerChunk;
-      int64_t end = begin + job->tasksPerChunk;
-      const char *failure =
-          runTasks(job, scratch, begin, end < job->tasks ? end : job->tasks);
-      if (failure)
-        atomic_store(&job->failure, failure);
-    }
-  } while (steal(job, thread));
+  for (uint32_t chunk;
+       takeFirst(&job->queues[thread], &chunk) || steal(job, thread, &chunk);
+       ++count) {
+    if (atomic_load_explicit(&job->failure, memory_order_relaxed))
+      return count;
+    int64_t begin = chunk * job->tasksPerChunk;
+    int64_t end = begin + job->tasksPerChunk;
+    const char *failure =
+        runTasks(job, scratch, begin, end < job->tasks ? end : job->tasks);
+    if (failure)
+      atomic_store(&job->failure, failure);
+  }
   return count;
 }
 
@@ -134,11 +138,18 @@ typedef struct Team {
   femode_t mode;
   /// In nanoseconds: the leader's time, and the work that the others took.
   int64_t led, saved;
+  /// The leader's copy of `jobs`.
+  long long announced;
   /// Counts the jobs so far, and is -1 at the end.
   alignas(128) atomic_llong jobs;
-  _Atomic(Job *) job;
+  /// Where the latest job and what it points to were. Fetching each from the
+  /// leader's cache in turn would take most of a small launch's time.
+  _Atomic(const char *) jobHint, argumentsHint;
+  _Atomic(Queue *) queuesHint;
+  /// Apart from what waiting threads read, so that ending it disturbs none.
+  alignas(128) _Atomic(Job *) job;
   /// The threads that may still be looking at `job`.
-  alignas(128) atomic_int visitors;
+  atomic_int visitors;
 } Team;
 
 /// The team that this thread leads through a call, if any.
@@ -184,15 +195,39 @@ static void visitJob(Team *own) {
   --own->visitors;
 }
 
+static void announce(Team *own, Job *job) {
+  atomic_store_explicit(&own->job, job, memory_order_release);
+  atomic_store_explicit(&own->jobHint, (const char *)job, memory_order_relaxed);
+  atomic_store_explicit(&own->argumentsHint, job->arguments,
+                        memory_order_relaxed);
+  atomic_store_explicit(&own->queuesHint, job->queues, memory_order_relaxed);
+  // Only the leader counts, so it need not wait for the line.
+  atomic_store_explicit(&own->jobs, ++own->announced, memory_order_release);
+}
+
+static void prefetchJob(Team *own, int thread) {
+  const char *job = own->jobHint, *arguments = own->argumentsHint;
+  Queue *queues = own->queuesHint;
+  if (!job || !arguments || !queues)
+    return;
+  __builtin_prefetch(queues + thread, /*rw=*/1);
+  for (size_t offset = 0; offset <= sizeof(Job); offset += LineBytes) {
+    __builtin_prefetch(job + offset);
+    __builtin_prefetch(arguments + offset);
+  }
+}
+
 static void follow(Team *own) {
   if (!own->run) {
     visitJob(own);
     return;
   }
+  int thread = omp_get_thread_num();
   for (long long seen = 0; seen >= 0;) {
     for (unsigned turn = 0; own->jobs == seen; ++turn)
       relax(turn);
     seen = own->jobs;
+    prefetchJob(own, thread);
     visitJob(own);
   }
 }
@@ -246,8 +281,7 @@ static const char *runInParallel(Job *job) {
   // The whole team, even for few tasks: libgomp ends the threads that a region
   // leaves out. If it grants fewer, the missing threads' ranges are stolen.
   if (team) {
-    team->job = job;
-    ++team->jobs;
+    announce(team, job);
     finishJob(team);
   } else {
     runTeam(&(Team){.job = job}, job->threads);

@@ -169,11 +169,10 @@ static Tile chooseSplits(const Attention &attention) {
   return splits;
 }
 
-/// The most of `group` that leave room for a few vectors of each among `sums`
+/// The most of `group` that leave room for two vectors of each among `sums`
 /// registers. A prime number takes what room there is.
 static int64_t chooseTileRows(int64_t group, int64_t sums) {
-  constexpr int64_t kFewestVectors = 3;
-  for (int64_t rows = sums / kFewestVectors; rows > 1; --rows)
+  for (int64_t rows = sums / 2; rows > 1; --rows)
     if (group % rows == 0)
       return rows;
   return group <= sums ? group : 1;
@@ -192,7 +191,8 @@ static DecodingStrategyAttr selectDecoding(const Attention &attention,
   int64_t depth = attention.getExtent(attention.depth).getFactor();
   int64_t features = attention.getExtent(attention.feature).getFactor();
   std::optional<unsigned> group = attention.findGroup();
-  int64_t sums = machine.target.vectorRegisters * 3 / 4;
+  // Memory sets the pace, so larger tiles gain nothing, and LLVM spills them.
+  int64_t sums = machine.target.vectorRegisters / 2;
   int64_t rows =
       chooseTileRows(group ? attention.getExtent(*group).getFactor() : 1, sums);
   int64_t vectors =

@@ -2,8 +2,8 @@
 // making groups moves no element across lanes, whichever way the block lies.
 
 #include "BlockProduct.h"
-#include "../TensorToLinalg/Scalars.h"
 #include "Fuse/Dialect/Tensor/IR/Dot.h"
+#include "OnlineSoftmax.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -67,11 +67,7 @@ LoopTensor fuse::emitBlockProduct(LinalgBuilder &linalg,
                                   const LoopTensor &lhs, const LoopTensor &rhs,
                                   LoopTensor sums, InnerLoopAttr innerLoop) {
   if (!innerLoop)
-    return linalg.update(
-        domain, {lhs, rhs}, sums, [](Emitter &b, ValueRange values) {
-          return SmallVector<Value>{
-              emitMultiplyAdd(b, values[0], values[1], values[2])};
-        })[0];
+    return linalg.update(domain, {lhs, rhs}, sums, addProducts)[0];
   MicroKernelAttr microKernel = innerLoop.getMicroKernel();
   int64_t k = microKernel.getK();
   if (k == 1)

@@ -114,10 +114,7 @@ public:
         });
     LoopTensor sums = vectorize(f.start(f.allocate({group, feature}), 0));
     sums = f.update({group, span, feature}, {weighed[1], spans[kSums]}, sums,
-                    [](Emitter &b, ValueRange values) {
-                      return Values{
-                          emitMultiplyAdd(b, values[0], values[1], values[2])};
-                    })[0];
+                    addProducts)[0];
     return {vectorize(sums), maxima, weighed[0]};
   }
 

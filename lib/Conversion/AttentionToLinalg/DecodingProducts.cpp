@@ -4,7 +4,6 @@
 // requests would stall, and so would any order but that of memory.
 
 #include "DecodingProducts.h"
-#include "../TensorToLinalg/Scalars.h"
 #include "OnlineSoftmax.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -13,7 +12,6 @@
 using namespace mlir;
 using namespace mlir::fuse;
 using namespace mlir::ftensor;
-using Emitter = ImplicitLocOpBuilder;
 using Values = SmallVector<Value>;
 
 constexpr int64_t kLineBytes = 64;
@@ -165,10 +163,7 @@ LoopTensor DecodingProducts::multiplyKeys(const LoopTensor &queries,
                            f.index(lanes)});
           carried =
               f.update(loops, {f.take(queries, terms), f.take(keys, terms)},
-                       carried, [](Emitter &b, ValueRange values) {
-                         return Values{emitMultiplyAdd(b, values[0], values[1],
-                                                       values[2])};
-                       });
+                       carried, addProducts);
           return LoopTensors{asOneVector(carried.front(), shape)};
         })[0];
     LoopList domain = joinLoops({sums.loops, depth});

@@ -13,6 +13,10 @@ SmallVector<Value> fuse::addElements(Emitter &b, ValueRange values) {
   return {emitAdd(b, values[0], values[1])};
 }
 
+SmallVector<Value> fuse::addProducts(Emitter &b, ValueRange values) {
+  return {emitMultiplyAdd(b, values[0], values[1], values[2])};
+}
+
 Value fuse::emitLarger(Emitter &b, Value x, Value maximum) {
   return arith::SelectOp::create(b, emitLess(b, maximum, x, x.getType()), x,
                                  maximum);

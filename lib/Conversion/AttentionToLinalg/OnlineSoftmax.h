@@ -7,8 +7,10 @@
 
 namespace mlir::fuse {
 
-/// The body of a linalg op that adds its one input to its output.
+/// Bodies of linalg ops that add to their output: the one input, or the product
+/// of the two.
 SmallVector<Value> addElements(ImplicitLocOpBuilder &b, ValueRange values);
+SmallVector<Value> addProducts(ImplicitLocOpBuilder &b, ValueRange values);
 
 /// Skips a NaN `x`, which reaches the total all the same.
 Value emitLarger(ImplicitLocOpBuilder &b, Value x, Value maximum);
