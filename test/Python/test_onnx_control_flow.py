@@ -216,6 +216,15 @@ def test_loop_with_a_condition_grows_its_stacks(count):
     assert [len(y) for y in model.run(g.feeds | {"starts": NO})] == [3, 0, 0, 0]
 
 
+@pytest.mark.parametrize(("count", "width"), [(0, 3), (2, 0)])
+def test_stack_that_is_always_empty(count, width):
+    g = Graph()
+    x = g.input("x", g.normal(width))
+    body = lambda i, goes_on: [g.Identity(goes_on), g.Neg(x)]  # noqa: E731
+    g.returns(loop(g, np.int64(count), "", [], body, stacks=1))
+    assert fuse_mlir.compile(g.model()).run(g.feeds)[0].shape == (count, width)
+
+
 def test_stacked_rows_must_keep_their_shape():
     g = Graph()
     x = g.input("x", g.normal(5))

@@ -135,6 +135,9 @@ Value LoopBuilder::push(const Tensor &row) {
                   row.getElementType());
   if (!isKnown)
     stack = makeRoom(stack, shape);
+  // Upstream's verifier takes any offset into an empty axis as out of bounds.
+  if (llvm::is_contained(stack.shape, Size(0)))
+    return stack;
   Tensor slab = b.reshape(row, prepend(1, shape));
   SmallVector<OpFoldResult> offsets =
       b.materialize(prepend(counter, SymbolicShape(shape.size(), 0)));
