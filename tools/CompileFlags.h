@@ -21,6 +21,8 @@ public:
         "Feed this input although it has an initializer; may be repeated");
     add("shape", "NAME:1x128", "Fix the shape of an input; may be repeated");
     add("outputs", "a,b", "Keep only these outputs of an ONNX model");
+    add("carry", "auto|OUTPUT=INPUT",
+        "What a state carries from call to call; may be repeated");
     add("entry", "name", "The public function, if there are several");
     add("slice", "NAME[:,-1:]",
         "Compute only this part of an output; may be repeated");

@@ -364,6 +364,8 @@ def add_products() -> None:
     row("Einsum/row-dots", X, X, equation="bld,bld->bl")
     row("Attention", queries, queries, queries, opset=23)
     row("Attention/causal", *[normal(1, 12, 512, 64)] * 3, is_causal=1, opset=23)
+    cache, starts = normal(8, 8, 1024, 64), integers(8, high=1024)
+    row("TensorScatter", cache, normal(8, 8, 1, 64), starts, opset=24)
     row("Attention/one-query", normal(1, 12, 1, 64), *[normal(1, 12, 1024, 64)] * 2, opset=23)
     tables = (weights(128, 32), weights(128, 32), integers(8, 128, high=128))
     row("RotaryEmbedding", queries, *tables, opset=23)
@@ -433,6 +435,15 @@ def add_fused() -> None:
     microsoft("EmbedLayerNormalization", ids, "", *tables, "", vector, vector, results=2)
     microsoft("Attention", X, weights(768, 2304), weights(2304), mask, num_heads=12)
     microsoft("MultiHeadAttention", X, X, X, "", mask, num_heads=12)
+    prompt = (
+        normal(1, 512, 576),
+        *[normal(1, 512, 192)] * 2,
+        "",
+        "",
+        np.int32([511]),
+        np.int32(512),
+    )
+    microsoft("GroupQueryAttention", *prompt, num_heads=9, kv_num_heads=3, results=3)
     microsoft("RotaryEmbedding", X, integers(8, 128, high=128), *[weights(128, 32)] * 2)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cases.random_dags import (
+    caches,
     control_flow,
     elementwise,
     functions,
@@ -23,6 +24,7 @@ from cases.random_dags.builder import Builder
 from cases.random_graphs.case import Case
 
 FAMILIES = (
+    caches,
     control_flow,
     elementwise,
     functions,

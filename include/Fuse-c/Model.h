@@ -128,6 +128,47 @@ const FuseTensor *fuseOutputsGetTensors(const FuseOutputs *outputs,
                                         size_t *count);
 void fuseOutputsDestroy(FuseOutputs *outputs);
 
+/// One conversation with a model that was compiled with the option "carry": the
+/// tensors that go from each call's outputs to the next one's inputs. Threads
+/// take turns in one state, and any number of states may run at once. A
+/// function that fails leaves the state as it was.
+typedef struct FuseModelState FuseModelState;
+
+/// Makes an empty state, which must be destroyed before the model.
+FuseError *fuseModelStart(const FuseModel *model, FuseModelState **state);
+FuseError *fuseModelStateCopy(FuseModelState *state, FuseModelState **copy);
+void fuseModelStateDestroy(FuseModelState *state);
+
+/// The ports of a state's calls: those that are not carried.
+const FusePort *fuseModelGetStateInputs(const FuseModel *model, size_t *count);
+const FusePort *fuseModelGetStateOutputs(const FuseModel *model, size_t *count);
+
+/// As the functions of a model.
+FuseError *fuseModelStatePlan(FuseModelState *state, const FuseTensor *inputs,
+                              size_t inputCount, int64_t *outputDims);
+FuseError *fuseModelStateRun(FuseModelState *state, const FuseTensor *inputs,
+                             size_t inputCount, const FuseTensor *outputs,
+                             size_t outputCount, FuseKernelProfile *profile);
+FuseError *fuseModelStateRunAllocating(FuseModelState *state,
+                                       const FuseTensor *inputs,
+                                       size_t inputCount,
+                                       FuseKernelProfile *profile,
+                                       FuseOutputs **outputs);
+
+/// The positions in its caches.
+int64_t fuseModelStateGetLength(FuseModelState *state);
+/// Keeps only the first `length` of those. With 0 the state is as a new one.
+FuseError *fuseModelStateTruncate(FuseModelState *state, int64_t length);
+/// Makes row `i` of the batch what row `rows[i]` was. There are then `count`.
+FuseError *fuseModelStateReorder(FuseModelState *state, const int64_t *rows,
+                                 size_t count);
+
+/// These copy the value of the carried input `name`, which starts as zeros.
+FuseError *fuseModelStateSet(FuseModelState *state, const char *name,
+                             const FuseTensor *value);
+FuseError *fuseModelStateGet(FuseModelState *state, const char *name,
+                             FuseOutputs **value);
+
 size_t fuseModelGetKernelCount(const FuseModel *model);
 
 /// The report as JSON, for the caller to destroy.

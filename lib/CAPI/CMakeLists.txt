@@ -1,5 +1,6 @@
 add_fuse_library(FuseCAPI SHARED
   Model.cpp
+  State.cpp
 
   LINK_LIBS
   FuseDeploy

@@ -1,6 +1,6 @@
 // Wraps fuse::Model for C.
 
-#include "Fuse-c/Model.h"
+#include "Handles.h"
 
 #include "Fuse/Deploy/Folder.h"
 #include "Fuse/Execution/CrashReport.h"
@@ -13,53 +13,9 @@
 #include "llvm/Support/MemAlloc.h"
 
 #include <cstring>
-#include <deque>
 
 using namespace mlir;
 using namespace mlir::fuse;
-
-struct FuseError {
-  std::string message;
-};
-
-struct FuseModel {
-  explicit FuseModel(std::unique_ptr<Model> compiled)
-      : model(std::move(compiled)), inputs(describe(model->getInputs())),
-        outputs(describe(model->getOutputs())) {}
-
-  std::vector<FusePort> describe(ArrayRef<Port> ports) {
-    std::vector<FusePort> described;
-    for (const Port &port : ports) {
-      std::vector<const char *> &names = dimNames.emplace_back();
-      for (const std::string &name : port.dimNames)
-        names.push_back(name.c_str());
-      described.push_back({port.name.c_str(), port.type->name.begin(),
-                           port.shape.size(), port.shape.data(), names.data()});
-    }
-    return described;
-  }
-
-  std::unique_ptr<Model> model;
-  std::deque<std::vector<const char *>> dimNames;
-  std::vector<FusePort> inputs, outputs;
-};
-
-struct FuseOutputs {
-  std::vector<Tensor> owned;
-  std::vector<FuseTensor> tensors;
-};
-
-static FuseError *toC(llvm::Error error) {
-  return error ? new FuseError{llvm::toString(std::move(error))} : nullptr;
-}
-
-static SmallVector<TensorRef, 8> fromC(const FuseTensor *tensors,
-                                       size_t count) {
-  return llvm::map_to_vector<8>(
-      ArrayRef(tensors, count), [](const FuseTensor &tensor) {
-        return TensorRef{tensor.type, {tensor.dims, tensor.rank}, tensor.data};
-      });
-}
 
 /// Has `make` turn `from`, a source or a program, into a model.
 template <typename From, typename Make>
@@ -235,12 +191,7 @@ FuseError *fuseModelFindInput(const FuseModel *model, const char *name,
 
 FuseError *fuseModelPlan(const FuseModel *model, const FuseTensor *inputs,
                          size_t inputCount, int64_t *outputDims) {
-  llvm::Expected<SmallVector<int64_t>> dims =
-      model->model->plan(fromC(inputs, inputCount));
-  if (!dims)
-    return toC(dims.takeError());
-  llvm::copy(*dims, outputDims);
-  return nullptr;
+  return toC(model->model->plan(fromC(inputs, inputCount)), outputDims);
 }
 
 FuseError *fuseModelRun(const FuseModel *model, const FuseTensor *inputs,
@@ -254,17 +205,7 @@ FuseError *fuseModelRunAllocating(const FuseModel *model,
                                   const FuseTensor *inputs, size_t inputCount,
                                   FuseKernelProfile *profile,
                                   FuseOutputs **outputs) {
-  *outputs = nullptr;
-  llvm::Expected<std::vector<Tensor>> results =
-      model->model->run(fromC(inputs, inputCount), profile);
-  if (!results)
-    return toC(results.takeError());
-  *outputs = new FuseOutputs{std::move(*results), {}};
-  for (const Tensor &tensor : (*outputs)->owned)
-    (*outputs)->tensors.push_back({tensor.type->name.begin(),
-                                   tensor.shape.size(), tensor.shape.data(),
-                                   tensor.buffer.data()});
-  return nullptr;
+  return toC(model->model->run(fromC(inputs, inputCount), profile), outputs);
 }
 
 const FuseTensor *fuseOutputsGetTensors(const FuseOutputs *outputs,

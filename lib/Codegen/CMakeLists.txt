@@ -4,7 +4,9 @@ add_fuse_library(FuseCodegen
   CPU/X86/MicroKernels.cpp
   CPU/X86/RoundToBFloat16.cpp
   GatherRanges.cpp
+  RedirectStores.cpp
   Simplify.cpp
+  Stores.cpp
   Strategy/Attention.cpp
   Strategy/Lines.cpp
   Strategy/Map.cpp

@@ -3,10 +3,9 @@
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Fuse/Target/CPU/Target.h"
-#include "Simplify.h"
+#include "Stores.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -100,38 +99,6 @@ private:
 };
 } // namespace
 
-/// The buffer that `memref` is a view of, in whichever branch it was made.
-static Value getBuffer(Value memref) {
-  memref = getRootBuffer(memref);
-  auto branch = memref.getDefiningOp<scf::IfOp>();
-  if (!branch)
-    return memref;
-  unsigned number = cast<OpResult>(memref).getResultNumber();
-  Value buffer = getBuffer(branch.thenYield().getOperand(number));
-  return buffer == getBuffer(branch.elseYield().getOperand(number)) ? buffer
-                                                                    : memref;
-}
-
-static bool mayWrite(Operation *op, Value operand) {
-  auto effects = dyn_cast<MemoryEffectOpInterface>(op);
-  return effects ? effects.getEffectOnValue<MemoryEffects::Write>(operand)
-                       .has_value()
-                 : isa<CallOpInterface>(op);
-}
-
-static SmallVector<Operation *> findWriters(ftensor::RangeOp range,
-                                            Value buffer) {
-  SmallVector<Operation *> writers;
-  Block *body = range->getBlock();
-  body->walk(body->begin(), range->getIterator(), [&](Operation *op) {
-    if (llvm::any_of(op->getOperands(), [&](Value operand) {
-          return mayWrite(op, operand) && getBuffer(operand) == buffer;
-        }))
-      writers.push_back(op);
-  });
-  return writers;
-}
-
 /// The block in `body` that one thread runs to reach `writer`: that of a
 /// parallel loop, or else of the strategy that `scf.if` has chosen.
 static Block *findTask(Block *body, Operation *writer) {
@@ -145,18 +112,6 @@ static Block *findTask(Block *body, Operation *writer) {
                       ? branch.thenBlock()
                       : branch.elseBlock(),
                   writer);
-}
-
-/// Turns what the vectorizer has left to scalar code into stores.
-static void expandToStores(Operation *writer) {
-  IRRewriter rewriter(writer);
-  if (auto copy = dyn_cast<memref::CopyOp>(writer))
-    writer = rewriter.replaceOpWithNewOp<linalg::CopyOp>(copy, copy.getSource(),
-                                                         copy.getTarget());
-  rewriter.setInsertionPoint(writer);
-  if (auto op = dyn_cast<linalg::LinalgOp>(writer);
-      op && succeeded(linalg::linalgOpToLoops(rewriter, op)))
-    rewriter.eraseOp(op);
 }
 
 /// What `writer` has just stored, or null if that is not known. The first
@@ -176,18 +131,11 @@ static Value getStored(Emitter &b, Operation *writer) {
 
 static LogicalResult gather(ftensor::RangeOp range, const Target &target) {
   Block *body = range->getBlock();
-  Value buffer = getBuffer(range.getSource());
-  // An input has no stores here, and a temporary may have those of partial
-  // sums.
-  if (!isa<BlockArgument>(buffer) ||
-      !llvm::is_contained(
-          llvm::map_range(body->getTerminator()->getOperands(), getBuffer),
-          buffer))
+  if (!isKernelResult(range.getSource(), *body))
     return range.emitOpError("is the range of no result of its kernel");
-  llvm::for_each(findWriters(range, buffer), expandToStores);
 
   llvm::MapVector<Block *, SmallVector<Operation *>> tasks;
-  for (Operation *writer : findWriters(range, buffer))
+  for (Operation *writer : findStores(range.getSource(), range))
     tasks[findTask(body, writer)].push_back(writer);
   for (const auto &[task, writers] : tasks) {
     auto b = Emitter::atBlockBegin(range.getLoc(), task);

@@ -13,10 +13,12 @@ add_fuse_library(FuseConversion
   GraphToTensor/Parts.cpp
   GraphToTensor/Softmaxes.cpp
   TensorToLinalg/Attention.cpp
+  TensorToLinalg/CarriedPorts.cpp
   TensorToLinalg/Concat.cpp
   TensorToLinalg/Cumsum.cpp
   TensorToLinalg/EntryOps.cpp
   TensorToLinalg/ForeignLinalg.cpp
+  TensorToLinalg/Insertions.cpp
   TensorToLinalg/KernelFunction.cpp
   TensorToLinalg/KernelList.cpp
   TensorToLinalg/KernelLowering.cpp

@@ -21,9 +21,9 @@ set_target_properties(FuseDeployedRuntime PROPERTIES
 set(templates ${CMAKE_CURRENT_SOURCE_DIR}/Templates)
 set(headers ${PROJECT_SOURCE_DIR}/include/Fuse/Runtime)
 set(archive ${CMAKE_CURRENT_BINARY_DIR}/libFuseDeployedRuntime.a)
-set(embedded ${archive} ${headers}/Deployed.h ${headers}/Runtime.h
-  ${templates}/exports.mustache ${templates}/header.mustache
-  ${templates}/source.mustache)
+set(embedded ${archive} ${headers}/Carry.h ${headers}/Deployed.h
+  ${headers}/Runtime.h ${templates}/exports.mustache
+  ${templates}/header.mustache ${templates}/source.mustache)
 add_library(FuseEmbedded OBJECT Embedded.c)
 add_dependencies(FuseEmbedded FuseDeployedRuntime)
 set_source_files_properties(Embedded.c PROPERTIES OBJECT_DEPENDS "${embedded}")

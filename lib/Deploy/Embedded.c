@@ -14,5 +14,6 @@ EMBED(fuseHeaderTemplate, FUSE_TEMPLATES "/header.mustache");
 EMBED(fuseSourceTemplate, FUSE_TEMPLATES "/source.mustache");
 EMBED(fuseExportsTemplate, FUSE_TEMPLATES "/exports.mustache");
 EMBED(fuseRuntimeHeader, FUSE_RUNTIME_HEADERS "/Runtime.h");
+EMBED(fuseCarryHeader, FUSE_RUNTIME_HEADERS "/Carry.h");
 EMBED(fuseDeployedHeader, FUSE_RUNTIME_HEADERS "/Deployed.h");
 EMBED(fuseRuntimeArchive, FUSE_RUNTIME_ARCHIVE);

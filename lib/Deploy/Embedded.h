@@ -18,7 +18,7 @@ struct EmbeddedFile {
 };
 
 extern "C" const EmbeddedFile fuseHeaderTemplate, fuseSourceTemplate,
-    fuseExportsTemplate, fuseRuntimeHeader, fuseDeployedHeader,
+    fuseExportsTemplate, fuseRuntimeHeader, fuseCarryHeader, fuseDeployedHeader,
     fuseRuntimeArchive;
 
 } // namespace mlir::fuse

@@ -100,6 +100,7 @@ Expected<std::string> fuse::linkLibrary(const Program &program,
   std::ignore = fs::create_directories(at("Fuse/Runtime"));
   std::pair<StringRef, StringRef> files[] = {
       {"Fuse/Runtime/Runtime.h", fuseRuntimeHeader},
+      {"Fuse/Runtime/Carry.h", fuseCarryHeader},
       {"Fuse/Runtime/Deployed.h", fuseDeployedHeader},
       {"runtime.a", fuseRuntimeArchive},
       {"header.h", sources.header},

@@ -56,6 +56,15 @@ static std::string getCType(const ElementType &type) {
                        8 * type.bytes);
 }
 
+/// The items of an array. C has no empty ones.
+template <typename Range>
+static std::string listNumbers(Range &&numbers) {
+  std::string text;
+  for (int64_t number : numbers)
+    text += std::to_string(number) + ", ";
+  return text + "0";
+}
+
 /// Adds to `layout` all that a caller's code depends on.
 static json::Object describeSide(StringRef side, ArrayRef<Port> ports,
                                  std::string &layout) {
@@ -64,9 +73,9 @@ static json::Object describeSide(StringRef side, ArrayRef<Port> ports,
   size_t dimCount = 0;
   layout += side;
   for (const Port &port : ports) {
-    std::string field = chooseField(port.name, fields), dims;
-    for (int64_t size : port.shape)
-      dims += std::to_string(std::max<int64_t>(size, -1)) + ", ";
+    std::string field = chooseField(port.name, fields);
+    std::string dims = listNumbers(llvm::map_range(
+        port.shape, [](int64_t size) { return std::max<int64_t>(size, -1); }));
     size_t rank = port.shape.size();
     dimCount += rank;
     layout += llvm::formatv(" {0}:{1}:{2} ", field, port.type->name, rank);
@@ -78,14 +87,39 @@ static json::Object describeSide(StringRef side, ArrayRef<Port> ports,
                      {"shape", escape(formatShape(port.shape, port.dimNames))},
                      {"rank", std::to_string(rank)},
                      {"hasDims", rank > 0},
-                     // C has no empty arrays.
-                     {"dims", dims + "0"}});
+                     {"dims", dims}});
   }
   return json::Object{{"side", side},
-                      {"qualifier", side == "inputs" ? "const " : ""},
+                      {"member", llvm::convertToCamelFromSnakeCase(side)},
+                      {"qualifier", side.ends_with("inputs") ? "const " : ""},
                       {"count", std::to_string(ports.size())},
                       {"dimCount", std::to_string(dimCount)},
                       {"ports", std::move(list)}};
+}
+
+/// The fields of a `FuseCarriedCode`, or false if there is none.
+static json::Value describeCarried(const Program &program) {
+  if (program.carried.empty())
+    return false;
+  json::Array list;
+  for (const Carried &each : program.carried)
+    list.push_back(json::Object{
+        {"numbers",
+         llvm::formatv("{0}, {1}, {2}, {3}, {4}", static_cast<int>(each.kind),
+                       each.input, each.output, each.axis,
+                       program.inputs[each.input].type->bytes)},
+        {"sizes", listNumbers(each.sizes)},
+        {"like", listNumbers(each.like)}});
+  auto listRanks = [](ArrayRef<Port> ports) {
+    return listNumbers(llvm::map_range(
+        ports, [](const Port &port) { return llvm::size(port.shape); }));
+  };
+  return json::Object{
+      {"counts", llvm::formatv("{0}, {1}, {2}", program.inputs.size(),
+                               program.outputs.size(), program.carried.size())},
+      {"inputRanks", listRanks(program.inputs)},
+      {"outputRanks", listRanks(program.outputs)},
+      {"carried", std::move(list)}};
 }
 
 static std::string fill(StringRef pattern, const json::Value &values) {
@@ -105,6 +139,11 @@ LibrarySources LibrarySources::render(const Program &program, StringRef name,
   std::string layout, image = program.serialize(weightsId);
   json::Array sides{describeSide("inputs", program.inputs, layout),
                     describeSide("outputs", program.outputs, layout)};
+  if (!program.carried.empty()) {
+    sides.push_back(describeSide("state_inputs", program.stateInputs, layout));
+    sides.push_back(
+        describeSide("state_outputs", program.stateOutputs, layout));
+  }
   auto [plan, run] = getEntrySymbols(program.entry);
   // Numbers are text, because Mustache would print them as floats.
   std::string threads = std::to_string(program.threads);
@@ -112,6 +151,7 @@ LibrarySources LibrarySources::render(const Program &program, StringRef name,
       {"mark", kHeaderMark},
       {"name", name},
       {"sides", std::move(sides)},
+      {"carries", describeCarried(program)},
       {"portsHash", llvm::utohexstr(llvm::xxh3_64bits(layout))},
       {"planSymbol", escape(plan)},
       {"runSymbol", escape(run)},

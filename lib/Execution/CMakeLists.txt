@@ -9,6 +9,7 @@ add_fuse_library(FuseExecution
   Program.cpp
   Progress.cpp
   Report.cpp
+  State.cpp
   Tensor.cpp
   Variants.cpp
   Verify.cpp

@@ -138,8 +138,9 @@ Error CompileOptions::set(StringRef name, StringRef value) {
     if (Error error = setPipelineOption(trial, name, value))
       return error;
     std::string &text = pipeline[name.str()];
-    // Each slice is of another output.
-    text = (name == "slice" && !text.empty() ? text + "," : "") + value.str();
+    // Each of these is about another output.
+    bool repeats = name == "slice" || name == "carry";
+    text = (repeats && !text.empty() ? text + "," : "") + value.str();
   }
   return Error::success();
 }

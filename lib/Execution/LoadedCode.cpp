@@ -3,6 +3,7 @@
 #include "Fuse/Execution/LoadedCode.h"
 
 #include "Fuse/Runtime/BFloat16.h"
+#include "Fuse/Runtime/Carry.h"
 #include "Fuse/Runtime/DNNL.h"
 #include "Fuse/Runtime/Entropy.h"
 #include "Fuse/Runtime/Heap.h"
@@ -74,6 +75,7 @@ static Error linkLibraries(orc::LLJIT &jit, decltype(&fuseLaunch) launch) {
   define("fuseHandOver", fuseHandOver);
   define("fuseReturnHeap", fuseReturnHeap);
   define("fuseDrawEntropy", fuseDrawEntropy);
+  define("fuseSavePositions", fuseSavePositions);
   define("fuseDnnlPlan", fuseDnnlPlan);
   define("fuseDnnlRun", fuseDnnlRun);
   define("__truncsfbf2", fuseFloatToBFloat16);

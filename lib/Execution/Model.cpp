@@ -2,6 +2,7 @@
 
 #include "Fuse/Execution/Model.h"
 
+#include "CarriedCode.h"
 #include "Fuse/Analysis/Sizes/SizeChecks.h"
 #include "Fuse/Execution/InputFiles.h"
 #include "Fuse/Runtime/Features.h"
@@ -16,27 +17,6 @@ using llvm::createStringError;
 using llvm::Error;
 using llvm::Expected;
 using llvm::formatv;
-
-static Error checkTensor(const Port &port, StringRef role,
-                         const TensorRef &tensor) {
-  if (tensor.type.empty())
-    return createStringError(
-        formatv("the {0} '{1}' is missing", role, port.name));
-  if (tensor.type != port.type->name)
-    return createStringError(
-        formatv("the {0} '{1}' has type {2}, but the model takes {3}", role,
-                port.name, tensor.type, port.type->name));
-  return port.checkShape(role, tensor.shape);
-}
-
-static Error checkData(const Port &port, StringRef role,
-                       const TensorRef &tensor) {
-  if ((tensor.data || llvm::is_contained(tensor.shape, 0)) &&
-      llvm::isAddrAligned(llvm::Align(port.type->bytes), tensor.data))
-    return Error::success();
-  return createStringError(formatv(
-      "the data of the {0} '{1}' is null or misaligned", role, port.name));
-}
 
 static Error checkCount(StringRef role, size_t given, size_t wanted) {
   if (given == wanted)
@@ -64,6 +44,9 @@ Expected<std::unique_ptr<Model>> Model::load(Program program,
                                      model->program.entry, options.perfMap)
                         .moveInto(model->code))
     return error;
+  if (!model->program.carried.empty())
+    model->carriedCode =
+        std::make_unique<CarriedCode>(model->program, model->code);
   model->state = fuseCreateState();
   if (!model->state)
     return createStringError("cannot allocate the model's state");
@@ -162,7 +145,7 @@ void fuse::setExample(CompileOptions &options, const Model &model,
 }
 
 struct Model::Call : FuseCall {
-  Call() : FuseCall() {}
+  explicit Call(FuseCarry *owner = nullptr) : FuseCall() { carry = owner; }
   SmallVector<int64_t, 32> inputSizes, outputSizes;
   /// What was planned, if the model's own code cannot serve the call.
   std::shared_ptr<const Model> variant;
@@ -173,13 +156,14 @@ int32_t Model::planOwnCode(ArrayRef<TensorRef> given, Call &call) const {
   call.outputSizes.clear();
   for (const TensorRef &tensor : given)
     llvm::append_range(call.inputSizes, tensor.shape);
-  for (const Port &port : program.outputs)
+  for (const Port &port : getOutputs(call.carry))
     call.outputSizes.append(port.shape);
   call.inputDims = call.inputSizes.data();
   call.outputDims = call.outputSizes.data();
   call.threads = threads;
   call.state = state;
-  return code.plan(&call);
+  return carriedCode ? fuseCarryPlan(carriedCode.get(), &call)
+                     : code.plan(&call);
 }
 
 bool Model::breaksGuard(ArrayRef<TensorRef> given) const {
@@ -187,26 +171,46 @@ bool Model::breaksGuard(ArrayRef<TensorRef> given) const {
   return planOwnCode(given, call) != FUSE_OK && isGuardMessage(call.message);
 }
 
+/// The types and shapes of all inputs in the call that `carry` has just
+/// planned.
+SmallVector<TensorRef> Model::addCarried(ArrayRef<TensorRef> given,
+                                         FuseCarry *carry) const {
+  if (!carry)
+    return SmallVector<TensorRef>(given);
+  SmallVector<TensorRef> all;
+  const int64_t *dims = fuseCarryGetPlannedDims(carry);
+  for (const Port &port : program.inputs) {
+    all.push_back({port.type->name, {dims, port.shape.size()}});
+    dims += port.shape.size();
+  }
+  return all;
+}
+
 Error Model::plan(ArrayRef<TensorRef> given, Call &call) const {
   if (!code.plan)
     return refuseStopped();
-  if (Error error = checkCount("input", given.size(), program.inputs.size()))
+  if (Error error =
+          checkCount("input", given.size(), getInputs(call.carry).size()))
     return error;
-  for (auto [port, tensor] : llvm::zip_equal(program.inputs, given))
-    if (Error error = checkTensor(port, "input", tensor))
+  for (auto [port, tensor] : llvm::zip_equal(getInputs(call.carry), given))
+    if (Error error = port.check("input", tensor))
       return error;
 
   auto refuse = [&](const Twine &why) {
     SmallVector<std::string> shapes;
-    for (auto [port, tensor] : llvm::zip_equal(program.inputs, given))
+    for (auto [port, tensor] : llvm::zip_equal(getInputs(call.carry), given))
       if (port.isDynamic)
         shapes.push_back("'" + port.name + "' is " + formatShape(tensor.shape));
+    if (call.carry)
+      shapes.push_back("the state's length is " +
+                       std::to_string(fuseCarryGetLength(call.carry)));
     return createStringError(
         why + (shapes.empty() ? "" : " (" + llvm::join(shapes, ", ") + ")"));
   };
   int32_t status = planOwnCode(given, call);
   if (status != FUSE_OK && variants && isGuardMessage(call.message)) {
-    if (Error error = variants->get(*this, given).moveInto(call.variant))
+    if (Error error = variants->get(*this, addCarried(given, call.carry))
+                          .moveInto(call.variant))
       return refuse(llvm::toString(std::move(error)));
     status = call.variant->planOwnCode(given, call);
   }
@@ -216,14 +220,15 @@ Error Model::plan(ArrayRef<TensorRef> given, Call &call) const {
   return Error::success();
 }
 
-Expected<SmallVector<int64_t>> Model::plan(ArrayRef<TensorRef> given) const {
-  Call call;
+Expected<SmallVector<int64_t>> Model::plan(ArrayRef<TensorRef> given,
+                                           FuseCarry *carry) const {
+  Call call(carry);
   if (Error error = plan(given, call))
     return error;
   SmallVector<int64_t> sizes(ArrayRef(call.outputSizes));
   if (variants && variants->mayBeNeededLate()) {
     int64_t *size = sizes.begin();
-    for (const Port &port : program.outputs)
+    for (const Port &port : getOutputs(carry))
       for (int64_t declared : port.shape)
         *size++ = ShapedType::isDynamic(declared) ? -1 : declared;
   }
@@ -240,7 +245,7 @@ static Error checkOutput(const Port &port, const TensorRef &tensor,
     return createStringError(
         formatv("the output '{0}' must be {1}{2} in this call", port.name,
                 port.type->name, formatShape(shape)));
-  return checkData(port, "output", tensor);
+  return port.checkData("output", tensor);
 }
 
 static Error refuseProfile() {
@@ -252,44 +257,45 @@ static Error refuseProfile() {
 /// then starts the call again, and hands all of its results over.
 Error Model::retryInVariant(Error failure, ArrayRef<TensorRef> given,
                             FuseKernelProfile *profile,
-                            std::vector<Tensor> &handedOver) const {
+                            std::vector<Tensor> &handedOver,
+                            FuseCarry *carry) const {
   if (!failure || !variants)
     return failure;
   std::string message = llvm::toString(std::move(failure));
   if (!isGuardMessage(message))
     return createStringError(message);
   return profile ? refuseProfile()
-                 : variants->run(*this, given).moveInto(handedOver);
+                 : variants->run(*this, given, carry).moveInto(handedOver);
 }
 
 /// Ignores the `results` whose shapes depend on data. If there are any,
 /// `handedOver` gets a tensor for each output, and only those have a type.
 Error Model::execute(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
                      FuseKernelProfile *profile,
-                     std::vector<Tensor> &handedOver) const {
-  Call call;
+                     std::vector<Tensor> &handedOver, FuseCarry *carry) const {
+  Call call(carry);
   if (Error error = plan(given, call))
     return error;
   if (call.variant && profile)
     return refuseProfile();
   if (call.variant)
     return retryInVariant(
-        call.variant->execute(given, results, nullptr, handedOver), given,
-        profile, handedOver);
+        call.variant->execute(given, results, nullptr, handedOver, carry),
+        given, profile, handedOver, carry);
   if (Error error =
-          checkCount("output", results.size(), program.outputs.size()))
+          checkCount("output", results.size(), getOutputs(carry).size()))
     return error;
 
   SmallVector<const void *> inputData;
-  for (auto [port, tensor] : llvm::zip_equal(program.inputs, given)) {
-    if (Error error = checkData(port, "input", tensor))
+  for (auto [port, tensor] : llvm::zip_equal(getInputs(carry), given)) {
+    if (Error error = port.checkData("input", tensor))
       return error;
     inputData.push_back(tensor.data);
   }
   SmallVector<void *> outputData, allocated(results.size());
   ArrayRef<int64_t> sizes = call.outputSizes;
   for (auto [port, tensor, place] :
-       llvm::zip_equal(program.outputs, results, allocated)) {
+       llvm::zip_equal(getOutputs(carry), results, allocated)) {
     ArrayRef<int64_t> shape = sizes.take_front(port.shape.size());
     sizes = sizes.drop_front(shape.size());
     if (dependsOnData(shape)) {
@@ -310,16 +316,17 @@ Error Model::execute(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
   call.weights = program.weights.data();
   call.workspace = workspace->data;
   call.profile = profile;
-  int32_t status = threads > 1 && program.suitsTeam()
+  int32_t status = carriedCode ? fuseCarryRun(carriedCode.get(), &call)
+                   : threads > 1 && program.suitsTeam()
                        ? fuseRunWithTeam(code.run, &call)
                        : code.run(&call);
   fuseReturnWorkspace(state, workspace);
   if (status != FUSE_OK)
     return retryInVariant(createStringError(StringRef(call.message)), given,
-                          profile, handedOver);
+                          profile, handedOver, carry);
 
   sizes = call.outputSizes;
-  for (auto [position, port] : llvm::enumerate(program.outputs)) {
+  for (auto [position, port] : llvm::enumerate(getOutputs(carry))) {
     ArrayRef<int64_t> shape = sizes.take_front(port.shape.size());
     sizes = sizes.drop_front(shape.size());
     if (!allocated[position])
@@ -335,12 +342,12 @@ Error Model::execute(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
 }
 
 Error Model::run(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
-                 FuseKernelProfile *profile) const {
+                 FuseKernelProfile *profile, FuseCarry *carry) const {
   std::vector<Tensor> handedOver;
-  if (Error error = execute(given, results, profile, handedOver))
+  if (Error error = execute(given, results, profile, handedOver, carry))
     return error;
   for (auto [port, result, tensor] :
-       llvm::zip(program.outputs, results, handedOver)) {
+       llvm::zip(getOutputs(carry), results, handedOver)) {
     if (!tensor.type)
       continue;
     if (Error error = checkOutput(port, result, tensor.shape))
@@ -351,13 +358,14 @@ Error Model::run(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
 }
 
 Expected<std::vector<Tensor>> Model::run(ArrayRef<TensorRef> given,
-                                         FuseKernelProfile *profile) const {
-  Call planned;
+                                         FuseKernelProfile *profile,
+                                         FuseCarry *carry) const {
+  Call planned(carry);
   if (Error error = plan(given, planned))
     return error;
-  std::vector<Tensor> results(program.outputs.size()), handedOver;
+  std::vector<Tensor> results(getOutputs(carry).size()), handedOver;
   ArrayRef<int64_t> sizes = planned.outputSizes;
-  for (auto [port, result] : llvm::zip_equal(program.outputs, results)) {
+  for (auto [port, result] : llvm::zip_equal(getOutputs(carry), results)) {
     ArrayRef<int64_t> shape = sizes.take_front(port.shape.size());
     sizes = sizes.drop_front(shape.size());
     if (dependsOnData(shape))
@@ -365,7 +373,8 @@ Expected<std::vector<Tensor>> Model::run(ArrayRef<TensorRef> given,
     if (Error error = Tensor::allocate(*port.type, shape).moveInto(result))
       return error;
   }
-  if (Error error = execute(given, getRefs(results), profile, handedOver))
+  if (Error error =
+          execute(given, getRefs(results), profile, handedOver, carry))
     return error;
   for (auto [result, tensor] : llvm::zip(results, handedOver))
     if (tensor.type)

@@ -2,6 +2,7 @@
 
 #include "Fuse/Execution/Program.h"
 
+#include "Fuse/Dialect/Fuse/IR/Carried.h"
 #include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
 #include "Fuse/Execution/LoadedCode.h"
 #include "Fuse/Execution/Weights.h"
@@ -35,6 +36,24 @@ Error Port::checkShape(StringRef role, ArrayRef<int64_t> given) const {
     return createStringError(formatv("the {0} '{1}' cannot have shape {2}",
                                      role, name, formatShape(given)));
   return Error::success();
+}
+
+Error Port::check(StringRef role, const TensorRef &tensor) const {
+  if (tensor.type.empty())
+    return createStringError(formatv("the {0} '{1}' is missing", role, name));
+  if (tensor.type != type->name)
+    return createStringError(
+        formatv("the {0} '{1}' has type {2}, but the model takes {3}", role,
+                name, tensor.type, type->name));
+  return checkShape(role, tensor.shape);
+}
+
+Error Port::checkData(StringRef role, const TensorRef &tensor) const {
+  if ((tensor.data || llvm::is_contained(tensor.shape, 0)) &&
+      llvm::isAddrAligned(llvm::Align(type->bytes), tensor.data))
+    return Error::success();
+  return createStringError(
+      formatv("the data of the {0} '{1}' is null or misaligned", role, name));
 }
 
 Error Port::fixShape(ArrayRef<int64_t> given) {
@@ -111,19 +130,75 @@ static Error readEntry(Program &program, const EntryInfo &entry) {
   return readPorts(entry.outputs, program.outputs);
 }
 
+/// The runtime follows these numbers without a check.
+static bool fits(const Carried &carried, const Program &program) {
+  int64_t numDims = 0;
+  for (const Port &port : program.inputs)
+    numDims += llvm::size(port.shape);
+  if (carried.input >= llvm::size(program.inputs) ||
+      carried.output >= llvm::size(program.outputs) ||
+      llvm::any_of(carried.like, [&](int64_t dim) { return dim >= numDims; }))
+    return false;
+  auto suits = [&](const Port &port) {
+    return port.shape.size() == carried.sizes.size() &&
+           port.type == program.inputs[carried.input].type;
+  };
+  return suits(program.inputs[carried.input]) &&
+         (carried.output < 0 || suits(program.outputs[carried.output])) &&
+         llvm::all_of(program.carried, [&](const Carried &earlier) {
+           return earlier.input < carried.input &&
+                  earlier.output != carried.output;
+         });
+}
+
+static std::vector<Port> getOthers(ArrayRef<Port> ports,
+                                   ArrayRef<Carried> carried,
+                                   int64_t Carried::*side) {
+  std::vector<Port> others;
+  for (auto [position, port] : llvm::enumerate(ports))
+    if (!llvm::is_contained(llvm::map_range(carried, std::mem_fn(side)),
+                            static_cast<int64_t>(position)))
+      others.push_back(port);
+  return others;
+}
+
+static Error readCarried(Program &program, ModuleOp module) {
+  for (fexec::CarriedAttr item : getCarried(module)) {
+    Carried carried{getKind(item),
+                    item.getInput(),
+                    item.getOutput().value_or(-1),
+                    item.getAxis().value_or(-1),
+                    SmallVector<int64_t>(fexec::getItems(item.getSizes())),
+                    SmallVector<int64_t>(fexec::getItems(item.getLike())),
+                    item.getReason() ? item.getReason().str() : ""};
+    if (!fits(carried, program))
+      return createStringError("'" + kCarriedAttr + "' does not fit the ports");
+    program.carried.push_back(std::move(carried));
+  }
+  if (program.carried.empty())
+    return Error::success();
+  program.stateInputs =
+      getOthers(program.inputs, program.carried, &Carried::input);
+  program.stateOutputs =
+      getOthers(program.outputs, program.carried, &Carried::output);
+  return Error::success();
+}
+
 /// `entry` is the one that `program` was read from.
 static std::string printManifest(const Program &program, EntryInfo entry,
-                                 MLIRContext *context) {
+                                 ModuleOp source) {
   for (auto [info, port] : llvm::zip_equal(entry.inputs, program.inputs))
     info.type = info.type.clone(port.shape);
   entry.weights = {};
 
-  Builder builder(context);
+  Builder builder(source);
   OwningOpRef<ModuleOp> owner = ModuleOp::create(builder.getUnknownLoc());
   ModuleOp module = *owner;
   // It was read from valid attributes, and its shapes have been checked.
   (void)writeEntries(module, entry);
   appendMisses(module, program.misses);
+  if (Attribute carried = source->getAttr(kCarriedAttr))
+    module->setAttr(kCarriedAttr, carried);
   program.target.attachTo(module);
   module->setAttr(kThreadsAttr, builder.getI64IntegerAttr(program.threads));
   module->setAttr(kConstantInputsAttr,
@@ -148,7 +223,9 @@ static Error parseManifest(Program &program) {
   FailureOr<std::vector<EntryInfo>> entries = readEntries(*module);
   if (failed(entries) || entries->empty())
     return createStringError(why);
-  return readEntry(program, entries->front());
+  if (Error error = readEntry(program, entries->front()))
+    return error;
+  return readCarried(program, *module);
 }
 
 //===----------------------------------------------------------------------===//
@@ -181,8 +258,9 @@ Expected<Program> Program::describe(Compiler &compiler, ModuleOp module,
   for (StringRef name : options.import.overridable)
     if (Error error = program.findInput(name).takeError())
       return error;
-  program.manifest =
-      printManifest(program, std::move(*entry), module.getContext());
+  if (Error error = readCarried(program, module))
+    return error;
+  program.manifest = printManifest(program, std::move(*entry), module);
   return program;
 }
 

@@ -2,6 +2,7 @@
 
 #include "Fuse/Execution/Report.h"
 
+#include "Fuse/Dialect/Exec/IR/ExecAttributes.h"
 #include "Fuse/Support/ControlFlow.h"
 #include "Fuse/Support/Provenance.h"
 #include "llvm/ADT/StringExtras.h"
@@ -51,6 +52,21 @@ void fuse::printReportJSON(raw_ostream &os, const Model &model) {
           out.attribute("reason", toUTF8(miss.reason));
         });
     });
+    out.attributeArray("carried", [&] {
+      for (const Carried &carried : model.getCarried())
+        out.object([&] {
+          out.attribute("input", toUTF8(model.getInputs()[carried.input].name));
+          if (carried.output >= 0)
+            out.attribute("output",
+                          toUTF8(model.getOutputs()[carried.output].name));
+          out.attribute("kind", fexec::kCarryKinds[carried.kind]);
+          out.attribute("in_place", fuseIsCache(carried.kind));
+          if (carried.axis >= 0)
+            out.attribute("axis", carried.axis);
+          if (!carried.reason.empty())
+            out.attribute("reason", toUTF8(carried.reason));
+        });
+    });
     out.attribute("workspace_bytes", model.getWorkspaceBytes());
     out.attribute("weights_bytes", model.getWeightsBytes());
     out.attribute("variants", static_cast<int64_t>(model.getVariantCount()));
@@ -74,6 +90,22 @@ std::string fuse::describeKernel(const Model &model, size_t index) {
                  llvm::join(kernel.nodes, ", "));
 }
 
+static void printCarried(raw_ostream &os, const Model &model,
+                         const Carried &carried) {
+  StringRef input = model.getInputs()[carried.input].name;
+  if (carried.kind == FUSE_CARRY_FLAG) {
+    os << formatv("carried {0}: false in a state's first call\n", input);
+    return;
+  }
+  os << formatv("carried {0} to {1}: {2}",
+                model.getOutputs()[carried.output].name, input,
+                fexec::kCarryKinds[carried.kind]);
+  if (fuseIsCache(carried.kind))
+    os << " in place\n";
+  else
+    os << ", since " << carried.reason << '\n';
+}
+
 void fuse::printReport(raw_ostream &os, const Model &model) {
   static constexpr const char *kRow = "{0,4}  {1,-11}  {2,-9}  {3,9}  {4}\n";
   os << formatv(kRow, "#", "kind", "backend", "saved", "nodes");
@@ -90,6 +122,8 @@ void fuse::printReport(raw_ostream &os, const Model &model) {
   for (const MissInfo &miss : model.getMisses())
     os << formatv("missed {0} at {1}: {2}\n", miss.rule, miss.node,
                   miss.reason);
+  for (const Carried &carried : model.getCarried())
+    printCarried(os, model, carried);
   os << formatv("kernels: {0}, weights: {1}, workspace: {2}\n",
                 model.getKernels().size(), formatBytes(model.getWeightsBytes()),
                 formatBytes(model.getWorkspaceBytes()));

@@ -118,6 +118,13 @@ Expected<std::unique_ptr<Model>> Variants::compile(const Model &base,
     if (port.shape.size() != other.shape.size())
       return createStringError("these shapes give the output '" + port.name +
                                "' another rank; compile with --shape");
+  auto isAlike = [](const Carried &a, const Carried &b) {
+    return std::tie(a.kind, a.input, a.output, a.axis) ==
+           std::tie(b.kind, b.input, b.output, b.axis);
+  };
+  if (!llvm::equal(base.getCarried(), (*variant)->getCarried(), isAlike))
+    return createStringError("these shapes carry other tensors, or carry them "
+                             "otherwise; compile with --shape");
   return variant;
 }
 
@@ -158,15 +165,17 @@ Variants::get(const Model &base, ArrayRef<TensorRef> given) {
   });
 }
 
-Expected<std::vector<Tensor>> Variants::run(const Model &base,
-                                            ArrayRef<TensorRef> given) {
+Expected<std::vector<Tensor>>
+Variants::run(const Model &base, ArrayRef<TensorRef> fed, FuseCarry *carry) {
+  SmallVector<TensorRef> given = base.addCarried(fed, carry);
   std::unique_lock lock(listing);
   std::deque<Variant> candidates = models;
   lock.unlock();
   for (const Variant &candidate : candidates) {
     if (candidate.model->breaksGuard(given))
       continue;
-    Expected<std::vector<Tensor>> results = candidate.model->run(given);
+    Expected<std::vector<Tensor>> results =
+        candidate.model->run(fed, nullptr, carry);
     if (results) {
       // It becomes the most recently used.
       find([&](const Variant &own) { return own.model == candidate.model; });
@@ -183,5 +192,5 @@ Expected<std::vector<Tensor>> Variants::run(const Model &base,
       });
   if (!exact)
     return exact.takeError();
-  return (*exact)->run(given);
+  return (*exact)->run(fed, nullptr, carry);
 }

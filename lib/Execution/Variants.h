@@ -24,8 +24,8 @@ public:
   llvm::Expected<std::shared_ptr<const Model>> get(const Model &base,
                                                    ArrayRef<TensorRef> given);
   /// Serves a call that has broken a guard which `plan` does not check.
-  llvm::Expected<std::vector<Tensor>> run(const Model &base,
-                                          ArrayRef<TensorRef> given);
+  llvm::Expected<std::vector<Tensor>>
+  run(const Model &base, ArrayRef<TensorRef> fed, FuseCarry *carry);
   /// Whether the model may have such guards.
   bool mayBeNeededLate() const { return readsData; }
   size_t getCount();

@@ -137,6 +137,8 @@ Verifier::Verifier(Compiler &compiler, func::FuncOp graph,
     : compiler(compiler), graph(graph), tested(options), inputs(inputs),
       tolerance(tolerance) {
   tested.dumpObject.clear();
+  // A graph that is cut off lacks the outputs to carry.
+  tested.pipeline.erase("carry");
   reference = tested;
   reference.pipeline.erase("rules");
   reference.pipeline.erase("precision");

@@ -2,6 +2,7 @@
 
 #include "Converters.h"
 #include "Formulas.h"
+#include "Fuse/Support/ControlFlow.h"
 #include "LoopNest.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -75,20 +76,45 @@ static Value convert(Draft &graph, tensor::ExtractSliceOp op) {
   return dropped.any() ? graph.reshape(slice, dropAxes(sizes, dropped)) : slice;
 }
 
+/// Whether `dest` is in memory whatever `op` becomes, and may be dead after it.
+static bool isWorthUpdating(Operation *op, Value dest) {
+  while (auto view = dest.getDefiningOp<fgraph::ReshapeOp>())
+    dest = view.getInput();
+  for (Operation *around = op; (around = around->getParentOp());)
+    if (isLoop(around))
+      return true;
+  using namespace fgraph;
+  return isControlFlow(dest.getDefiningOp()) ||
+         isa_and_present<DenseOp, InsertOp, MatmulOp>(dest.getDefiningOp());
+}
+
+/// Outside of loops an insertion mostly pads or joins. As a concatenation that
+/// is one pass, and fuses with its neighbours.
+static Value insert(Draft &graph, Operation *op, Value inner, Value dest,
+                    ArrayRef<OpFoldResult> offsets) {
+  Value outer = graph.read(dest);
+  SymbolicShape starts = graph.readSizes(offsets);
+  if (graph.hasFailed() || starts.empty() || !isWorthUpdating(op, dest))
+    return insertSlice(graph, inner, outer, starts);
+  auto [constants, values] = decomposeMixedValues(offsets);
+  return graph.create<fgraph::InsertOp>(
+      inner, outer, /*positions=*/Value(), values, constants,
+      llvm::to_vector(llvm::seq(typeOf(outer).getRank())), /*axis=*/0);
+}
+
 static Value convert(Draft &graph, tensor::InsertSliceOp op) {
   if (!op.hasUnitStride())
     return graph.fail("its strides are not 1");
   Value inner = graph.reshape(graph.read(op.getSource()),
                               graph.readSizes(op.getMixedSizes()));
-  return insertSlice(graph, inner, graph.read(op.getDest()),
-                     graph.readSizes(op.getMixedOffsets()));
+  return insert(graph, op, inner, op.getDest(), op.getMixedOffsets());
 }
 
 static Value convert(Draft &graph, tensor::InsertOp op) {
   SymbolicShape ones(op.getIndices().size(), 1);
   Value inner = graph.reshape(readTensorOrScalar(graph, op.getScalar()), ones);
-  return insertSlice(graph, inner, graph.read(op.getDest()),
-                     graph.readSizes(getAsOpFoldResult(op.getIndices())));
+  return insert(graph, op, inner, op.getDest(),
+                getAsOpFoldResult(op.getIndices()));
 }
 
 static Value convert(Draft &graph, tensor::PadOp op) {

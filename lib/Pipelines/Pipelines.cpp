@@ -54,6 +54,12 @@ static void addNormalizeStage(OpPassManager &manager,
     // Folds rely on what ops need of their sizes, so that is checked first.
     functions.addPass(fgraph::createResolveShapes());
     functions.addPass(createCanonicalizeGraph());
+  });
+  if (!options.carry.empty())
+    manager.addPass(
+        fexec::createCarry({llvm::to_vector_of<std::string>(options.carry)}));
+  addForGraphFunctions(manager, [&](OpPassManager &functions) {
+    functions.addPass(fgraph::createExpandAppends());
     functions.addPass(fgraph::createResolveShapes());
     functions.addPass(createCanonicalizeGraph());
     functions.addPass(createCSEPass());
@@ -159,6 +165,7 @@ static void addPassesOf(Stage stage, OpPassManager &manager,
     if (options.fusion && options.vectorize &&
         !llvm::is_contained(options.disable, ftensor::kRangeFamily))
       manager.addNestedPass<func::FuncOp>(ftensor::createFuseRanges());
+    manager.addNestedPass<func::FuncOp>(fexec::createInsertInPlace());
     manager.addNestedPass<func::FuncOp>(ftensor::createCopySharedResults());
     return manager.addNestedPass<func::FuncOp>(createSelectStrategy(
         {options.vectorize, options.precision == Precision::BF16}));
@@ -177,6 +184,7 @@ static void addPassesOf(Stage stage, OpPassManager &manager,
   case Stage::Bufferize:
     manager.addPass(createBufferize());
     manager.addNestedPass<func::FuncOp>(createGatherRanges());
+    manager.addNestedPass<func::FuncOp>(createRedirectStores());
     manager.addPass(fexec::createOutlineTasks());
     manager.addNestedPass<func::FuncOp>(createLowerLibraryCalls());
     manager.addNestedPass<func::FuncOp>(fexec::createPlanMemory());
@@ -222,7 +230,7 @@ static void addStage(OpPassManager &manager, Stage stage,
 static void addOptions(OpPassManager &manager, const PipelineOptions &options) {
   manager.addPass(createApplyOptions(
       {options.cpu, llvm::to_vector_of<std::string>(options.disable),
-       options.threads, options.abi == Abi::MemRef}));
+       options.threads, options.abi == Abi::MemRef, !options.carry.empty()}));
 }
 
 void fuse::buildStage(OpPassManager &manager, Stage stage,

@@ -41,7 +41,7 @@ struct ApplyOptions : fuse::impl::ApplyOptionsBase<ApplyOptions> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     if (failed(checkFamilies()) || failed(describeCpu(cpu, module)) ||
-        failed(applyAbi(module)))
+        failed(checkCarry(module)) || failed(applyAbi(module)))
       return signalPassFailure();
     if (threads == 0)
       return markAllAnalysesPreserved();
@@ -64,6 +64,18 @@ struct ApplyOptions : fuse::impl::ApplyOptionsBase<ApplyOptions> {
     module->removeAttr(kStageAttr);
     module->removeAttr(kMissedAttr);
     module->setAttr(kAbiAttr, Builder(module).getStringAttr("memref"));
+    return success();
+  }
+
+  LogicalResult checkCarry(ModuleOp module) {
+    if (carries && memrefAbi)
+      return emitError(module.getLoc(),
+                       "the option 'carry' needs Fuse's own ABI, not memref");
+    if (carries && module->hasAttr(kStageAttr) &&
+        !module->hasAttr(kCarriedAttr))
+      return emitError(module.getLoc(),
+                       "this module has been through the stage 'normalize' "
+                       "without the option 'carry': start from its source");
     return success();
   }
 

@@ -4,6 +4,10 @@ find_path(FUSE_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 add_library(FuseRuntime STATIC
   BFloat16.c
+  Carry/Calls.c
+  Carry/Edits.c
+  Carry/Tensors.c
+  Carry/Undo.c
   Cores.c
   Deployed.c
   Detach.c

@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +19,19 @@ struct FuseDeployed {
   FuseState *state;
   int64_t threads;
 };
+
+struct FuseDeployedState {
+  const FuseDeployed *model;
+  FuseCarry *carry;
+  pthread_mutex_t lock;
+};
+
+/// The ports that a call has: all, or with a state those that are not carried.
+typedef struct Callee {
+  const FuseDeployed *model;
+  FuseCarry *carry;
+  FuseDeployedPorts inputs, outputs;
+} Callee;
 
 __attribute__((format(printf, 1, 2))) static const char *
 fail(const char *format, ...) {
@@ -150,26 +164,29 @@ static const char *planOutput(const FuseDeployedPort *port, void *outputs,
 }
 
 /// `dims` has room for those of the inputs and then those of the outputs.
-static const char *plan(const FuseDeployed *model, const void *inputs,
-                        void *outputs, int64_t *dims, FuseCall *call) {
+static const char *plan(const Callee *callee, const void *inputs, void *outputs,
+                        int64_t *dims, FuseCall *call) {
+  const FuseDeployed *model = callee->model;
   const FuseDeployedCode *code = model->code;
   *call = (FuseCall){.inputDims = dims,
                      .threads = model->threads,
-                     .outputDims = dims + code->inputs.dimCount,
+                     .outputDims = dims + callee->inputs.dimCount,
                      .weights = model->weights,
-                     .state = model->state};
+                     .state = model->state,
+                     .carry = callee->carry};
   const char *why = NULL;
-  for (size_t i = 0; !why && i < code->inputs.count; ++i) {
-    const FuseDeployedPort *port = &code->inputs.list[i];
+  for (size_t i = 0; !why && i < callee->inputs.count; ++i) {
+    const FuseDeployedPort *port = &callee->inputs.list[i];
     memcpy(dims, getDims(port, inputs), port->rank * sizeof *dims);
     why = checkDims(port, "input", dims, port->dims);
     dims += port->rank;
   }
-  if (!why && code->plan(call) != FUSE_OK)
+  if (!why && (code->carried ? fuseCarryPlan(code->carried, call)
+                             : code->plan(call)) != FUSE_OK)
     why = call->message;
-  for (size_t i = 0; !why && i < code->outputs.count; ++i) {
-    why = planOutput(&code->outputs.list[i], outputs, dims);
-    dims += code->outputs.list[i].rank;
+  for (size_t i = 0; !why && i < callee->outputs.count; ++i) {
+    why = planOutput(&callee->outputs.list[i], outputs, dims);
+    dims += callee->outputs.list[i].rank;
   }
   return why;
 }
@@ -222,28 +239,30 @@ static const char *execute(const FuseDeployed *model, FuseCall *call) {
     return fail("cannot allocate %" PRId64 " bytes for the workspace",
                 call->workspaceBytes);
   call->workspace = workspace->data;
-  int32_t status = model->threads > 1 && model->code->suitsTeam
-                       ? fuseRunWithTeam(model->code->run, call)
-                       : model->code->run(call);
+  const FuseDeployedCode *code = model->code;
+  int32_t status = code->carried ? fuseCarryRun(code->carried, call)
+                   : model->threads > 1 && code->suitsTeam
+                       ? fuseRunWithTeam(code->run, call)
+                       : code->run(call);
   fuseReturnWorkspace(model->state, workspace);
   return status == FUSE_OK ? NULL : call->message;
 }
 
-static const char *run(const FuseDeployed *model, const void *inputs,
-                       void *outputs, FuseCall call) {
-  const FuseDeployedCode *code = model->code;
+static const char *run(const Callee *callee, const void *inputs, void *outputs,
+                       FuseCall call) {
   const char *why = NULL;
-  const void *inputData[code->inputs.count + 1];
-  for (size_t i = 0; !why && i < code->inputs.count; ++i) {
-    inputData[i] = getData(&code->inputs.list[i], inputs);
-    why = checkData(&code->inputs.list[i], "input", inputs);
+  const void *inputData[callee->inputs.count + 1];
+  for (size_t i = 0; !why && i < callee->inputs.count; ++i) {
+    inputData[i] = getData(&callee->inputs.list[i], inputs);
+    why = checkData(&callee->inputs.list[i], "input", inputs);
   }
-  const FuseDeployedPort *ports = code->outputs.list;
-  void *outputData[code->outputs.count + 1];
-  Destination destinations[code->outputs.count + 1];
+  const FuseDeployedPort *ports = callee->outputs.list;
+  void *outputData[callee->outputs.count + 1];
+  Destination destinations[callee->outputs.count + 1];
   size_t provided = 0;
   for (const int64_t *dims = call.outputDims;
-       !why && provided < code->outputs.count; dims += ports[provided++].rank) {
+       !why && provided < callee->outputs.count;
+       dims += ports[provided++].rank) {
     destinations[provided] =
         (Destination){dims, NULL, dependsOnData(&ports[provided], dims)};
     why = provideOutput(&ports[provided], outputs, &destinations[provided],
@@ -252,7 +271,7 @@ static const char *run(const FuseDeployed *model, const void *inputs,
   call.inputs = inputData;
   call.outputs = outputData;
   if (!why)
-    why = execute(model, &call);
+    why = execute(callee->model, &call);
   for (size_t i = 0; !why && i < provided; ++i)
     why = copyOutput(&ports[i], outputs, &destinations[i]);
 
@@ -268,30 +287,148 @@ static const char *run(const FuseDeployed *model, const void *inputs,
   return why;
 }
 
-static const char *makeCall(const FuseDeployed *model, const void *inputs,
-                            void *outputs, bool runs) {
+static const char *makeCall(const FuseDeployed *model, FuseCarry *carry,
+                            const void *inputs, void *outputs, bool runs) {
   if (!model || !inputs || !outputs)
     return "the model, the inputs or the outputs are null";
   const FuseDeployedCode *code = model->code;
-  int64_t dims[code->inputs.dimCount + code->outputs.dimCount + 1];
+  Callee callee = {model, carry, carry ? code->stateInputs : code->inputs,
+                   carry ? code->stateOutputs : code->outputs};
+  int64_t dims[callee.inputs.dimCount + callee.outputs.dimCount + 1];
   FuseCall call;
-  const char *why = plan(model, inputs, outputs, dims, &call);
-  return why || !runs ? why : run(model, inputs, outputs, call);
+  const char *why = plan(&callee, inputs, outputs, dims, &call);
+  return why || !runs ? why : run(&callee, inputs, outputs, call);
 }
 
 const char *fuseDeployedPlan(const FuseDeployed *model, const void *inputs,
                              void *outputs) {
-  return makeCall(model, inputs, outputs, /*runs=*/false);
+  return makeCall(model, NULL, inputs, outputs, /*runs=*/false);
 }
 
 const char *fuseDeployedRun(const FuseDeployed *model, const void *inputs,
                             void *outputs) {
-  return makeCall(model, inputs, outputs, /*runs=*/true);
+  return makeCall(model, NULL, inputs, outputs, /*runs=*/true);
 }
 
-void fuseDeployedFreeOutputs(const FuseDeployedCode *code, void *outputs) {
-  for (size_t i = 0; outputs && i < code->outputs.count; ++i) {
-    free(getData(&code->outputs.list[i], outputs));
-    setData(&code->outputs.list[i], outputs, NULL);
+void fuseDeployedFreeOutputs(const FuseDeployedPorts *ports, void *outputs) {
+  for (size_t i = 0; outputs && i < ports->count; ++i) {
+    free(getData(&ports->list[i], outputs));
+    setData(&ports->list[i], outputs, NULL);
   }
+}
+
+//===----------------------------------------------------------------------===//
+// States
+//===----------------------------------------------------------------------===//
+
+static const char *const kNoState = "the state or another argument is null";
+
+/// Takes `carry` over, which is null if there was no memory for it.
+static const char *makeState(const FuseDeployed *model, FuseCarry *carry,
+                             FuseDeployedState **state) {
+  *state = carry ? malloc(sizeof **state) : NULL;
+  if (!*state) {
+    fuseCarryDestroy(carry);
+    return "cannot allocate the state";
+  }
+  **state = (FuseDeployedState){model, carry, PTHREAD_MUTEX_INITIALIZER};
+  return NULL;
+}
+
+/// Unlocks `state`, and says that it could not `action`, if there is a reason.
+static const char *finish(FuseDeployedState *state, const char *action,
+                          const char *why) {
+  pthread_mutex_unlock(&state->lock);
+  return why && action ? fail("cannot %s the state: %s", action, why) : why;
+}
+
+const char *fuseDeployedStart(const FuseDeployed *model,
+                              FuseDeployedState **state) {
+  if (state)
+    *state = NULL;
+  if (!model || !state)
+    return "the model or the place for the state is null";
+  return makeState(model, fuseCarryCreate(model->code->carried), state);
+}
+
+static const char *makeStateCall(FuseDeployedState *state, const void *inputs,
+                                 void *outputs, bool runs) {
+  if (!state)
+    return kNoState;
+  pthread_mutex_lock(&state->lock);
+  return finish(state, NULL,
+                makeCall(state->model, state->carry, inputs, outputs, runs));
+}
+
+const char *fuseDeployedStatePlan(FuseDeployedState *state, const void *inputs,
+                                  void *outputs) {
+  return makeStateCall(state, inputs, outputs, /*runs=*/false);
+}
+
+const char *fuseDeployedStateRun(FuseDeployedState *state, const void *inputs,
+                                 void *outputs) {
+  return makeStateCall(state, inputs, outputs, /*runs=*/true);
+}
+
+const char *fuseDeployedStateSet(FuseDeployedState *state, const char *input,
+                                 const int64_t *dims, const void *data) {
+  if (!state || !input)
+    return kNoState;
+  FuseDeployedPorts ports = state->model->code->inputs;
+  size_t position = 0;
+  while (position < ports.count &&
+         strcmp(ports.list[position].name, input) != 0)
+    ++position;
+  if (position == ports.count)
+    return fail("the model has no input '%s'", input);
+  const FuseDeployedPort *port = &ports.list[position];
+  const char *why = !dims && port->rank > 0
+                        ? kNoState
+                        : checkDims(port, "input", dims, port->dims);
+  if (why || (!data && countBytes(port, dims) > 0))
+    return why ? why : kNoState;
+  pthread_mutex_lock(&state->lock);
+  return finish(state, "set this input of",
+                fuseCarrySet(state->carry, position, dims, data));
+}
+
+const char *fuseDeployedStateTruncate(FuseDeployedState *state,
+                                      int64_t length) {
+  if (!state)
+    return kNoState;
+  pthread_mutex_lock(&state->lock);
+  return finish(state, "truncate", fuseCarryTruncate(state->carry, length));
+}
+
+const char *fuseDeployedStateReorder(FuseDeployedState *state,
+                                     const int64_t *rows, int64_t count) {
+  if (!state || !rows)
+    return kNoState;
+  pthread_mutex_lock(&state->lock);
+  return finish(state, "reorder the rows of",
+                fuseCarryReorder(state->carry, rows, count));
+}
+
+const char *fuseDeployedStateCopy(FuseDeployedState *state,
+                                  FuseDeployedState **copy) {
+  if (!state || !copy)
+    return kNoState;
+  pthread_mutex_lock(&state->lock);
+  return finish(state, NULL,
+                makeState(state->model, fuseCarryCopy(state->carry), copy));
+}
+
+int64_t fuseDeployedStateGetLength(FuseDeployedState *state) {
+  if (!state)
+    return 0;
+  pthread_mutex_lock(&state->lock);
+  int64_t length = fuseCarryGetLength(state->carry);
+  pthread_mutex_unlock(&state->lock);
+  return length;
+}
+
+void fuseDeployedStateFree(FuseDeployedState *state) {
+  if (state)
+    fuseCarryDestroy(state->carry);
+  free(state);
 }

@@ -8,7 +8,7 @@
 enum { HugePageBytes = 2 << 20 };
 
 /// From half of a huge page on, the TLB's relief is worth the waste.
-static size_t mappedBytes(int64_t bytes) {
+int64_t fuseCountMappedBytes(int64_t bytes) {
   if (bytes < HugePageBytes / 2)
     return bytes > 0 ? bytes : 1;
   return ((size_t)bytes + HugePageBytes - 1) / HugePageBytes * HugePageBytes;
@@ -17,7 +17,7 @@ static size_t mappedBytes(int64_t bytes) {
 void *fuseAllocate(int64_t bytes) {
   if (bytes < 0)
     return NULL;
-  size_t size = mappedBytes(bytes);
+  size_t size = fuseCountMappedBytes(bytes);
   size_t slack = size >= HugePageBytes ? HugePageBytes : 0;
   char *base = mmap(NULL, size + slack, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -36,5 +36,5 @@ void *fuseAllocate(int64_t bytes) {
 
 void fuseRelease(void *memory, int64_t bytes) {
   if (memory)
-    munmap(memory, mappedBytes(bytes));
+    munmap(memory, fuseCountMappedBytes(bytes));
 }

@@ -58,6 +58,12 @@ def _spell_slice(name: str, index: object) -> str:
         ) from None
 
 
+def _spell_carry(carry: object) -> object:
+    if isinstance(carry, Mapping):
+        return [f"{output}={input_}" for output, input_ in carry.items()]
+    return carry
+
+
 def _spell_options(given: Mapping[str, object]) -> list[tuple[str, str]]:
     return [(name, _spell(value)) for name, value in given.items() if value is not None]
 
@@ -75,6 +81,7 @@ def compile(
     threads: int | None = None,
     cpu: str | None = None,
     slices: Mapping[str, object] | None = None,
+    carry: Literal["auto"] | Mapping[str, str] | Sequence[str] | None = None,
     offload: Literal["auto", "none", "all"] | None = None,
     tune: bool | None = None,
     tune_file: str | os.PathLike[str] | None = None,
@@ -96,6 +103,7 @@ def compile(
     """
     given = {
         "outputs": outputs,
+        "carry": _spell_carry(carry) or None,
         "threads": threads,
         "cpu": cpu,
         "offload": offload,

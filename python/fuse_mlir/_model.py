@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-import importlib
+import functools
 import itertools
 import json
 import math
@@ -13,11 +13,24 @@ import struct
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NotRequired, Self, SupportsIndex, TypedDict
+from typing import Any, Literal, NotRequired, Self, SupportsIndex, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from fuse_mlir._arrays import Array as Array
+from fuse_mlir._arrays import KernelProfile as KernelProfile
+from fuse_mlir._arrays import Port as Port
+from fuse_mlir._arrays import (
+    address_of,
+    adopt_outputs,
+    allocate,
+    as_dense,
+    dtype_of,
+    read_ports,
+    read_profile,
+    view_bytes,
+)
 from fuse_mlir._library import (
     Error,
     FuseKernelProfile,
@@ -28,23 +41,11 @@ from fuse_mlir._library import (
     encode_path,
     library,
 )
+from fuse_mlir._state import State, StatePorts
 
-Array = NDArray[Any]
 Layout = tuple[np.dtype[Any], tuple[int, ...]]
 
-_CACHE_LINE = 64
-# A smaller output is not worth the microsecond that aligning it takes.
-_ALIGN_FROM_BYTES = 1 << 16
 _MAX_PLANS = 256
-
-
-@dataclass(frozen=True)
-class Port:
-    """An input or output. A dynamic dimension is its name, or `None`."""
-
-    name: str
-    dtype: str
-    shape: tuple[int | str | None, ...]
 
 
 class Kernel(TypedDict):
@@ -63,76 +64,25 @@ class Miss(TypedDict):
     reason: str
 
 
+class Carried(TypedDict):
+    input: str
+    output: NotRequired[str]
+    kind: Literal["replaced", "appended", "updated", "kept", "flag"]
+    in_place: bool
+    axis: NotRequired[int]
+    reason: NotRequired[str]
+
+
 class Report(TypedDict):
     version: int
     kernels: list[Kernel]
     missed: list[Miss]
+    carried: list[Carried]
     workspace_bytes: int
     weights_bytes: int
     variants: int
     cpu: str
     threads: int
-
-
-class KernelProfile(TypedDict):
-    seconds: float
-    flops: int
-    bytes: int
-
-
-def _read_ports(getter: Any, handle: ctypes.c_void_p) -> tuple[Port, ...]:
-    count = ctypes.c_size_t()
-    ports = []
-    for port in getter(handle, count)[: count.value]:
-        dims = zip(port.dims[: port.rank], port.dimNames[: port.rank], strict=True)
-        shape = tuple(size if size >= 0 else decode(name) or None for size, name in dims)
-        ports.append(Port(decode(port.name), decode(port.type), shape))
-    return tuple(ports)
-
-
-def _dtype(port: Port) -> np.dtype[Any]:
-    if port.dtype == "bfloat16":
-        try:  # Importing it teaches NumPy the name.
-            importlib.import_module("ml_dtypes")
-        except ImportError:
-            raise Error(f"the output '{port.name}' is bfloat16, which needs ml_dtypes") from None
-    return np.dtype(port.dtype)
-
-
-def _dense(name: str, value: ArrayLike) -> Array:
-    """`value` itself if generated code can read it, or else a copy that it can."""
-    if type(value) is np.ndarray:
-        flags = value.flags
-        if flags.c_contiguous and flags.aligned and value.dtype.isnative:
-            return value
-    try:
-        array = np.asarray(value)
-        return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
-    except (TypeError, ValueError) as error:
-        raise Error(f"the input '{name}' is not an array: {error}") from None
-    except MemoryError as error:
-        raise Error(f"cannot allocate a contiguous copy of the input '{name}': {error}") from None
-
-
-def _address(array: Array) -> int:
-    try:  # Several times as fast as `.ctypes`, but not for read-only or empty arrays.
-        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
-    except (TypeError, ValueError):
-        return array.ctypes.data
-
-
-def _allocate(dtype: np.dtype[Any], shape: tuple[int, ...], size: int) -> Array:
-    if size < _ALIGN_FROM_BYTES:
-        return np.empty(shape, dtype)
-    memory = np.empty(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -_address(memory) % _CACHE_LINE)
-
-
-def _view(address: int, size: int, owner: object) -> memoryview:
-    """Bytes that keep `owner` alive."""
-    memory: Any = (ctypes.c_ubyte * size).from_address(address)
-    memory.owner = owner
-    return memoryview(memory)
 
 
 class _Tensors:
@@ -151,7 +101,7 @@ class _Tensors:
     def pack(self, arrays: Sequence[Array] | None = None) -> bytes:
         fields = self._fields.copy()
         if arrays is not None:
-            fields[3::4] = map(_address, arrays)
+            fields[3::4] = map(address_of, arrays)
         return self._pack(*fields)
 
 
@@ -173,8 +123,8 @@ class Model:
         self._handle = handle
         # At exit a daemon thread may still be in a call.
         weakref.finalize(self, self._library.fuseModelDestroy, handle).atexit = False
-        self.inputs = _read_ports(self._library.fuseModelGetInputs, handle)
-        self.outputs = _read_ports(self._library.fuseModelGetOutputs, handle)
+        self.inputs = read_ports(self._library.fuseModelGetInputs, handle)
+        self.outputs = read_ports(self._library.fuseModelGetOutputs, handle)
         self._names = [port.name for port in self.inputs]
         self._name_set = frozenset(self._names)
         self._plans: dict[tuple[Layout, ...], _Plan] = {}
@@ -183,11 +133,25 @@ class Model:
         """Returns new arrays, in the order of `outputs`. The inputs are never written."""
         return self._run(feeds, None)
 
+    def start(self, values: Mapping[str, ArrayLike] | None = None) -> State:
+        """A new conversation. Its caches are empty and all else is 0, but for `values`."""
+        handle = ctypes.c_void_p()
+        check(self._library.fuseModelStart(self._handle, handle))
+        state = State(handle, self._state_ports, owner=self)
+        for name, value in (values or {}).items():
+            state.set(name, value)
+        return state
+
+    @functools.cached_property
+    def _state_ports(self) -> StatePorts:
+        flags = [each["input"] for each in self.report()["carried"] if each["kind"] == "flag"]
+        return StatePorts(self._handle, self.inputs, flags)
+
     def profile(self, feeds: Mapping[str, ArrayLike]) -> list[KernelProfile]:
         """Runs once, and returns a record for each of the report's kernels."""
         records = (FuseKernelProfile * self._library.fuseModelGetKernelCount(self._handle))()
         self._run(feeds, records)
-        return [{"seconds": r.seconds, "flops": r.flops, "bytes": r.bytes} for r in records]
+        return read_profile(records)
 
     def report(self) -> Report:
         """The kernels, the near misses and the memory."""
@@ -213,7 +177,7 @@ class Model:
         check(self._library.fuseModelGetSnapshot(self._handle, snapshot))
         image = ctypes.string_at(snapshot.image, snapshot.imageBytes)
         self._library.fuseStringDestroy(snapshot.image)
-        weights = _view(snapshot.weights, snapshot.weightsBytes, owner=self).toreadonly()
+        weights = view_bytes(snapshot.weights, snapshot.weightsBytes, owner=self).toreadonly()
         in_place = int(protocol) >= 5
         return _restore, (image, pickle.PickleBuffer(weights) if in_place else bytes(weights))
 
@@ -227,13 +191,13 @@ class Model:
     def _run(self, feeds: Mapping[str, ArrayLike], profile: object) -> list[Array]:
         if type(feeds) is not dict or feeds.keys() != self._name_set:
             self._check_names(feeds)
-        inputs = [_dense(name, feeds[name]) for name in self._names]
+        inputs = [as_dense(name, feeds[name]) for name in self._names]
         layouts = tuple([(array.dtype, array.shape) for array in inputs])
         plan = self._plans.get(layouts) or self._plan(layouts)
         if plan.depends_on_data:
             return self._run_allocating(plan.inputs.pack(inputs), profile)
         try:
-            outputs = [_allocate(*allocation) for allocation in plan.allocations]
+            outputs = [allocate(*allocation) for allocation in plan.allocations]
         except (MemoryError, ValueError) as error:
             raise Error(f"cannot allocate the outputs: {error}") from None
         given, results = plan.inputs.pack(inputs), plan.outputs.pack(outputs)
@@ -245,18 +209,10 @@ class Model:
         return outputs
 
     def _run_allocating(self, given: bytes, profile: object) -> list[Array]:
-        """The arrays share the library's memory, which goes with the last of them."""
-        handle, count = ctypes.c_void_p(), ctypes.c_size_t()
+        handle = ctypes.c_void_p()
         run = self._library.fuseModelRunAllocating
         check(run(self._handle, given, len(self.inputs), profile, handle))
-        weakref.finalize(handle, self._library.fuseOutputsDestroy, handle.value).atexit = False
-        tensors = self._library.fuseOutputsGetTensors(handle, count)[: count.value]
-        outputs = []
-        for port, tensor in zip(self.outputs, tensors, strict=True):
-            dtype, shape = _dtype(port), tensor.dims[: tensor.rank]
-            memory = _view(tensor.data, math.prod(shape) * dtype.itemsize, owner=handle)
-            outputs.append(np.ndarray(shape, dtype, memory))
-        return outputs
+        return adopt_outputs(handle, self.outputs)
 
     def _check_names(self, feeds: Mapping[str, ArrayLike]) -> None:
         if not isinstance(feeds, Mapping):
@@ -272,7 +228,8 @@ class Model:
         check(self._library.fuseModelPlan(self._handle, inputs.pack(), len(layouts), dims))
         sizes = iter(dims)
         results = [
-            (_dtype(port), tuple(itertools.islice(sizes, len(port.shape)))) for port in self.outputs
+            (dtype_of(port), tuple(itertools.islice(sizes, len(port.shape))))
+            for port in self.outputs
         ]
         allocations = [
             (dtype, shape, math.prod(shape) * dtype.itemsize) for dtype, shape in results

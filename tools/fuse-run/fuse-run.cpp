@@ -5,6 +5,7 @@
 #include "Fuse/Deploy/Folder.h"
 #include "Fuse/Execution/InputFiles.h"
 #include "Fuse/Execution/Report.h"
+#include "Fuse/Execution/State.h"
 #include "Fuse/Execution/Verify.h"
 #include "Fuse/Support/OutputFiles.h"
 #include "Inputs.h"
@@ -88,22 +89,57 @@ struct Session {
   Expected<std::vector<double>> repeat(double seconds,
                                        FuseKernelProfile *profile) const;
 
+  /// Has a state hold the carried inputs, if it can be cut back after each
+  /// call.
+  Error useState();
+  Error call(FuseKernelProfile *profile) const;
+
   const Model &model;
   SmallVector<TensorRef> inputs, outputs;
+  std::unique_ptr<State> state = nullptr;
 };
 } // namespace
+
+Error Session::useState() {
+  ArrayRef<Carried> carried = model.getCarried();
+  if (carried.empty() || llvm::any_of(carried, [](const Carried &each) {
+        return each.kind != FUSE_CARRY_APPENDED;
+      }))
+    return Error::success();
+  if (Error error = State::start(model).moveInto(state))
+    return error;
+  for (const Carried &each : carried) {
+    if (Error error = state->set(model.getInputs()[each.input].name,
+                                 std::exchange(inputs[each.input], {})))
+      return error;
+    outputs[each.output] = {};
+  }
+  for (SmallVector<TensorRef> *tensors : {&inputs, &outputs})
+    llvm::erase_if(*tensors,
+                   [](const TensorRef &tensor) { return tensor.type.empty(); });
+  return Error::success();
+}
+
+Error Session::call(FuseKernelProfile *profile) const {
+  if (!state)
+    return model.run(inputs, outputs, profile);
+  int64_t length = state->getLength();
+  if (Error error = state->run(inputs, outputs, profile))
+    return error;
+  return state->truncate(length);
+}
 
 Expected<std::vector<double>>
 Session::repeat(double seconds, FuseKernelProfile *profile) const {
   for (Stopwatch warmUp; warmUp.seconds() < seconds / 5;)
-    if (Error error = model.run(inputs, outputs))
+    if (Error error = call(nullptr))
       return error;
   std::vector<double> times;
   for (Stopwatch total; times.size() < 3 || total.seconds() < seconds;) {
-    Stopwatch call;
-    if (Error error = model.run(inputs, outputs, profile))
+    Stopwatch one;
+    if (Error error = call(profile))
       return error;
-    times.push_back(call.seconds());
+    times.push_back(one.seconds());
   }
   llvm::sort(times);
   return times;
@@ -301,6 +337,8 @@ static Error run(const Flags &flags) {
     if (Error error = writeOutputs(flags.output, model.getOutputs(), *outputs,
                                    *inputFiles))
       return error;
+  if (Error error = session.useState())
+    return error;
   return measure(os, session, flags, compileSeconds);
 }
 

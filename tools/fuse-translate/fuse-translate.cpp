@@ -118,6 +118,9 @@ static Error writeC(Compiler &compiler, ModuleOp module, CompileOptions options,
     if (options.pipeline.count(fixed))
       return llvm::createStringError(Twine("--emit-c does not take --") +
                                      fixed);
+  if (options.pipeline.count("carry") || module->hasAttr(kCarriedAttr))
+    return llvm::createStringError(
+        "C source has no carried state: use --emit-object");
   if (auto stage = module->getAttrOfType<StringAttr>(kStageAttr);
       stage && stage != "normalize" && stage != "fuse")
     return llvm::createStringError(

@@ -85,6 +85,23 @@ def GatherRanges : Pass<"fuse-gather-ranges", "::mlir::func::FuncOp"> {
   ];
 }
 
+def RedirectStores : Pass<"fuse-redirect-stores", "::mlir::func::FuncOp"> {
+  let summary = "Stores a result's tiles inside the tensor that it is inserted in";
+  let description = [{
+    Replaces each `ftensor.insert` of a bufferized kernel. Each store of its
+    source finds its place in the destination from its position in the source. A
+    vector whose lanes are no neighbours there is stored lane by lane. The
+    source's own buffer is written only if the kernel reads it back.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
 def PrefetchTiles : Pass<"fuse-prefetch-tiles", "::mlir::func::FuncOp"> {
   let summary = "Prefetches the tiles that are read or written beside a product";
   let description = [{

@@ -10,6 +10,8 @@
 
 namespace mlir::fuse {
 
+class State;
+struct CarriedCode;
 class Variants;
 
 /// Holds no IR. Any number of threads may call it at once.
@@ -33,6 +35,9 @@ public:
   ArrayRef<Port> getInputs() const { return program.inputs; }
   ArrayRef<Port> getOutputs() const { return program.outputs; }
   llvm::Expected<size_t> findInput(StringRef name) const;
+  ArrayRef<Carried> getCarried() const { return program.carried; }
+  ArrayRef<Port> getStateInputs() const { return program.stateInputs; }
+  ArrayRef<Port> getStateOutputs() const { return program.stateOutputs; }
 
   ArrayRef<KernelInfo> getKernels() const { return program.kernels; }
   ArrayRef<MissInfo> getMisses() const { return program.misses; }
@@ -48,20 +53,26 @@ public:
   /// the model cannot run.
   const std::string &getStoppedIR() const { return stoppedIR; }
 
+  // Only a `State` passes a `carry`.
+
   /// Checks the inputs' types and shapes, and returns every dimension of every
   /// output. Those that depend on data are -1, as are those that a variant may
   /// yet change.
-  llvm::Expected<SmallVector<int64_t>> plan(ArrayRef<TensorRef> given) const;
+  llvm::Expected<SmallVector<int64_t>> plan(ArrayRef<TensorRef> given,
+                                            FuseCarry *carry = nullptr) const;
 
   /// `profile` is null, or a record for each kernel, to which the call adds.
   /// A result whose shape depends on data must turn out to have the given one.
   llvm::Error run(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
-                  FuseKernelProfile *profile = nullptr) const;
+                  FuseKernelProfile *profile = nullptr,
+                  FuseCarry *carry = nullptr) const;
   /// Runs into new tensors.
-  llvm::Expected<std::vector<Tensor>>
-  run(ArrayRef<TensorRef> given, FuseKernelProfile *profile = nullptr) const;
+  llvm::Expected<std::vector<Tensor>> run(ArrayRef<TensorRef> given,
+                                          FuseKernelProfile *profile = nullptr,
+                                          FuseCarry *carry = nullptr) const;
 
 private:
+  friend class State;
   friend class Variants;
   struct Call;
 
@@ -70,10 +81,19 @@ private:
   int32_t planOwnCode(ArrayRef<TensorRef> given, Call &call) const;
   llvm::Error execute(ArrayRef<TensorRef> given, ArrayRef<TensorRef> results,
                       FuseKernelProfile *profile,
-                      std::vector<Tensor> &handedOver) const;
+                      std::vector<Tensor> &handedOver, FuseCarry *carry) const;
+  SmallVector<TensorRef> addCarried(ArrayRef<TensorRef> given,
+                                    FuseCarry *carry) const;
+  ArrayRef<Port> getInputs(FuseCarry *carry) const {
+    return carry ? program.stateInputs : program.inputs;
+  }
+  ArrayRef<Port> getOutputs(FuseCarry *carry) const {
+    return carry ? program.stateOutputs : program.outputs;
+  }
   llvm::Error retryInVariant(llvm::Error failure, ArrayRef<TensorRef> given,
                              FuseKernelProfile *profile,
-                             std::vector<Tensor> &handedOver) const;
+                             std::vector<Tensor> &handedOver,
+                             FuseCarry *carry) const;
   bool breaksGuard(ArrayRef<TensorRef> given) const;
   void shareWeightsIfEqual(const Model &other);
 
@@ -81,6 +101,8 @@ private:
   std::string stoppedIR;
   int64_t threads;
   LoadedCode code;
+  /// Null unless the program carries tensors.
+  std::unique_ptr<CarriedCode> carriedCode;
   FuseState *state = nullptr;
   mutable std::atomic<int64_t> workspaceBytes = 0;
   /// Null if there are no guards, or no source to compile again.

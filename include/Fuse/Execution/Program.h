@@ -5,6 +5,7 @@
 
 #include "Fuse/Execution/Compiler.h"
 #include "Fuse/Execution/Tensor.h"
+#include "Fuse/Runtime/Carry.h"
 #include "Fuse/Target/CPU/Target.h"
 
 namespace mlir::fuse {
@@ -22,8 +23,19 @@ struct Port {
 
   /// Fails unless a tensor of shape `given` may be this `role`.
   llvm::Error checkShape(StringRef role, ArrayRef<int64_t> given) const;
+  /// The same for a tensor's type and shape, and for its address.
+  llvm::Error check(StringRef role, const TensorRef &tensor) const;
+  llvm::Error checkData(StringRef role, const TensorRef &tensor) const;
   /// Holds an input to the static sizes of `given`.
   llvm::Error fixShape(ArrayRef<int64_t> given);
+};
+
+/// The fields of `#fexec.carried`, with -1 for those that it leaves out.
+struct Carried {
+  FuseCarryKind kind;
+  int64_t input, output, axis;
+  SmallVector<int64_t> sizes, like;
+  std::string reason;
 };
 
 /// One entry's description, machine code and weights. It holds no IR.
@@ -50,6 +62,9 @@ struct Program {
 
   std::string entry;
   std::vector<Port> inputs, outputs;
+  std::vector<Carried> carried;
+  /// If anything is carried, the ports that are not.
+  std::vector<Port> stateInputs, stateOutputs;
   /// What the source lists as inputs, but gives a value.
   std::vector<std::string> constantInputs;
   std::vector<KernelInfo> kernels;

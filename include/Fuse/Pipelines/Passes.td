@@ -11,7 +11,8 @@ def ApplyOptions : Pass<"fuse-apply-options", "::mlir::ModuleOp"> {
     Fails for an unknown CPU or family of rules before any stage has run.
     Records the number of threads in the module, whichever stage it is at,
     since the code does not depend on that. Records `abi=memref`, and fails for
-    a module that is partly lowered with the other ABI.
+    a module that is partly lowered with the other ABI, or that it is too late to
+    carry tensors in.
   }];
   let options = [
     Option<"cpu", "cpu", "std::string", [{"native"}],
@@ -21,7 +22,9 @@ def ApplyOptions : Pass<"fuse-apply-options", "::mlir::ModuleOp"> {
     Option<"threads", "threads", "unsigned", "0",
            "How many threads run the model; 0 leaves that as it is">,
     Option<"memrefAbi", "memref-abi", "bool", "false",
-           "Whether the stages lower the module with abi=memref">
+           "Whether the stages lower the module with abi=memref">,
+    Option<"carries", "carries", "bool", "false",
+           "Whether the stage normalize is asked to carry tensors">
   ];
 }
 

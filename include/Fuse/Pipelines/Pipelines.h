@@ -88,6 +88,9 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
       *this, "rules", llvm::cl::desc("A PDLL or PDL file of further rules")};
   ListOption<std::string> disable{
       *this, "disable", llvm::cl::desc("Families of rules to switch off")};
+  ListOption<std::string> carry{
+      *this, "carry",
+      llvm::cl::desc("What a state carries: auto, or OUTPUT=INPUT")};
 };
 
 /// Adds one stage to a manager of modules. It records itself in `fuse.stage`,

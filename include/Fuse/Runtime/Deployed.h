@@ -4,10 +4,7 @@
 #ifndef FUSE_RUNTIME_DEPLOYED_H
 #define FUSE_RUNTIME_DEPLOYED_H
 
-#include "Fuse/Runtime/Runtime.h"
-
-#include <stdbool.h>
-#include <stddef.h>
+#include "Fuse/Runtime/Carry.h"
 
 typedef struct FuseDeployedPort {
   const char *name;
@@ -35,6 +32,9 @@ typedef struct FuseDeployedCode {
   int64_t threads;
   bool suitsTeam;
   FuseDeployedPorts inputs, outputs;
+  /// Null unless the model carries tensors. The ports are then the others.
+  const FuseCarriedCode *carried;
+  FuseDeployedPorts stateInputs, stateOutputs;
 } FuseDeployedCode;
 
 typedef struct FuseDeployed FuseDeployed;
@@ -52,7 +52,25 @@ const char *fuseDeployedPlan(const FuseDeployed *model, const void *inputs,
 const char *fuseDeployedRun(const FuseDeployed *model, const void *inputs,
                             void *outputs);
 
-void fuseDeployedFreeOutputs(const FuseDeployedCode *code, void *outputs);
+void fuseDeployedFreeOutputs(const FuseDeployedPorts *ports, void *outputs);
 void fuseDeployedUnload(FuseDeployed *model);
+
+typedef struct FuseDeployedState FuseDeployedState;
+
+const char *fuseDeployedStart(const FuseDeployed *model,
+                              FuseDeployedState **state);
+const char *fuseDeployedStatePlan(FuseDeployedState *state, const void *inputs,
+                                  void *outputs);
+const char *fuseDeployedStateRun(FuseDeployedState *state, const void *inputs,
+                                 void *outputs);
+const char *fuseDeployedStateSet(FuseDeployedState *state, const char *input,
+                                 const int64_t *dims, const void *data);
+const char *fuseDeployedStateTruncate(FuseDeployedState *state, int64_t length);
+const char *fuseDeployedStateReorder(FuseDeployedState *state,
+                                     const int64_t *rows, int64_t count);
+const char *fuseDeployedStateCopy(FuseDeployedState *state,
+                                  FuseDeployedState **copy);
+int64_t fuseDeployedStateGetLength(FuseDeployedState *state);
+void fuseDeployedStateFree(FuseDeployedState *state);
 
 #endif // FUSE_RUNTIME_DEPLOYED_H

@@ -38,6 +38,9 @@ typedef struct FuseKernelProfile {
 /// concurrent.
 typedef struct FuseState FuseState;
 
+/// The tensors that one conversation carries from call to call. See Carry.h.
+typedef struct FuseCarry FuseCarry;
+
 /// One call of a model. Generated code relies on the order of these fields,
 /// each of which is eight bytes wide.
 typedef struct FuseCall {
@@ -63,6 +66,10 @@ typedef struct FuseCall {
   const char *message;
   /// The model's own. It may be null if every kernel is generated.
   FuseState *state;
+  /// Filled by `plan`: the length of each carried cache after the call.
+  int64_t *cacheLengths;
+  /// Null, or what the carried tensors belong to.
+  FuseCarry *carry;
 } FuseCall;
 
 /// The type of `fuse_<entry>_plan` and `fuse_<entry>_run`. Returns a
@@ -117,6 +124,8 @@ int64_t fuseDefaultThreads(void);
 void *fuseAllocate(int64_t bytes);
 /// Frees what `fuseAllocate(bytes)` returned, which may be null.
 void fuseRelease(void *memory, int64_t bytes);
+/// How much `fuseAllocate(bytes)` maps.
+int64_t fuseCountMappedBytes(int64_t bytes);
 
 #define FUSE_WEIGHTS_MAGIC "FUSEWGHT"
 #define FUSE_WEIGHTS_VERSION 1

@@ -14,6 +14,9 @@ bool isLoop(Operation *op);
 /// Whether it is control flow, or ends a region of that.
 bool passesValuesOn(Operation *op);
 
+/// The operands that control flow may pass on as `value`.
+SmallVector<OpOperand *, 2> getIncoming(Value value);
+
 /// The ops of `body` and of the control flow in it, in the order of the text.
 /// Those inside any other op, such as a kernel, are left out.
 SmallVector<Operation *> getProgramOps(Region &body);

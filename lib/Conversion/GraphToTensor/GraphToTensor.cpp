@@ -411,7 +411,8 @@ static bool hasResolvedSizes(Operation *op) {
 static void convert(IRRewriter &rewriter, Operation *op, SoftmaxForm form) {
   rewriter.setInsertionPoint(op);
   Value result = op->getResult(0);
-  bool constant = llvm::all_of(op->getOperands(), isConstant) &&
+  bool constant = !isa<fgraph::InsertOp>(op) &&
+                  llvm::all_of(op->getOperands(), isConstant) &&
                   llvm::all_of(op->getResultTypes(), [](Type type) {
                     return cast<ShapedType>(type).hasStaticShape();
                   });

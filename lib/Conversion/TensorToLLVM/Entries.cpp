@@ -48,7 +48,7 @@ LogicalResult fuse::checkEntry(func::FuncOp entry) {
     isLate |= startsLateOps(op);
     if ((isLate || isa<fexec::LaunchOp, fexec::InvokeOp>(op)) && !hasWorkspace)
       return op->emitOpError("precedes the workspace");
-    if (isLate && isa<fexec::OutputOp>(op))
+    if (isLate && isa<fexec::LengthOp, fexec::OutputOp>(op))
       return op->emitOpError("follows a branch or a use of memory");
     if (auto output = getOutput(op);
         output && (output->first >= numOutputs ||
@@ -94,8 +94,8 @@ private:
     b.setInsertionPoint(op);
     TypeSwitch<Operation *>(op)
         .Case<cf::AssertOp, func::ReturnOp, fexec::HandOverOp, fexec::InvokeOp,
-              fexec::LaunchOp, fexec::ReserveOp, fexec::WorkspaceOp,
-              fgraph::EntropyOp>([&](auto typed) {
+              fexec::LaunchOp, fexec::LengthOp, fexec::ReserveOp, fexec::SaveOp,
+              fexec::WorkspaceOp, fgraph::EntropyOp>([&](auto typed) {
           lower(typed);
           op->erase();
         })
@@ -364,6 +364,27 @@ private:
     if (runs)
       b.callLibrary("fuseHandOver", {call, getHeap(), b.constant(op.getBlock()),
                                      b.constant(op.getPosition())});
+  }
+
+  void lower(fexec::LengthOp op) {
+    if (!runs)
+      b.store(b.toWord(op.getLength()),
+              b.load(b.pointer, call, offsetof(FuseCall, cacheLengths)),
+              op.getCache() * kWordBytes);
+  }
+
+  void lower(fexec::SaveOp op) {
+    if (!runs)
+      return;
+    Value positions = op.getPositions();
+    auto getSize = [&](int64_t axis) {
+      return b.toWord(b.createOrFold<memref::DimOp>(positions, axis));
+    };
+    returnOnFailure(b.callLibrary(
+        "fuseSavePositions",
+        {call, b.constant(op.getCache()),
+         LLVM::IntToPtrOp::create(b, b.pointer, getWord(positions)), getSize(0),
+         getSize(1)}));
   }
 
   void lower(fexec::ReserveOp op) {

@@ -2,6 +2,7 @@
 // and leaves one through an element that the entry reads.
 
 #include "EntryOps.h"
+#include "Fuse/Dialect/Exec/IR/ExecOps.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "Fuse/Support/ControlFlow.h"
 #include "Scalars.h"
@@ -79,7 +80,8 @@ bool fuse::isEntryOp(Operation *op) {
   };
   if (auto dim = dyn_cast<tensor::DimOp>(op))
     return dim.getConstantIndex().has_value();
-  if (isa<tensor::EmptyOp, func::ReturnOp, cf::AssertOp, fgraph::EntropyOp>(op))
+  if (isa<tensor::EmptyOp, func::ReturnOp, cf::AssertOp, fexec::LengthOp,
+          fexec::SaveOp, fgraph::EntropyOp>(op))
     return true;
   if (passesValuesOn(op) || isa<tensor::ExtractOp, arith::ConstantOp>(op)) {
     if (allAre([](Type type) {

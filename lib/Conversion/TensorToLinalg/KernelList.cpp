@@ -5,34 +5,11 @@
 #include "Fuse/Support/ControlFlow.h"
 #include "Fuse/Support/Provenance.h"
 #include "Lowering.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Remarks.h"
 
 using namespace mlir;
 using namespace mlir::fuse;
 using namespace mlir::ftensor;
-
-/// The values that control flow may pass on as `value`.
-static SmallVector<Value, 2> getIncoming(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  Operation *op =
-      argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
-  unsigned position = argument ? argument.getArgNumber()
-                               : cast<OpResult>(value).getResultNumber();
-  if (auto branch = dyn_cast<scf::IfOp>(op))
-    return {branch.thenYield().getOperand(position),
-            branch.elseYield().getOperand(position)};
-  if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    position -= argument ? loop.getNumInductionVars() : 0;
-    return {loop.getInitArgs()[position], loop.getYieldedValues()[position]};
-  }
-  auto loop = dyn_cast<scf::WhileOp>(op);
-  if (!loop)
-    return {};
-  if (argument && argument.getOwner() == loop.getBeforeBody())
-    return {loop.getInits()[position], loop.getYieldOp().getOperand(position)};
-  return {loop.getConditionOp().getArgs()[position]};
-}
 
 /// The buffers that `calls` may be given.
 static SetVector<Value> findBuffers(ArrayRef<Operation *> calls) {
@@ -42,8 +19,8 @@ static SetVector<Value> findBuffers(ArrayRef<Operation *> calls) {
       if (isa<TensorType>(operand.getType()))
         buffers.insert(stripViews(operand));
   for (size_t next = 0; next < buffers.size(); ++next)
-    for (Value incoming : getIncoming(buffers[next]))
-      buffers.insert(stripViews(incoming));
+    for (OpOperand *incoming : getIncoming(buffers[next]))
+      buffers.insert(stripViews(incoming->get()));
   return buffers;
 }
 

@@ -1,5 +1,6 @@
 // Turns each entry into a list of calls, and records what they are.
 
+#include "CarriedPorts.h"
 #include "EntryOps.h"
 #include "ForeignLinalg.h"
 #include "Fuse/Conversion/Passes.h"
@@ -12,6 +13,7 @@
 #include "Fuse/Support/ControlFlow.h"
 #include "Fuse/Support/LinalgLoops.h"
 #include "Fuse/Support/Refusal.h"
+#include "Insertions.h"
 #include "KernelList.h"
 #include "Lowering.h"
 #include "Ranges.h"
@@ -145,6 +147,11 @@ static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
                     "bounds that earlier kernels make for it alone");
     return nullptr;
   }
+  if (isa<ftensor::InsertOp>(op)) {
+    op->emitOpError("must be the only reader of a kernel that runs in each "
+                    "call, and have its other operands made before that");
+    return nullptr;
+  }
   rewriter.setInsertionPoint(op);
   SmallVector<func::CallOp> calls = emitCalls(op, lowering);
   func::CallOp &call = calls.back();
@@ -154,8 +161,10 @@ static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
                         : "is no kernel yet: run fuse-graph-to-tensor first");
     return nullptr;
   }
-  if (auto kernel = dyn_cast<KernelOp>(op))
+  if (auto kernel = dyn_cast<KernelOp>(op)) {
     call = absorbRanges(kernel, call, lowering.library);
+    call = absorbInsertions(kernel, call, lowering.library);
+  }
   auto preparations = std::exchange(lowering.preparations, {});
   if (op->hasAttr(kConstantAttr))
     for (func::CallOp each : llvm::concat<func::CallOp>(preparations, calls))
@@ -177,7 +186,7 @@ static LogicalResult lowerBlock(Block &block, IRRewriter &rewriter,
           return failure();
     if (isLibraryCall(op))
       kernels.add(op, op);
-    if (!isa<KernelOp, RangeOp, linalg::LinalgOp>(op) &&
+    if (!isa<ftensor::InsertOp, KernelOp, RangeOp, linalg::LinalgOp>(op) &&
         (!isa<fgraph::GraphDialect>(op->getDialect()) ||
          isa<fgraph::ConstantOp, fgraph::EntropyOp>(op)))
       continue;
@@ -244,7 +253,7 @@ struct TensorToLinalg : fuse::impl::TensorToLinalgBase<TensorToLinalg> {
     for (func::FuncOp function :
          llvm::filter_to_vector(module.getOps<func::FuncOp>(), isGraph)) {
       FailureOr<EntryInfo> entry = lowerEntry(function, library);
-      if (failed(entry))
+      if (failed(entry) || failed(restoreSourcePorts(module, *entry)))
         return signalPassFailure();
       entries.push_back(std::move(*entry));
     }

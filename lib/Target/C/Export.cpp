@@ -57,6 +57,7 @@ static WalkResult makeLocal(memref::ViewOp view) {
 static LogicalResult lowerToLoops(ModuleOp module) {
   PassManager passes(module.getContext());
   passes.addPass(createBufferize());
+  passes.addNestedPass<func::FuncOp>(createRedirectStores());
   passes.addPass(createForallToForLoopPass());
   passes.addPass(fexec::createOutlineTasks());
   passes.addNestedPass<func::FuncOp>(fexec::createPlanMemory());

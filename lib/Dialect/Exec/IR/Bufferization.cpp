@@ -1,4 +1,4 @@
-// Teaches one-shot bufferization about weights.
+// Teaches one-shot bufferization about weights, and about `fexec.save`.
 
 #include "Fuse/Dialect/Exec/IR/ExecOps.h"
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
@@ -35,11 +35,42 @@ struct WeightModel
     return success();
   }
 };
+
+struct SaveModel : BufferizableOpInterface::ExternalModel<SaveModel, SaveOp> {
+  bool bufferizesToMemoryRead(Operation *, OpOperand &,
+                              const AnalysisState &) const {
+    return true;
+  }
+
+  bool bufferizesToMemoryWrite(Operation *, OpOperand &,
+                               const AnalysisState &) const {
+    return false;
+  }
+
+  AliasingValueList getAliasingValues(Operation *, OpOperand &,
+                                      const AnalysisState &) const {
+    return {};
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    auto save = cast<SaveOp>(op);
+    FailureOr<Value> positions =
+        getBuffer(rewriter, save.getPositions(), options, state);
+    if (failed(positions))
+      return failure();
+    replaceOpWithNewBufferizedOp<SaveOp>(rewriter, op, *positions,
+                                         save.getCache());
+    return success();
+  }
+};
 } // namespace
 
 void fexec::registerBufferizableOpInterfaceExternalModels(
     DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, FExecDialect *) {
+    SaveOp::attachInterface<SaveModel>(*context);
     WeightOp::attachInterface<WeightModel>(*context);
   });
 }

@@ -70,6 +70,28 @@ LogicalResult PortAttr::verify(EmitError emitError, StringAttr name,
   return success();
 }
 
+LogicalResult CarriedAttr::verify(EmitError emitError, StringAttr kind,
+                                  int64_t input, std::optional<int64_t> output,
+                                  std::optional<int64_t> axis, PortAttr port,
+                                  DenseI64ArrayAttr sizes,
+                                  DenseI64ArrayAttr like, StringAttr) {
+  if (!llvm::is_contained(kCarryKinds, kind.getValue()) ||
+      output.has_value() == (kind == "flag"))
+    return emitError() << "(1) a carried tensor needs a known kind, and an "
+                          "output unless it is a flag";
+  auto rank = static_cast<int64_t>(getItems(sizes).size());
+  if (getItems(like).size() != getItems(sizes).size() || !areWithin(sizes) ||
+      input < 0 || output.value_or(0) < 0 ||
+      llvm::any_of(getItems(like), [](int64_t dim) { return dim < -1; }))
+    return emitError() << "(2) a carried tensor has a negative number, or "
+                          "'sizes' and 'like' of different lengths";
+  bool isCache = kind != "replaced" && kind != "flag";
+  if ((axis && (*axis < 0 || *axis >= rank)) ||
+      (isCache && (!axis || !port || port.getType().getRank() != rank)))
+    return emitError() << "(3) a cache needs an axis, and a port of its rank";
+  return success();
+}
+
 LogicalResult
 KernelAttr::verify(EmitError emitError, StringAttr, StringAttr, ArrayAttr nodes,
                    ArrayAttr rules, DenseI64ArrayAttr producers,

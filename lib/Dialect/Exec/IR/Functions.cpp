@@ -81,3 +81,19 @@ LogicalResult FExecDialect::verifyOperationAttribute(Operation *op,
     return op->emitError("'") << name << "' takes no value";
   return name == kEntryAttr ? verifyEntry(function) : verifyTask(function);
 }
+
+LogicalResult FExecDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                     unsigned position,
+                                                     NamedAttribute attribute) {
+  if (attribute.getName() != kCacheAttr)
+    return op->emitError("unknown attribute ")
+           << attribute.getName() << " on an argument";
+  auto number = dyn_cast<IntegerAttr>(attribute.getValue());
+  if (!number || !number.getType().isSignlessInteger(64) ||
+      number.getInt() < 0 ||
+      !isa<RankedTensorType, MemRefType>(
+          cast<FunctionOpInterface>(op).getArgumentTypes()[position]))
+    return op->emitError("'")
+           << kCacheAttr << "' must be an i64 from 0, on a tensor or memref";
+  return success();
+}

@@ -1,8 +1,14 @@
 add_fuse_library(FuseExecTransforms
+  Carry/Carry.cpp
+  Carry/GraphSizes.cpp
+  Carry/MergedDecoder.cpp
+  Carry/Pairs.cpp
   HoistConstants.cpp
+  InsertInPlace.cpp
   KernelVariants.cpp
   Lifetimes.cpp
   OutlineTasks.cpp
+  Ownership.cpp
   PlanMemory.cpp
   RecordSourceLifetimes.cpp
   RepeatedCopies.cpp
@@ -10,6 +16,7 @@ add_fuse_library(FuseExecTransforms
   LINK_LIBS
   FuseDialect
   FuseExecDialect
+  FuseGraphTransforms
   FuseSupport
   FuseTensorDialect
   )

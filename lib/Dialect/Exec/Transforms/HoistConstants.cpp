@@ -151,7 +151,7 @@ static bool isKnownEarly(Operation *op, const DenseSet<Operation *> &known) {
 
 /// Whether `op` can take its tensors from the weights.
 static bool readsWeights(Operation *op) {
-  return isCall(op) || passesValuesOn(op) || isa<tensor::ExtractOp>(op);
+  return isCall(op) || passesValuesOn(op) || isa<tensor::ExtractOp, SaveOp>(op);
 }
 
 /// Whether only those read the results of `op`, directly or through views.

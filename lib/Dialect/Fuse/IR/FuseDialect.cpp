@@ -50,6 +50,12 @@ static LogicalResult verifyOnModule(ModuleOp module, StringRef name,
     return readEntries(module);
   if (name == kMissedAttr)
     return readMisses(module);
+  if (name == kCarriedAttr) {
+    auto list = dyn_cast<ArrayAttr>(value);
+    if (!list || !llvm::all_of(list, llvm::IsaPred<fexec::CarriedAttr>))
+      return refuse(module, name) << "must be a list of #fexec.carried";
+    return success();
+  }
   if (name == kAbiAttr) {
     if (value != StringAttr::get(module.getContext(), "memref"))
       return refuse(module, name) << "must be \"memref\", or be left out";

@@ -6,6 +6,7 @@ add_fuse_library(FuseGraphDialect
   GraphDialect.cpp
   InferTypes.cpp
   ShapeRules.cpp
+  Updates.cpp
   Windows.cpp
 
   LINK_LIBS

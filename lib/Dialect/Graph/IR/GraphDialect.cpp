@@ -85,6 +85,8 @@ Operation *GraphDialect::materializeConstant(OpBuilder &builder,
 bool fgraph::detail::canFail(Operation *op) {
   if (isa<GatherOp, GatherElementsOp, GatherNdOp, ScatterOp>(op))
     return true;
+  if (auto insert = dyn_cast<InsertOp>(op); insert && insert.getPositions())
+    return true;
   // These take one operand of any size.
   if ((op->hasTrait<ElementwiseOpTrait>() && op->getNumOperands() == 1) ||
       isa<FromSizeOp, TransposeOp, SumOp, MeanOp, ReduceMaxOp, ReduceMinOp,

@@ -62,6 +62,15 @@ static Axes getEqualAxes(Operation *op, int64_t axis) {
                    ? Axes()
                    : llvm::map_to_vector<3>(concat.getInputs(), last);
       })
+      .Case([&](InsertOp insert) { return Axes{last(insert.getDest())}; })
+      .Case([&](AppendOp append) -> Axes {
+        if (axis == append.getAxis())
+          return {};
+        Axes axes{last(append.getPast()), last(append.getAdded())};
+        if (axis == 0)
+          axes.push_back({append.getStarts(), 0});
+        return axes;
+      })
       .Case([&](GatherOp gather) -> Axes {
         int64_t own = axis - gather.getAxis();
         if (own < 0)
@@ -144,6 +153,7 @@ static Size computeSize(Operation *op, int64_t axis, SizeAnalysis &sizes) {
           total = total + sizes.getSize(input, axis);
         return total;
       })
+      .Case([&](AppendOp append) { return sizes.getSize(append.getLength()); })
       .Case<ConvOp, MaxPoolOp, MeanPoolOp>([&](auto sliding) {
         auto [size, least] = getRoom(sliding, axis - 1, sizes);
         int64_t stride = sliding.getStrides()[axis - 1];
@@ -167,6 +177,23 @@ static void checkSlice(SliceOp slice, SizeAnalysis &sizes, Require require) {
   }
 }
 
+static void checkInsert(InsertOp insert, SizeAnalysis &sizes, Require require) {
+  Value positions = insert.getPositions();
+  for (auto [axis, offset, own] :
+       llvm::enumerate(insert.getMixedOffsets(), insert.getPermutation())) {
+    Size count = sizes.getSize(insert.getSource(), own);
+    if (positions && axis == 0)
+      require(equal(sizes.getSize(positions, 0), count));
+    if (positions && static_cast<int64_t>(axis) == insert.getAxis()) {
+      require(equal(sizes.getSize(positions, 1), count));
+      continue;
+    }
+    require(atMost(0, sizes.getSize(offset)));
+    require(atMost(sizes.getSize(offset) + count,
+                   sizes.getSize(insert.getDest(), axis)));
+  }
+}
+
 /// What `op` needs, apart from the equal axes.
 static void checkOperands(Operation *op, SizeAnalysis &sizes, Require require) {
   auto fromEnd = [&](Value tensor, int64_t distance) {
@@ -180,6 +207,11 @@ static void checkOperands(Operation *op, SizeAnalysis &sizes, Require require) {
         require(equal(product(sizes.getShape(reshape.getInput())), count));
       })
       .Case([&](SliceOp slice) { checkSlice(slice, sizes, require); })
+      .Case([&](InsertOp insert) { checkInsert(insert, sizes, require); })
+      .Case([&](AppendOp append) {
+        require(atMost(sizes.getSize(append.getPast(), append.getAxis()),
+                       sizes.getSize(append.getLength())));
+      })
       .Case([&](GatherElementsOp gather) {
         for (int64_t axis : llvm::seq(rankOf(gather)))
           if (axis != gather.getAxis())

@@ -15,6 +15,7 @@ endforeach()
 
 add_fuse_library(FuseGraphTransforms
   Algebra.cpp
+  Appends.cpp
   ArrangeConvolutions.cpp
   BlockSizes.cpp
   Bounds.cpp

@@ -45,8 +45,9 @@ static bool isDiscontinuousIn(OpOperand &use) {
 /// Whether each element of the result is one of an operand, up to its sign.
 static bool passesElementsOn(Operation *op) {
   return isa<AbsOp, BroadcastOp, ConcatOp, GatherElementsOp, GatherNdOp,
-             GatherOp, MaxOp, MaxPoolOp, MinOp, NegOp, ReduceMaxOp, ReduceMinOp,
-             ReluOp, ReshapeOp, SelectOp, SliceOp, TransposeOp>(op);
+             GatherOp, InsertOp, MaxOp, MaxPoolOp, MinOp, NegOp, ReduceMaxOp,
+             ReduceMinOp, ReluOp, ReshapeOp, SelectOp, SliceOp, TransposeOp>(
+      op);
 }
 
 /// Whether a kernel could hold the result more exactly than its type does,

@@ -1,4 +1,4 @@
-// Teaches one-shot bufferization about views.
+// Teaches one-shot bufferization about views, ranges and insertions.
 
 #include "Fuse/Analysis/Sizes/Extent.h"
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
@@ -72,21 +72,26 @@ struct ViewModel : BufferizableOpInterface::ExternalModel<ViewModel, ViewOp> {
   }
 };
 
-struct RangeModel
-    : DstBufferizableOpInterfaceExternalModel<RangeModel, RangeOp> {
+/// The same op on buffers, which has no results.
+template <typename Op>
+struct InPlaceModel
+    : DstBufferizableOpInterfaceExternalModel<InPlaceModel<Op>, Op> {
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
                           const BufferizationOptions &options,
                           BufferizationState &state) const {
-    SmallVector<Value> buffers;
-    for (Value operand : op->getOperands()) {
+    SmallVector<Value> operands(op->getOperands());
+    for (Value &operand : operands) {
+      if (!isa<TensorType>(operand.getType()))
+        continue;
       FailureOr<Value> buffer = getBuffer(rewriter, operand, options, state);
       if (failed(buffer))
         return failure();
-      buffers.push_back(*buffer);
+      operand = *buffer;
     }
-    RangeOp::create(rewriter, op->getLoc(), TypeRange(), buffers);
+    auto onBuffers = Op::create(rewriter, op->getLoc(), TypeRange(), operands,
+                                op->getAttrs());
     replaceOpWithBufferizedValues(rewriter, op,
-                                  ValueRange(buffers).drop_front());
+                                  OperandRange(onBuffers.getDpsInitsMutable()));
     return success();
   }
 };
@@ -95,7 +100,8 @@ struct RangeModel
 void ftensor::registerBufferizableOpInterfaceExternalModels(
     DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, FTensorDialect *) {
-    RangeOp::attachInterface<RangeModel>(*context);
+    InsertOp::attachInterface<InPlaceModel<InsertOp>>(*context);
+    RangeOp::attachInterface<InPlaceModel<RangeOp>>(*context);
     ViewOp::attachInterface<ViewModel>(*context);
     context->loadDialect<memref::MemRefDialect>();
   });

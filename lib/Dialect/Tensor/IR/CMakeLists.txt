@@ -19,6 +19,7 @@ add_fuse_library(FuseTensorDialect
   Bufferization.cpp
   DiscardableAttributes.cpp
   Dot.cpp
+  InsertOp.cpp
   Kernel.cpp
   KernelCanonicalization.cpp
   KernelOp.cpp

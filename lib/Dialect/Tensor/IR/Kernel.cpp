@@ -250,6 +250,25 @@ void ftensor::replaceWithView(RewriterBase &rewriter, Value result,
                                           getElementTypeOrSelf(result)));
 }
 
+Value ftensor::createCopy(OpBuilder &builder, Location loc, Value tensor,
+                          const Extent &rowLength) {
+  SmallVector<OpFoldResult> sizes = materializeSizes(builder, tensor);
+  Extent count = Extent::product(Extent::from(sizes));
+  Value buffer = stripViews(tensor);
+  Kernel kernel;
+  kernel.loops = {{count}};
+  kernel.extras =
+      kernel.outputs = {{buffer, getElementTypeOrSelf(buffer), {{count, 0}}}};
+  if (rowLength != 1 && rowLength != count)
+    (void)kernel.splitDim(kernel.outputs.front(), 0, rowLength);
+  KernelOp op = kernel.create(builder, loc, {}, nullptr,
+                              [](OpBuilder &, ValueRange values) {
+                                return SmallVector<Value>(values);
+                              });
+  return ViewOp::create(builder, loc, op.getResult(0), sizes,
+                        getElementTypeOrSelf(tensor));
+}
+
 SmallVector<Operation *> ftensor::getReaders(Value value) {
   llvm::SmallSetVector<Operation *, 4> readers;
   for (Operation *user : value.getUsers()) {

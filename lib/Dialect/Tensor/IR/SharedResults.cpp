@@ -9,9 +9,17 @@
 using namespace mlir;
 using namespace mlir::ftensor;
 
+/// The tensor that first had the memory of `value`.
+static Value findBuffer(Value value) {
+  value = stripViews(value);
+  while (auto insert = value.getDefiningOp<InsertOp>())
+    value = stripViews(insert.getDest());
+  return value;
+}
+
 static void follow(SharedResult result, DenseSet<Value> &written,
                    SmallVectorImpl<SharedResult> &shared) {
-  auto buffer = dyn_cast<OpResult>(stripViews(result.operand->get()));
+  auto buffer = dyn_cast<OpResult>(findBuffer(result.operand->get()));
   Operation *writer = buffer ? buffer.getOwner() : nullptr;
   if (!writer || isConstant(buffer) || fuse::isLoop(writer) ||
       isa<tensor::CastOp, tensor::EmptyOp>(writer) ||

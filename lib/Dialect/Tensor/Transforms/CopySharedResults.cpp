@@ -12,25 +12,6 @@ namespace mlir::ftensor {
 
 using namespace mlir;
 using namespace mlir::ftensor;
-using fuse::Extent;
-
-static Value copy(OpBuilder &builder, Value tensor) {
-  SmallVector<OpFoldResult> sizes = materializeSizes(builder, tensor);
-  Extent count = Extent::product(Extent::from(sizes));
-  Value buffer = stripViews(tensor);
-  Kernel kernel;
-  kernel.loops = {{count}};
-  kernel.extras =
-      kernel.outputs = {{buffer,
-                         cast<ShapedType>(buffer.getType()).getElementType(),
-                         {{count, 0}}}};
-  KernelOp op = kernel.create(builder, tensor.getLoc(), {}, nullptr,
-                              [](OpBuilder &, ValueRange values) {
-                                return SmallVector<Value>(values);
-                              });
-  return ViewOp::create(builder, op.getLoc(), op.getResult(0), sizes,
-                        cast<ShapedType>(tensor.getType()).getElementType());
-}
 
 namespace {
 struct CopySharedResults
@@ -42,7 +23,7 @@ struct CopySharedResults
     for (auto exit : function.getOps<func::ReturnOp>()) {
       for (auto [position, shared] : findSharedResults(exit)) {
         OpBuilder builder(shared->getOwner());
-        shared->set(copy(builder, shared->get()));
+        shared->set(createCopy(builder, shared->get().getLoc(), shared->get()));
       }
     }
   }

@@ -14,6 +14,10 @@
 
 namespace mlir::fexec {
 
+/// The kinds of `#fexec.carried`, in the order of `FuseCarryKind`.
+inline constexpr llvm::StringLiteral kCarryKinds[] = {
+    "replaced", "appended", "updated", "kept", "flag"};
+
 /// The items of a list that an attribute may leave out.
 inline ArrayRef<Attribute> getItems(ArrayAttr list) {
   return list ? list.getValue() : ArrayRef<Attribute>();

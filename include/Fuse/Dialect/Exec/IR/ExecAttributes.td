@@ -80,6 +80,46 @@ def FExec_PortAttr : FExec_Attr<"Port", "port"> {
                         FExec_List<>:$dims);
 }
 
+def FExec_CarriedAttr : FExec_Attr<"Carried", "carried"> {
+  let summary = "An input that a state supplies, from the last call's output";
+  let description = [{
+    `input` and `output` are positions among the ports of the source's one public
+    function.
+
+    | `kind` | A call |
+    |---|---|
+    | `replaced` | writes the output as any other. `reason` says why. |
+    | `appended` | adds positions along `axis`, in place |
+    | `updated` | overwrites positions along `axis`, in place |
+    | `kept` | fills it in place if the state is empty, and else only reads it |
+    | `flag` | is told by this input whether the caches have values. There is no output. |
+
+    The three kinds that are in place are *caches*. The function has one more
+    argument for the memory of each, reads only the dimensions of its input, and
+    lacks its result, which `port` describes.
+
+    In an empty state, each axis has its number of `sizes`, times the dimension
+    that `like` picks among those of all inputs, unless that is -1.
+
+    ```mlir
+    #fexec.carried<kind = "appended", input = 1, output = 1, axis = 1,
+                   port = <name = "present", type = tensor<?x?x8xf32>>,
+                   sizes = [1, 0, 8], like = [0, -1, -1]>
+    ```
+
+    Constraints:
+
+    1. `kind` is one of the above. All but a flag have an output.
+    2. `sizes` and `like` are equally long, and no position or size is negative.
+    3. A cache has an `axis` among those, and a `port` of that rank.
+  }];
+  let parameters = (ins "StringAttr":$kind, "int64_t":$input,
+                        FExec_OptionalSize<>:$output, FExec_OptionalSize<>:$axis,
+                        OptionalParameter<"PortAttr">:$port,
+                        FExec_Numbers<>:$sizes, FExec_Numbers<>:$like,
+                        OptionalParameter<"StringAttr">:$reason);
+}
+
 def FExec_KernelAttr : FExec_Attr<"Kernel", "kernel"> {
   let summary = "What the report says of one launch or library call";
   let description = [{

@@ -24,11 +24,15 @@ def FExec_Dialect : Dialect {
     A kernel's call, launch or invocation adds to the record of a profile that
     follows that of the one before it, unless `fexec.record` gives a position.
 
+    An argument with `fexec.cache = K` is the memory of the function's `K`th
+    carried cache, which kernels write in place.
+
     `fuse-outline-tasks` turns kernels into tasks. The module lists its entries
     in `fuse.entries`, and names its CPU in `fuse.target`.
   }];
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
   let extraClassDeclaration = [{
   private:
     void registerAttributes();

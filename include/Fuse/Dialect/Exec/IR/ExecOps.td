@@ -125,6 +125,49 @@ def FExec_OutputOp : FExec_Op<"output", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = "$position ` ` `[` $sizes `]` attr-dict `:` type($result)";
 }
 
+def FExec_LengthOp : FExec_Op<"length"> {
+  let summary = "States how long a carried cache is after the call";
+  let description = [{
+    `plan` reports it, so that the caller can make room first.
+
+    ```mlir
+    fexec.length %total of 0
+    ```
+  }];
+  let arguments = (ins Index:$length,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$cache);
+  let assemblyFormat = "$length `of` $cache attr-dict";
+}
+
+def FExec_KeepOp : FExec_Op<"keep"> {
+  let summary = "Marks what a carried cache holds after the call";
+  let description = [{
+    The insertion that makes it stays alive, although no result may need it.
+
+    ```mlir
+    fexec.keep %filled : tensor<?x3x?x64xf32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$contents);
+  let assemblyFormat = "$contents attr-dict `:` type($contents)";
+}
+
+def FExec_SaveOp : FExec_Op<"save"> {
+  let summary = "Lets a failed call restore what it overwrites in a cache";
+  let description = [{
+    Has the call's state copy those of each row's `positions` that are within
+    the length that the cache had before the call.
+
+    ```mlir
+    fexec.save %positions of 0 : tensor<?x1xi64>
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[2DTensorOf<[I64]>,
+                                  MemRefRankOf<[I64], [2]>]>:$positions,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$cache);
+  let assemblyFormat = "$positions `of` $cache attr-dict `:` type($positions)";
+}
+
 def FExec_ReserveOp : FExec_Op<"reserve"> {
   let summary = "Memory whose size only the running call knows";
   let description = [{

@@ -11,6 +11,8 @@ namespace mlir::fexec {
 inline constexpr llvm::StringLiteral kEntryAttr = "fexec.entry";
 inline constexpr llvm::StringLiteral kKernelAttr = "fexec.kernel";
 inline constexpr llvm::StringLiteral kTaskAttr = "fexec.task";
+/// On an argument: the number of the carried cache whose memory it is.
+inline constexpr llvm::StringLiteral kCacheAttr = "fexec.cache";
 
 inline bool isEntry(Operation *op) { return op->hasAttr(kEntryAttr); }
 inline bool isKernel(Operation *op) { return op->hasAttr(kKernelAttr); }

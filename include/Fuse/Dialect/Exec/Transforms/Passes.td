@@ -6,6 +6,48 @@
 
 include "mlir/Pass/PassBase.td"
 
+def Carry : Pass<"fuse-carry", "::mlir::ModuleOp"> {
+  let summary = "Ties outputs to the inputs that they become in the next call";
+  let description = [{
+    Lists each pair in the module's `fuse.carried`. Where the output is its input
+    with new positions, by `fgraph.concat`, `fgraph.append` or `fgraph.insert`,
+    those are inserted into a cache instead: a new argument with room to spare,
+    of which readers take a slice. `fexec.length` replaces the result.
+
+    `auto` finds such outputs, and those that also cut or convert their cache. In
+    an `scf.if` on a boolean argument, whose first branch appends and whose second
+    starts afresh, it also pairs each result that only the second makes with the
+    argument that the first multiplies in its place.
+
+    The shapes must be resolved.
+  }];
+  let options = [
+    ListOption<"pairs", "pairs", "std::string", "auto, or OUTPUT=INPUT">
+  ];
+  let dependentDialects = [
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::fexec::FExecDialect",
+    "::mlir::fgraph::GraphDialect",
+    "::mlir::fuse::FuseDialect"
+  ];
+}
+
+def InsertInPlace : Pass<"fuse-insert-in-place", "::mlir::func::FuncOp"> {
+  let summary = "Has the kernel that makes a part store it in its destination";
+  let description = [{
+    Each `fgraph.insert` becomes an `ftensor.insert` just after the kernel that
+    makes its source, or after a new one that copies the source.
+
+    The destination is copied first unless it is a carried cache, or a kernel's
+    result that nothing reads afterwards, however control flow passes it on. A
+    loop whose first value does not qualify has that copied once, before it.
+  }];
+  let dependentDialects = [
+    "::mlir::fexec::FExecDialect",
+    "::mlir::ftensor::FTensorDialect"
+  ];
+}
+
 def HoistConstants : Pass<"fuse-hoist-constants", "::mlir::ModuleOp"> {
   let summary = "Moves all that depends on constants alone out of each entry";
   let description = [{

@@ -20,6 +20,7 @@ inline constexpr llvm::StringLiteral kConstantInputsAttr =
     "fuse.constant_inputs";
 inline constexpr llvm::StringLiteral kTargetAttr = "fuse.target";
 inline constexpr llvm::StringLiteral kEntriesAttr = "fuse.entries";
+inline constexpr llvm::StringLiteral kCarriedAttr = "fuse.carried";
 inline constexpr llvm::StringLiteral kMissedAttr = "fuse.missed";
 
 // On a function's argument or result.

@@ -21,6 +21,7 @@ def Fuse_Dialect : Dialect {
     | `fuse.constant_inputs` | a module | The names of the ONNX inputs that became constants |
     | `fuse.target` | a module | An `#fexec.target` |
     | `fuse.entries` | a module | An `#fexec.entry` for each public function of the source |
+    | `fuse.carried` | a module | A list of `#fexec.carried`, in the order of the inputs |
     | `fuse.missed` | a module | A list of `#fuse.miss` |
     | `fuse.name` | an argument or result | The name that callers know it by. No two arguments share one. |
     | `fuse.dims` | an argument or result | A name, or `""`, for each axis. Axes that share a name are equal. |

@@ -227,6 +227,88 @@ def Graph_ConcatOp : Graph_Op<"concat", [Graph_InferType]> {
 }
 
 //===----------------------------------------------------------------------===//
+// Updates
+//===----------------------------------------------------------------------===//
+
+def Graph_InsertOp : Graph_Op<"insert", [AttrSizedOperandSegments,
+                                         AllTypesMatch<["dest", "result"]>]> {
+  let summary = "A tensor with a part replaced";
+  let description = [{
+    `result[offsets + i...] = part[i...]`, where `part` is `transpose(source,
+    permutation)`, and `result = dest` elsewhere. It runs in place if nothing
+    reads `dest` afterwards.
+
+    With `positions`, each row has its own places along `axis`: `result[b, ...,
+    positions[b, s], ...] = part[b, ..., s, ...]`. A position that is out of
+    range is an error at run time. Of equal positions in a row, any may win.
+
+    - (C1) There is an offset for each axis, and each dynamic one has a value.
+    - (C2) The source has the rank and element type of `dest`, and the
+      permutation names each axis once.
+    - (C3) The part lies inside `dest`.
+    - (C4) With positions, `axis` is a later axis than the first, its offset is
+      0, the permutation starts with 0, and they have the part's sizes along
+      those two axes. Without them, `axis` is 0.
+
+    ```mlir
+    %y = fgraph.insert %row [0, 1] into %x offsets [%i, 0]
+        : tensor<1x8xf32> into tensor<?x8xf32>
+    %present = fgraph.insert %keys [0, 2, 1, 3] into %past offsets [0, 0, 0, 0]
+        at %positions axis 2
+        : tensor<?x1x3x64xf32> into tensor<?x3x512x64xf32> at tensor<?x1xi64>
+    ```
+  }];
+  let arguments = (ins Graph_Tensor:$source, Graph_Tensor:$dest,
+                       Optional<2DTensorOf<[I64]>>:$positions,
+                       Variadic<Index>:$offsets, DenseI64ArrayAttr:$staticOffsets,
+                       DenseI64ArrayAttr:$permutation,
+                       DefaultValuedAttr<Graph_I64Attr, "0">:$axis);
+  let results = (outs Graph_Tensor:$result);
+  let extraClassDeclaration = [{
+    ::llvm::SmallVector<::mlir::OpFoldResult> getMixedOffsets() {
+      return ::mlir::getMixedValues(getStaticOffsets(), getOffsets(),
+                                    getContext());
+    }
+  }];
+  let assemblyFormat = [{
+    $source $permutation `into` $dest
+    `offsets` custom<DynamicIndexList>($offsets, $staticOffsets)
+    (`at` $positions^ `axis` $axis)? attr-dict
+    `:` type($source) `into` type($dest) (`at` type($positions)^)?
+  }];
+  let hasVerifier = 1;
+}
+
+def Graph_AppendOp : Graph_Op<"append", [Graph_InferType]> {
+  let summary = "A cache whose rows each go on from a length of their own";
+  let description = [{
+    Along `axis`, row `b` of the result has the first `starts[b]` positions of
+    `past`, and then those of `added`. The rest, up to `length`, is 0, or else
+    what `past` has there if that is a carried cache.
+
+    - (C1) `axis` is a later axis than the first.
+    - (C2) `past` and `added` agree in element type, rank and every other size,
+      and there is a start for each row.
+    - (C3) `length` is at least that of `past`.
+    - (C4) Each start is from 0 to the length of `past`, and leaves room for
+      `added`. Otherwise the call fails, or the result is unspecified.
+
+    ```mlir
+    %present = fgraph.append %past, %keys at %starts length %total axis 2
+        : tensor<?x3x?x64xf32>, tensor<?x3x1x64xf32>, tensor<?xi64>
+    ```
+  }];
+  let arguments = (ins Graph_Tensor:$past, Graph_Tensor:$added,
+                       1DTensorOf<[I64]>:$starts, Index:$length,
+                       Graph_I64Attr:$axis);
+  let results = (outs Graph_Tensor:$result);
+  let assemblyFormat = [{
+    $past `,` $added `at` $starts `length` $length `axis` $axis attr-dict
+    `:` type($past) `,` type($added) `,` type($starts)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
 // Gathers and scatters
 //===----------------------------------------------------------------------===//
 

@@ -48,6 +48,15 @@ def ResolveShapes : Pass<"fgraph-resolve-shapes", "::mlir::func::FuncOp"> {
   ];
 }
 
+def ExpandAppends : Pass<"fgraph-expand-appends"> {
+  let summary = "Writes `fgraph.append` as an insertion into a copy of the past";
+  let description = [{
+    The copy is 0 from each row's start on. `fuse-carry` has taken the appends
+    that need no copy.
+  }];
+  let dependentDialects = ["::mlir::fgraph::GraphDialect"];
+}
+
 def Normalize : Pass<"fgraph-normalize"> {
   let summary = "Gives each piece of arithmetic one spelling";
   let description = [{

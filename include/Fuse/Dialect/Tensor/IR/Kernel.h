@@ -152,6 +152,11 @@ SmallVector<Value> inlineBody(OpBuilder &builder, Region &body,
 /// Replaces `result` with a view of `replacement` that has the same type.
 void replaceWithView(RewriterBase &rewriter, Value result, Value replacement);
 
+/// A view of a new kernel that copies `tensor`, in rows of `rowLength` if that
+/// is not 1.
+Value createCopy(OpBuilder &builder, Location loc, Value tensor,
+                 const fuse::Extent &rowLength = 1);
+
 /// The ops that read `value`, directly or through views.
 SmallVector<Operation *> getReaders(Value value);
 /// Whether they are so many that none of them should look at all the others.

@@ -239,6 +239,53 @@ def FTensor_RangeOp : FTensor_Op<"range", [
   }];
 }
 
+def FTensor_InsertOp : FTensor_Op<"insert", [
+    AttrSizedOperandSegments, DestinationStyleOpInterface,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Has a kernel store a result inside another tensor";
+  let description = [{
+    `dest[offset + i0 * strides[0] + i1 * strides[1] + ...] = source[i0, i1, ...]`,
+    with the source taken to have the shape `sizes`. With `positions`, the index
+    along `axis` is first replaced by `positions[i0, index]`, and the call fails
+    unless that is below `limit` and not negative.
+
+    Like `ftensor.range`, the op has no loops. `source` must be the result of a
+    generated kernel that nothing else reads, and the other operands must be made
+    before that kernel. `dest` is overwritten. The op moves into the kernel's
+    function, and `fuse-redirect-stores` then moves it into the stores.
+
+    ```mlir
+    %filled = ftensor.insert %row [%c8] into %flat offset %start strides [%c1]
+        : tensor<8xf32> into tensor<?xf32> -> tensor<?xf32>
+    ```
+
+    Constraints:
+
+    1. The operands are all tensors, with a result, or all memrefs, with none.
+    2. There is a size, and a stride for each. `dest` has rank 1, and the
+       source's element type.
+    3. `positions` come with a `limit`, and with an `axis` after the first.
+  }];
+  let arguments = (ins AnyTypeOf<[AnyRankedTensor, AnyMemRef]>:$source,
+                       AnyTypeOf<[AnyRankedTensor, AnyMemRef]>:$dest,
+                       Optional<AnyTypeOf<[2DTensorOf<[I64]>,
+                                           MemRefRankOf<[I64], [2]>]>>:$positions,
+                       Index:$offset, Variadic<Index>:$sizes,
+                       Variadic<Index>:$strides, Optional<Index>:$limit,
+                       DefaultValuedAttr<I64Attr, "0">:$axis);
+  let results = (outs Optional<AnyRankedTensor>:$result);
+  let assemblyFormat = [{
+    $source ` ` `[` $sizes `]` `into` $dest `offset` $offset `strides` ` ` `[` $strides `]`
+    (`at` $positions^ `below` $limit `axis` $axis)? attr-dict
+    `:` type($source) `into` type($dest) (`at` type($positions)^)?
+    (`->` type($result)^)?
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    MutableOperandRange getDpsInitsMutable() { return getDestMutable(); }
+  }];
+}
+
 def FTensor_WindowsOp
     : FTensor_Op<"windows", [FTensor_MayFail, FTensor_ReifiesShapes]> {
   let summary = "Each window of a convolution or pooling, without a copy";
