@@ -1,0 +1,1 @@
+"""Races the generation of text. `python -m bench.decoding --help`"""
