@@ -5,6 +5,7 @@ from __future__ import annotations
 import multiprocessing
 import resource
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,9 +20,10 @@ PRODUCTS = {"dense", "conv"}
 # The kinds of kernel in which a node of each operator counts as fused.
 HOMES = {
     **{operator: {"attention"} for operator in ("Softmax", "Attention")},
-    **dict.fromkeys(("Gelu", "Erf", "Tanh", "Sigmoid", "Swish", "Relu"), PRODUCTS),
+    **dict.fromkeys(("Gelu", "Erf", "Tanh", "Sigmoid", "Swish", "Relu", "LeakyRelu"), PRODUCTS),
     "LayerNormalization": {"layer_norm"},
     "RMSNormalization": {"rms_norm"},
+    "InstanceNormalization": {"layer_norm"},
     "SimplifiedLayerNormalization": {"rms_norm"},
 } | {
     f"com.microsoft.{operator}": homes
@@ -38,9 +40,16 @@ HOMES = {
 LIGHT = {"elementwise", "copy", "gather", "reduce", "other"}
 
 
+def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from all_nodes(attribute.g)
+
+
 def find_unfused(path: Path, report: fuse_mlir.Report) -> list[str]:
     """The attention, norm and activation nodes that are not where they belong."""
-    nodes = onnx.load(path, load_external_data=False).graph.node
+    nodes = list(all_nodes(onnx.load(path, load_external_data=False).graph))
     squares = {node.output[0] for node in nodes if node.op_type == "Pow"}
     kinds = defaultdict(set)
     for kernel in report["kernels"]:

@@ -12,11 +12,13 @@ from pathlib import Path
 import numpy as np
 
 import fuse_mlir
+from cases import check_generation
 from cases.check_architectures import check_family, check_service
 from cases.check_bfloat16 import check_bfloat16
 from cases.deploy import example_error
 from cases.graph import Array, run_onnxruntime
 from cases.models import CLASSIFIERS, FAMILIES, MODELS, SENTENCES
+from cases.published import FILES, check_published
 
 TOLERANCE = 1e-4
 LOGIT_TOLERANCE = 1e-3
@@ -127,6 +129,8 @@ def main() -> int:
     checks |= {f"{name}-int8": check_quantized for name in ("minilm", "bert-base")}
     checks["minilm-int8-attention"] = check_quantized
     checks |= dict.fromkeys(FAMILIES, check_family)
+    checks |= dict.fromkeys(FILES, check_published)
+    checks |= check_generation.CHECKS
     checks["minilm-service"] = check_service
     checks["minilm-c"] = check_c_example
     checks["minilm-bf16"] = check_bfloat16

@@ -7,13 +7,10 @@ from __future__ import annotations
 
 import argparse
 import inspect
-import runpy
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import torch
 import transformers
@@ -26,7 +23,6 @@ EXPORTERS: dict[str, dict[str, Any]] = {
     "dynamo23": {"dynamo": True, "opset_version": 23},
     "torchscript": {"dynamo": False},
 }
-GENAI_BUILDER = "onnxruntime_genai.models.builder"
 
 
 @dataclass(frozen=True)
@@ -147,16 +143,6 @@ class Kind:
             output_names=list(signature.outputs),
             **options,
         )
-
-
-def export_with_genai(source: Path, precision: str, folder: Path) -> None:
-    """As ONNX Runtime GenAI's builder writes a decoder. `precision` is `fp32` or `int4`."""
-    # In this process, since GenAI alone would load a libstdc++ that is too old for PyTorch.
-    with tempfile.TemporaryDirectory() as scratch:
-        arguments = ["-i", str(source), "-o", str(folder), "-p", precision, "-e", "cpu"]
-        arguments += ["-c", scratch, "--extra_options", "hf_token=false"]
-        with mock.patch("sys.argv", [GENAI_BUILDER, *arguments]):
-            runpy.run_module(GENAI_BUILDER, run_name="__main__")
 
 
 KINDS = {

@@ -14,7 +14,8 @@ import onnx
 import torch
 import transformers
 
-from cases.export import KINDS, export_with_genai
+from cases.export import KINDS
+from cases.export_genai import export_with_genai
 
 FOLDER = Path(__file__).with_name("tiny")
 PUBLISHED = FOLDER / "published"

@@ -5,27 +5,40 @@
 
 from __future__ import annotations
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    import fuse_mlir
+import fuse_mlir
 
 Array = NDArray[Any]
 
 
 def head_depth(path: Path) -> int | None:
-    """GenAI's files leave it open, and have it in a file beside them."""
-    config = path.with_name("genai_config.json")
-    if not config.exists():
-        return None
-    return int(json.loads(config.read_text())["model"]["decoder"]["head_size"])
+    """GenAI's files leave it open, but their rotary tables have a column for each pair."""
+    graph = onnx.load(path, load_external_data=False).graph
+    return next((2 * x.dims[1] for x in graph.initializer if x.name == "cos_cache"), None)
+
+
+def encoder_inputs(names: Collection[str]) -> tuple[dict[str, Array], dict[str, Array], Array]:
+    """For Whisper's or T5's encoder, then for each step of its decoder, and its first tokens."""
+    rng = np.random.default_rng(0)
+    if "input_features" in names:
+        # Transcribe English, without timestamps.
+        start = np.array([[50258, 50259, 50359, 50363]])
+        return {"input_features": rng.standard_normal((1, 80, 3000), np.float32)}, {}, start
+    ids = rng.integers(100, 30000, (1, 64))
+    mask, start = np.ones_like(ids), np.zeros((1, 1), np.int64)
+    return {"input_ids": ids, "attention_mask": mask}, {"encoder_attention_mask": mask}, start
+
+
+def compile_decoder(path: Path, **options: Any) -> fuse_mlir.Model:
+    return fuse_mlir.compile(path, carry="auto", slices={"logits": np.s_[:, -1:]}, **options)
 
 
 class Conversation(ABC):
@@ -91,8 +104,8 @@ class FedBack(Conversation):
 
 class Carried(Conversation):
     def __init__(self, model: fuse_mlir.Model, fixed: Mapping[str, Array] | None = None) -> None:
-        super().__init__([port.name for port in model.inputs], fixed or {})
         self.state = model.start()
+        super().__init__([port.name for port in self.state.inputs], fixed or {})
 
     def run(self, feeds: dict[str, Array]) -> Array:
         return self.state.run(feeds)[0]

@@ -15,13 +15,17 @@ from onnx import helper, numpy_helper
 Array = NDArray[Any]
 
 
-def run_onnxruntime(model: onnx.ModelProto | Path, feeds: dict[str, Array]) -> list[Array]:
+def open_onnxruntime(model: onnx.ModelProto | Path) -> Any:
     options = onnxruntime.SessionOptions()
     # Its own fusions get several of the traps wrong.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
     source = model if isinstance(model, Path) else model.SerializeToString()
-    return list(onnxruntime.InferenceSession(source, options).run(None, feeds))
+    return onnxruntime.InferenceSession(source, options)
+
+
+def run_onnxruntime(model: onnx.ModelProto | Path, feeds: dict[str, Array]) -> list[Array]:
+    return list(open_onnxruntime(model).run(None, feeds))
 
 
 def operator_name(node: onnx.NodeProto) -> str:

@@ -1,4 +1,4 @@
-"""Writes a Llama checkpoint in each engine's format. It runs in the environment with PyTorch."""
+"""Writes a Llama checkpoint with random weights, or as GGUF. It runs in the environment with PyTorch."""
 
 from __future__ import annotations
 
@@ -8,8 +8,6 @@ from pathlib import Path
 import gguf
 import torch
 import transformers
-
-from cases.export import export_with_genai
 
 # Llama 3.2's smallest shape, with the vocabulary of the source.
 BILLION = {
@@ -58,10 +56,7 @@ def write_gguf(source: str, folder: Path) -> None:
 
 
 def main(form: str, source: str, folder: str) -> None:
-    if form.startswith("genai-"):
-        export_with_genai(Path(source), form.removeprefix("genai-"), Path(folder))
-    else:
-        {"random": write_random, "gguf": write_gguf}[form](source, Path(folder))
+    {"random": write_random, "gguf": write_gguf}[form](source, Path(folder))
 
 
 if __name__ == "__main__":

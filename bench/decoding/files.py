@@ -7,13 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-
 from bench.environments import python_with
 from bench.process import ROOT
+from cases.decoders import genai_export, smollm2_checkpoint
 from cases.models import export, made_once, torch_python
-
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def _run_module(python: Path, *arguments: str | Path) -> None:
@@ -25,10 +22,6 @@ def _convert(name: str, form: str, source: Callable[[], Path]) -> Path:
     return made_once(name, lambda out: _run_module(torch_python(), *command, source(), out))
 
 
-def _download() -> Path:
-    return Path(snapshot_download(SMOLLM2, allow_patterns=["*.json", "model.safetensors"]))
-
-
 @dataclass(frozen=True)
 class Decoder:
     name: str
@@ -37,8 +30,7 @@ class Decoder:
     exported: str
 
     def genai(self, precision: str) -> Path:
-        form = "genai-fp32" if precision == "f32" else "genai-int4"
-        return _convert(f"{self.name}-{form}", form, self.checkpoint) / "model.onnx"
+        return genai_export(self.name, self.checkpoint, "fp32" if precision == "f32" else "int4")
 
     def onnx(self, precision: str) -> Path:
         """PyTorch's export in f32, and GenAI's on 4 bits."""
@@ -58,6 +50,6 @@ class Decoder:
 
 
 DECODERS = {
-    "smollm2": Decoder("smollm2", _download, "llama-past.dynamo"),
-    "billion": Decoder("billion", lambda: _convert("billion", "random", _download), "billion-onnx"),
+    "smollm2": Decoder("smollm2", smollm2_checkpoint, "llama-past.dynamo"),
+    "billion": Decoder("billion", lambda: _convert("billion", "random", smollm2_checkpoint), "billion-onnx"),
 }
