@@ -37,7 +37,7 @@ RANDOM = {"Bernoulli", "RandomUniformLike"}
 TYPES = {
     TensorProto.DataType.Value(name)
     for name in ["BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE"]
-    + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
+    + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (4, 8, 16, 32, 64)]
 }
 
 

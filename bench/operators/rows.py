@@ -411,6 +411,18 @@ def add_quantization() -> None:
     row("QLinearMatMul", *scaled, 512.0, middle)
     row("ConvInteger", unsigned(1, 64, 56, 56), signed(64, 64, 3, 3), middle, pads=[1, 1, 1, 1])
 
+    def fields(*shape: int) -> Random:
+        return weight(integers(*shape, high=256, dtype=np.uint8))
+
+    product, blocks = "com.microsoft.MatMulNBits", {"bits": 4, "block_size": 32}
+    layer = {"K": 768, "N": 768} | blocks
+    matrix = (fields(768, 24, 16), weights(768, 24))
+    row(product, normal(128, 768), *matrix, **layer)
+    row(f"{product}/int8", normal(128, 768), *matrix, accuracy_level=4, **layer)
+    row(f"{product}/vector", normal(1, 768), *matrix, accuracy_level=4, **layer)
+    table = (fields(30000, 384), integers(8, 128, high=30000), weights(30000, 24))
+    row("com.microsoft.GatherBlockQuantized", *table, **blocks)
+
 
 def microsoft(name: str, *operands: Any, **attributes: Any) -> None:
     """Here `opset` is an attribute, which QLinearSoftmax has."""

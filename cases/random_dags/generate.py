@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cases.random_dags import (
+    blocked,
     caches,
     control_flow,
     elementwise,
@@ -24,6 +25,7 @@ from cases.random_dags.builder import Builder
 from cases.random_graphs.case import Case
 
 FAMILIES = (
+    blocked,
     caches,
     control_flow,
     elementwise,

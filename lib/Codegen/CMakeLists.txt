@@ -8,6 +8,7 @@ add_fuse_library(FuseCodegen
   Simplify.cpp
   Stores.cpp
   Strategy/Attention.cpp
+  Strategy/BlockedProduct.cpp
   Strategy/Lines.cpp
   Strategy/Map.cpp
   Strategy/Product.cpp

@@ -13,6 +13,9 @@ add_fuse_library(FuseConversion
   GraphToTensor/Parts.cpp
   GraphToTensor/Softmaxes.cpp
   TensorToLinalg/Attention.cpp
+  TensorToLinalg/BlockedInput.cpp
+  TensorToLinalg/BlockedMatrix.cpp
+  TensorToLinalg/BlockedProduct.cpp
   TensorToLinalg/CarriedPorts.cpp
   TensorToLinalg/Concat.cpp
   TensorToLinalg/Cumsum.cpp

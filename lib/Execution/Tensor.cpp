@@ -44,6 +44,9 @@ void Buffer::Release::operator()(char *data) const {
 ArrayRef<ElementType> ElementType::all() {
   static constexpr ElementType kTypes[] = {
       {"bool", "b1", Bool, 1},
+      // NumPy saves both of ml_dtypes' 4-bit integers as one opaque byte.
+      {"int4", "V1", Signed, 1, nullptr, 4},
+      {"uint4", "V1", Unsigned, 1, nullptr, 4},
       {"int8", "i1", Signed, 1},
       {"int16", "i2", Signed, 2},
       {"int32", "i4", Signed, 4},
@@ -67,7 +70,7 @@ const ElementType *ElementType::get(Type type) {
              &cast<FloatType>(type).getFloatSemantics() == &ours.getSemantics();
     if (ours.kind == Bool)
       return type.isInteger(1);
-    return type.isInteger(8 * ours.bytes) &&
+    return type.isInteger(ours.bits) &&
            type.isUnsignedInteger() == (ours.kind == Unsigned);
   });
   return found == all().end() ? nullptr : found;
@@ -118,12 +121,12 @@ SmallVector<TensorRef> fuse::getRefs(ArrayRef<Tensor> tensors) {
 uint64_t Tensor::getBits(int64_t index) const {
   uint64_t bits = 0;
   std::memcpy(&bits, buffer.data() + index * type->bytes, type->bytes);
-  return bits;
+  return bits & llvm::maskTrailingOnes<uint64_t>(type->bits);
 }
 
 double Tensor::get(int64_t index) const {
   uint64_t bits = getBits(index);
-  unsigned width = 8 * type->bytes;
+  unsigned width = type->bits;
   if (type->kind == ElementType::Signed)
     return static_cast<double>(llvm::SignExtend64(bits, width));
   if (type->kind != ElementType::Float)

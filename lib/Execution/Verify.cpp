@@ -6,6 +6,7 @@
 
 #include "Fuse/Execution/Verify.h"
 
+#include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Execution/Report.h"
 #include "Fuse/Support/Provenance.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -88,6 +89,10 @@ static Difference compare(const Tensor &actual, const Tensor &expected) {
 static double chooseTolerance(func::FuncOp graph) {
   double tolerance = 1e-9;
   graph.walk([&](Operation *op) {
+    // The reference never rounds a product's input to int8.
+    if (auto blocks = dyn_cast<fgraph::DequantizeBlocksOp>(op);
+        blocks && blocks.getAllowsInt8())
+      tolerance = std::max(tolerance, 6e-2);
     for (Type type : op->getOperandTypes()) {
       type = getElementTypeOrSelf(type);
       if (type.isBF16())

@@ -168,7 +168,8 @@ static void addPassesOf(Stage stage, OpPassManager &manager,
     manager.addNestedPass<func::FuncOp>(fexec::createInsertInPlace());
     manager.addNestedPass<func::FuncOp>(ftensor::createCopySharedResults());
     return manager.addNestedPass<func::FuncOp>(createSelectStrategy(
-        {options.vectorize, options.precision == Precision::BF16}));
+        {options.vectorize, options.precision == Precision::BF16,
+         options.precision == Precision::Int8}));
   case Stage::Linalg:
     // Checks the strategies that a user has edited, and adds missing ones.
     addPassesOf(Stage::Strategy, manager, options);

@@ -52,11 +52,12 @@ def read_ports(getter: Any, handle: ctypes.c_void_p) -> tuple[Port, ...]:
 
 
 def dtype_of(port: Port) -> np.dtype[Any]:
-    if port.dtype == "bfloat16":
+    if port.dtype in ("bfloat16", "int4", "uint4"):
         try:  # Importing it teaches NumPy the name.
             importlib.import_module("ml_dtypes")
         except ImportError:
-            raise Error(f"the output '{port.name}' is bfloat16, which needs ml_dtypes") from None
+            message = f"the output '{port.name}' is {port.dtype}, which needs ml_dtypes"
+            raise Error(message) from None
     return np.dtype(port.dtype)
 
 

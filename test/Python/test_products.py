@@ -125,3 +125,16 @@ def test_zero_points_of_rows_with_dynamic_sizes():
     model = check(g.returns(g.MatMulInteger(x, b, zero), known=[exact]))
     with pytest.raises(fuse_mlir.Error, match="matmulinteger0"):
         model.run({"a": a, "zeros": a})
+
+
+@pytest.mark.parametrize("depth, columns", [(64, 192), (203, 500)])
+def test_few_rows_read_several_panels_at_once(depth, columns):
+    g = Graph()
+    weights, bias = g.normal(depth, columns), g.normal(columns)
+    x, fixed = g.input("x", g.normal(1, depth), ["rows", depth]), g.normal(7, depth)
+    layers = [g.Add(g.MatMul(each, weights), bias) for each in (x, g.input("fixed", fixed))]
+    model = check(g.returns(*layers), offload="none", cpu="x86-64-v3")
+    assert model.report()["weights_bytes"] < 1.1 * weights.nbytes
+    for rows in range(19):
+        x = g.normal(rows, depth)
+        assert_close(model.run({"x": x, "fixed": fixed})[:1], [x @ weights + bias])

@@ -19,6 +19,7 @@ from onnx import helper, numpy_helper
 from cases.graph import Array, Graph, operator_name
 from cases.random_graphs.bounds import Bounded, Convolved, UndefinedError, float_info
 from cases.random_graphs.reference import (
+    blocked,
     caches,
     control_flow,
     elementwise,
@@ -40,6 +41,7 @@ Scope = Mapping[str, Bounded]
 OPERATORS: dict[str, Callable[..., Any]] = {
     name: function
     for family in (
+        blocked,
         caches,
         control_flow,
         elementwise,

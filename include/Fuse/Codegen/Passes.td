@@ -18,7 +18,9 @@ def SelectStrategy : Pass<"fuse-select-strategy", "::mlir::func::FuncOp"> {
     Option<"vectorize", "vectorize", "bool", "true",
            "Without it, kernels are scalar loops">,
     Option<"bf16", "bf16", "bool", "false",
-           "Round the factors of f32 products to bf16, if that is faster">
+           "Round the factors of f32 products to bf16, if that is faster">,
+    Option<"int8", "int8", "bool", "false",
+           "Quantize the input of each product whose weights are quantized in blocks">
   ];
   let dependentDialects = ["::mlir::ftensor::FTensorDialect"];
 }

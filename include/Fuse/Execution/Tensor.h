@@ -42,6 +42,8 @@ struct ElementType {
   int64_t bytes;
   /// Null unless it is a float.
   const llvm::fltSemantics &(*getSemantics)() = nullptr;
+  /// The low bits that hold the number.
+  int64_t bits = 8 * bytes;
 
   static ArrayRef<ElementType> all();
   /// Null if tensors cannot hold `type`.

@@ -24,7 +24,7 @@ enum class Abi : uint8_t { Fuse, MemRef };
 
 enum class Offload : uint8_t { Auto, None, All };
 
-enum class Precision : uint8_t { Model, BF16 };
+enum class Precision : uint8_t { Model, BF16, Int8 };
 
 struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<Stage> stopAfter{
@@ -73,7 +73,9 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
       llvm::cl::values(
           clEnumValN(Precision::Model, "model", "What the model says"),
           clEnumValN(Precision::BF16, "bf16",
-                     "bf16 factors in products, where that is faster"))};
+                     "bf16 factors in products, where that is faster"),
+          clEnumValN(Precision::Int8, "int8",
+                     "int8 inputs for weights that are quantized in blocks"))};
   Option<bool> fusion{*this, "fusion",
                       llvm::cl::desc("Without it, each op is a kernel"),
                       llvm::cl::init(true)};

@@ -31,6 +31,10 @@ struct MicroKernel {
   bool isFast = true;
   /// Whether its products wait in registers for a separate addition.
   bool addsSeparately = false;
+  /// If M is 1, `emit` may keep narrower sums in the lanes, which hold those of
+  /// `narrowSteps` steps from zero. `widen` turns them into ordinary ones.
+  int64_t narrowSteps = 0;
+  std::function<Value(ImplicitLocOpBuilder &, Value)> widen = nullptr;
 };
 
 /// The defaults leave all instructions to LLVM.

@@ -12,6 +12,8 @@ using namespace mlir::ftensor;
 constexpr int64_t kMaxTaskRows = 256;
 /// Up to this many rows use their weights about as fast as memory brings them.
 constexpr int64_t kFewRows = 64;
+/// Up to this many wait for them.
+constexpr int64_t kShortRows = 16;
 /// Enough tasks for a few threads to share.
 constexpr int64_t kMinTasks = 4;
 
@@ -106,15 +108,14 @@ public:
   }
 
   StrategyAttrInterface select() const {
-    if (ShapedType::isStatic(rows) || !streamsWeights())
+    if (!streamsWeights() || (ShapedType::isStatic(rows) && rows > kShortRows))
       return selectFor(rows);
-    // Up to 16 rows mostly take a fifth less time in lower tiles, which leave
-    // fewer rows over and share the prefetching more evenly. Beyond that, those
-    // lose as often as they win. Each further variant would add a third to the
-    // time that BERT takes to compile.
-    constexpr int64_t kShortRows = 16;
+    if (ShapedType::isStatic(rows))
+      return selectForFew(rows);
+    // Each further variant would add a third to the time that BERT takes to
+    // compile.
     return VariantsAttr::get(context, product.rows.back(), kShortRows,
-                             {selectFor(kShortRows), selectFor(rows)});
+                             {selectForFew(kShortRows), selectFor(rows)});
   }
 
 private:
@@ -237,7 +238,70 @@ private:
         }))
       return {};
     return PrefetchAttr::get(context, kMinTiles, kMaxTiles,
-                             machine.architecture.prefetchStreams);
+                             machine.architecture.prefetchStreams,
+                             /*distance=*/0, /*min_rows=*/0);
+  }
+
+  /// How many panels a task reads side by side. A core's own prefetchers draw a
+  /// third more from three or four places than from one, with any requests.
+  int64_t chooseStreams() const {
+    int64_t panels = llvm::divideCeilSigned(columns, tile.columns), others = 1;
+    for (unsigned loop : joinLoops({product.batch, product.columns}))
+      if (loop != product.columns.back())
+        others *= product.kernel.loops[loop].extent.getStatic();
+    auto countTasks = [&](int64_t streams) {
+      return others * llvm::divideCeilSigned(panels, streams);
+    };
+    // Few tasks must at least be equal, and divide between two threads.
+    for (int64_t streams : {4, 3})
+      if (panels % streams == 0 && countTasks(streams) % 2 == 0 &&
+          countTasks(streams) >= kMinTasks)
+        return streams;
+    for (int64_t streams : {4, 3, 2})
+      if (panels >= streams && countTasks(streams) >= 2 * kMinTasks)
+        return streams;
+    return 1;
+  }
+
+  /// For at most `expected` rows, which wait on memory.
+  StrategyAttrInterface selectForFew(int64_t expected) const {
+    // A panel is left after this many steps, before its prefetcher runs dry.
+    constexpr int64_t kStepsAtOnce = 16;
+    // More rows leave the hardware time to fall behind. Fewer lose a tenth to
+    // requests of their own.
+    constexpr int64_t kMostRowsUnaided = 4;
+    MicroKernelAttr signature = microKernel.signature;
+    int64_t depth = llvm::divideCeilSigned(product.getInnermost(product.depth),
+                                           signature.getK());
+    int64_t streams = chooseStreams();
+    if (streams == 1 || depth < 4 * kStepsAtOnce ||
+        depth > kStepsAtOnce * kLongestChain ||
+        !llvm::all_of(rhs, [](FactorAttr factor) {
+          return factor.getLayout() == Layout::Packed;
+        }))
+      return selectFor(expected);
+
+    bool isFixed = ShapedType::isStatic(rows);
+    int64_t height = isFixed ? chooseHeight(rows, tile.rows) : tile.rows;
+    Tile lower;
+    if (!isFixed)
+      lower = llvm::filter_to_vector(
+          Tile{4, 2, 1}, [&](int64_t each) { return each < height; });
+    PrefetchAttr prefetch;
+    if (expected > kMostRowsUnaided)
+      prefetch = PrefetchAttr::get(context, 0, 0, 0,
+                                   kStepsAtOnce * countStepBytes(), height);
+    return ProductStrategyAttr::get(
+        context, {height, tile.columns}, lower, llvm::alignTo(expected, height),
+        streams, kStepsAtOnce,
+        /*sum_block=*/0, lhs, rhs,
+        chooseInnerLoop(microKernel, kStepsAtOnce, prefetch));
+  }
+
+  /// Of the first right factor, in one step of a tile.
+  int64_t countStepBytes() const {
+    return tile.columns * microKernel.signature.getK() *
+           getStorageBytes(rhs.front().getElement());
   }
 
   /// The strategy that suits `expected` rows, which may be dynamic.
@@ -267,9 +331,8 @@ private:
     bool waitsOnMemory = isPacked() && depth.size() == 1 &&
                          ShapedType::isStatic(expected) && expected > height &&
                          expected <= kFewRows;
-    int64_t stepBytes = tile.columns * signature.getK() *
-                        getStorageBytes(rhs.front().getElement());
-    int64_t maxDepth = limitDepth(machine.target, stepBytes, waitsOnMemory);
+    int64_t maxDepth =
+        limitDepth(machine.target, countStepBytes(), waitsOnMemory);
     int64_t depthBlock =
         depth.back() > maxDepth ? chooseBlock(depth.back(), maxDepth, 4) : 0;
 
@@ -279,8 +342,9 @@ private:
       steps =
           ShapedType::isDynamic(steps) ? sumBlock : std::min(steps, sumBlock);
     return ProductStrategyAttr::get(
-        context, {height, tile.columns}, lower, taskRows, depthBlock, sumBlock,
-        lhs, rhs, chooseInnerLoop(microKernel, steps, choosePrefetch()));
+        context, {height, tile.columns}, lower, taskRows, /*task_panels=*/1,
+        depthBlock, sumBlock, lhs, rhs,
+        chooseInnerLoop(microKernel, steps, choosePrefetch()));
   }
 
   Product product;

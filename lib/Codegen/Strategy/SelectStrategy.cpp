@@ -34,6 +34,8 @@ static StrategyAttrInterface select(Operation *op, const Machine &machine,
     return selectReduction(op, machine);
   case AnchorFamily::Product:
   case AnchorFamily::Window:
+    if (auto blocked = BlockedProduct::match(cast<KernelOp>(op)))
+      return selectBlockedProduct(*blocked, machine);
     if (auto kernel = cast<KernelOp>(op); Product::canTile(kernel))
       return selectProduct(kernel, machine);
     return selectReduction(op, machine);
@@ -72,7 +74,7 @@ struct SelectStrategy : fuse::impl::SelectStrategyBase<SelectStrategy> {
     if (failed(target))
       return signalPassFailure();
     Machine machine{*target, Architecture::describe(*target, &getContext()),
-                    bf16};
+                    bf16, int8};
     auto ops = getProgramOps(getOperation().getBody());
     for (Operation &op : llvm::make_pointee_range(ops)) {
       if (StrategyAttrInterface given = getStrategy(&op)) {

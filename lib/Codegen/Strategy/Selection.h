@@ -4,6 +4,7 @@
 #define FUSE_LIB_CODEGEN_STRATEGY_SELECTION_H
 
 #include "../CPU/Architecture.h"
+#include "Fuse/Dialect/Tensor/IR/BlockedWeights.h"
 #include "Fuse/Dialect/Tensor/IR/LoopRoles.h"
 #include "Fuse/Dialect/Tensor/IR/ScheduleBuilder.h"
 
@@ -28,6 +29,8 @@ struct Machine {
   Architecture architecture;
   /// Whether products may round f32 factors to bf16.
   bool allowsBFloat16;
+  /// Whether all products with blocked weights may quantize their input.
+  bool allowsInt8;
 };
 
 ftensor::StrategyAttrInterface selectMap(Operation *op, const Machine &machine);
@@ -35,6 +38,9 @@ ftensor::StrategyAttrInterface selectReduction(Operation *op,
                                                const Machine &machine);
 ftensor::StrategyAttrInterface selectProduct(ftensor::KernelOp op,
                                              const Machine &machine);
+ftensor::StrategyAttrInterface
+selectBlockedProduct(const ftensor::BlockedProduct &blocked,
+                     const Machine &machine);
 ftensor::StrategyAttrInterface
 selectAttention(ftensor::KernelOp op, const Machine &machine, bool vectorize);
 /// Without `vectorize`, lines are walked one by one.

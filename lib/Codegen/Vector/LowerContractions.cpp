@@ -160,17 +160,16 @@ static MicroKernel getPortable(MicroKernelAttr signature) {
   return {signature, [signature](Emitter &b, InstructionOperands in) {
             int64_t n = signature.getN();
             Value rhs = in.rhs;
+            Type element = getGroupElement(signature.getRhs());
             if (signature.getK() > 1)
               rhs = vector::BitCastOp::create(
                   b,
-                  VectorType::get(
-                      n, getGroupType(signature.getRhs(), signature.getK())),
+                  VectorType::get(n, getGroupType(element, signature.getK())),
                   rhs);
             for (auto [row, lhs] : llvm::enumerate(in.lhs))
               in.sums = insertLanes(
                   b,
-                  emitArithmetic(b, {lhs, signature.getLhs()},
-                                 {rhs, signature.getRhs()},
+                  emitArithmetic(b, {lhs, signature.getLhs()}, {rhs, element},
                                  extractLanes(b, in.sums, row * n, n)),
                   in.sums, row * n);
             return in.sums;
@@ -188,7 +187,7 @@ findInstruction(const OuterProduct &product, const Architecture &architecture) {
   bool widensRhs = rhs.isInteger(8) && wanted.getRhs().isInteger(16);
   if (wanted.getK() != product.lhs.countElements() ||
       wanted.getLhs() != product.lhs.element ||
-      (wanted.getRhs() != rhs && !widensRhs))
+      (getGroupElement(wanted.getRhs()) != rhs && !widensRhs))
     return std::nullopt;
   int64_t width = cast<VectorType>(product.rhs.bits.getType()).getNumElements();
   if (const MicroKernel *found = architecture.find(wanted, width))
@@ -212,7 +211,7 @@ static void emitInstructions(Emitter &b, const MicroKernel &instruction,
   for (int64_t start = 0; start < rowType.getDimSize(0); start += n) {
     Value elements = b.createOrFold<vector::BitCastOp>(
         elementsOf(rhs.element), extractLanes(b, rhs.bits, start, n));
-    if (rhs.element != signature.getRhs())
+    if (rhs.element != getGroupElement(signature.getRhs()))
       elements = rhs.element.isUnsignedInteger()
                      ? b.createOrFold<arith::ExtUIOp>(wide, elements)
                      : b.createOrFold<arith::ExtSIOp>(wide, elements);
@@ -259,6 +258,65 @@ static Value emitTile(Emitter &b, const OuterProduct &product,
   return sums;
 }
 
+/// The loops around `op` that carry only its sums, from the inside, for as long
+/// as they are known to take at most `steps` steps together.
+static SmallVector<scf::ForOp> findShortNest(vector::ContractionOp op,
+                                             int64_t steps) {
+  auto holdsOtherProduct = [&](scf::ForOp loop) {
+    return loop
+        ->walk([&](vector::ContractionOp other) {
+          return WalkResult(success(other == op));
+        })
+        .wasInterrupted();
+  };
+  SmallVector<scf::ForOp> nest;
+  Value before = op.getAcc(), after = op.getResult();
+  while (auto loop =
+             dyn_cast<scf::ForOp>(after.getParentBlock()->getParentOp())) {
+    std::optional<APInt> trips = loop.getStaticTripCount();
+    if (!trips || trips->isZero() || trips->ugt(steps) ||
+        !llvm::equal(loop.getRegionIterArgs(), ValueRange(before)) ||
+        loop.getYieldedValues().front() != after || !before.hasOneUse() ||
+        !after.hasOneUse() || holdsOtherProduct(loop))
+      break;
+    steps /= static_cast<int64_t>(trips->getZExtValue());
+    nest.push_back(loop);
+    before = loop.getInitArgs().front();
+    after = loop.getResult(0);
+  }
+  return nest;
+}
+
+/// Has as many steps as the instruction's narrow sums hold start from zero, and
+/// then adds those to the tile.
+static void sumNarrowly(vector::ContractionOp op,
+                        const MicroKernel &instruction) {
+  SmallVector<scf::ForOp> nest = findShortNest(op, instruction.narrowSteps);
+  OpOperand &start =
+      nest.empty() ? op.getAccMutable() : nest.back().getInitArgsMutable()[0];
+  Operation *steps = start.getOwner();
+  Value earlier = start.get(), narrow = steps->getResult(0);
+  SmallVector<OpOperand *> uses(llvm::make_pointer_range(narrow.getUses()));
+  auto tile = cast<VectorType>(narrow.getType());
+  Emitter b(op.getLoc(), steps);
+  start.set(arith::ConstantOp::create(b, b.getZeroAttr(tile)));
+
+  b.setInsertionPointAfter(steps);
+  Value wide = narrow;
+  SmallVector<int64_t> position(tile.getRank() - 1, 0);
+  int64_t n = instruction.signature.getN();
+  for (int64_t &row = position.back(); row < tile.getShape().end()[-2]; ++row) {
+    Value sums = vector::ExtractOp::create(b, narrow, position);
+    for (int64_t lane = 0; lane < tile.getShape().back(); lane += n)
+      sums = insertLanes(
+          b, instruction.widen(b, extractLanes(b, sums, lane, n)), sums, lane);
+    wide = vector::InsertOp::create(b, sums, wide, position);
+  }
+  Value total = arith::AddIOp::create(b, earlier, wide);
+  for (OpOperand *use : uses)
+    use->set(total);
+}
+
 /// Keeps the prefetches of every `period`th step.
 static void unroll(scf::ForOp loop, int64_t factor, int64_t period) {
   std::optional<APInt> trips = loop.getStaticTripCount();
@@ -278,17 +336,27 @@ static void lower(const OuterProduct &product,
                   const Architecture &architecture) {
   vector::ContractionOp op = product.op;
   InnerLoopAttr plan = getInnerLoop(op);
+  std::optional<MicroKernel> instruction =
+      findInstruction(product, architecture);
+  if (instruction && instruction->widen)
+    sumNarrowly(op, *instruction);
   auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
   bool isDepthLoop =
       loop && llvm::equal(loop.getRegionIterArgs(), ValueRange(op.getAcc()));
+  int64_t height = product.getHeight();
+  // Shares of a prefetch are counted in the steps of a loop.
+  SmallVector<scf::ForOp> shortNest;
+  if (plan && (!plan.getPrefetchWeights() ||
+               plan.getPrefetchWeights().getDistance() != 0))
+    shortNest = findShortNest(op, plan.getUnroll());
   Emitter b(op.getLoc(), op);
-  op.replaceAllUsesWith(
-      emitTile(b, product, findInstruction(product, architecture)));
+  op.replaceAllUsesWith(emitTile(b, product, instruction));
   op.erase();
+  for (scf::ForOp each : shortNest)
+    (void)loopUnrollFull(each);
   // The short tiles at the end of a block are not worth the code, and come
   // after those that prefetch.
-  int64_t height = product.getHeight();
-  if (!plan || !isDepthLoop || height <= 2)
+  if (!plan || !isDepthLoop || !shortNest.empty() || height <= 2)
     return;
   for (auto [version, period] :
        prefetchWeights(loop, getStored(product.rhs.bits).bits, height,
@@ -312,6 +380,7 @@ struct LowerContractions
     for (auto populate : architecture.patterns)
       populate(patterns);
     (void)applyPatternsGreedily(function, std::move(patterns));
+    prefetchAtDistance(function);
 
     SmallVector<vector::ContractionOp> ops;
     function.walk([&](vector::ContractionOp op) { ops.push_back(op); });

@@ -1,6 +1,7 @@
 // Tiles walk down the rows through one block of weights: a panel, or part of
 // its depth. Each fetches a share of the block that follows in memory, so that
-// the traffic spreads over the time that this one takes.
+// the traffic spreads over the time that this one takes. Weights that are read
+// about as fast as they arrive are instead requested at a fixed distance.
 
 #include "PrefetchWeights.h"
 
@@ -178,8 +179,8 @@ SmallVector<DepthLoop> fuse::prefetchWeights(scf::ForOp loop, Value factor,
                                              ftensor::PrefetchAttr plan) {
   auto read = factor.getDefiningOp<vector::TransferReadOp>();
   scf::ForOp rowLoop = findRowLoop(loop, height);
-  if (!plan || !read || !rowLoop || read->getParentOp() != loop ||
-      !isa<MemRefType>(read.getShapedType()) ||
+  if (!plan || plan.getDistance() != 0 || !read || !rowLoop ||
+      read->getParentOp() != loop || !isa<MemRefType>(read.getShapedType()) ||
       !read.getShapedType().hasStaticShape() || read.getIndices().size() < 2)
     return {{loop}};
 
@@ -198,4 +199,61 @@ SmallVector<DepthLoop> fuse::prefetchWeights(scf::ForOp loop, Value factor,
   auto copy = cast<vector::TransferReadOp>(copies.lookup(read.getOperation()));
   return {prefetchNext(block, copy, rowLoop, most, most, streams),
           prefetchNext(block, read, rowLoop, fewest, most / 2, streams)};
+}
+
+/// Whether `read` takes a whole row of a panel, from weights [..., panel,
+/// depth..., width] that are an argument.
+static bool readsPanel(vector::TransferReadOp read) {
+  auto type = dyn_cast<MemRefType>(read.getShapedType());
+  return type && isa<BlockArgument>(read.getBase()) && type.hasStaticShape() &&
+         type.getRank() >= 3 && type.getNumElements() > 0 &&
+         type.getShape().back() > 1 && !read.getMask() &&
+         read.getVectorType().getRank() > 0 &&
+         read.getVectorType().getShape().back() == type.getShape().back() &&
+         read.getVectorType().getNumElements() == type.getShape().back() &&
+         read->getParentOfType<scf::ForOp>();
+}
+
+static int64_t countBytes(vector::TransferReadOp read) {
+  ShapedType type = read.getShapedType();
+  return type.getNumElements() * type.getElementTypeBitWidth() / 8;
+}
+
+void fuse::prefetchAtDistance(Operation *function) {
+  int64_t distance = 0;
+  DenseSet<Block *> lowTiles;
+  function->walk([&](vector::ContractionOp product) {
+    ftensor::InnerLoopAttr loop = ftensor::getInnerLoop(product);
+    ftensor::PrefetchAttr plan = loop ? loop.getPrefetchWeights() : nullptr;
+    auto sums = dyn_cast<VectorType>(product.getAccType());
+    if (!plan || !sums || sums.getRank() == 0)
+      return;
+    distance = std::max(distance, plan.getDistance());
+    if (sums.getNumElements() / sums.getShape().back() < plan.getMinRows())
+      lowTiles.insert(product->getBlock());
+  });
+  if (distance == 0)
+    return;
+
+  SmallVector<vector::TransferReadOp> reads;
+  int64_t mostBytes = 1;
+  function->walk([&](vector::TransferReadOp read) {
+    if (!readsPanel(read) || lowTiles.contains(read->getBlock()))
+      return;
+    reads.push_back(read);
+    mostBytes = std::max(mostBytes, countBytes(read));
+  });
+  for (vector::TransferReadOp read : reads) {
+    ImplicitLocOpBuilder b(read.getLoc(), read);
+    int64_t bytes = read.getShapedType().getElementTypeBitWidth() / 8;
+    int64_t width = read.getShapedType().getShape().back();
+    // Scales are used more slowly than their weights, and so are nearer.
+    int64_t ahead = distance / bytes / (mostBytes / countBytes(read));
+    SmallVector<Value> indices = read.getIndices();
+    for (int64_t lane = 0; lane < width; lane += kCacheLineBytes / bytes) {
+      indices.back() = makeIndex(b, ahead + lane);
+      memref::PrefetchOp::create(b, read.getBase(), indices, /*isWrite=*/false,
+                                 /*localityHint=*/3, /*isDataCache=*/true);
+    }
+  }
 }

@@ -22,6 +22,10 @@ SmallVector<DepthLoop> prefetchWeights(scf::ForOp loop, Value factor,
                                        int64_t height,
                                        ftensor::PrefetchAttr plan);
 
+/// Has each read of a panel in `function` request what lies further on, if the
+/// function's products ask for a distance.
+void prefetchAtDistance(Operation *function);
+
 } // namespace mlir::fuse
 
 #endif // FUSE_LIB_CODEGEN_PREFETCHWEIGHTS_H

@@ -1,6 +1,7 @@
 // Maps, gathers, reductions and normalizations as linalg ops on whole tensors.
 // Tile-and-fuse later shrinks each temporary to a row or a scalar.
 
+#include "BlockedMatrix.h"
 #include "Fuse/Dialect/Tensor/IR/Pairs.h"
 #include "Fuse/Support/Provenance.h"
 #include "Lowering.h"
@@ -372,11 +373,15 @@ private:
 
   func::CallOp lowerGather() {
     const Access &access = *kernel.table;
+    std::optional<BlockedMatrix> blocks;
+    if (fgraph::DequantizeBlocksOp matrix = getBlocks(access))
+      blocks.emplace(function, matrix, lowering);
     // A gather that runs once need not wait for the packing.
-    std::optional<Access> panels = op->hasAttr(kConstantAttr)
+    std::optional<Access> panels = blocks || op->hasAttr(kConstantAttr)
                                        ? std::nullopt
                                        : findPanels(access, lowering);
-    Value table = function.addBuffer(panels.value_or(access));
+    Value table =
+        blocks ? Value() : function.addBuffer(panels.value_or(access));
     auto sizes = llvm::map_to_vector(access.dims, [&](const Dim &dim) {
       return function.getSizeValue(dim.extent);
     });
@@ -394,6 +399,8 @@ private:
                          getYielded()[*dim.lookup].getType(), size, dim.extent);
         indices.push_back(index);
       }
+      if (blocks)
+        return Values{blocks->read(b, indices, sizes)};
       if (panels)
         indices = locateInPanels(b, access, *panels, indices);
       return Values{toRegister(b, tensor::ExtractOp::create(b, table, indices),
@@ -417,6 +424,8 @@ func::CallOp fuse::lowerKernel(KernelOp op, StrategyAttrInterface strategy,
                                Lowering &lowering) {
   if (isAttention(op.getAnchor()))
     return lowerAttention(op, strategy, lowering);
+  if (auto blocked = dyn_cast<BlockedProductStrategyAttr>(strategy))
+    return lowerBlockedProduct(op, blocked, lowering);
   if (isWindowed(op.getAnchor()))
     return lowerWindowed(op, strategy, lowering);
   if (isContraction(op.getAnchor()))

@@ -26,6 +26,9 @@ struct Lowering {
   /// For each constant that has been looked for, the panels that hold it as it
   /// is, with a column for each of its rows, if any do.
   DenseMap<Value, std::optional<ftensor::Access>> tiedTables{};
+  /// For the bytes of a blocked matrix, the strategy of a layer that packs all
+  /// of it.
+  DenseMap<Value, ftensor::BlockedProductStrategyAttr> blockPackers{};
 };
 
 /// What the report calls an op, and the name of its function.
@@ -40,6 +43,9 @@ func::CallOp lowerAttention(ftensor::KernelOp op,
                             StrategyAttrInterface strategy, Lowering &lowering);
 func::CallOp lowerProduct(ftensor::KernelOp op, StrategyAttrInterface strategy,
                           Lowering &lowering);
+func::CallOp lowerBlockedProduct(ftensor::KernelOp op,
+                                 ftensor::BlockedProductStrategyAttr strategy,
+                                 Lowering &lowering);
 func::CallOp lowerWindowed(ftensor::KernelOp op, StrategyAttrInterface strategy,
                            Lowering &lowering);
 func::CallOp lowerCumsum(fgraph::CumsumOp op,

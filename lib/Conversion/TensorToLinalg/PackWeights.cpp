@@ -11,10 +11,8 @@ using namespace mlir::fuse;
 using namespace mlir::ftensor;
 using Emitter = ImplicitLocOpBuilder;
 
-/// Ends a function of `weights` alone, and returns what an equal call gives if
-/// there was one before.
-static Value finishOnce(KernelFunction &function, const LoopTensor &result,
-                        const Access &weights, Lowering &lowering) {
+Value fuse::finishOnce(KernelFunction &function, const LoopTensor &result,
+                       const Access &weights, Lowering &lowering) {
   func::CallOp call =
       function.finish(result.tensor, lowering.library, lowering.caller);
   call->setAttr(kConstantAttr, lowering.caller.getUnitAttr());
@@ -186,24 +184,28 @@ SmallVector<Value> fuse::locateInPanels(Emitter &b, const Access &table,
           arith::RemUIOp::create(b, indices[token], width)};
 }
 
+LoopTensor fuse::unpackPanels(KernelFunction &function, const Access &panels,
+                              ArrayRef<unsigned> loops, size_t numDepthLoops) {
+  Emitter &b = function.getBuilder();
+  Value source = function.addBuffer(panels);
+  LoopTensor matrix = function.addTemporary(loops, panels.elementType);
+  int64_t last = static_cast<int64_t>(loops.size()) - 1;
+  auto order = llvm::to_vector(llvm::seq(last));
+  order.insert(order.end() - numDepthLoops, last);
+  // Each tile of this lies within a panel, so tiling folds it to a slice.
+  matrix.tensor = linalg::UnPackOp::create(
+                      b, source, matrix.tensor, last,
+                      function.getSize(panels.dims.back().extent), order)
+                      .getResult();
+  return matrix;
+}
+
 LoopTensor fuse::readPacked(KernelFunction &function, const Product &product,
                             const Access &weights, Type element,
                             ProductStrategyAttr strategy, Lowering &lowering) {
-  Access packed = packWeights(product, weights, element, strategy, lowering);
-  Emitter &b = function.getBuilder();
-  Value source = function.addBuffer(packed);
-  LoopTensor matrix =
-      function.addTemporary(product.getRhsLoops(), packed.elementType);
-  int64_t last = static_cast<int64_t>(matrix.loops.size()) - 1;
-  auto order = llvm::to_vector(llvm::seq(last));
-  order.insert(order.end() - product.depth.size(), last);
-  // Each tile of this lies within a panel, so tiling folds it to a slice.
-  matrix.tensor =
-      linalg::UnPackOp::create(
-          b, source, matrix.tensor, last,
-          OpFoldResult(b.getIndexAttr(strategy.getTileColumns())), order)
-          .getResult();
-  return matrix;
+  return unpackPanels(
+      function, packWeights(product, weights, element, strategy, lowering),
+      product.getRhsLoops(), product.depth.size());
 }
 
 LoopTensor fuse::readColumnSums(KernelFunction &function,

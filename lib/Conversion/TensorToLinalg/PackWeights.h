@@ -26,6 +26,16 @@ struct DepthSplit {
   int64_t depth, count, length;
 };
 
+/// Ends a function of `weights` alone, and returns what an equal call gives if
+/// there was one before.
+Value finishOnce(KernelFunction &function, const LoopTensor &result,
+                 const ftensor::Access &weights, Lowering &lowering);
+
+/// Gives `function` panels [..., panel, depth..., width] as a matrix along
+/// `loops`, which end with `numDepthLoops` of depth and the columns.
+LoopTensor unpackPanels(KernelFunction &function, const ftensor::Access &panels,
+                        ArrayRef<unsigned> loops, size_t numDepthLoops);
+
 /// Packs `weights` as `element` in panels as wide as the strategy's tile, and
 /// gives `function` them as a matrix. If the micro-kernel takes several terms
 /// at a time, its elements are groups along the last loop of depth.

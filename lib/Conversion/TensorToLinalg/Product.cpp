@@ -184,6 +184,10 @@ private:
   /// With blocks of depth, the sums walk down the rows by themselves, once for
   /// each block. Otherwise they do so with the epilogue.
   bool hasDepthBlocks() const { return strategy.getDepthBlock() != 0; }
+  /// Each block of depth then walks along the panels too.
+  bool interleavesPanels() const {
+    return hasDepthBlocks() && strategy.getTaskPanels() > 1;
+  }
 
   void addRowTiles(ScheduleBuilder &schedule) const {
     schedule.addRowTiles(row, strategy.getTileRows(), strategy.getLowerTiles());
@@ -193,11 +197,12 @@ private:
   ScheduleBuilder shareLevels(Operation *result) const {
     int64_t width = strategy.getTileColumns();
     ScheduleBuilder schedule(result, 0);
-    schedule
-        .add(Tiling::Tasks,
-             makeTile(count, 1,
-                      {{row, strategy.getTaskRows()}, {column, width}}))
-        .add(Tiling::Peeled, makeTile(count, 0, {{column, width}}));
+    schedule.add(Tiling::Tasks,
+                 makeTile(count, 1,
+                          {{row, strategy.getTaskRows()},
+                           {column, width * strategy.getTaskPanels()}}));
+    if (!interleavesPanels())
+      schedule.add(Tiling::Peeled, makeTile(count, 0, {{column, width}}));
     if (!hasDepthBlocks())
       addRowTiles(schedule);
     return schedule;
@@ -211,10 +216,10 @@ private:
   /// `sums` has the loops of `zeros`, and then those of depth.
   void scheduleSums(Operation *zeros, Operation *sums, FactorAttr rhs) const {
     size_t all = count + product.depth.size();
+    int64_t width = strategy.getTileColumns();
     auto registers = [&](size_t loops) {
-      return makeTile(
-          loops, 1,
-          {{row, strategy.getTileRows()}, {column, strategy.getTileColumns()}});
+      return makeTile(loops, 1,
+                      {{row, strategy.getTileRows()}, {column, width}});
     };
     int64_t level = shareLevels(zeros).end();
     ScheduleBuilder start(zeros, level), steps(sums, level);
@@ -222,10 +227,13 @@ private:
     if (hasDepthBlocks()) {
       steps.add(Tiling::Loops,
                 makeTile(all, 0, {{all - 1, strategy.getDepthBlock()}}));
-      addRowTiles(start);
+      if (interleavesPanels())
+        steps.add(Tiling::Peeled, makeTile(all, 0, {{column, width}}));
       addRowTiles(steps);
+      start.attachVectorLoops(makeTile(count, 1, {{column, width}}));
+    } else {
+      start.attach(registers(count));
     }
-    start.attach(registers(count));
     Tile depth(count, 0);
     depth.resize(all, 1);
     steps.add(Tiling::Loops, depth).attach(registers(all));

@@ -5,6 +5,7 @@
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
@@ -32,13 +33,21 @@ static Value like(Emitter &b, Value x, double value) {
   return emitConstant(b, value, x.getType());
 }
 
+/// The low half of `byte`, extended as the 4-bit `element` is.
+static Value extendLowHalf(Emitter &b, Value byte, Type element) {
+  if (element.isUnsignedInteger())
+    return arith::AndIOp::create(b, byte, like(b, byte, 15));
+  Value half = like(b, byte, 4);
+  return arith::ShRSIOp::create(b, arith::ShLIOp::create(b, byte, half), half);
+}
+
 Value fuse::toRegister(Emitter &b, Value stored, Type element) {
   if (isNarrowFloat(element))
     return arith::ExtFOp::create(b, b.getF32Type(), stored);
   if (element.isInteger(1))
     return arith::CmpIOp::create(b, IntPredicate::ne, stored,
                                  like(b, stored, 0));
-  return stored;
+  return element.isInteger(4) ? extendLowHalf(b, stored, element) : stored;
 }
 
 Value fuse::toStorage(Emitter &b, Value value, Type element) {
@@ -46,6 +55,8 @@ Value fuse::toStorage(Emitter &b, Value value, Type element) {
     return arith::TruncFOp::create(b, element, value);
   if (element.isInteger(1))
     return arith::ExtUIOp::create(b, b.getI8Type(), value);
+  if (element.isInteger(4))
+    return arith::AndIOp::create(b, value, like(b, value, 15));
   return value;
 }
 
@@ -250,6 +261,11 @@ Value fuse::emitCast(Emitter &b, Value value, Type from, Type to) {
   if (to.isInteger(1))
     return emitCompare(b, fgraph::Predicate::ne, value, like(b, value, 0),
                        from);
+  if (to.isInteger(4)) {
+    Value whole = emitCast(b, value, from, b.getI32Type());
+    return extendLowHalf(b, arith::TruncIOp::create(b, b.getI8Type(), whole),
+                         to);
+  }
   if (isa<FloatType>(from) && isa<IntegerType>(to))
     return emitFloatToInteger(b, value, to);
   value = from.isF64() && isNarrowFloat(to)
@@ -300,8 +316,10 @@ static Value emitLiteral(Emitter &b, TypedAttr value) {
   Type type = getRegisterType(value.getType());
   if (auto real = dyn_cast<FloatAttr>(value))
     return emitConstant(b, real.getValueAsDouble(), type);
+  llvm::APSInt bits(cast<IntegerAttr>(value).getValue(),
+                    isUnsigned(value.getType()));
   return arith::ConstantOp::create(
-      b, b.getIntegerAttr(type, cast<IntegerAttr>(value).getValue()));
+      b, b.getIntegerAttr(type, bits.extOrTrunc(type.getIntOrFloatBitWidth())));
 }
 
 static Value emitOp(Emitter &b, Operation *op, ArrayRef<Value> operands) {

@@ -1,5 +1,5 @@
 // Scalar fgraph ops as arith and math. In registers an integer is signless, a
-// boolean is i1, and f16 and bf16 are f32.
+// boolean is i1, 4 bits are extended to i8, and f16 and bf16 are f32.
 
 #ifndef FUSE_LIB_CONVERSION_TENSORTOLINALG_SCALARS_H
 #define FUSE_LIB_CONVERSION_TENSORTOLINALG_SCALARS_H

@@ -1,5 +1,6 @@
 // The graph ops that no kernel can hold, as functions of their own.
 
+#include "BlockedMatrix.h"
 #include "Lowering.h"
 #include "Scalars.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -117,6 +118,18 @@ static func::CallOp lower(fgraph::FromSizeOp op, StrategyAttrInterface strategy,
   });
 }
 
+static func::CallOp lower(fgraph::DequantizeBlocksOp op,
+                          StrategyAttrInterface strategy, Lowering &lowering) {
+  Standalone kernel(op, strategy, lowering);
+  BlockedMatrix matrix(kernel.function, op, lowering);
+  auto sizes = llvm::map_to_vector(kernel.nest.loops, [&](const Loop &loop) {
+    return kernel.function.getSizeValue(loop.extent);
+  });
+  return kernel.tabulate([&](Emitter &b, const Values &indices) {
+    return matrix.read(b, indices, sizes);
+  });
+}
+
 func::CallOp fuse::lowerStandaloneOp(Operation *op,
                                      StrategyAttrInterface strategy,
                                      Lowering &lowering) {
@@ -134,6 +147,6 @@ func::CallOp fuse::lowerStandaloneOp(Operation *op,
       .Case([&](TopKOp top) {
         return lowerTopK(top, cast<LineStrategyAttr>(strategy), lowering);
       })
-      .Case<FromSizeOp, IotaOp>(
+      .Case<DequantizeBlocksOp, FromSizeOp, IotaOp>(
           [&](auto typed) { return lower(typed, strategy, lowering); });
 }

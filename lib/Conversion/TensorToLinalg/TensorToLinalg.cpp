@@ -1,5 +1,6 @@
 // Turns each entry into a list of calls, and records what they are.
 
+#include "BlockedMatrix.h"
 #include "CarriedPorts.h"
 #include "EntryOps.h"
 #include "ForeignLinalg.h"
@@ -176,6 +177,11 @@ static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
   return call;
 }
 
+/// Such an op waits for its readers, which mostly need only its operands.
+static bool isBlockedConstant(Operation *op) {
+  return isa<fgraph::DequantizeBlocksOp>(op) && op->hasAttr(kConstantAttr);
+}
+
 static LogicalResult lowerBlock(Block &block, IRRewriter &rewriter,
                                 Lowering &lowering, KernelList &kernels) {
   for (Operation *op = &block.front(); op; op = op->getNextNode()) {
@@ -188,10 +194,28 @@ static LogicalResult lowerBlock(Block &block, IRRewriter &rewriter,
       kernels.add(op, op);
     if (!isa<ftensor::InsertOp, KernelOp, RangeOp, linalg::LinalgOp>(op) &&
         (!isa<fgraph::GraphDialect>(op->getDialect()) ||
-         isa<fgraph::ConstantOp, fgraph::EntropyOp>(op)))
+         isa<fgraph::ConstantOp, fgraph::EntropyOp>(op) ||
+         isBlockedConstant(op)))
       continue;
     op = lowerToCall(op, rewriter, lowering, kernels);
     if (!op)
+      return failure();
+  }
+  return success();
+}
+
+/// Computes the matrices that something still reads whole.
+static LogicalResult lowerBlockedConstants(func::FuncOp function,
+                                           IRRewriter &rewriter,
+                                           Lowering &lowering,
+                                           KernelList &kernels) {
+  // The panels come after these ops.
+  lowering.blockPackers.clear();
+  for (Operation *op : llvm::filter_to_vector(getProgramOps(function.getBody()),
+                                              isBlockedConstant)) {
+    if (getReaders(op->getResult(0)).empty())
+      eraseWithViews(rewriter, op);
+    else if (!lowerToCall(op, rewriter, lowering, kernels))
       return failure();
   }
   return success();
@@ -224,7 +248,9 @@ static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
   IRRewriter rewriter(function.getContext());
   Lowering lowering{rewriter, library};
   KernelList kernels(function);
-  if (failed(lowerBlock(function.front(), rewriter, lowering, kernels)))
+  findBlockPackers(function, lowering);
+  if (failed(lowerBlock(function.front(), rewriter, lowering, kernels)) ||
+      failed(lowerBlockedConstants(function, rewriter, lowering, kernels)))
     return failure();
   entry->kernels = kernels.take();
   // Weights are prepared once, and regions share those that they pack alike.

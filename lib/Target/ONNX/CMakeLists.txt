@@ -4,6 +4,7 @@ find_package(ONNX REQUIRED CONFIG)
 
 add_fuse_library(FuseONNXImport
   AttentionOperators.cpp
+  BlockedOperators.cpp
   CacheOperators.cpp
   ContractionOperators.cpp
   ContractionOrder.cpp

@@ -19,7 +19,7 @@ Value GraphImporter::loadInitializer(const onnx::TensorProto *proto) {
             convertTensor(*proto, model.file, builder.getTypes().getContext())
                 .moveInto(value))
       return builder.fail(std::move(error));
-  return builder.constant(value);
+  return builder.fromData(*proto, value);
 }
 
 Value GraphImporter::find(StringRef name) {

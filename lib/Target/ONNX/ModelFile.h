@@ -45,7 +45,8 @@ llvm::Expected<Type> convertElementType(int64_t dataType, MLIRContext *context);
 /// Checks a shape, which may be dynamic, against the limits.
 llvm::Error checkShape(ArrayRef<int64_t> shape);
 
-/// A value for `fgraph.constant`: inline, in a file or in a resource blob.
+/// A value for `fgraph.constant`: inline, in a file or in a resource blob. For
+/// elements of 4 bits it is the list of bytes that hold them in pairs.
 llvm::Expected<TypedAttr> convertTensor(const onnx::TensorProto &tensor,
                                         const ModelFile &model,
                                         MLIRContext *context);

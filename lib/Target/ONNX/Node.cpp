@@ -176,7 +176,8 @@ std::optional<Tensor> Node::tensorAttr(StringRef name) {
     return std::nullopt;
   llvm::Expected<TypedAttr> value =
       convertTensor(attribute->t(), model, builder.getTypes().getContext());
-  return value ? builder.constant(*value) : builder.fail(value.takeError());
+  return value ? builder.fromData(attribute->t(), *value)
+               : builder.fail(value.takeError());
 }
 
 Type Node::typeAttr(StringRef name) {

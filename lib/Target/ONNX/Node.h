@@ -133,6 +133,7 @@ struct Operator {
 };
 
 ArrayRef<Operator> getAttentionOperators();
+ArrayRef<Operator> getBlockedOperators();
 ArrayRef<Operator> getCacheOperators();
 ArrayRef<Operator> getContractionOperators();
 ArrayRef<Operator> getControlFlowOperators();

@@ -265,6 +265,42 @@ Tensor OnnxBuilder::drawEntropy() {
 }
 
 //===----------------------------------------------------------------------===//
+// Elements that are narrower than a byte
+//===----------------------------------------------------------------------===//
+
+Tensor OnnxBuilder::fromData(const onnx::TensorProto &proto, TypedAttr data) {
+  Tensor stored = constant(data);
+  Type element =
+      llvm::cantFail(convertElementType(proto.data_type(), data.getContext()));
+  if (hasFailed() || !element.isInteger(4))
+    return stored;
+  SymbolicShape shape(proto.dims().begin(), proto.dims().end());
+  Tensor elements =
+      reshape(cast(unpackFields(stored, 4, product(shape)), element), shape);
+  pairs[elements.value] = stored.value;
+  return elements;
+}
+
+Tensor OnnxBuilder::unpackFields(const Tensor &bytes, int64_t bits,
+                                 const Size &count) {
+  if (hasFailed())
+    return getNull();
+  SmallVector<uint8_t> places;
+  for (int64_t shift = 0; shift < 8; shift += bits)
+    places.push_back(1 << shift);
+  auto perByte = static_cast<int64_t>(places.size());
+  Type byte = bytes.getElementType();
+  Tensor divisors = constant(DenseElementsAttr::get(
+      RankedTensorType::get(perByte, byte), ArrayRef(places)));
+  Tensor shifted =
+      binary<DivOp>(reshape(bytes, {product(bytes.shape), 1}), divisors);
+  Tensor fields = binary<AndOp>(shifted, integer((1 << bits) - 1, byte));
+  SymbolicShape shape = bytes.shape;
+  shape.back() = shape.back() * perByte;
+  return slice(reshape(fields, shape), bytes.getRank() - 1, {0, count});
+}
+
+//===----------------------------------------------------------------------===//
 // Ops that compare sizes
 //===----------------------------------------------------------------------===//
 

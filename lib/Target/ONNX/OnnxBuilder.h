@@ -4,6 +4,7 @@
 #ifndef FUSE_LIB_TARGET_ONNX_ONNXBUILDER_H
 #define FUSE_LIB_TARGET_ONNX_ONNXBUILDER_H
 
+#include "ModelFile.h"
 #include "ShapeArithmetic.h"
 
 #include "Fuse/Dialect/Graph/Builder/GraphBuilder.h"
@@ -96,6 +97,14 @@ public:
   /// An i64 of rank 0 that is random, and new in each run.
   Tensor drawEntropy();
 
+  /// The constant `proto`, for which `convertTensor` has given `data`.
+  Tensor fromData(const onnx::TensorProto &proto, TypedAttr data);
+  /// The bytes that hold `tensor` in pairs, if it is such a constant of 4 bits.
+  Value findPairs(Value tensor) const { return pairs.lookup(tensor); }
+  /// The first `count` fields of `bits` bits along the last axis of unsigned
+  /// `bytes`, each in a byte of its own.
+  Tensor unpackFields(const Tensor &bytes, int64_t bits, const Size &count);
+
   Tensor broadcast(Value input, ArrayRef<Size> shape) override;
   Tensor concat(ArrayRef<Tensor> inputs, int64_t axis);
   /// NumPy's `matmul`.
@@ -124,6 +133,7 @@ private:
   ShapeArithmetic arithmetic;
   /// The results of `fromElements`.
   DenseSet<Value> listed;
+  DenseMap<Value, Value> pairs;
   bool buildsVariant;
   bool hasSizeError = false, wasRejected = false;
   /// The error with its subject.

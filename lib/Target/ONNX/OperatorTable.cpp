@@ -16,16 +16,17 @@ static bool isTooNew(const InlinedNode &node) {
 
 OperatorTable::OperatorTable() {
   for (ArrayRef<Operator> family : {
-           getAttentionOperators(),   getCacheOperators(),
-           getContractionOperators(), getControlFlowOperators(),
-           getElementwiseOperators(), getFusedAttentionOperators(),
-           getFusedNormOperators(),   getFusedOperators(),
-           getGridOperators(),        getIndexingOperators(),
-           getNormOperators(),        getPositionOperators(),
-           getQLinearOperators(),     getQuantizationOperators(),
-           getRandomOperators(),      getReductionOperators(),
-           getResizeOperators(),      getScatterOperators(),
-           getShapeOperators(),       getWindowOperators(),
+           getAttentionOperators(),      getBlockedOperators(),
+           getCacheOperators(),          getContractionOperators(),
+           getControlFlowOperators(),    getElementwiseOperators(),
+           getFusedAttentionOperators(), getFusedNormOperators(),
+           getFusedOperators(),          getGridOperators(),
+           getIndexingOperators(),       getNormOperators(),
+           getPositionOperators(),       getQLinearOperators(),
+           getQuantizationOperators(),   getRandomOperators(),
+           getReductionOperators(),      getResizeOperators(),
+           getScatterOperators(),        getShapeOperators(),
+           getWindowOperators(),
        })
     for (const Operator &op : family)
       operators[op.name] = &op;

@@ -1,6 +1,7 @@
 // Quantization, spelled out as casts and arithmetic. The rules of the family
 // `quantization` find the 8-bit products in that.
 
+#include "Blocks.h"
 #include "Windows.h"
 
 #include <cmath>
@@ -48,18 +49,7 @@ static Tensor spread(Node &node, OnnxBuilder &b, const Tensor &parameter) {
   int64_t axis = node.intAttr("axis", 1), block = node.intAttr("block_size", 0);
   if (block == 0 || hasOneElement(parameter))
     return alongAxis(b, parameter, input, axis);
-  if (block < 0 || parameter.getRank() != input.getRank())
-    return b.fail("a scale or zero point {0} does not fit blocks of {1} in {2}",
-                  b.getSizeTable().print(parameter.shape), block,
-                  b.getSizeTable().print(input.shape));
-  axis = node.toAxis(axis, input.getRank());
-  SymbolicShape blocks = input.shape;
-  blocks[axis] = b.getSizeTable().countSteps(blocks[axis], block);
-  for (auto [count, given] : llvm::zip_equal(blocks, parameter.shape))
-    b.unify(count, given, "the numbers of blocks and of their scales");
-  Tensor positions = b.iota(input.shape[axis], b.getTypes().getI64Type());
-  return b.gather(parameter, b.binary<DivOp>(positions, b.fromSize(block)),
-                  axis);
+  return spreadBlocks(node, b, parameter, input, axis, block);
 }
 
 /// A scale or zero point for the rows (-2) or the columns (-1) of a stack of
@@ -98,7 +88,7 @@ static Tensor centre(OnnxBuilder &b, const Tensor &input,
 static Tensor roundToGrid(OnnxBuilder &b, const Tensor &steps,
                           const Tensor &zero) {
   Type type = zero.getElementType();
-  if (!type.isInteger(8) && !type.isInteger(16))
+  if (!type.isInteger(4) && !type.isInteger(8) && !type.isInteger(16))
     return b.fail("quantizing to {0} is not supported", type);
   double count = std::exp2(type.getIntOrFloatBitWidth());
   double lowest = type.isUnsignedInteger() ? 0 : -count / 2;
@@ -148,15 +138,21 @@ static Results importQuantizeLinear(Node &node, OnnxBuilder &b) {
 static Results importDequantizeLinear(Node &node, OnnxBuilder &b) {
   Tensor input = node.input(0);
   Type type = input.getElementType();
-  if (!type.isInteger(8) && !type.isInteger(16) && !type.isSignlessInteger(32))
+  if (!type.isInteger(4) && !type.isInteger(8) && !type.isInteger(16) &&
+      !type.isSignlessInteger(32))
     return b.fail("dequantizing {0} is not supported", type);
   std::optional<Tensor> zero = node.optionalInput(2);
+  Type output = readOutputType(node, node.input(1).getElementType());
+  if (output == node.input(1).getElementType())
+    if (std::optional<Tensor> weights = dequantizeConstant(
+            b, input, node.input(1), zero, node.intAttr("axis", 1),
+            node.intAttr("block_size", 0)))
+      return *weights;
   if (zero)
     zero = spread(node, b, *zero);
   Tensor scale = spread(node, b, readScale(node, b, 1));
   Tensor steps = b.cast(centre(b, input, zero), scale.getElementType());
-  return b.cast(b.binary<MulOp>(steps, scale),
-                readOutputType(node, node.input(1).getElementType()));
+  return b.cast(b.binary<MulOp>(steps, scale), output);
 }
 
 /// Rows go first, so that threads share the work.

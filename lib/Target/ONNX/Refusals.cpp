@@ -18,8 +18,6 @@ llvm::Error refuseElementType(int64_t dataType) {
       {18, "8-bit floats (float8e4m3fnuz)"},
       {19, "8-bit floats (float8e5m2)"},
       {20, "8-bit floats (float8e5m2fnuz)"},
-      {21, "4-bit integers (uint4)"},
-      {22, "4-bit integers (int4)"},
       {23, "4-bit floats (float4e2m1)"},
       {24, "8-bit floats (float8e8m0)"},
       {25, "2-bit integers (uint2)"},

@@ -20,16 +20,21 @@ static_assert(llvm::endianness::native == llvm::endianness::little,
 
 using onnx::TensorProto;
 
+/// These are newer than the oldest supported ONNX library.
+constexpr int64_t kUInt4 = 21, kInt4 = 22;
+
 llvm::Expected<Type> convertElementType(int64_t dataType,
                                         MLIRContext *context) {
   Builder builder(context);
-  const std::pair<TensorProto::DataType, Type> types[] = {
+  const std::pair<int64_t, Type> types[] = {
       {TensorProto::FLOAT, builder.getF32Type()},
       {TensorProto::INT64, builder.getI64Type()},
       {TensorProto::FLOAT16, builder.getF16Type()},
       {TensorProto::BFLOAT16, builder.getBF16Type()},
       {TensorProto::DOUBLE, builder.getF64Type()},
       {TensorProto::BOOL, builder.getI1Type()},
+      {kInt4, builder.getI4Type()},
+      {kUInt4, builder.getIntegerType(4, /*isSigned=*/false)},
       {TensorProto::INT8, builder.getI8Type()},
       {TensorProto::INT16, builder.getI16Type()},
       {TensorProto::INT32, builder.getI32Type()},
@@ -179,6 +184,10 @@ llvm::Expected<TypedAttr> convertTensor(const TensorProto &tensor,
   if (llvm::Error error = checkShape(shape))
     return error;
   auto type = RankedTensorType::get(shape, *element);
+  if (element->isInteger(4))
+    type = RankedTensorType::get(
+        llvm::divideCeilSigned(type.getNumElements(), 2),
+        IntegerType::get(context, 8, IntegerType::Unsigned));
   if (tensor.data_location() == TensorProto::EXTERNAL)
     return convertExternal(type, tensor, model);
   if (tensor.has_raw_data())

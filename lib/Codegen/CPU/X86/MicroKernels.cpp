@@ -43,6 +43,40 @@ static auto multiplyThenAdd(std::string intrinsic) {
   };
 }
 
+/// The same lanes as `sums`, each as two i16.
+static VectorType getPairsType(Value sums) {
+  return VectorType::get(2 * cast<VectorType>(sums.getType()).getNumElements(),
+                         IntegerType::get(sums.getContext(), 16));
+}
+
+/// sums = sums + intrinsic(rhs, lhs), in pairs of i16.
+static auto multiplyThenAddPairs(std::string intrinsic) {
+  return [intrinsic = std::move(intrinsic)](Emitter &b,
+                                            InstructionOperands in) -> Value {
+    auto type = cast<VectorType>(in.sums.getType());
+    VectorType pairs = getPairsType(in.sums),
+               floats = type.clone(b.getF32Type());
+    Value sums = arith::AddIOp::create(
+        b, vector::BitCastOp::create(b, pairs, in.sums),
+        call(b, intrinsic, pairs, {in.rhs, broadcastRow(b, in)}));
+    // Otherwise LLVM regroups unrolled additions, and spills their terms.
+    auto fence = LLVM::CallIntrinsicOp::create(
+        b, floats, b.getStringAttr("llvm.arithmetic.fence"),
+        ValueRange{vector::BitCastOp::create(b, floats, sums)});
+    return vector::BitCastOp::create(b, type, fence.getResult(0));
+  };
+}
+
+/// The sum of each pair, as its dot product with ones.
+static auto addPairs(std::string dotProduct) {
+  return [dotProduct = std::move(dotProduct)](Emitter &b, Value sums) {
+    VectorType pairs = getPairsType(sums);
+    return call(b, dotProduct, sums.getType(),
+                {vector::BitCastOp::create(b, pairs, sums),
+                 arith::ConstantOp::create(b, b.getOneAttr(pairs))});
+  };
+}
+
 static SmallVector<MicroKernel, 0> listMicroKernels(const Target &target,
                                                     Builder b) {
   Type u8 = b.getIntegerType(8, /*isSigned=*/false), i8 = b.getI8Type(),
@@ -75,7 +109,23 @@ static SmallVector<MicroKernel, 0> listMicroKernels(const Target &target,
           .isFast = target.isAmd();
   }
 
-  // `vpmaddubsw` would take bytes, but saturates.
+  // Whole bytes would saturate in it. With a factor below 16, each i16 gains at
+  // most 2 * 15 * 128 in a step, and so holds 8 steps.
+  for (auto [bits, feature, intrinsic, dotProduct] :
+       {std::tuple(512, "avx512bw", "avx512.pmaddubs.w.512",
+                   "avx512.pmaddw.d.512"),
+        std::tuple(256, "avx2", "avx2.pmadd.ub.sw", "avx2.pmadd.wd"),
+        std::tuple(128, "ssse3", "ssse3.pmadd.ub.sw.128", "sse2.pmadd.wd")}) {
+    if (!target.hasFeature(feature))
+      continue;
+    MicroKernel &added =
+        add("vpmaddubsw", bits, 4, i8, b.getIntegerType(4, /*isSigned=*/false),
+            i32, multiplyThenAddPairs(intrinsic));
+    added.addsSeparately = true;
+    added.narrowSteps = 8;
+    added.widen = addPairs(dotProduct);
+  }
+
   for (auto [bits, feature, intrinsic] :
        {std::tuple(512, "avx512bw", "avx512.pmaddw.d.512"),
         std::tuple(256, "avx2", "avx2.pmadd.wd"),

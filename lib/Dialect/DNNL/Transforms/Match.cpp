@@ -2,6 +2,7 @@
 // refusal ends up in the report.
 
 #include "Call.h"
+#include "Fuse/Dialect/Tensor/IR/BlockedWeights.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
 #include "Fuse/Dialect/Tensor/IR/Widening.h"
 #include "Fuse/Partition/Backend.h"
@@ -97,6 +98,8 @@ private:
     bool isConvolution = call.primitive == Primitive::Convolution;
     if (Error error = checkElements(op))
       return error;
+    if (ftensor::readsBlocks(op))
+      return createStringError("oneDNN has no weights with blocks of scales");
     for (auto [position, loop] : llvm::enumerate(kernel.loops)) {
       if (loop.extent == 0)
         return createStringError("a dimension has size 0");

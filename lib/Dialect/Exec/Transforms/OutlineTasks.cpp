@@ -144,14 +144,27 @@ private:
     return recompute(top, size, arguments);
   }
 
+  /// Not counting the dynamic sizes.
+  static int64_t countStaticBytes(MemRefType type) {
+    int64_t bytes = ftensor::getStorageBytes(type.getElementType());
+    for (int64_t size : type.getShape())
+      bytes *= ShapedType::isStatic(size) ? size : 1;
+    return bytes;
+  }
+
+  /// Returns the offset of so many more bytes of scratch.
+  Value reserve(Value bytes) {
+    Value end = arith::AddIOp::create(top, loc, scratchBytes,
+                                      alignSize(top, loc, bytes));
+    return std::exchange(scratchBytes, end);
+  }
+
   LogicalResult place(memref::AllocOp alloc) {
     IRRewriter rewriter(alloc);
     if (failed(checkPlaceable(alloc)))
       return failure();
     MemRefType type = alloc.getType();
-    int64_t staticBytes = ftensor::getStorageBytes(type.getElementType());
-    for (int64_t size : type.getShape())
-      staticBytes *= ShapedType::isStatic(size) ? size : 1;
+    int64_t staticBytes = countStaticBytes(type);
     if (type.hasStaticShape() && staticBytes <= kMaxStackBytes) {
       rewriter.replaceOp(
           alloc, memref::AllocaOp::create(
@@ -167,10 +180,17 @@ private:
       bytes = arith::MulIOp::create(top, loc, bytes, most);
     }
     rewriter.replaceOpWithNewOp<memref::ViewOp>(
-        alloc, type, scratch, scratchBytes, alloc.getDynamicSizes());
-    scratchBytes = arith::AddIOp::create(top, loc, scratchBytes,
-                                         alignSize(top, loc, bytes));
+        alloc, type, scratch, reserve(bytes), alloc.getDynamicSizes());
     return success();
+  }
+
+  void moveToScratch(memref::AllocaOp alloca) {
+    MemRefType type = alloca.getType();
+    Value offset = reserve(
+        arith::ConstantIndexOp::create(top, loc, countStaticBytes(type)));
+    IRRewriter(alloca).replaceOp(
+        alloca,
+        memref::ViewOp::create(top, loc, type, scratch, offset, ValueRange()));
   }
 
   /// Makes a thread do `copies` only in its first task of each `group`. It
@@ -215,7 +235,9 @@ private:
         return other.emitError("a kernel has work outside its parallel loop");
     }
 
-    SmallVector<Operation *> copies = findRepeatedCopies(forall, scratch);
+    RepeatedCopies copies = findRepeatedCopies(forall);
+    for (memref::AllocaOp alloca : copies.onStack)
+      moveToScratch(alloca);
     IRRewriter rewriter(forall);
     SmallVector<Value> starts = forall.getLowerBound(rewriter);
     SmallVector<Value> ends = forall.getUpperBound(rewriter);
@@ -236,8 +258,8 @@ private:
       Value index =
           i == 0 ? rest : arith::RemUIOp::create(rewriter, loc, rest, count);
       rest = arith::DivUIOp::create(rewriter, loc, rest, count);
-      if (i + 1 == indices.size() && !copies.empty())
-        copyOncePerGroup(rewriter, copies, rest);
+      if (i + copies.numIndices == indices.size() && !copies.ops.empty())
+        copyOncePerGroup(rewriter, copies.ops, rest);
       indices[i] = arith::AddIOp::create(
           rewriter, loc, starts[i],
           arith::MulIOp::create(rewriter, loc, index, steps[i]));

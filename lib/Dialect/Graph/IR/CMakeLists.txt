@@ -1,6 +1,7 @@
 add_fuse_library(FuseGraphDialect
   Canonicalize.cpp
   ConstantData.cpp
+  DequantizeBlocks.cpp
   Evaluate.cpp
   Fold.cpp
   GraphDialect.cpp

@@ -55,8 +55,9 @@ static bool passesElementsOn(Operation *op) {
 static bool addsPrecision(Operation *op) {
   return isa_and_present<GraphDialect>(op->getDialect()) &&
          !passesElementsOn(op) &&
-         !isa<CastOp, CeilOp, ConstantOp, CumsumOp, FloorOp, IotaOp, RemOp,
-              RoundOp, RoundToTypeOp, ScatterOp, SignOp, TopKOp>(op);
+         !isa<CastOp, CeilOp, ConstantOp, CumsumOp, DequantizeBlocksOp, FloorOp,
+              IotaOp, RemOp, RoundOp, RoundToTypeOp, ScatterOp, SignOp, TopKOp>(
+             op);
 }
 
 static Need getNeed(Value value, const DenseMap<Operation *, Need> &needs) {

@@ -16,6 +16,7 @@ add_fuse_library(FuseTensorDialect
   Anchors/WindowLoops.cpp
   AttentionOp.cpp
   AttentionStrategy.cpp
+  BlockedWeights.cpp
   Bufferization.cpp
   DiscardableAttributes.cpp
   Dot.cpp

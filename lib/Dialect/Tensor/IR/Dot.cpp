@@ -30,6 +30,12 @@ LogicalResult DotOp::verify() {
   return success();
 }
 
+Type ftensor::getGroupElement(Type operand) {
+  return operand.isUnsignedInteger(4)
+             ? IntegerType::get(operand.getContext(), 8, IntegerType::Unsigned)
+             : operand;
+}
+
 Type ftensor::getGroupType(Type element, int64_t count) {
   return IntegerType::get(element.getContext(),
                           element.getIntOrFloatBitWidth() * count);

@@ -22,7 +22,7 @@ std::optional<AnchorFamily> ftensor::getFamily(Operation *op) {
     return getFamily(kernel.getAnchor());
   if (isa<ArgMaxOp, ArgMinOp>(op))
     return AnchorFamily::Reduction;
-  if (isa<FromSizeOp, IotaOp>(op))
+  if (isa<DequantizeBlocksOp, FromSizeOp, IotaOp>(op))
     return AnchorFamily::Map;
   return std::nullopt;
 }
@@ -111,6 +111,9 @@ Kernel ftensor::getLoopNest(Operation *op) {
       .Case<CumsumOp, ScatterOp, TopKOp>([](auto walk) {
         return getNestAroundAxis(walk.getInput(), walk.getAxis());
       })
+      .Case([](DequantizeBlocksOp map) {
+        return getNestOfResult(map, *getKnownExtents(map));
+      })
       .Case([](IotaOp map) {
         return getNestOfResult(map, Extent::from(map.getMixedSizes()));
       })
@@ -153,6 +156,11 @@ bool ftensor::looksUpConsecutively(Operation *op, const Kernel &kernel,
                                    unsigned loop) {
   if (WindowsOp windows = getWindows(kernel))
     return readsWindowsConsecutively(windows, kernel.sources.front(), loop);
+  // Fields are taken out of their bytes one by one.
+  if (isa<DequantizeBlocksOp>(op) ||
+      (kernel.table &&
+       kernel.table->buffer.getDefiningOp<DequantizeBlocksOp>()))
+    return false;
   return !kernel.table ||
          llvm::none_of(
              cast<KernelOp>(op).getPrologue().front().back().getOperands(),

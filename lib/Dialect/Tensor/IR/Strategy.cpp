@@ -125,7 +125,7 @@ LogicalResult MicroKernelAttr::verify(ErrorEmitter emitError, StringRef,
   if (failed(verifyPowersOfTwo(emitError, "[M, N, K]", {m, n, k}, kMaxSide)))
     return failure();
   if (k == 1 ? !sum.isSignlessIntOrFloat() || lhs != sum || rhs != sum
-             : !areDotTypes(lhs, rhs, sum))
+             : !areDotTypes(lhs, getGroupElement(rhs), sum))
     return emitError() << "a micro-kernel with K = " << k
                        << " cannot add products of " << lhs << " and " << rhs
                        << " to " << sum;
@@ -137,8 +137,16 @@ LogicalResult MicroKernelAttr::verify(ErrorEmitter emitError, StringRef,
 }
 
 LogicalResult PrefetchAttr::verify(ErrorEmitter emitError, int64_t minTiles,
-                                   int64_t maxTiles, int64_t streams) {
+                                   int64_t maxTiles, int64_t streams,
+                                   int64_t distance, int64_t minRows) {
   constexpr int64_t kMost = 64;
+  if (distance != 0 || minRows != 0) {
+    if (minTiles != 0 || maxTiles != 0 || streams != 0)
+      return emitError() << "a prefetch has a 'distance' or shares, not both";
+    return success(
+        succeeded(verifyBlocks(emitError, "distance", distance, 1)) &&
+        succeeded(verifyBlocks(emitError, "min_rows", minRows)));
+  }
   return success(
       succeeded(verifyPowersOfTwo(emitError, "max_tiles", maxTiles, kMost)) &&
       succeeded(
@@ -184,13 +192,11 @@ LogicalResult FactorAttr::verify(ErrorEmitter emitError, Layout layout,
   return verifyVector(emitError, "vector", vector, 2);
 }
 
-LogicalResult ProductStrategyAttr::verify(ErrorEmitter emitError,
-                                          ArrayRef<int64_t> tile,
-                                          ArrayRef<int64_t> lowerTiles,
-                                          int64_t taskRows, int64_t depthBlock,
-                                          int64_t sumBlock, FactorAttr lhs,
-                                          ArrayRef<FactorAttr> rhs,
-                                          InnerLoopAttr innerLoop) {
+/// What all strategies of products need of their tiles.
+static LogicalResult verifyTiles(ErrorEmitter emitError, ArrayRef<int64_t> tile,
+                                 ArrayRef<int64_t> lowerTiles, int64_t taskRows,
+                                 int64_t taskPanels,
+                                 MicroKernelAttr microKernel) {
   constexpr int64_t kMaxRows = 32, kMaxColumns = 256;
   if (tile.size() != 2)
     return emitError() << "'tile' is [rows, columns]";
@@ -198,28 +204,57 @@ LogicalResult ProductStrategyAttr::verify(ErrorEmitter emitError,
       failed(verifyPowersOfTwo(emitError, "tile", tile[1], kMaxColumns)) ||
       failed(verifyVectorSize(emitError, "tile", tile)) ||
       failed(verifyBlocks(emitError, "task_rows", taskRows, 1)) ||
-      failed(verifyBlocks(emitError, "depth_block", depthBlock)) ||
-      failed(verifyBlocks(emitError, "sum_block", sumBlock)))
+      failed(verifyBlocks(emitError, "task_panels", taskPanels, 1)))
     return failure();
   int64_t above = tile[0];
   for (int64_t height : lowerTiles)
     if (failed(verifyRange(emitError, "lower_tiles", height, 1,
                            std::exchange(above, height) - 1)))
       return failure();
-  MicroKernelAttr microKernel = innerLoop.getMicroKernel();
   if (tile[0] % microKernel.getM() != 0 || tile[1] % microKernel.getN() != 0)
     return emitError() << "'tile' must hold whole micro-kernels of "
                        << microKernel.getM() << " x " << microKernel.getN();
+  return success();
+}
+
+LogicalResult
+ProductStrategyAttr::verify(ErrorEmitter emitError, ArrayRef<int64_t> tile,
+                            ArrayRef<int64_t> lowerTiles, int64_t taskRows,
+                            int64_t taskPanels, int64_t depthBlock,
+                            int64_t sumBlock, FactorAttr lhs,
+                            ArrayRef<FactorAttr> rhs, InnerLoopAttr innerLoop) {
+  MicroKernelAttr microKernel = innerLoop.getMicroKernel();
+  if (failed(verifyTiles(emitError, tile, lowerTiles, taskRows, taskPanels,
+                         microKernel)) ||
+      failed(verifyBlocks(emitError, "depth_block", depthBlock)) ||
+      failed(verifyBlocks(emitError, "sum_block", sumBlock)))
+    return failure();
   if (sumBlock != 0 && !isa<FloatType>(microKernel.getSum()))
     return emitError() << "'sum_block' is for floats: integers are exact";
   if (lhs.getLayout() == Layout::Packed)
     return emitError() << "only a right factor can be packed";
-  if (innerLoop.getPrefetchWeights() &&
-      llvm::none_of(rhs, [](FactorAttr factor) {
-        return factor.getLayout() == Layout::Packed;
-      }))
+  auto isPacked = [](FactorAttr factor) {
+    return factor.getLayout() == Layout::Packed;
+  };
+  if (innerLoop.getPrefetchWeights() && llvm::none_of(rhs, isPacked))
     return emitError() << "'prefetch_weights' needs a packed factor";
+  if (taskPanels > 1 && !llvm::all_of(rhs, isPacked))
+    return emitError() << "'task_panels' needs packed factors";
   return success();
+}
+
+LogicalResult BlockedProductStrategyAttr::verify(
+    ErrorEmitter emitError, ArrayRef<int64_t> tile,
+    ArrayRef<int64_t> lowerTiles, int64_t taskRows, int64_t taskPanels,
+    int64_t wordBlock, int64_t sumBlock, Type, bool, InnerLoopAttr innerLoop) {
+  if (PrefetchAttr prefetch = innerLoop.getPrefetchWeights();
+      prefetch && prefetch.getDistance() == 0)
+    return emitError() << "blocked weights are prefetched at a 'distance'";
+  return success(
+      succeeded(verifyTiles(emitError, tile, lowerTiles, taskRows, taskPanels,
+                            innerLoop.getMicroKernel())) &&
+      succeeded(verifyBlocks(emitError, "word_block", wordBlock)) &&
+      succeeded(verifyBlocks(emitError, "sum_block", sumBlock)));
 }
 
 LogicalResult LineStrategyAttr::verify(ErrorEmitter emitError, int64_t outer,

@@ -1,6 +1,7 @@
 // The joins that keep the first kernel's anchor and extend what follows it.
 
 #include "Fuse/Dialect/Tensor/IR/Attention.h"
+#include "Fuse/Dialect/Tensor/IR/BlockedWeights.h"
 #include "Fuse/Dialect/Tensor/IR/Widening.h"
 #include "Join.h"
 
@@ -126,6 +127,7 @@ static std::optional<Access> getPlainInput(KernelOp op, const Kernel &kernel) {
 std::optional<Join> ftensor::planSiblings(KernelOp first, KernelOp second) {
   if (first.getAnchor() != Anchor::Dense ||
       second.getAnchor() != Anchor::Dense || !runTogether(first, second) ||
+      !haveEqualBlocks(first, second) ||
       first.getAnchorValues()[0].getType() !=
           second.getAnchorValues()[0].getType())
     return std::nullopt;

@@ -1,6 +1,7 @@
 // The join that computes a map kernel's elements where another kernel reads
 // them.
 
+#include "Fuse/Dialect/Tensor/IR/BlockedWeights.h"
 #include "Join.h"
 
 using namespace mlir;
@@ -145,7 +146,8 @@ static std::optional<Join> planInlining(KernelOp producer, KernelOp consumer,
   kernel.simplifyLoops();
   if (kernel.hasStridedInput() && !anchor.allowsStrides())
     return std::nullopt;
-  if (!anchor.maySplitReducedLoops() &&
+  // Blocks of weights lie along one loop.
+  if ((!anchor.maySplitReducedLoops() || readsBlocks(consumer)) &&
       countReducedLoops(kernel) >
           std::max<int64_t>(consumer.getOver().size(), 1))
     return std::nullopt;

@@ -20,6 +20,8 @@ def Graph_Dialect : Dialect {
 
     - Signedness is in the type. `i1` is a boolean, `i8` to `i64` are signed,
       and `ui8` to `ui64` are unsigned. Integer arithmetic wraps around.
+    - `i4` and `ui4` can be moved, compared and cast, but have no arithmetic.
+      In memory each takes the low half of a byte.
     - Shapes broadcast as in NumPy, except that a dynamic dimension never
       stretches: it must equal its partner, which is checked at the call.
     - Dynamic sizes are `index` values, made by `tensor.dim` and `arith` ops.
@@ -48,7 +50,8 @@ def Graph_Integer
 def Graph_Bool : AnyTypeOf<[I1], "boolean">;
 def Graph_Bits : AnyTypeOf<[Graph_Integer, Graph_Bool], "integer or boolean">;
 def Graph_Number : AnyTypeOf<[Graph_Float, Graph_Integer], "numeric">;
-def Graph_Element : AnyTypeOf<[Graph_Number, Graph_Bool], "numeric or boolean">;
+def Graph_Element
+    : AnyTypeOf<[Graph_Number, I<4>, UI<4>, Graph_Bool], "numeric or boolean">;
 
 class Graph_TensorOf<Type element> : RankedTensorOf<[element]>;
 class Graph_TensorOrScalarOf<Type element>

@@ -5,6 +5,7 @@
 
 include "Fuse/Dialect/Graph/IR/GraphDataOps.td"
 include "Fuse/Dialect/Graph/IR/GraphElementwiseOps.td"
+include "Fuse/Dialect/Graph/IR/GraphQuantizationOps.td"
 include "Fuse/Dialect/Graph/IR/GraphReductionOps.td"
 include "Fuse/Dialect/Graph/IR/GraphWindowOps.td"
 

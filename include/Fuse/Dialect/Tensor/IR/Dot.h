@@ -11,6 +11,8 @@ namespace mlir::ftensor {
 /// Whether a dot product may add these elements into `sum`.
 bool areDotTypes(Type lhs, Type rhs, Type sum);
 
+/// How a group holds a micro-kernel's `operand`: `ui4` takes a whole byte.
+Type getGroupElement(Type operand);
 Type getGroupType(Type element, int64_t count);
 /// Makes a group of `values`, each narrowed to `element` if it is wider.
 Value emitGroup(ImplicitLocOpBuilder &b, ValueRange values, Type element);

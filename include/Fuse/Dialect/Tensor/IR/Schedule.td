@@ -91,7 +91,8 @@ def FTensor_MicroKernelAttr : AttrDef<FTensor_Dialect, "MicroKernel"> {
 
     1. M, N and K are powers of two, and K factors fill at most 64 bits.
     2. With K = 1 all three types are the same. Otherwise the factors are bf16 and
-       the sums f32, or the factors have 8 or 16 bits and the sums are i32.
+       the sums f32, or the factors have 8 or 16 bits and the sums are i32. A
+       right factor may be `ui4`, which is a byte that is less than 16.
   }];
   let parameters = (ins StringRefParameter<>:$name, "int64_t":$m, "int64_t":$n,
                         "int64_t":$k, "Type":$lhs, "Type":$rhs, "Type":$sum);
@@ -107,19 +108,24 @@ def FTensor_MicroKernelAttr : AttrDef<FTensor_Dialect, "MicroKernel"> {
 
 def FTensor_PrefetchAttr : AttrDef<FTensor_Dialect, "Prefetch"> {
   let mnemonic = "prefetch";
-  let summary = "How the next block of packed weights is requested";
+  let summary = "How the packed weights that come next are requested";
   let description = [{
     The register tiles that walk down the rows through one block of weights each
     request a share of the next. As many share it as the rows turn out to have,
     from `min_tiles` to `max_tiles`. The requests take turns on `streams` parts of
     the block. All three are powers of two.
 
+    Or else each read of packed weights requests those `distance` bytes further on,
+    unless it is that of a tile with fewer than `min_rows` rows.
+
     ```mlir
     #ftensor.prefetch<min_tiles = 2, max_tiles = 16, streams = 1>
+    #ftensor.prefetch<distance = 1024, min_rows = 6>
     ```
   }];
-  let parameters = (ins "int64_t":$min_tiles, "int64_t":$max_tiles,
-                        "int64_t":$streams);
+  let parameters = (ins FTensor_Count<0>:$min_tiles, FTensor_Count<0>:$max_tiles,
+                        FTensor_Count<0>:$streams, FTensor_Count<0>:$distance,
+                        FTensor_Count<0>:$min_rows);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -133,7 +133,8 @@ def FTensor_ProductStrategyAttr : FTensor_Strategy<"Product", "product"> {
     | `tile` | rows and columns of the register tile |
     | `lower_tiles` | heights of the tiles for what is left of a dynamic number of rows |
     | `task_rows` | rows of a task |
-    | `depth_block` | steps of depth that all its rows take before any takes more |
+    | `task_panels` | panels of a task |
+    | `depth_block` | steps of depth that all its rows and panels take before any takes more |
     | `sum_block` | steps of a float sum, after which its rounding is compensated |
     | `lhs`, `rhs` | an `#ftensor.factor` for the left factor, and for each right one |
     | `inner_loop` | see `#ftensor.inner_loop` |
@@ -154,12 +155,58 @@ def FTensor_ProductStrategyAttr : FTensor_Strategy<"Product", "product"> {
        operands, but for f32 rounded to bf16. A left byte may change its sign if
        the weights are packed.
     5. K divides the depth, unless packed integers pad it.
+    6. A task has several panels only if all right factors are packed.
   }];
   let parameters = (ins FTensor_List<"int64_t">:$tile,
                         FTensor_OptionalList<"int64_t">:$lower_tiles,
-                        "int64_t":$task_rows, FTensor_Count<0>:$depth_block,
+                        "int64_t":$task_rows, FTensor_Count<1>:$task_panels,
+                        FTensor_Count<0>:$depth_block,
                         FTensor_Count<0>:$sum_block, "FactorAttr":$lhs,
                         FTensor_List<"FactorAttr">:$rhs,
+                        "InnerLoopAttr":$inner_loop);
+  let extraClassDeclaration = [{
+    int64_t getTileRows() const { return getTile()[0]; }
+    int64_t getTileColumns() const { return getTile()[1]; }
+  }];
+}
+
+def FTensor_BlockedProductStrategyAttr
+    : FTensor_Strategy<"BlockedProduct", "blocked_product"> {
+  let summary = "The plan of a dense layer whose weights are quantized in blocks";
+  let description = [{
+    The weights are packed in panels of 32-bit words, as narrow as they are. A
+    register tile sums one block at a time, scales that, and adds it to the total.
+    With a micro-kernel of integers, each task first rounds each block of its rows
+    to 255 levels.
+
+    | Parameter | Meaning |
+    |---|---|
+    | `tile`, `lower_tiles`, `task_rows`, `task_panels` | as in `#ftensor.product_strategy` |
+    | `word_block` | words of a block that one loop takes |
+    | `sum_block` | blocks after which the rounding of the total is compensated |
+    | `scales` | the type of the packed scales |
+    | `unpack_panels` | unpack each panel once for all rows of the task, and not in the tile's registers |
+    | `inner_loop` | see `#ftensor.inner_loop` |
+
+    ```mlir
+    #ftensor.blocked_product_strategy<tile = [4, 16], lower_tiles = [2, 1], task_rows = 64,
+      scales = f32, inner_loop = <micro_kernel = <"vpmaddubsw", [1, 8, 4], i8 * ui4 -> i32>>>
+    ```
+
+    Constraints:
+
+    1. The tile is as in `#ftensor.product_strategy`.
+    2. All right factors are constants of `fgraph.dequantize_blocks`, with equal
+       blocks of a multiple of 16 terms along the one loop of depth.
+    3. The micro-kernel multiplies f32, or else groups of 32 bits, whose left
+       elements are signed and whose right ones hold every field without its sign.
+    4. `scales` is f32 or the weights' own type.
+  }];
+  let parameters = (ins FTensor_List<"int64_t">:$tile,
+                        FTensor_OptionalList<"int64_t">:$lower_tiles,
+                        "int64_t":$task_rows, FTensor_Count<1>:$task_panels,
+                        FTensor_Count<0>:$word_block, FTensor_Count<0>:$sum_block,
+                        "Type":$scales, FTensor_Flag:$unpack_panels,
                         "InnerLoopAttr":$inner_loop);
   let extraClassDeclaration = [{
     int64_t getTileRows() const { return getTile()[0]; }
