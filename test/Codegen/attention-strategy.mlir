@@ -22,7 +22,7 @@ func.func @masked(%q: tensor<70x33xf32>, %k: tensor<33x500xf32>, %v: tensor<500x
   return %3 : tensor<70x4xf32>
 }
 
-// The keys of a depth are neighbours, so the vectors lie along them.
+// These keys are transposed, so no vector lies along their depth.
 // CHECK-LABEL: @one_query(
 // V3:          attention_strategy<queries = 1, keys = 192, vector = 16, sum_vector = 32>
 // ZEN:         attention_strategy<queries = 1, keys = 192, vector = 32, sum_vector = 64>
@@ -31,4 +31,47 @@ func.func @one_query(%q: tensor<1x32xf32>, %k: tensor<32x500xf32>, %v: tensor<50
   %1 = fgraph.softmax %0 axis 1 : tensor<1x500xf32>
   %2 = fgraph.matmul %1, %v : (tensor<1x500xf32>, tensor<500x4xf32>) -> tensor<1x4xf32>
   return %2 : tensor<1x4xf32>
+}
+
+!q = tensor<3x?x64xf32>
+!kv = tensor<?x64xf32>
+
+// Three heads share their keys, behind a causal mask.
+// CHECK-LABEL: @decoder(
+// CHECK:       variants<loop = 1, up_to = [8], strategies = [#ftensor.decoding_strategy<keys = 256,
+// CHECK-SAME:  split_from = [64, 256, 1024, 4096, 16384], tile_rows = 3,
+// V3-SAME:     tile_keys = 2, depth_vector = 8, tile_features = 16,
+// ZEN-SAME:    tile_keys = 4, depth_vector = 16, tile_features = 64,
+// CHECK-SAME:  streams = 4>, #ftensor.attention_strategy<{{.+}} bound_keys = true>]>
+func.func @decoder(%q: !q, %k: !kv, %v: !kv, %at: tensor<?xi64>, %of: tensor<?xi64>, %m: index, %n: index) -> !q {
+  %out = tensor.empty(%m) : !q
+  %y = ftensor.kernel attention loops [3, %m, 64, %n, 64] over [3, 4]
+    prologue(%s: f32, %a = %q[d0, d1, d4] : !q, %b = %k[d3, d4] : !kv, %c = %v[d3, d2] : !kv,
+             %query = %at[d1] : tensor<?xi64>, %key = %of[d3] : tensor<?xi64>) {
+      %masked = fgraph.constant 0xFF800000 : f32
+      %sees = fgraph.compare le %key, %query : (i64, i64) -> i1
+      %score = fgraph.select %sees, %s, %masked : (i1, f32, f32) -> f32
+      ftensor.yield %score, %c, %a, %b : f32, f32, f32, f32
+    }
+    epilogue(%mean: f32) {
+      ftensor.yield %mean : f32
+    }
+    outs(%out[d0, d1, d2] : !q)
+  return %y : !q
+}
+
+// With a query for each key, there is no variant for few.
+// CHECK-LABEL: @encoder(
+// CHECK:       ftensor.strategy = #ftensor.attention_strategy<{{.+}} transpose = 8>
+func.func @encoder(%q: !kv, %k: !kv, %v: !kv, %n: index) -> !kv {
+  %out = tensor.empty(%n) : !kv
+  %y = ftensor.kernel attention loops [%n, 64, %n, 64] over [2, 3]
+    prologue(%s: f32, %a = %q[d0, d3] : !kv, %b = %k[d2, d3] : !kv, %c = %v[d2, d1] : !kv) {
+      ftensor.yield %s, %c, %a, %b : f32, f32, f32, f32
+    }
+    epilogue(%mean: f32) {
+      ftensor.yield %mean : f32
+    }
+    outs(%out[d0, d1] : !kv)
+  return %y : !kv
 }

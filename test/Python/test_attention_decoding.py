@@ -1,5 +1,6 @@
 """Attention for few queries, and behind masks of positions, against NumPy in float64."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from onnx import TensorProto
 
 import fuse_mlir
 from cases.check import assert_close
-from cases.graph import Graph
+from cases.graph import Graph, run_onnxruntime
 
 LOWEST = float(np.finfo(np.float32).min)
 
@@ -118,6 +119,7 @@ LAYERS = {
     "t5": Layer(members=1, masked=None, bias=True, depth=24, features=80),
     "half cache": Layer(members=8, groups=1, cache=np.float16, bias=True),
     "whisper": Layer(members=1, masked=None, probabilities=True, heads_inside=True),
+    "encoder": Layer(members=1, masked=None, heads_inside=True),
     "guarded probabilities": Layer(masked=-np.inf, guard=True, probabilities=True),
 }
 # Batch, queries and keys, on both sides of each variant and of each number of spans.
@@ -146,8 +148,14 @@ def poison(name, key, value):
     return change
 
 
+def leave_a_gap(layer, feeds):
+    if layer.masked:
+        feeds["real"][0, ..., 7:9] = False
+
+
 CHANGES = [
     pad_on_the_left,
+    leave_a_gap,
     mask_all,
     poison("q", 0, np.nan),
     *(poison(name, key, np.nan) for name in "kv" for key in (2, -1)),
@@ -184,6 +192,7 @@ def test_one_compilation_serves_any_sizes(name):
         ("t5", (1, 1, 1500)),
         ("whisper", (1, 1, 1501)),
         ("whisper", (1, 19, 403)),
+        ("encoder", (2, 67, 769)),
     ],
 )
 def test_fixed_sizes(name, sizes):
@@ -203,3 +212,56 @@ def test_layers_share_the_bounds_of_a_mask():
     ir = fuse_mlir.compile(Layer().graph(layers=3), stop_after="linalg").ir
     assert ir.count("call @attention_bounds") == 1
     assert ir.count("call @attention_squares") == ir.count("call @attention_spans") == 3
+
+
+def test_a_mask_may_leave_keys_unread(tmp_path):
+    layer = Layer(masked=-np.inf, window=50)
+    ir = fuse_mlir.compile(layer.graph(), stop_after="normalize").ir
+    marked, count = re.subn(r"(fgraph.select [^:]*) :", r"\1 {ftensor.unread} :", ir)
+    assert count == 1
+    path = tmp_path / "marked.mlir"
+    path.write_text(marked)
+    model = fuse_mlir.compile(path)
+    for queries in (1, 3, 40):
+        feeds = layer.feeds(2, queries, 1100)
+        expected = layer.expect(feeds)
+        feeds["k"][:, :, :1000] = feeds["v"][:, :, :1000] = np.nan
+        assert_close(model.run(feeds), expected)
+
+
+def test_a_capped_score_behind_is_causal():
+    g = Graph(opset=23)
+    sizes = {"q": (6, 3), "k": (2, 4), "v": (2, 4)}
+    q, k, v = (
+        g.input(name, g.normal(1, heads, length, 8), [1, heads, f"n{length}", 8])
+        for name, (heads, length) in sizes.items()
+    )
+    proto = g.returns(g.Attention(q, k, v, is_causal=1, softcap=3.0)).model()
+    assert "bound_keys" in fuse_mlir.compile(proto, stop_after="strategy").ir
+    model = fuse_mlir.compile(proto)
+    for queries, keys in ((1, 70), (53, 53), (230, 233)):
+        feeds = {"q": g.normal(1, 6, queries, 8)} | {x: g.normal(1, 2, keys, 8) for x in "kv"}
+        assert_close(model.run(feeds), run_onnxruntime(proto, feeds))
+
+
+@pytest.mark.parametrize(
+    "strategy",
+    [
+        "keys = 6, split_from = [3, 9], tile_rows = 1, tile_keys = 2, depth_vector = 1, "
+        "tile_features = 4, feature_vector = 1, value_block = 4, vector = 1, streams = 3",
+        "keys = 16, tile_rows = 6, tile_keys = 16, depth_vector = 16, tile_features = 32, "
+        "feature_vector = 16, value_block = 16, vector = 4, sum_block = 1",
+    ],
+)
+def test_an_edited_strategy_serves_any_queries(strategy, tmp_path):
+    layer = Layer(members=6, features=5, guard=True)
+    ir = fuse_mlir.compile(layer.graph(), stop_after="strategy").ir
+    edited, count = re.subn(
+        r"#ftensor.variants<[^>]*>", f"#ftensor.decoding_strategy<{strategy}>", ir
+    )
+    assert count == 1
+    path = tmp_path / "edited.mlir"
+    path.write_text(edited)
+    model = fuse_mlir.compile(path)
+    for sizes in ((1, 1, 0), (1, 1, 2), (2, 11, 10), (2, 3, 71)):
+        check(layer, model, sizes)

@@ -18,6 +18,9 @@ constexpr int64_t kFewestRoundedTerms = 16;
 /// With more queries for each head, tiles of queries are faster than a pass
 /// over the keys for each.
 constexpr int64_t kFewQueries = 8;
+/// The same where all keys are one block, which a pass cannot leave in L2 for
+/// the next.
+constexpr int64_t kFewQueriesOfOneBlock = 4;
 
 /// The last task pays for all its lanes, and a tile of two registers' width is
 /// nearly as fast as a wider one. So on AVX-512 a task takes 32 queries instead
@@ -75,6 +78,32 @@ static bool shouldBoundKeys(const Attention &attention) {
            kernel.dependsOn(score, attention.key)));
 }
 
+/// Whether other heads lie between the keys of one, and those are too many for
+/// the few sets of L2 that they share. Both products then run at half speed.
+/// A dynamic number is mostly small, so it counts only where the copy vanishes
+/// beside the storing of the probabilities.
+static bool shouldCopyKeys(const Attention &attention) {
+  constexpr int64_t kManyKeys = 768, kManyQueries = 64;
+  auto isAtLeast = [&](unsigned loop, int64_t least) {
+    const Extent &extent = attention.getExtent(loop);
+    return extent.isStatic() ? extent.getFactor() >= least
+                             : storesProbabilities(attention.op);
+  };
+  const Kernel &kernel = attention.kernel;
+  auto hasGaps = [&](unsigned argument) {
+    const Access &source =
+        kernel.sources[argument - kernel.prologueInputs.size()];
+    std::optional<unsigned> keys = source.find(attention.key);
+    return keys && (*keys + 2 < source.dims.size() ||
+                    (*keys + 2 == source.dims.size() &&
+                     !kernel.isWhole(source.dims.back())));
+  };
+  return isAtLeast(attention.key, kManyKeys) &&
+         isAtLeast(attention.query, kManyQueries) &&
+         llvm::any_of(getUsedArguments(attention.yielded[Attention::kValue]),
+                      hasGaps);
+}
+
 /// For the product along `loop`: in bf16 if that is allowed and faster.
 static MicroKernel chooseMicroKernel(KernelOp op, const Attention &attention,
                                      unsigned loop, RegisterTile tile,
@@ -119,7 +148,8 @@ static AttentionStrategyAttr selectRegisterTiles(KernelOp op,
       std::min(machine.getLanes(attention.type), kMaxSquareSide),
       /*vector=*/1, /*sum_vector=*/1,
       hasLongBlock(attention) ? kLongestChain / 2 : 0,
-      !boundsKeys && shouldSkipMasked(attention), boundsKeys);
+      !boundsKeys && shouldSkipMasked(attention), boundsKeys,
+      !boundsKeys && shouldCopyKeys(attention));
 }
 
 /// Whether vectors along the depth and the features suit the kernel.
@@ -142,11 +172,15 @@ static bool canDecode(const Attention &attention) {
          isContiguous(attention.yielded[Attention::kValue], attention.feature);
 }
 
+static int64_t getFewQueries(const Attention &attention) {
+  return attention.weight ? kFewQueriesOfOneBlock : kFewQueries;
+}
+
 /// Whether a call may well have few queries. One that has a query for each key,
 /// or a grid of them, is an encoder's.
 static bool mayHaveFewQueries(const Attention &attention) {
   const Extent &queries = attention.getExtent(attention.query);
-  return queries.getFactor() <= kFewQueries &&
+  return queries.getFactor() <= getFewQueries(attention) &&
          queries.getSymbols().size() <= 1 &&
          queries != attention.getExtent(attention.key);
 }
@@ -205,14 +239,11 @@ static DecodingStrategyAttr selectDecoding(const Attention &attention,
                                 getStorageBytes(attention.type)),
       kLongestBlock);
 
-  MLIRContext *context = attention.type.getContext();
-  auto innerLoop = InnerLoopAttr::get(
-      context, getMultiplyAdd(machine, attention.type, columns).signature,
-      kLongestBlock, /*unroll=*/1, {}, /*prefetch_operands=*/false);
   return DecodingStrategyAttr::get(
-      context, attention.weight ? 0 : keys, chooseSplits(attention), rows,
-      std::min(vectors, depthVector), depthVector, columns, innerLoop,
-      2 * lanes, kStreams, hasLongBlock(attention) ? kLongestChain / 2 : 0,
+      attention.type.getContext(), attention.weight ? 0 : keys,
+      chooseSplits(attention), rows, std::min(vectors, depthVector),
+      depthVector, columns, std::min(lanes, columns), kLongestBlock, 2 * lanes,
+      kStreams, hasLongBlock(attention) ? kLongestChain / 2 : 0,
       attention.mayLeaveMaskedUnread() && shouldBoundKeys(attention));
 }
 
@@ -226,7 +257,7 @@ StrategyAttrInterface fuse::selectAttention(KernelOp op, const Machine &machine,
     if (queries.isStatic())
       return decoding;
     return VariantsAttr::get(
-        op.getContext(), attention.query, kFewQueries,
+        op.getContext(), attention.query, getFewQueries(attention),
         {decoding, selectRegisterTiles(op, attention, machine)});
   }
   if (vectorize && queries != 1)
@@ -246,5 +277,5 @@ StrategyAttrInterface fuse::selectAttention(KernelOp op, const Machine &machine,
       {}, {}, {},
       /*transpose=*/1, vector, sumVector,
       vectorize && isDeep ? kLongestChain / 2 : 0,
-      /*skip_masked=*/false, /*bound_keys=*/false);
+      /*skip_masked=*/false, /*bound_keys=*/false, /*copy_keys=*/false);
 }

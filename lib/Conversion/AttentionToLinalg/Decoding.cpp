@@ -172,8 +172,8 @@ private:
           part, readFactor(attention.yielded[Attention::kValue], feature), to,
           then);
     };
-    int64_t block = strategy.getSums().getBlock(), keys = strategy.getKeys();
-    if (block == 0 || (keys != 0 && keys <= block))
+    int64_t block = strategy.getValueBlock(), keys = strategy.getKeys();
+    if (keys != 0 && keys <= block)
       return add(weights, sums, next);
     OpFoldResult count = f.part.sizes[key], step = f.index(block);
     return f.emitLoop(

@@ -203,7 +203,7 @@ LoopTensor DecodingProducts::addWeightedValues(const LoopTensor &weights,
 
   // Each vector of features has a tile of its own, so that the weights stay in
   // registers and the values pass through one.
-  int64_t lanes = strategy.getSums().getMicroKernel().getN();
+  int64_t lanes = strategy.getFeatureVector();
   auto emitTile = [&](OpFoldResult row, OpFoldResult column, int64_t width,
                       LoopTensor all) {
     SmallVector<std::array<Cut, 2>, 4> cuts;

@@ -68,9 +68,11 @@ private:
 
   /// The keys or the values, whose loop besides the keys is `other`.
   LoopTensor readFactor(Value factor, unsigned other) {
-    if (std::optional<LoopTensor> source = f.findInPlace(factor, other))
+    bool isCopied = strategy.getCopyKeys();
+    std::optional<LoopTensor> source = f.findInPlace(factor, other);
+    if (source && !isCopied)
       return *source;
-    return scheduleFrom(kWithinBlock,
+    return scheduleFrom(isCopied ? kKeyBlocks : kWithinBlock,
                         f.compute(factor, withBatch({key, other})));
   }
 

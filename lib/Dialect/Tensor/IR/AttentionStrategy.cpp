@@ -41,7 +41,9 @@ LogicalResult AttentionStrategyAttr::verify(
     ErrorEmitter emitError, int64_t queries, int64_t keys, int64_t tileRows,
     ArrayRef<int64_t> lowerTiles, InnerLoopAttr scores, InnerLoopAttr sums,
     int64_t transpose, int64_t vector, int64_t sumVector, int64_t sumBlock,
-    bool, bool) {
+    bool, bool boundKeys, bool copyKeys) {
+  if (boundKeys && copyKeys)
+    return emitError() << "cannot both 'bound_keys' and 'copy_keys'";
   if (failed(verifyPowersOfTwo(emitError, "queries", queries, kMaxLanes)) ||
       failed(verifyRange(emitError, "keys", keys, 0, kMaxKeys)) ||
       failed(verifyPowersOfTwo(emitError, "transpose", transpose, kMaxSide)) ||
@@ -166,8 +168,8 @@ LogicalResult AttentionStrategyAttr::verifyFor(Operation *op,
 LogicalResult DecodingStrategyAttr::verify(
     ErrorEmitter emitError, int64_t keys, ArrayRef<int64_t> splitFrom,
     int64_t tileRows, int64_t tileKeys, int64_t depthVector,
-    int64_t tileFeatures, InnerLoopAttr sums, int64_t vector, int64_t streams,
-    int64_t sumBlock, bool) {
+    int64_t tileFeatures, int64_t featureVector, int64_t valueBlock,
+    int64_t vector, int64_t streams, int64_t sumBlock, bool) {
   constexpr size_t kMaxSplits = 10;
   if (failed(verifyRange(emitError, "keys", keys, 0, kMaxKeys)) ||
       failed(verifyRange(emitError, "split_from", splitFrom, 1, INT32_MAX)) ||
@@ -178,6 +180,9 @@ LogicalResult DecodingStrategyAttr::verify(
       failed(verifyPowersOfTwo(emitError, "tile_features", tileFeatures,
                                kMaxLanes)) ||
       failed(verifyPowersOfTwo(emitError, "vector", vector, kMaxLanes)) ||
+      failed(verifyPowersOfTwo(emitError, "feature_vector", featureVector,
+                               tileFeatures)) ||
+      failed(verifyRange(emitError, "value_block", valueBlock, 1, kMaxKeys)) ||
       failed(verifyRange(emitError, "streams", streams, 0, kMaxSide)) ||
       failed(verifyRange(emitError, "sum_block", sumBlock, 0, INT32_MAX)))
     return failure();
@@ -189,11 +194,6 @@ LogicalResult DecodingStrategyAttr::verify(
       (keys == 0 && !splitFrom.empty()))
     return emitError() << "'split_from' needs blocks of keys, and at most "
                        << kMaxSplits << " numbers, which ascend";
-  MicroKernelAttr microKernel = sums.getMicroKernel();
-  if (!microKernel.isPortable() || microKernel.getM() != 1 ||
-      microKernel.getK() != 1 || sums.getPrefetchWeights())
-    return emitError() << "'sums' must be a plain \"multiply_add\" on one row, "
-                          "with no weights to prefetch";
   return success();
 }
 
@@ -208,8 +208,6 @@ LogicalResult DecodingStrategyAttr::verifyFor(Operation *op,
       !depth.isStatic() || !attention.getExtent(attention.feature).isStatic())
     return emitError() << "needs a product of queries and keys, a depth and "
                           "features of known size, and no empty loop";
-  if (getSums().getMicroKernel().getSum() != attention.type)
-    return emitError() << "needs micro-kernels that sum " << attention.type;
   std::optional<unsigned> group = attention.findGroup();
   int64_t rows = group ? attention.getExtent(*group).getFactor() : 1;
   if (rows % getTileRows() != 0 || !depth.divideBy(getDepthVector()))

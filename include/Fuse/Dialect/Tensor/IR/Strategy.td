@@ -232,6 +232,7 @@ def FTensor_AttentionStrategyAttr : FTensor_Strategy<"Attention", "attention"> {
     | `sum_block` | steps of a float sum outside register tiles, after which its rounding is compensated |
     | `skip_masked` | test whether a mask hides a block of keys, and then skip it |
     | `bound_keys` | first find each query's first and last visible key, and leave out those beyond |
+    | `copy_keys` | a thread copies each head's keys and values side by side, and keeps that for its next task |
 
     ```mlir
     #ftensor.attention_strategy<queries = 16, keys = 192, tile_rows = 6, lower_tiles = [2, 1],
@@ -250,7 +251,7 @@ def FTensor_AttentionStrategyAttr : FTensor_Strategy<"Attention", "attention"> {
        factors to bf16, and that of `scores` needs a depth that K divides.
     4. For `skip_masked` and `bound_keys`, the score only adds to the product,
        scales it down, rounds it or replaces it. For `bound_keys` it also reads a
-       mask that varies along the keys.
+       mask that varies along the keys, and there is no `copy_keys`.
     5. `keys` is 0, for all of them, just if the kernel maps its probabilities.
        It then skips nothing.
   }];
@@ -261,7 +262,8 @@ def FTensor_AttentionStrategyAttr : FTensor_Strategy<"Attention", "attention"> {
                         OptionalParameter<"InnerLoopAttr">:$sums,
                         FTensor_Count<1>:$transpose, FTensor_Count<1>:$vector,
                         FTensor_Count<1>:$sum_vector, FTensor_Count<0>:$sum_block,
-                        FTensor_Flag:$skip_masked, FTensor_Flag:$bound_keys);
+                        FTensor_Flag:$skip_masked, FTensor_Flag:$bound_keys,
+                        FTensor_Flag:$copy_keys);
   let extraClassDeclaration = [{
     bool hasRegisterTiles() const { return getSums() != nullptr; }
   }];
@@ -281,16 +283,16 @@ def FTensor_DecodingStrategyAttr : FTensor_Strategy<"Decoding", "decoding"> {
     | `split_from` | numbers of keys, at each of which the spans double |
     | `tile_rows` | queries of the group in a register tile |
     | `tile_keys`, `depth_vector` | keys in a tile of scores, and the lanes of each score's partial sums |
-    | `tile_features`, `sums` | features in a tile of weighted values, and its `#ftensor.inner_loop` |
+    | `tile_features`, `feature_vector` | features in a tile of weighted values, and the lanes of its vectors |
+    | `value_block` | the weighted values are summed from zero for this many keys, and then added |
     | `vector` | lanes of elementwise work |
     | `streams` | while one product runs, the next one's block is prefetched in this many parts at once |
     | `sum_block`, `bound_keys` | as in `#ftensor.attention_strategy` |
 
     ```mlir
     #ftensor.decoding_strategy<keys = 256, split_from = [64, 256, 1024], tile_rows = 3,
-      tile_keys = 4, depth_vector = 8, tile_features = 32,
-      sums = <micro_kernel = <"multiply_add", [1, 8, 1], f32 * f32 -> f32>>,
-      vector = 16, streams = 4>
+      tile_keys = 2, depth_vector = 8, tile_features = 16, feature_vector = 8,
+      value_block = 256, vector = 16, streams = 4>
     ```
 
     Constraints:
@@ -299,8 +301,7 @@ def FTensor_DecodingStrategyAttr : FTensor_Strategy<"Decoding", "decoding"> {
        features have known sizes.
     2. `tile_rows` divides the group, and `depth_vector` the depth. The other sizes
        of tiles and vectors are powers of two, and `tile_keys` divides `keys`.
-    3. `split_from` ascends. The micro-kernel is `multiply_add`, on one row of the
-       kernel's type.
+    3. `split_from` ascends.
     4. `keys` is 0, for all of them, just if the kernel maps its probabilities.
        It then has one span, and no bounds.
     5. `bound_keys` also needs a mask that is marked `ftensor.unread`.
@@ -309,7 +310,8 @@ def FTensor_DecodingStrategyAttr : FTensor_Strategy<"Decoding", "decoding"> {
                         FTensor_OptionalList<"int64_t">:$split_from,
                         "int64_t":$tile_rows, "int64_t":$tile_keys,
                         "int64_t":$depth_vector, "int64_t":$tile_features,
-                        "InnerLoopAttr":$sums, "int64_t":$vector,
+                        "int64_t":$feature_vector, "int64_t":$value_block,
+                        "int64_t":$vector,
                         FTensor_Count<0>:$streams, FTensor_Count<0>:$sum_block,
                         FTensor_Flag:$bound_keys);
 }
