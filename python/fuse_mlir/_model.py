@@ -88,15 +88,20 @@ class Report(TypedDict):
 class _Tensors:
     """An array of `FuseTensor` that lacks only the data."""
 
+    # A decoder has new shapes in each call, and `dtype.name` takes microseconds.
+    _names: dict[np.dtype[Any], ctypes.Array[ctypes.c_char]] = {}  # noqa: RUF012
+
     def __init__(self, layouts: Sequence[Layout]) -> None:
         self._pack = struct.Struct("PNPP" * len(layouts)).pack
-        self._fields: list[int] = []
-        self._pointees: list[object] = []
-        for dtype, shape in layouts:
-            name = ctypes.create_string_buffer(dtype.name.encode())
-            dims = (ctypes.c_int64 * len(shape))(*shape)
-            self._pointees += [name, dims]
-            self._fields += [ctypes.addressof(name), len(shape), ctypes.addressof(dims), 0]
+        dtypes, shapes = [dtype for dtype, _ in layouts], [shape for _, shape in layouts]
+        for dtype in set(dtypes) - self._names.keys():
+            self._names.setdefault(dtype, ctypes.create_string_buffer(dtype.name.encode()))
+        self._dims = np.fromiter(itertools.chain.from_iterable(shapes), np.int64)
+        steps = [self._dims.itemsize * len(shape) for shape in shapes]
+        self._fields = [0] * (4 * len(layouts))
+        self._fields[0::4] = map(ctypes.addressof, map(self._names.__getitem__, dtypes))
+        self._fields[1::4] = map(len, shapes)
+        self._fields[2::4] = [*itertools.accumulate(steps, initial=self._dims.ctypes.data)][:-1]
 
     def pack(self, arrays: Sequence[Array] | None = None) -> bytes:
         fields = self._fields.copy()
