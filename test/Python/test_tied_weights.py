@@ -46,6 +46,21 @@ def test_a_table_is_held_once(form, tmp_path):
         model.run({"ids": np.array([[TOKENS]])})
 
 
+def test_branches_share_one_table():
+    g = Graph()
+    values = g.normal(TOKENS, DEPTH, scale=0.2)
+    table, weights = g.operand(values), g.operand(values.T)
+    ids, flag = g.input("ids", np.array([3, 4202]), ["n"]), g.input("flag", np.array(True))
+    first = g.subgraph(lambda: [g.MatMul(g.Gather(table, ids), weights)])
+    second = g.subgraph(lambda: [g.MatMul(g.Relu(g.Gather(table, ids)), weights)])
+    g.returns(g.If(flag, then_branch=first, else_branch=second))
+    model = fuse_mlir.compile(g.model(), offload="none")
+    for taken in (True, False):
+        g.feeds["flag"] = np.array(taken)
+        assert_close(model.run(g.feeds), g.expected())
+    assert count_tables(model, g) == 1
+
+
 def test_halves_are_held_once():
     g = language_model("shared", np.float16)
     model = fuse_mlir.compile(g.model(), offload="none")

@@ -184,6 +184,19 @@ def test_the_last_layer_of_a_transformer_works_on_one_token(name, index, shapes)
     assert narrowed * 30 < whole
 
 
+def test_both_branches_of_a_merged_decoder_work_on_one_token():
+    path = TINY / "published" / "whisper-decoder.onnx"
+    model = fuse_mlir.compile(path, slices={"logits": np.s_[:, -1:]}, offload="none")
+    sizes = {"batch_size": 2, "encoder_sequence_length": 9, "past_decoder_sequence_length": 4}
+    caches = random_feeds(model.inputs[1:-1], **sizes)
+    for has_past, length in [(False, 5), (True, 1)]:
+        ids = np.arange(2 * length).reshape(2, length)
+        feeds = caches | {"input_ids": ids, "use_cache_branch": np.array([has_past])}
+        assert_close(model.run(feeds)[:1], [run_onnxruntime(path, feeds)[0][:, -1:]])
+    attentions = [k for k in model.report()["kernels"] if k["kind"] == "attention"]
+    assert ["MoveSlice" in k["rules"] for k in attentions] == [False, False, True, True] * 2
+
+
 def draw_graph(seed):
     """Ops along random axes of [a, b, c], with residuals and a second reader."""
     g = Graph(seed=seed)
