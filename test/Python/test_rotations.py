@@ -2,6 +2,7 @@
 
 import pytest
 from lowerings import run_as
+from test_blocked_weights import Layer
 
 import fuse_mlir
 from cases.check import assert_close, check
@@ -105,6 +106,21 @@ def test_other_lowerings(lowering, tmp_path):
         check(g, **options[lowering])
     else:
         assert_close(run_as(lowering, g, g.expected(), tmp_path), g.expected())
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+def test_weights_of_four_bits_stay_narrow(interleaved):
+    g = Graph(opset=23)
+    x = g.input("x", g.normal(2, 5, 256, scale=0.1), ["b", "n", 256])
+    tables = [g.input(name, g.normal(2, 5, 32), ["b", "n", 32]) for name in "cs"]
+    q, k, v = g.Split(Layer(g, 256, 512).product(x), [256, 128, 128], axis=2, results=3)
+    q, k = (
+        g.RotaryEmbedding(y, *tables, interleaved=interleaved, num_heads=heads)
+        for y, heads in ((q, 4), (k, 2))
+    )
+    report = check(g.returns(q, k, v)).report()
+    assert sum("SwapPairs" in kernel["rules"] for kernel in report["kernels"]) == 2
+    assert report["weights_bytes"] < 256 * 512
 
 
 def test_near_misses_and_shared_values():

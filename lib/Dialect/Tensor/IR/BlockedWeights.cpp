@@ -79,10 +79,14 @@ static std::optional<BlockedWeights> matchWeights(const Product &product,
     if (!dim.extent.isStatic())
       return std::nullopt;
     if (dim.loop == product.depth.front()) {
-      if (!product.kernel.isWhole(dim) ||
-          dim.extent != op.getType().getDimSize(op.getAxis()) ||
-          stride != (op.getAxis() == 0 ? countColumns(op) : 1))
+      int64_t depth = op.getType().getDimSize(op.getAxis());
+      if (product.kernel.loops[*dim.loop].extent != depth ||
+          stride != (op.getAxis() == 0 ? countColumns(op) : 1) ||
+          dim.extent.getStatic() % depth != 0 || dim.offset % depth != 0)
         return std::nullopt;
+      // A fixed column, such as one of two neighbours, is part of this index.
+      weights.first += dim.offset / depth * stride;
+      stride *= dim.extent.getStatic() / depth;
       continue;
     }
     if (dim.loop) {
