@@ -5,7 +5,7 @@ from __future__ import annotations
 import multiprocessing
 import resource
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -47,8 +47,11 @@ def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
             yield from all_nodes(attribute.g)
 
 
-def find_unfused(path: Path, report: fuse_mlir.Report) -> list[str]:
-    """The attention, norm and activation nodes that are not where they belong."""
+def find_unfused(path: Path, report: fuse_mlir.Report, hosts: Set[str] = frozenset()) -> list[str]:
+    """The attention, norm and activation nodes that are not where they belong.
+
+    `hosts` are further kinds of kernel that may hold an activation.
+    """
     nodes = list(all_nodes(onnx.load(path, load_external_data=False).graph))
     squares = {node.output[0] for node in nodes if node.op_type == "Pow"}
     kinds = defaultdict(set)
@@ -60,6 +63,8 @@ def find_unfused(path: Path, report: fuse_mlir.Report) -> list[str]:
     for node in nodes:
         is_variance = node.op_type == "ReduceMean" and node.input[0] in squares
         homes = {"layer_norm", "rms_norm"} if is_variance else HOMES.get(operator_name(node))
+        if homes is PRODUCTS and kinds[node.name] & hosts:
+            continue
         if homes and (not kinds[node.name] & homes or kinds[node.name] & {"softmax", "matmul"}):
             unfused.append(node.name)
     # A product of activations that is a kernel of its own stores the scores.

@@ -57,7 +57,8 @@ def padded_tokens(length: int = 7, past: int = 0) -> dict[str, tuple[torch.Tenso
     mask = torch.ones(2, past + length, dtype=torch.int64)
     mask[0, -2:] = 0
     return {
-        "input_ids": (torch.full((2, length), 5), TOKENS),
+        # They differ, so that tracing a mixture of experts meets every expert.
+        "input_ids": (5 + torch.arange(2 * length).reshape(2, length), TOKENS),
         "attention_mask": (mask, {0: "batch", 1: "total"} if past else TOKENS),
     }
 

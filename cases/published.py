@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +25,13 @@ TOLERANCE = 1e-4
 QUANTIZED_MARGIN = 1.1
 MINILM = MODELS["minilm"]
 PRESETS = ("arm64", "avx2", "avx512", "avx512_vnni")
+# The presets take the range of all the probabilities before they round one, so those are stored.
+RANGED_ATTENTION = "/attention/self/"
+# The products with relative positions and with the alignment, the splines' softmaxes, WaveNet's
+# gates on the halves of a convolution, and the activation after a transposed convolution.
+VITS_APART = (
+    r"/(MatMul|Transpose)[_\d]*$|flows\.\d/Softmax|^(Tanh|Sigmoid)_|/flow/|LeakyRelu(_\d)?$"
+)
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 
@@ -32,6 +40,8 @@ class Published:
     path: Callable[[], Path]
     # The model of floats, if this one rounds activations to integers.
     original: Callable[[], Path] | None = None
+    # Matches the nodes that are known to be kernels of their own.
+    apart: str | None = None
 
 
 def _hub(name: str, file: str) -> Callable[[], Path]:
@@ -60,8 +70,9 @@ def _optimized(level: str) -> Path:
 
 def _static(form: str) -> Path:
     calibration = (MINILM.tokenize([sentence]) for sentence in SENTENCES)
-    name = f"minilm-static-{form.lower()}"
-    return recipes.statically_quantized(name, MINILM.path(), form, calibration)
+    # Optimized first, as the quantizer advises. It would round each step of a spelled-out norm.
+    name, source = f"minilm-extended-{form.lower()}", _optimized("extended")
+    return recipes.statically_quantized(name, source, form, calibration)
 
 
 FILES = {
@@ -76,7 +87,7 @@ FILES = {
     **{f"minilm-{x}": Published(partial(_optimized, x)) for x in ("basic", "extended", "all")},
     **{f"minilm-O{x}": Published(partial(_rewritten, "optimize", f"-O{x}")) for x in (1, 2, 3)},
     **{
-        f"minilm-{preset}": Published(partial(_rewritten, "quantize", f"--{preset}"), _EXPORTED)
+        f"minilm-{preset}": Published(partial(_rewritten, "quantize", f"--{preset}"), _EXPORTED, RANGED_ATTENTION)
         for preset in PRESETS
     },
     **{
@@ -84,8 +95,14 @@ FILES = {
         for form in ("QDQ", "QOperator")
     },
     "minilm-4bit": Published(lambda: recipes.in_four_bits("minilm-4bit", MINILM.path())),
-    "piper": Published(_hub("rhasspy/piper-voices", VOICE)),
+    "piper": Published(_hub("rhasspy/piper-voices", VOICE), apart=VITS_APART),
 }
+
+
+def find_unexpected(path: Path, report: fuse_mlir.Report, apart: str | None) -> list[str]:
+    """What is unfused and not matched by `apart`. An activation may also follow a norm."""
+    unfused = find_unfused(path, report, hosts={"layer_norm", "matmul"})
+    return [node for node in unfused if not (apart and re.search(apart, node))]
 
 
 def relative_error(outputs: Sequence[Array], expected: Sequence[Array]) -> float:
@@ -122,7 +139,7 @@ def check_published(name: str) -> bool:
         error = max(relative_error(model.run(feeds), want) for feeds, want in calls(path))
         agrees, figure = error <= TOLERANCE, f"relative error {error:.1e}"
     report = model.report()
-    unfused = find_unfused(path, report)
+    unfused = find_unexpected(path, report, file.apart)
     passes = agrees and not unfused
     print(
         f"{name:33} {len(report['kernels']):4} kernels  {figure}  "

@@ -15,7 +15,7 @@ from cases.graph import Array, open_onnxruntime
 # Sizes that exports leave open. Whisper's weights fix its two.
 SIZES = {"num_channels": 3, "feature_size": 80, "encoder_sequence_length": 3000}
 # The batch, the tokens, an image's height and width, and the samples of a sound.
-SHAPES = ((2, 13, 70, 85, 4003), (1, 5, 45, 30, 1000))
+SHAPES = ((2, 13, 70, 85, 4003), (1, 29, 45, 30, 1000))
 # piper's noise, its speed, and the noise of its durations.
 NO_NOISE = np.array([0, 1, 0], np.float32)
 

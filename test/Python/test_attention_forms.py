@@ -60,6 +60,21 @@ def add_position_bias(g, scores):
     return add_padding(g, g.Add(bias, scores))
 
 
+def add_looked_up_bias(g, scores):
+    """As DeBERTa's relative positions, which come after the scores."""
+    table = g.input("table", g.normal(BATCH, HEADS, QUERIES, 5), ["b", HEADS, "q", 5])
+    buckets = g.rng.integers(0, 5, (BATCH, HEADS, QUERIES, KEYS))
+    bias = g.GatherElements(table, g.input("buckets", buckets, ["b", HEADS, "q", "k"]), axis=3)
+    return add_padding(g, g.Add(scores, bias))
+
+
+def add_shared_bias(g, scores):
+    """As T5's first layer, which makes the bias of all layers."""
+    bias = g.Log(g.input("bias", g.rng.random((BATCH, HEADS, QUERIES, KEYS), np.float32) + 1))
+    g.shared = [bias]
+    return g.Add(bias, scores)
+
+
 def mask_whole_rows(g, scores):
     mask = keeps(g, QUERIES, KEYS)
     mask[3] = False
@@ -73,12 +88,15 @@ MASKS = {
     "inverted": fill_masked,
     "causal": cut_causal_table,
     "position": add_position_bias,
+    "looked-up": add_looked_up_bias,
+    "shared": add_shared_bias,
     "empty": mask_whole_rows,
 }
 
 
 def attention(scale="after", constant=True, mask="none", guard=False, groups=HEADS, rank=4):
     g = Graph()
+    g.shared = []
 
     def resize(x, *sizes):
         return g.Reshape(x, np.array(sizes))
@@ -102,7 +120,8 @@ def attention(scale="after", constant=True, mask="none", guard=False, groups=HEA
     context = g.MatMul(weights, v)
     if rank == 3:
         context = g.Reshape(context, g.Concat([-1, HEADS], g.Shape(context, start=1), axis=0))
-    return g.returns(resize(g.Transpose(context, perm=[0, 2, 1, 3]), 0, 0, HEADS * DEPTH))
+    context = resize(g.Transpose(context, perm=[0, 2, 1, 3]), 0, 0, HEADS * DEPTH)
+    return g.returns(context, *g.shared)
 
 
 def operator(mask=None, groups=HEADS, rank=4, past=0, **attributes):
@@ -148,7 +167,7 @@ FORMS = {
 # The rest differ from these only in scalar code.
 RUN = (
     *("scale-split-input", "scale-divisor-input", "mask-causal", "mask-position", "guard"),
-    "mask-inverted",
+    *("mask-inverted", "mask-looked-up", "mask-shared"),
     *("grouped-3-d", "operator-boolean", "operator-additive-capped", "operator-causal"),
 )
 
@@ -164,6 +183,8 @@ def test_is_one_kernel(form, dynamic):
     # What the heads share is made once: a mask and its empty rows, or the joined past.
     if form == "operator-past":
         assert others == ["copy", "copy"]
+    elif form in ("mask-looked-up", "mask-shared"):
+        assert others == ["gather" if form == "mask-looked-up" else "elementwise"]
     elif form in ("operator-boolean", "operator-additive-capped", "operator-causal"):
         assert set(others) <= {"other", "elementwise", "reduce"}
     else:

@@ -175,6 +175,32 @@ static bool isFactorOf(KernelOp producer, KernelOp consumer) {
          });
 }
 
+/// Whether only maps, each with one reader, lie between `op` and a softmax.
+static bool leadsToSoftmax(KernelOp op) {
+  // A longer chain is too much work for a score anyway.
+  constexpr int kMaxMaps = 16;
+  for (int maps = 0; op && isMap(op) && maps < kMaxMaps; ++maps) {
+    if (op.getNumResults() != 1 || hasManyReaders(op.getResult(0)))
+      return false;
+    auto readers = getReaders(op.getResult(0));
+    op = readers.size() == 1 ? dyn_cast<KernelOp>(readers.front()) : nullptr;
+  }
+  return op && isSoftmax(op);
+}
+
+static bool wouldStoreScores(KernelOp producer, KernelOp consumer) {
+  if (isContraction(producer.getAnchor()) ||
+      (isMap(producer) && isOnlyReadBy(producer, consumer)))
+    return false;
+  auto isScores = [&](Value input) {
+    auto product = stripViews(input).getDefiningOp<KernelOp>();
+    return product && isContraction(product.getAnchor()) &&
+           !hasConstantWeights(product) && isOnlyReadBy(product, consumer);
+  };
+  return llvm::any_of(consumer->getOperands(), isScores) &&
+         leadsToSoftmax(consumer);
+}
+
 //===----------------------------------------------------------------------===//
 // Names
 //===----------------------------------------------------------------------===//
@@ -293,6 +319,7 @@ static llvm::StringMap<Native> listNatives() {
       {"IsLastInputOf", onEdge(isLastInputOf)},
       {"IsReadOnceBy", onEdge(isReadOnceBy)},
       {"IsFactorOf", onEdge(isFactorOf)},
+      {"WouldStoreScores", onEdge(wouldStoreScores)},
       {"HaveFewSums", onEdge(haveFewSums)},
 
       {"AsEpilogue", plan(planEpilogue)},
