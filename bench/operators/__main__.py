@@ -47,11 +47,11 @@ class Timing:
 
 def check_row(name: str, peers: Sequence[Peer], folder: Path, dynamic: bool) -> None:
     """Has both peers load the row, and raises `AssertionError` if their outputs differ."""
-    graph = ROWS[name].graph(dynamic)
-    onnx.save(graph.model(), folder / "model.onnx")
-    np.savez(folder / "feeds.npz", allow_pickle=False, **graph.feeds)
     for peer in peers:
-        peer.ask(str(folder / "model.onnx"))
+        graph = ROWS[name].graph(dynamic, for_onnxruntime=peer.name != "fuse")
+        onnx.save(graph.model(), folder / f"{peer.name}.onnx")
+        np.savez(folder / "feeds.npz", allow_pickle=False, **graph.feeds)
+        peer.ask(str(folder / f"{peer.name}.onnx"))
     assert_close(*(list(np.load(folder / f"{peer}.npz").values()) for peer in PEERS))
 
 

@@ -18,6 +18,7 @@ from cases.graph import Array, Graph
 # BERT-base's activations and scores at 8x128, a batch of logits, and ResNet-50's first stage.
 TOKENS, SCORES, LOGITS, IMAGE = (8, 128, 768), (8, 12, 128, 128), (8, 32000), (1, 64, 112, 112)
 MATRIX, SHORT_ROWS = (1024, 768), (200_000, 4)
+OPSET = 21
 
 
 @dataclass(frozen=True)
@@ -67,12 +68,15 @@ class Row:
     operands: tuple[Any, ...]
     attributes: dict[str, Any]
     opset: int
+    # What ONNX Runtime runs instead, if it lacks the operator.
+    formula: Callable[..., str] | None = None
     # Further inputs, which only subgraphs read.
     captures: tuple[Random, ...] = ()
 
-    def graph(self, dynamic: bool = False) -> Graph:
+    def graph(self, dynamic: bool = False, for_onnxruntime: bool = False) -> Graph:
         """With `dynamic`, the first axis of each input is a run-time size, unless it is 1."""
-        g = Graph(opset=self.opset)
+        formula = self.formula if for_onnxruntime else None
+        g = Graph(opset=OPSET if formula else self.opset)
 
         def declare(operand: Any) -> Any:
             if not isinstance(operand, Random):
@@ -85,6 +89,8 @@ class Row:
                 dims[0] = f"n{dims[0]}"
             return g.input(f"x{len(g.feeds)}", value, dims)
 
+        if formula:
+            return g.returns(formula(g, *map(declare, self.operands)))
         results = getattr(g, self.operator)(*map(declare, self.operands), **self.attributes)
         for operand in self.captures:
             declare(operand)
@@ -101,10 +107,15 @@ ROWS: dict[str, Row] = {}
 
 
 def row(
-    name: str, *operands: Any, opset: int = 21, captures: tuple[Random, ...] = (), **attributes: Any
+    name: str,
+    *operands: Any,
+    opset: int = OPSET,
+    formula: Callable[..., str] | None = None,
+    captures: tuple[Random, ...] = (),
+    **attributes: Any,
 ) -> None:
     assert name not in ROWS
-    ROWS[name] = Row(name.partition("/")[0], operands, attributes, opset, captures)
+    ROWS[name] = Row(name.partition("/")[0], operands, attributes, opset, formula, captures)
 
 
 X = normal(*TOKENS)
@@ -183,10 +194,10 @@ def add_functions() -> None:
     for name in ("Acos", "Asin", "Atanh", "Tan"):
         row(name, uniform(*TOKENS, low=-0.9, high=0.9))
     row("Acosh", uniform(*TOKENS, low=1, high=9))
-    row("Expm1", X, opset=29)
-    row("Log1p", positive(*TOKENS), opset=29)
-    row("GeGLU", X, X, opset=29)
-    row("SwiGLU", X, X, opset=28)
+    row("Expm1", X, opset=29, formula=lambda g, x: g.Sub(g.Exp(x), 1.0))
+    row("Log1p", positive(*TOKENS), opset=29, formula=lambda g, x: g.Log(g.Add(x, 1.0)))
+    row("GeGLU", X, X, opset=29, formula=lambda g, x, y: g.Mul(g.Gelu(x), y))
+    row("SwiGLU", X, X, opset=28, formula=lambda g, x, y: g.Mul(g.Mul(x, g.Sigmoid(x)), y))
     row("Mean", X, X, X)
     row("PRelu", X, weights(768))
     bits = integers(*TOKENS, high=32, dtype=np.uint32)
@@ -233,7 +244,12 @@ def add_sampling() -> None:
 
 def add_random() -> None:
     """With one possible result each, since no two generators agree. The work is the same."""
-    row("Bernoulli", uniform(*TOKENS, low=1, high=1))
+    # ONNX Runtime's own Bernoulli has the opposite probabilities.
+    row(
+        "Bernoulli",
+        uniform(*TOKENS, low=1, high=1),
+        formula=lambda g, p: g.Cast(g.Less(g.RandomUniformLike(p), p), to=TensorProto.FLOAT),
+    )
     row("Multinomial", Random(LOGITS, lambda g, s: np.eye(*s, dtype=np.float32) * 99))
     row("RandomNormal", shape=TOKENS, mean=1.0, scale=1e-9)
     row("RandomNormalLike", X, mean=1.0, scale=1e-9)

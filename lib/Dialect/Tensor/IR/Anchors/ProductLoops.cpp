@@ -58,6 +58,15 @@ Product::Product(KernelOp op)
     else
       (varies(lhs) ? batch : columns).push_back(position);
   }
+  // A transposed convolution may store its few phases innermost, and those
+  // would not fill a vector.
+  if (getWindows(kernel) && columns.size() > 1)
+    std::swap(
+        columns.back(),
+        *llvm::max_element(llvm::reverse(columns), [&](unsigned a, unsigned b) {
+          return kernel.loops[a].extent.getTypical() <
+                 kernel.loops[b].extent.getTypical();
+        }));
   for (LoopList *role : {&rows, &columns, &depth}) {
     if (!role->empty())
       continue;
