@@ -265,3 +265,14 @@ def test_an_edited_strategy_serves_any_queries(strategy, tmp_path):
     model = fuse_mlir.compile(path)
     for sizes in ((1, 1, 0), (1, 1, 2), (2, 11, 10), (2, 3, 71)):
         check(layer, model, sizes)
+
+
+@pytest.mark.parametrize("hidden", [0.0, -1e4, -np.inf])
+def test_a_comparison_may_replace_scores_by_anything(hidden):
+    g = Graph()
+    q, k, v = (g.input(name, g.normal(2, 45, 8), [2, "n", 8]) for name in "qkv")
+    position = g.input("position", np.arange(45), ["n"])
+    is_future = g.Greater(position, g.Unsqueeze(position, [1]))
+    scores = g.Where(is_future, hidden, g.MatMul(q, g.Transpose(k, perm=[0, 2, 1])))
+    g.returns(g.MatMul(g.Softmax(scores), v))
+    assert_close(fuse_mlir.compile(g.model()).run(g.feeds), g.expected())

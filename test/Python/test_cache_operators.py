@@ -128,3 +128,12 @@ def test_refusals(given, message):
     g = Graph(opset=21)
     with pytest.raises(fuse_mlir.Error, match=message):
         fuse_mlir.compile(g.returns(*attend(g, [4], 2, 2, **given)).model())
+
+
+def test_keys_before_the_window_are_not_read():
+    g = Graph()
+    g.returns(attend(g, [300, 280], 1, 299, local_window_size=20)[0])
+    expected = g.expected()
+    for name in ("past_k0", "past_v0"):
+        g.feeds[name][:, :, :260] = np.nan
+    assert_close(fuse_mlir.compile(g.model()).run(g.feeds), expected)

@@ -114,8 +114,9 @@ static LoopTensors emitBounds(AttentionFunction &f, ArrayRef<LoopTensor> bounds,
   Value keys = arith::IndexCastOp::create(
       top, type, f.toValue(f.part.sizes[f.attention.key]));
   Value zero = emitConstant(top, 0, type);
-  // The third is first the number of unmasked keys. The last tells whether any
-  // score counts.
+  // The third is first the number of keys, in which unmasked ones count twice:
+  // a term that is always 0 would fold the reduction away. The last tells
+  // whether any score counts.
   LoopTensors found{f.fill(bounds[kBegin], keys), f.fill(bounds[kEnd], zero),
                     f.fill(bounds[kUnmaskedEnd], zero),
                     f.fill(f.allocate(rows, type), zero)};
@@ -127,16 +128,18 @@ static LoopTensors emitBounds(AttentionFunction &f, ArrayRef<LoopTensor> bounds,
             b, type, linalg::IndexOp::create(b, rows.size()));
         Value isMasked = emitIsMasked(b, mask);
         Value begin = arith::SelectOp::create(b, isMasked, keys, key);
-        Value end = arith::SelectOp::create(
-            b, isMasked, zero, emitAdd(b, key, emitConstant(b, 1, type)));
-        Value unmasked = arith::ExtUIOp::create(
-            b, type, findMasking(f.attention).emitIsNeutral(f, b, values));
+        Value one = emitConstant(b, 1, type);
+        Value end =
+            arith::SelectOp::create(b, isMasked, zero, emitAdd(b, key, one));
+        Value unmasked = arith::SelectOp::create(
+            b, findMasking(f.attention).emitIsNeutral(f, b, values),
+            emitConstant(b, 2, type), one);
         Value counts = arith::ExtUIOp::create(b, type, emitCounts(b, mask));
         ValueRange sofar = values.take_back(kNumBounds + 1);
         return Values{arith::MinSIOp::create(b, begin, sofar[kBegin]),
                       arith::MaxSIOp::create(b, end, sofar[kEnd]),
                       emitAdd(b, unmasked, sofar[kUnmaskedEnd]),
-                      arith::OrIOp::create(b, counts, sofar.back())};
+                      arith::MaxSIOp::create(b, counts, sofar.back())};
       });
   vectorizeLastLoop(found.front(), lanes);
   return f.update(
@@ -147,9 +150,9 @@ static LoopTensors emitBounds(AttentionFunction &f, ArrayRef<LoopTensor> bounds,
         ValueRange own = values.drop_front();
         Value begin = arith::SelectOp::create(b, counts, own[kBegin], zero);
         Value end = arith::SelectOp::create(b, counts, own[kEnd], keys);
-        Value hasNoGap =
-            arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
-                                  emitAdd(b, begin, own[kUnmaskedEnd]), end);
+        Value hasNoGap = arith::CmpIOp::create(
+            b, arith::CmpIPredicate::eq, emitAdd(b, begin, own[kUnmaskedEnd]),
+            emitAdd(b, end, keys));
         return Values{begin, end,
                       arith::SelectOp::create(b, hasNoGap, end, begin)};
       });

@@ -1,6 +1,7 @@
 // The operators that write new positions into a cache of keys or values.
 
 #include "Attention.h"
+#include "Fuse/Dialect/Tensor/IR/Attention.h"
 #include "Limits.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -315,8 +316,12 @@ private:
       scores = b.binary<AddOp>(scores, *bias);
     }
     Tensor zero = b.like(scores, 0);
-    Tensor weights =
-        softmax(b.select(isVisible, scores, b.like(scores, kMasked)));
+    Tensor masked = b.select(isVisible, scores, b.like(scores, kMasked));
+    // The operator does not read the keys that a query cannot see.
+    if (!b.hasFailed())
+      if (auto mask = masked.value.getDefiningOp<SelectOp>())
+        mask->setAttr(ftensor::kUnreadAttr, UnitAttr::get(mask.getContext()));
+    Tensor weights = softmax(masked);
     int64_t mode = node.intAttr("qk_output", 0);
     if (mode < 0 || mode > 2)
       return b.fail("the output mode {0} is unknown", mode);

@@ -147,7 +147,9 @@ static bool isTermOfFma(OpOperand &use) {
 static bool isCapped(OpOperand &use) {
   constexpr double kLargestCap = 1e6;
   APFloat cap(0.0);
-  return isa<fgraph::MulOp, arith::MulFOp>(use.getOwner()) &&
+  return isa<fgraph::MulOp, fgraph::FmaOp, arith::MulFOp, math::FmaOp>(
+             use.getOwner()) &&
+         use.getOperandNumber() < 2 &&
          isa_and_present<fgraph::TanhOp, math::TanhOp>(
              use.get().getDefiningOp()) &&
          matchPattern(use.getOwner()->getOperand(1 - use.getOperandNumber()),
