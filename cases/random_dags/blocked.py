@@ -33,7 +33,8 @@ def blocked_product(b: Builder) -> Value:
     shape = (columns, -(-depth // block))
     zeros = b.maybe(_packed_zeros(b, shape, bits))
     groups = None
-    if bits == 4 and b.chance(0.1):
+    # With groups, ONNX Runtime ignores packed zero points.
+    if bits == 4 and not zeros and b.chance(0.2):
         groups = b.constant(b.rng.integers(0, shape[1], depth), INT32)
     return b.node(
         op,
