@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from cases.random_dags.builder import MAX_RANK, Builder, Step, Value, is_fixed
 from cases.random_graphs.bounds import F16, F32, INT32, INT64, UINT8, DType, require
 

@@ -24,7 +24,7 @@
 // CHECK-NEXT: return
 // CHECK:      func private @dense(
 // CHECK:      scf.if
-// CHECK:        arith.maxsi
+// CHECK:        multi_reduction <maxsi>
 // CHECK:      vector.contract
 
 // DEFINE: %{plan} = fuse-opt %s --fuse-transformer-pipeline='cpu=x86-64-v3 precision=int8 stop-after=strategy'

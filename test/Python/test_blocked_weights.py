@@ -1,5 +1,6 @@
 """Weights of 2, 4 and 8 bits with a scale for each block, against NumPy in float64."""
 
+import subprocess
 from dataclasses import dataclass
 
 import ml_dtypes
@@ -10,6 +11,7 @@ import pytest
 import fuse_mlir
 from cases.check import assert_close, check
 from cases.graph import Graph, run_onnxruntime
+from cases.programs import BIN
 from cases.retarget import compile_as
 
 
@@ -173,6 +175,25 @@ def test_the_largest_sums_of_a_block_are_exact(bits):
     np.testing.assert_array_equal(model.run(g.feeds)[0], x.astype(np.float64) @ layer.matrix().T)
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("tile = [4, 16]", "tile = [3, 8], unpack_panels = true"),
+        ("task_rows = 64", "task_rows = 5, task_panels = 2, sum_block = 1"),
+        ("word_block = 4", "word_block = 3"),
+    ],
+    ids=str,
+)
+def test_an_edited_strategy(edit, tmp_path):
+    g = Graph()
+    side_by_side(g, [Layer(g, 300, 40, 4, 64, "packed", True)], 11, dynamic=True)
+    imported = subprocess.check_output([BIN / "fuse-translate", "--import-onnx", g.save(tmp_path)])
+    pipeline = "--fuse-transformer-pipeline=stop-after=strategy cpu=x86-64-v3"
+    plan = subprocess.check_output([BIN / "fuse-opt", pipeline], input=imported).decode()
+    assert edit[0] in plan
+    assert_close(fuse_mlir.compile(plan.replace(*edit).encode()).run(g.feeds), g.expected())
+
+
 def test_zeros_and_nan_stay_in_their_rows():
     g = Graph()
     layer, x = Layer(g, 64, 16, int8=True), g.normal(4, 64)
@@ -219,6 +240,17 @@ def test_heads_and_slices_are_addressed_in_the_blocks():
     expected = y[:, :32], y[:, 32:].reshape(3, 4, 16).swapaxes(0, 1), layer.times(wide[:, 5:69])
     model = check(returning(g, [*zip((first, heads, part), expected, strict=True)]))
     assert model.report()["weights_bytes"] < 2 * 64 * 96
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+def test_a_rotary_embedding_joins_the_epilogue(interleaved):
+    g = Graph(opset=23)
+    layer, x = Layer(g, 256, 96, int8=True), g.input("x", g.normal(1, 5, 256), [1, "length", 256])
+    cos, sin = (g.input(name, g.normal(1, 5, 16), [1, "length", 16]) for name in ("cos", "sin"))
+    rotated = g.RotaryEmbedding(layer.product(x), cos, sin, num_heads=3, interleaved=interleaved)
+    model = check(g.returns(rotated))
+    assert kinds(model)[-1] == "dense"
+    assert model.report()["weights_bytes"] < 256 * 96
 
 
 @pytest.mark.parametrize("zeros", ["float", "packed"])

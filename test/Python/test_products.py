@@ -132,7 +132,8 @@ def test_few_rows_read_several_panels_at_once(depth, columns):
     g = Graph()
     weights, bias = g.normal(depth, columns), g.normal(columns)
     x, fixed = g.input("x", g.normal(1, depth), ["rows", depth]), g.normal(7, depth)
-    layers = [g.Add(g.MatMul(each, weights), bias) for each in (x, g.input("fixed", fixed))]
+    shared = g.operand(weights)
+    layers = [g.Add(g.MatMul(each, shared), bias) for each in (x, g.input("fixed", fixed))]
     model = check(g.returns(*layers), offload="none", cpu="x86-64-v3")
     assert model.report()["weights_bytes"] < 1.1 * weights.nbytes
     for rows in range(19):

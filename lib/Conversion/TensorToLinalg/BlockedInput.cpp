@@ -2,6 +2,7 @@
 // 127, in steps of its largest magnitude over 127.
 
 #include "BlockedInput.h"
+#include "BlockedMatrix.h"
 #include "Fuse/Dialect/Tensor/IR/Dot.h"
 #include "Scalars.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -57,7 +58,13 @@ public:
       return {terms.element.isF32() ? terms : widen(terms), {}, {}};
     LoopTensor peaks = findPeaks(terms);
     LoopTensor groups = roundToGroups(terms, peaks);
-    return {groups, findScales(peaks), sum(groups)};
+    auto zeros =
+        llvm::map_to_vector(blocked.weights, [](const BlockedWeights &weights) {
+          return getCommonZero(weights.op);
+        });
+    bool includesZero = zeros.front() && llvm::all_equal(zeros);
+    return {groups, findScales(peaks),
+            sum(groups, includesZero ? *zeros.front() : 1), includesZero};
   }
 
 private:
@@ -186,15 +193,17 @@ private:
                      perTerm, {loops.group, loops.word});
   }
 
-  LoopTensor sum(const LoopTensor &groups) {
+  LoopTensor sum(const LoopTensor &groups, double factor) {
     Type real = top.getF32Type(), element = microKernel.getLhs();
     auto body = [&](Emitter &b, ValueRange values) {
       Value ones = emitGroup(
           b, Values(microKernel.getK(), emitConstant(b, 1, element)), element);
       Value own = emitDotArithmetic(b, {values[0], element}, {ones, element},
                                     emitConstant(b, 0, microKernel.getSum()));
-      return Values{
-          emitAdd(b, arith::SIToFPOp::create(b, real, own), values[1])};
+      Value term =
+          arith::MulFOp::create(b, arith::SIToFPOp::create(b, real, own),
+                                emitConstant(b, factor, real));
+      return Values{emitAdd(b, term, values[1])};
     };
     return vectorize(
         function.update(perGroup, groups, startAtZero(perBlock, real), body)[0],

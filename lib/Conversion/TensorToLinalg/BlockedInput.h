@@ -35,6 +35,8 @@ struct BlockedInput {
   LoopTensor factor;
   /// Only for integers: each block's scale, and their sum as an f32.
   LoopTensor scales, sums;
+  /// Whether those sums are multiplied by the one zero point of all weights.
+  bool includesZero = false;
 };
 
 BlockedInput readBlockedInput(KernelFunction &function,

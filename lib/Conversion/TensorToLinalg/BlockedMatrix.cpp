@@ -44,25 +44,25 @@ static int64_t getBias(DequantizeBlocksOp op) {
   return hasSign ? getHalfRange(op) : 0;
 }
 
-/// The zero point of all blocks, if they share one, without the bias.
-static std::optional<double> getCommonZero(DequantizeBlocksOp op) {
+std::optional<double> fuse::getCommonZero(DequantizeBlocksOp op) {
   if (!op.getZeros())
-    return getHalfRange(op) - getBias(op);
+    return getHalfRange(op);
   SplatElementsAttr splat;
   if (!matchPattern(stripViews(op.getZeros()), m_Constant(&splat)) ||
       splat.getElementType() != getElementTypeOrSelf(op.getZeros()))
     return std::nullopt;
+  auto bias = static_cast<double>(getBias(op));
   if (isa<FloatType>(splat.getElementType()))
-    return splat.getSplatValue<APFloat>().convertToDouble();
-  return splat.getSplatValue<APInt>().roundToDouble(
-      /*isSigned=*/getBias(op) != 0);
+    return splat.getSplatValue<APFloat>().convertToDouble() + bias;
+  return splat.getSplatValue<APInt>().roundToDouble(/*isSigned=*/bias != 0) +
+         bias;
 }
 
 Value fuse::emitZeroPoint(Emitter &b, DequantizeBlocksOp op, Value stored) {
   Type real = b.getF32Type();
-  auto bias = static_cast<double>(getBias(op));
   if (!stored)
-    return emitConstant(b, *getCommonZero(op) + bias, real);
+    return emitConstant(b, *getCommonZero(op), real);
+  auto bias = static_cast<double>(getBias(op));
   Value zero = emitCast(b, stored, getElementTypeOrSelf(op.getZeros()), real);
   return bias == 0 ? zero : emitAdd(b, zero, emitConstant(b, bias, real));
 }

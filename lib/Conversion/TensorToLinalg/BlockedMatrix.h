@@ -21,8 +21,10 @@ PackedBlocks packBlocks(const ftensor::BlockedWeights &weights,
                         ftensor::BlockedProductStrategyAttr strategy,
                         Lowering &lowering);
 
-/// The field without a sign that stands for 0, as an f32. `stored` is the zero
-/// point in register form, or null if they are all the same.
+/// The field without a sign that stands for 0, if that is one for all blocks.
+std::optional<double> getCommonZero(fgraph::DequantizeBlocksOp op);
+/// The same for any block, as an f32. `stored` is its zero point in register
+/// form, or null if there is a common one.
 Value emitZeroPoint(ImplicitLocOpBuilder &b, fgraph::DequantizeBlocksOp op,
                     Value stored);
 

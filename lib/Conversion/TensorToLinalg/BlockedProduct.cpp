@@ -137,9 +137,14 @@ private:
     auto body = [&](Emitter &b, ValueRange values) {
       Value sum = values[0], scale = values[1];
       if (takesGroups()) {
-        Value zero = emitZeroPoint(b, op, zeros ? values[4] : Value());
-        sum = emitMultiplyAdd(b, arith::NegFOp::create(b, zero), values[3],
-                              arith::SIToFPOp::create(b, b.getF32Type(), sum));
+        sum = arith::SIToFPOp::create(b, b.getF32Type(), sum);
+        if (input.includesZero) {
+          sum = arith::SubFOp::create(b, sum, values[3]);
+        } else {
+          Value zero = emitZeroPoint(b, op, zeros ? values[4] : Value());
+          sum = emitMultiplyAdd(b, arith::NegFOp::create(b, zero), values[3],
+                                sum);
+        }
         scale = arith::MulFOp::create(b, scale, values[2]);
       }
       return Values{emitMultiplyAdd(b, sum, scale, values.back())};
