@@ -65,7 +65,7 @@ def attention(flaw, **options):
         case "dropout":
             weights = g.Mul(weights, tensor(g, "keep", 2, 6, 6))
         case "slice":
-            weights = g.Slice(weights, [0], [3], [1])
+            weights = g.Slice(weights, [0], [4], [1])
         case "joined":
             weights = g.Concat(weights, q, axis=1)
         case "reshaped probabilities":
