@@ -108,7 +108,10 @@ public:
   }
 
   StrategyAttrInterface select() const {
-    if (!streamsWeights() || (ShapedType::isStatic(rows) && rows > kShortRows))
+    // Beyond this, tiles that fit the rows gain more than several streams.
+    constexpr int64_t kShortFixedRows = 12;
+    if (!streamsWeights() ||
+        (ShapedType::isStatic(rows) && rows > kShortFixedRows))
       return selectFor(rows);
     if (ShapedType::isStatic(rows))
       return selectForFew(rows);

@@ -46,12 +46,38 @@ static SmallVector<int64_t> getUsefulSizes(TilingInterface op,
   return sizes;
 }
 
+/// Gives the tiles of `loop`, which was peeled from one up to `end`, their full
+/// size. Upstream misses that where `end` has been composed into the size.
+static void fillTiles(RewriterBase &rewriter, scf::ForOp loop, Value end) {
+  using Variable = ValueBoundsConstraintSet::Variable;
+  AffineExpr last, first;
+  bindDims(rewriter.getContext(), last, first);
+  Variable rest(AffineMap::get(2, 0, last - first),
+                ValueRange{end, loop.getInductionVar()});
+  for (auto size : llvm::to_vector(loop.getOps<affine::AffineMinOp>())) {
+    AffineMap map = size.getMap();
+    auto isStep = [&](AffineExpr expr) {
+      auto constant = dyn_cast<AffineConstantExpr>(expr);
+      return constant &&
+             getConstantIntValue(loop.getStep()) == constant.getValue();
+    };
+    if (map.getNumResults() != 2 || llvm::none_of(map.getResults(), isStep))
+      continue;
+    Variable other(map.getSubMap(isStep(map.getResult(0)) ? 1 : 0),
+                   ValueRange(size.getOperands()));
+    if (ValueBoundsConstraintSet::areEqual(other, rest).value_or(false))
+      rewriter.replaceOp(size, loop.getStep());
+  }
+}
+
 static void peel(RewriterBase &rewriter, ArrayRef<LoopLikeOpInterface> loops) {
-  for (LoopLikeOpInterface loop : llvm::reverse(loops)) {
+  for (LoopLikeOpInterface each : llvm::reverse(loops)) {
+    auto loop = cast<scf::ForOp>(each.getOperation());
+    Value end = loop.getUpperBound();
     scf::ForOp remainder;
     // Fails where there is no remainder.
-    (void)scf::peelForLoopAndSimplifyBounds(
-        rewriter, cast<scf::ForOp>(loop.getOperation()), remainder);
+    if (succeeded(scf::peelForLoopAndSimplifyBounds(rewriter, loop, remainder)))
+      fillTiles(rewriter, loop, end);
   }
 }
 
