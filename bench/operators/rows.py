@@ -211,7 +211,7 @@ def add_positions() -> None:
     for name in ("BlackmanWindow", "HammingWindow", "HannWindow"):
         row(name, 4096)
     row("EyeLike", normal(1024, 1024))
-    row("OneHot", integers(8, 128, high=768), 768, np.float32([0, 1]))
+    row("OneHot", integers(8, 128, high=768), 768, np.array([0, 1], np.float32))
 
 
 def add_scatters() -> None:
@@ -230,7 +230,7 @@ def add_scatters() -> None:
 
 
 def add_sampling() -> None:
-    stage, twice = normal(1, 64, 56, 56), np.float32([1, 1, 2, 2])
+    stage, twice = normal(1, 64, 56, 56), np.array([1, 1, 2, 2], np.float32)
     for mode in ("cubic", "linear", "nearest"):
         row(f"Resize/{mode}", stage, "", twice, mode=mode)
     row("Resize/nearest-to-size", stage, "", "", [1, 64, 100, 100])

@@ -49,7 +49,7 @@ def scatter(x: Bounded, places: Array, updates: Bounded, reduction: str) -> Boun
     while left.size:
         targets, first = np.unique(places.ravel()[left], return_index=True)
         old, new = gather(result, Bounded.of(targets)), gather(flat, Bounded.of(left[first]))
-        joined = join[reduction](old, new)  # type: ignore[operator]
+        joined = join[reduction](old, new)
         result.low[targets], result.high[targets] = joined.low, joined.high
         left = np.delete(left, first)
     return reshaped(result, *x.shape)

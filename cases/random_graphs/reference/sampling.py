@@ -50,13 +50,14 @@ def locate(transform: str, size: int, count: int, scale: Any, region: Sequence[f
             (x / steps if count > 1 else x + 0.5) * (end - start) * last + start * last
         )
     centred = (x + 0.5) / scale - 0.5
-    return {
+    points: dict[str, Array] = {
         "align_corners": x * last / steps,
         "asymmetric": x / scale,
         "half_pixel": centred,
         "half_pixel_symmetric": centred + (size - count / scale) / 2,
         "pytorch_half_pixel": centred * (count > 1),
-    }[transform]
+    }
+    return points[transform]
 
 
 def resize(x: Bounded, *lists: Bounded | None, opset: int, **given: Any) -> Bounded:
@@ -74,7 +75,9 @@ def resize(x: Bounded, *lists: Bounded | None, opset: int, **given: Any) -> Boun
         counts = np.floor(factors * extents).astype(int)
         require((counts == np.floor(factors.astype(F32) * extents.astype(F32))).all(), "rounding")
     require(counts.all(), "nothing is left")
-    regions = known(roi.held()).reshape(2, -1).T if roi and roi.low.size else [(0, 1)] * len(axes)
+    regions: Any = (
+        known(roi.held()).reshape(2, -1).T if roi and roi.low.size else [(0, 1)] * len(axes)
+    )
 
     outside: Array = np.zeros((), bool)
     for axis, size, count, scale, region in zip(
@@ -172,7 +175,7 @@ def conv_transpose(
     require((whole - before - after > 0).all(), "nothing is left")
 
     def spread(signal: Array, filters: Array) -> Array:
-        result = np.zeros((batch, group, outputs, *whole))
+        result: Any = np.zeros((batch, group, outputs, *whole))
         signal = signal.reshape(batch, group, channels // group, *image)
         for tap in np.ndindex(*window):
             matrix = filters[(..., *tap)].reshape(group, channels // group, outputs)

@@ -178,7 +178,7 @@ def likelihood_loss(
     return loss.rounded(x.dtype)
 
 
-def cross_entropy(x: Bounded, *others: Bounded, **attributes: Any) -> list[Bounded]:
+def cross_entropy(x: Bounded, *others: Any, **attributes: Any) -> list[Bounded]:
     logs = composite(log_softmax)(x, axis=1)
     return [likelihood_loss(logs, *others, **attributes), logs]
 
