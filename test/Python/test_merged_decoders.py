@@ -10,6 +10,7 @@ from decoders import TINY, FedBack, rename
 
 import fuse_mlir
 from cases.check import assert_close
+from cases.graph import Graph
 
 RANDOM = np.random.default_rng(0)
 NAMES = ["t5", "whisper"]
@@ -72,6 +73,38 @@ def test_no_cache_is_copied(name):
         kind = "flag" if len(parts) == 1 else "kept" if "encoder" in parts else "appended"
         assert each["kind"] == kind
     assert "copy" not in [kernel["kind"] for kernel in report["kernels"]]
+
+
+def test_a_first_step_needs_no_variant():
+    model = pickle.loads(pickle.dumps(fuse_mlir.compile(find("t5"), offload="none")))
+    reference = FedBack(find("t5"))
+    encoded = encode(model, 2, 5)
+    for _ in range(2):
+        given = encoded | {"input_ids": RANDOM.integers(0, 30, (2, 1))}
+        assert_close(model.run(reference.feeds(given))[:1], reference.run(given))
+
+
+def test_a_variant_serves_a_state_that_breaks_a_guard_in_a_branch():
+    g = Graph()
+    x = g.input("x", g.normal(2, 1, 4), ["batch", "new", 4])
+    past = g.input("past", g.normal(2, 0, 4), ["batch", "old", 4])
+    bias = g.input("bias", g.normal(2, 1, 4), ["rows", 1, 4])
+    logits, cache = g.If(
+        g.input("later", np.array(False)),
+        then_branch=g.subgraph(
+            lambda: [g.Add(present := g.Concat(past, g.Neg(x), axis=1), bias), present]
+        ),
+        else_branch=g.subgraph(lambda: [g.Abs(x), g.Neg(x)]),
+        results=2,
+    )
+    model = fuse_mlir.compile(g.returns(logits, cache).model(), carry="auto", offload="none")
+    state, kept = model.start(), g.normal(2, 0, 4)
+    for rows, variants in (1, 0), (2, 0), (1, 1), (2, 1), (1, 1):
+        new, added = g.normal(2, 1, 4), g.normal(rows, 1, 4)
+        kept = np.concatenate([kept, -new], 1)
+        expected = kept + added if state.length else abs(new)
+        assert_close(state.run({"x": new, "bias": added}), [expected])
+        assert (model.report()["variants"], state.length) == (variants, kept.shape[1])
 
 
 def test_a_plain_run():

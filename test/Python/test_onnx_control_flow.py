@@ -375,3 +375,31 @@ def test_nesting_beyond_protobuf_is_refused():
     empty = helper.make_model(onnx.GraphProto()).SerializeToString()
     with pytest.raises(fuse_mlir.Error, match="subgraphs at most 30 deep"):
         fuse_mlir.compile(empty + field(7, graph))
+
+
+def test_names_bind_an_input_only_where_it_is_read():
+    g = Graph()
+    dummy, x = g.input("dummy", g.normal(3), ["n"]), g.input("x", g.normal(3), ["n"])
+    both = lambda: [g.Concat(x, dummy, axis=0)]  # noqa: E731
+    g.returns(branch(g, g.input("flag", YES), both, lambda: [g.Neg(x)]))
+    empty = {"dummy": g.normal(0)}
+    model = compare(g, empty | {"flag": NO})
+    assert model.report()["variants"] == 0
+    assert [port.shape for port in model.inputs[:2]] == [(None,), ("n",)]
+    assert compare(g, empty).report()["variants"] == 1
+
+
+@pytest.mark.parametrize("ends_early", [False, True])
+def test_scan_outputs_grow_in_linear_time(ends_early):
+    g = Graph()
+    x, count = g.input("x", g.normal(64), ["n"]), g.input("count", np.int64(3))
+
+    def body(counter, holds, h):
+        return [g.Less(counter, count) if ends_early else g.Identity(holds), g.Neg(h), g.Abs(h)]
+
+    model = compare(g.returns(*loop(g, count, "", [x], body, stacks=1)))
+
+    def count_bytes(rows):
+        return sum(record["bytes"] for record in model.profile(g.feeds | {"count": np.array(rows)}))
+
+    assert 3 < count_bytes(1024) / count_bytes(256) < 5

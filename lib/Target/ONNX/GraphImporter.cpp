@@ -5,8 +5,36 @@
 #include "Refusals.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/SetOperations.h"
 
 namespace mlir::fuse::onnx_import {
+
+Reads Reads::of(const InlinedGraph &graph) {
+  Reads reads;
+  reads.always.insert_range(graph.outputs);
+  for (const InlinedNode &node : graph.nodes) {
+    reads.always.insert_range(node.proto.input());
+    std::optional<DenseSet<StringRef>> common;
+    for (const InlinedGraph &subgraph : node.subgraphs) {
+      Reads inner = of(subgraph);
+      reads.ever.insert_range(inner.ever);
+      common = common ? llvm::set_intersection(*common, inner.always)
+                      : std::move(inner.always);
+    }
+    if (common)
+      reads.always.insert_range(*common);
+  }
+  reads.ever.insert_range(reads.always);
+  return reads;
+}
+
+bool GraphImporter::assumeName(StringRef name, const Size &size) {
+  for (const Scope &scope : scopes)
+    if (scope.namedSizes.contains(name))
+      return builder.getChecks().assume(equal(size, scope.namedSizes.at(name)));
+  scopes.back().namedSizes[name] = size;
+  return true;
+}
 
 Value GraphImporter::loadInitializer(const onnx::TensorProto *proto) {
   if (!proto)
@@ -90,6 +118,10 @@ SmallVector<Tensor> GraphImporter::addSubgraph(const InlinedGraph &graph,
   });
   for (auto [name, input] : llvm::zip_equal(graph.inputs, inputs))
     define(name, input);
+  Reads reads = deferred.empty() ? Reads() : Reads::of(graph);
+  for (const auto &[input, name, size] : deferred)
+    if (reads.always.contains(input))
+      assumeName(name, size);
   for (const InlinedNode &node : graph.nodes)
     if (!builder.hasFailed())
       addNode(node);

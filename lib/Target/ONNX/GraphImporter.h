@@ -25,6 +25,17 @@ struct Findings {
   DenseSet<std::pair<size_t, size_t>> varying;
 };
 
+/// The names that a graph or its subgraphs read.
+struct Reads {
+  static Reads of(const InlinedGraph &graph);
+  /// Whether it depends on an `If` that `name` is read.
+  bool isConditional(StringRef name) const {
+    return ever.contains(name) && !always.contains(name);
+  }
+
+  DenseSet<StringRef> ever, always;
+};
+
 /// Errors go to the builder, with the innermost node as their subject.
 class GraphImporter {
 public:
@@ -35,6 +46,14 @@ public:
   void enter(const InlinedGraph &graph) { scopes.push_back({&graph}); }
   void define(StringRef name, Value value) {
     scopes.back().values[name] = value;
+  }
+  /// Assumes that `size` equals the first of its name in the open scopes, and
+  /// returns whether it does. Exporters reuse names for sizes that can differ.
+  bool assumeName(StringRef name, const Size &size);
+  /// Leaves that to the subgraphs that read `input`. For the others, callers
+  /// feed a dummy of any size.
+  void deferName(StringRef input, StringRef name, const Size &size) {
+    deferred.push_back({input, name, size});
   }
   Tensor lookup(StringRef name);
   void addNode(const InlinedNode &inlined);
@@ -57,6 +76,11 @@ private:
     const InlinedGraph *graph;
     /// Its own values, and what it has made of those around it.
     llvm::StringMap<Value> values = {};
+    llvm::StringMap<Size> namedSizes = {};
+  };
+  struct NamedSize {
+    StringRef input, name;
+    Size size;
   };
 
   Value find(StringRef name);
@@ -65,6 +89,7 @@ private:
   LoadedModel &model;
   OnnxBuilder &builder;
   std::vector<Scope> scopes;
+  std::vector<NamedSize> deferred;
   DenseSet<const InlinedGraph *> skipped;
   std::map<const InlinedGraph *, Findings> findings;
   bool hasMetUnsupported = false;

@@ -73,7 +73,12 @@ void FunctionImporter::addInputs(bool trustsNames) {
   Builder &attrs = builder.getTypes();
   SizeChecks &checks = builder.getChecks();
   graphs.enter(job.model.graph);
-  llvm::StringMap<Size> named;
+  Reads reads = Reads::of(job.model.graph);
+  // In the IR, dimensions of one name are equal in every call.
+  DenseSet<StringRef> seen, taken;
+  for (const PortInfo &input : job.inputs)
+    if (!reads.isConditional(input.name))
+      taken.insert_range(input.dimNames);
   SmallVector<DictionaryAttr> argAttrs;
   for (auto [input, argument] :
        llvm::zip(job.inputs, function.getArguments())) {
@@ -84,17 +89,19 @@ void FunctionImporter::addInputs(bool trustsNames) {
     for (auto [axis, size, name] : llvm::enumerate(shape, names)) {
       if (size != ShapedType::kDynamic)
         continue;
-      bool isNew = !name.empty() && !named.contains(name);
+      bool isNew = !name.empty() && seen.insert(name).second;
       size = builder.getSizeTable().addDimension(
           argument, static_cast<int64_t>(axis),
           isNew ? name.str()
                 : llvm::formatv("dimension {0} of '{1}'", axis, input.name),
           axis < example.size() ? std::optional(example[axis]) : std::nullopt);
-      // Exporters reuse names for sizes that can differ.
-      if (isNew)
-        named[name] = size;
-      else if (!name.empty() &&
-               !(trustsNames && checks.assume(equal(size, named[name]))))
+      if (name.empty() || !trustsNames)
+        continue;
+      bool isConditional = reads.isConditional(input.name);
+      if (isConditional)
+        graphs.deferName(input.name, name, size);
+      if (isConditional ? !taken.insert(name).second
+                        : !graphs.assumeName(name, size))
         name = "";
     }
     checks.getAnalysis().setShape(argument, shape);
