@@ -51,6 +51,8 @@ class Description:
     inputs: list[NodeArg]
     overridable: list[NodeArg]
     outputs: list[NodeArg]
+    constants: list[str]
+    has_external_data: bool
 
 
 def spell_type(element: int | str) -> str:
@@ -94,4 +96,6 @@ def describe(model: str | bytes) -> Description:
         read("inputs"),
         read("initialized_inputs") if overrides else [],
         read("outputs"),
+        declared["constants"],
+        declared["has_external_data"],
     )

@@ -16,6 +16,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
+from fuse_mlir import _probes
 from fuse_mlir._library import Error
 from fuse_mlir._model import Array
 from fuse_mlir._session import InferenceSession, adapt, check_keywords
@@ -134,8 +135,9 @@ def _patch_constructor(initialize: Callable[..., None]) -> Callable[..., None]:
         }
         latest = _patches[-1:]
         # Its quantizer and optimizer make sessions to write files, or to measure its own results.
+        # Fuse's probes must reach it too.
         caller = sys._getframe(1).f_globals.get("__name__", "")
-        is_tool = caller.startswith("onnxruntime.") or getattr(
+        is_tool = caller.startswith(("onnxruntime.", _probes.__name__)) or getattr(
             sess_options, "optimized_model_filepath", None
         )
         if not latest or is_tool or not _prefers_cpu(providers):

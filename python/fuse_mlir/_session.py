@@ -17,13 +17,13 @@ from fuse_mlir._compile import compile
 from fuse_mlir._description import ModelMetadata, NodeArg, describe, spell_type, to_dtype
 from fuse_mlir._library import Error
 from fuse_mlir._model import Array, Model, Port
+from fuse_mlir._probes import check_no_adapter, check_no_weights
 from fuse_mlir._session_options import (
     CPU,
     Providers,
     check_providers,
     check_run_options,
     check_session_options,
-    watch_options,
 )
 
 # Each has weights of its own.
@@ -40,8 +40,7 @@ def check_keywords(options: Mapping[str, object]) -> None:
 
 @functools.cache
 def adapt(onnxruntime: Any) -> None:
-    """Has ONNX Runtime's helper classes work with Fuse's sessions. Its own see no difference."""
-    watch_options(onnxruntime)
+    """Has ONNX Runtime's `IOBinding` work with Fuse's sessions. Its own see no difference."""
     theirs = onnxruntime.IOBinding
     ours, initialize = type("IOBinding", (IOBinding, theirs), {}), theirs.__init__
 
@@ -114,6 +113,7 @@ class InferenceSession:
         self._source_identity = _identify(self._source)
         self._given_options, self._compile_options = sess_options, options
         self._description = describe(self._source)
+        check_no_weights(sess_options, self._description)
         self.fuse_model = compile(self._source, **options)
 
         declared = {port.name: port for port in self._description.outputs}
@@ -173,6 +173,9 @@ class InferenceSession:
         """Returns the outputs of these names, or all if there are none."""
         if run_options is not None:
             check_run_options(run_options)
+            # An adapter can only feed initializers that are inputs.
+            if self._overridable:
+                check_no_adapter(run_options)
         positions = self._find_outputs(output_names) if output_names else None
         if not isinstance(input_feed, Mapping):
             raise Error(f"expected the inputs by name, not a {type(input_feed).__name__}")

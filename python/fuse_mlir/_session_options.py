@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,36 +20,8 @@ _REFUSED_ATTRIBUTES = {
 _REFUSED_ENTRIES = {
     "ep.context_enable": "use session.fuse_model.save",
     "session.intra_op_thread_affinities": "set OMP_PLACES",
+    "session.model_external_initializers_file_folder_path": "pass the path of a model there",
 }
-# These change results, and leave no trace that Python can read.
-_REFUSED_METHODS = {
-    "SessionOptions": (
-        "add_initializer",
-        "add_external_initializers",
-        "add_external_initializers_from_files_in_memory",
-    ),
-    "RunOptions": ("add_active_adapter",),
-}
-_refused_calls: weakref.WeakKeyDictionary[object, str] = weakref.WeakKeyDictionary()
-
-
-def watch_options(onnxruntime: Any) -> None:
-    """From now on, notes the options on which one of the refused methods is called."""
-
-    def watch(kind: type, name: str) -> None:
-        method = getattr(kind, name)
-
-        @functools.wraps(method)
-        def noting(options: object, *args: Any, **kwargs: Any) -> Any:
-            _refused_calls[options] = name
-            return method(options, *args, **kwargs)
-
-        setattr(kind, name, noting)
-
-    for class_name, names in _REFUSED_METHODS.items():
-        kind = getattr(onnxruntime, class_name)
-        for name in set(names).intersection(dir(kind)):
-            watch(kind, name)
 
 
 def _get_entry(options: Any, key: str) -> str:
@@ -61,15 +31,7 @@ def _get_entry(options: Any, key: str) -> str:
         return ""
 
 
-def _check_calls(options: object) -> None:
-    # Not every object can be looked up by a weak reference.
-    for watched, name in list(_refused_calls.items()):
-        if watched is options:
-            raise Error(f"Fuse cannot honour {type(options).__name__}.{name}")
-
-
 def check_session_options(options: Any) -> None:
-    _check_calls(options)
     for name, advice in _REFUSED_ATTRIBUTES.items():
         if getattr(options, name, None):
             raise Error(f"Fuse cannot honour the session option {name}: {advice}")
@@ -79,7 +41,6 @@ def check_session_options(options: Any) -> None:
 
 
 def check_run_options(options: Any) -> None:
-    _check_calls(options)
     if getattr(options, "terminate", False):
         raise Error("the call's options say to terminate")
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import onnxruntime as ort
 import pytest
 from onnx import TensorProto
@@ -184,6 +185,56 @@ def test_refuses_what_it_cannot_honour(path, ours, tmp_path):
     (stopped := ort.RunOptions()).terminate = True
     with pytest.raises(fuse_mlir.Error, match="terminate"):
         ours.run(None, FEEDS, stopped)
+
+
+def test_weights_that_were_added_before_any_session_are_refused(path):
+    script = """if True:
+        import sys, numpy as np, onnxruntime as ort
+        bias, options = np.zeros(100, np.float32), ort.SessionOptions()
+        options.add_initializer("c1", value := ort.OrtValue.ortvalue_from_numpy(bias))
+        import fuse_mlir
+        fuse_mlir.InferenceSession(sys.argv[1], options)
+    """
+    run = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
+    assert "cannot honour SessionOptions.add_initializer for 'c1'" in run.stderr
+
+
+def test_only_weights_that_the_model_would_read_are_refused(tmp_path):
+    g, ones = Graph(), np.ones(300, np.float32)
+    inner = g.subgraph(lambda: [g.Neg("inner")])
+    inner.initializer.append(onnx.numpy_helper.from_array(ones, "inner"))
+    other = g.subgraph(lambda: [g.Constant(value_floats=ones.tolist())])
+    g.returns(g.If(g.input("flag", np.array(True)), then_branch=inner, else_branch=other))
+    path, value = tmp_path / "model.onnx", ort.OrtValue.ortvalue_from_numpy(ones)
+    onnx.save(g.model(), path, save_as_external_data=True, location="data")
+
+    def start(method, *arguments):
+        getattr(options := ort.SessionOptions(), method)(*arguments)
+        return fuse_mlir.InferenceSession(path, options)
+
+    assert_same(start("add_initializer", "of another model", value).run(None, g.feeds), [-ones])
+    for name in "inner", other.output[0].name:
+        with pytest.raises(fuse_mlir.Error, match=f"add_initializer for '{name}'"):
+            start("add_initializer", name, value)
+    with pytest.raises(fuse_mlir.Error, match="add_external_initializers"):
+        start("add_external_initializers", ["inner"], [value])
+    with pytest.raises(fuse_mlir.Error, match="add_external_initializers"):
+        start("add_external_initializers_from_files_in_memory", ["data"], [ones], [ones.nbytes])
+
+
+def test_an_adapter_is_refused(tmp_path):
+    model, bias = two_outputs(), np.zeros(100, np.float32)
+    model.graph.input.append(onnx.helper.make_tensor_value_info("c1", TensorProto.FLOAT, [100]))
+    session, options = fuse_mlir.InferenceSession(model.SerializeToString()), ort.RunOptions()
+    assert_same(session.run(None, FEEDS, options), session.run(None, FEEDS))
+    (parameters := ort.AdapterFormat()).set_parameters(
+        {"c1": ort.OrtValue.ortvalue_from_numpy(bias)}
+    )
+    parameters.export_adapter(file := str(tmp_path / "bias.onnx_adapter"))
+    (adapter := ort.LoraAdapter()).Load(file)
+    options.add_active_adapter(adapter)
+    with pytest.raises(fuse_mlir.Error, match="add_active_adapter"):
+        session.run(None, FEEDS, options)
 
 
 def run_bound(session, binding):

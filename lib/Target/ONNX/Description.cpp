@@ -6,6 +6,8 @@
 
 #include "llvm/ADT/StringSet.h"
 
+#include <set>
+
 using namespace mlir;
 using mlir::fuse::onnx_import::ModelFile;
 namespace json = llvm::json;
@@ -50,6 +52,34 @@ static json::Value describeMetadata(const onnx::ModelProto &model) {
                       {"custom_metadata_map", std::move(custom)}};
 }
 
+namespace {
+/// What ONNX Runtime takes for initializers, in a graph and its subgraphs.
+struct Constants {
+  void add(const std::string &name, const onnx::TensorProto &tensor) {
+    names.insert(toUTF8(name));
+    // `ModelFile` gives an empty location to the data in the model's own file.
+    hasExternalData |= llvm::any_of(tensor.external_data(), [](auto &entry) {
+      return entry.key() == "location" && !entry.value().empty();
+    });
+  }
+
+  void add(const onnx::GraphProto &graph) {
+    for (const onnx::TensorProto &tensor : graph.initializer())
+      add(tensor.name(), tensor);
+    for (const onnx::NodeProto &node : graph.node())
+      for (const onnx::AttributeProto &attribute : node.attribute()) {
+        if (node.op_type() == "Constant" && node.output_size() == 1)
+          add(node.output(0), attribute.t());
+        if (attribute.has_g())
+          add(attribute.g());
+      }
+  }
+
+  std::set<std::string> names;
+  bool hasExternalData = false;
+};
+} // namespace
+
 llvm::Expected<json::Value> fuse::describeONNX(StringRef bytes) {
   llvm::Expected<ModelFile> model = ModelFile::parse(bytes, "");
   if (!model)
@@ -65,9 +95,13 @@ llvm::Expected<json::Value> fuse::describeONNX(StringRef bytes) {
         .push_back(describe(input));
   for (const onnx::ValueInfoProto &output : graph.output())
     outputs.push_back(describe(output));
+  Constants constants;
+  constants.add(graph);
   return json::Object{{"ir_version", model->proto.ir_version()},
                       {"metadata", describeMetadata(model->proto)},
                       {"inputs", std::move(inputs)},
                       {"initialized_inputs", std::move(initialized)},
-                      {"outputs", std::move(outputs)}};
+                      {"outputs", std::move(outputs)},
+                      {"constants", json::Array(constants.names)},
+                      {"has_external_data", constants.hasExternalData}};
 }
