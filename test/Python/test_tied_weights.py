@@ -5,7 +5,7 @@ import pytest
 
 import fuse_mlir
 from cases.check import assert_close
-from cases.graph import Graph
+from cases.graph import Graph, run_onnxruntime
 
 # More rows than are compared at once, and no multiple of a panel.
 TOKENS, DEPTH = 4203, 21
@@ -66,3 +66,43 @@ def test_halves_are_held_once():
     model = fuse_mlir.compile(g.model(), offload="none")
     np.testing.assert_array_equal(model.run(g.feeds)[0], g.expected()[0])
     assert count_tables(model, g) == 1
+
+
+def in_branches(g, layer):
+    both = [g.subgraph(lambda f=f: [f(layer())]) for f in (g.Relu, g.Neg)]
+    g.returns(g.If(g.input("flag", np.array(True)), then_branch=both[0], else_branch=both[1]))
+    model = fuse_mlir.compile(g.model(), offload="none")
+    for flag in True, False:
+        feeds = g.feeds | {"flag": np.array(flag)}
+        assert_close(model.run(feeds), run_onnxruntime(g.model(), feeds))
+    return model.report()["weights_bytes"]
+
+
+@pytest.mark.parametrize(
+    ("zero", "depth", "per_row"),
+    [(np.uint8(131), 96, False), (np.int8(-3), 45, False), (np.uint8(9), 64, True)],
+)
+def test_branches_share_a_table_of_bytes(zero, depth, per_row):
+    g, rows = Graph(), 1001
+    values = np.random.default_rng(0).integers(0, 256, (rows, depth)).astype(zero.dtype)
+    table, scale = g.operand(values), np.float32(0.002)
+    ids = g.input("ids", np.array([[0, 15, 1000]]), ["b", "n"])
+    own = (np.linspace(scale, 2 * scale, rows, dtype="f"), np.full(rows, zero))
+    parameters = [*map(g.operand, own if per_row else (scale, zero))]
+
+    def layer():
+        x = g.DequantizeLinear(g.Gather(table, ids), scale, zero)
+        return g.MatMul(x, g.DequantizeLinear(g.Transpose(table), *parameters))
+
+    # A scale for each row leaves the layer's copy in f32.
+    assert in_branches(g, layer) < (5.5 if per_row else 2.6) * values.nbytes
+
+
+def test_branches_share_weights_in_blocks():
+    g = Graph()
+    values = np.random.default_rng(0).integers(0, 256, (256, 4, 16), np.uint8)
+    x = g.microsoft("Gelu", g.input("x", g.normal(3, 128), ["n", 128]))
+    operands = [*map(g.operand, (values, g.normal(256, 4, scale=0.02), values[:, :2, 0].copy()))]
+    sizes = {"K": 128, "N": 256, "bits": 4, "block_size": 32}
+    held = in_branches(g, lambda: g.microsoft("MatMulNBits", x, *operands, **sizes))
+    assert held < 2 * values.nbytes

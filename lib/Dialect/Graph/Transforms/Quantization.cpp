@@ -7,6 +7,8 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::fgraph;
 
@@ -208,6 +210,52 @@ struct ZeroPointAfterProduct : OpRewritePattern<DenseOp> {
   }
 };
 } // namespace
+
+void fgraph::keepTableInBytes(DenseOp dense) {
+  // The shortest block that a layer reads, and the longest that it sums at
+  // once.
+  constexpr int64_t kShortestBlock = 16, kLongestBlock = 256;
+  std::optional<Dequantized> parts = Dequantized::match(dense.getWeights());
+  APFloat scale(1.0F);
+  if (!parts || !typeOf(parts->integers).hasStaticShape() ||
+      typeOf(parts->integers).getRank() != 2 ||
+      (parts->scale && !matchPattern(parts->scale, m_ConstantFloat(&scale))))
+    return;
+  Value table = parts->integers;
+  APInt zero(32, 0);
+  if (SubOp centred = matchCentred(table)) {
+    if (!matchPattern(centred.getRhs(), m_ConstantInt(&zero)))
+      return;
+    table = centred.getLhs();
+  }
+  if (isWidenedByte(table))
+    table = table.getDefiningOp<CastOp>().getInput();
+  bool hasRowsLast = !dense.getTransposed();
+  if (auto transpose = table.getDefiningOp<TransposeOp>()) {
+    hasRowsLast ^= transpose.getPermutation().front() == 1;
+    table = transpose.getInput();
+  }
+  if (hasRowsLast || !table.getDefiningOp<ConstantOp>() ||
+      typeOf(table).getNumElements() == 0 ||
+      llvm::none_of(table.getUsers(), llvm::IsaPred<GatherOp>))
+    return;
+
+  int64_t rows = typeOf(table).getDimSize(0),
+          depth = typeOf(table).getDimSize(1);
+  int64_t block = std::max(std::gcd(depth, kLongestBlock), kShortestBlock);
+  ImplicitLocOpBuilder b(dense.getWeights().getLoc(), dense);
+  auto forEachBlock = [&](float number) -> Value {
+    auto type = RankedTensorType::get(
+        {rows, llvm::divideCeilSigned(depth, block)}, b.getF32Type());
+    return ConstantOp::create(b, DenseElementsAttr::get(type, number));
+  };
+  Value scales = forEachBlock(scale.convertToFloat());
+  Value zeros = forEachBlock(static_cast<float>(zero.getSExtValue()));
+  dense.getWeightsMutable().set(
+      DequantizeBlocksOp::create(b, table, scales, zeros, /*bits=*/8, block,
+                                 /*axis=*/1, depth, /*allowsInt8=*/false));
+  dense.setTransposed(true);
+}
 
 void fgraph::populateQuantization(RewritePatternSet &patterns) {
   patterns.add<ScaleAfterProduct, ZeroPointAfterProduct>(patterns.getContext());

@@ -11,6 +11,10 @@ void populateQuantization(RewritePatternSet &patterns);
 /// Why a dense layer of two dequantized factors still multiplies floats.
 Verdict explainQuantization(Operation *op);
 
+/// If the weights are a gather's table of bytes with one scale and zero point,
+/// spells them as blocks, which the layer reads as they are stored.
+void keepTableInBytes(DenseOp dense);
+
 } // namespace mlir::fgraph
 
 #endif // FUSE_LIB_DIALECT_GRAPH_TRANSFORMS_QUANTIZATION_H

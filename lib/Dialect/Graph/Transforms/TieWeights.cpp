@@ -1,12 +1,17 @@
 // Finds the dense layers whose weights are a lookup's table, however a file
-// stores the two.
+// stores the two, and the dequantized weights that regions have in common.
 
 #include "Fuse/Dialect/Graph/IR/ConstantData.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
+#include "Fuse/Support/ControlFlow.h"
+#include "Quantization.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 #include <cstring>
 
@@ -140,6 +145,49 @@ static void lookUpColumns(TransposeOp table) {
   }
 }
 
+/// Whether `op` makes weights of narrower ones. A cast alone does not count:
+/// its layer keeps them narrow, which needs the two in one block.
+static bool dequantizes(Operation *op) {
+  return isa<DequantizeBlocksOp>(op) ||
+         (isa<MulOp>(op) && llvm::any_of(op->getUses(), [](OpOperand &use) {
+            return isa<DenseOp>(use.getOwner()) && use.getOperandNumber() == 1;
+          }));
+}
+
+/// Moves dequantizations of constants out of control flow, where equal ones can
+/// be merged. None of these ops can fail a call that would not have run it.
+static void shareDequantizedWeights(func::FuncOp function) {
+  SetVector<Operation *> constant;
+  for (Operation *op : fuse::getProgramOps(function.getBody()))
+    if ((op->hasTrait<OpTrait::ConstantLike>() ||
+         op->hasTrait<ElementwiseOpTrait>() ||
+         isa<BroadcastOp, CastOp, ConcatOp, DequantizeBlocksOp, ReshapeOp,
+             SliceOp, TransposeOp>(op)) &&
+        llvm::all_of(op->getOperands(), [&](Value operand) {
+          return isa<RankedTensorType>(operand.getType()) &&
+                 constant.contains(operand.getDefiningOp());
+        }))
+      constant.insert(op);
+
+  DenseSet<Operation *> needed;
+  for (Operation *op : llvm::reverse(constant)) {
+    if (dequantizes(op))
+      needed.insert(op);
+    if (needed.contains(op))
+      for (Value operand : op->getOperands())
+        needed.insert(operand.getDefiningOp());
+  }
+  if (needed.empty())
+    return;
+  for (Operation *op : constant)
+    if (needed.contains(op) && op->getParentOp() != function)
+      op->moveBefore(function.getBody().findAncestorOpInRegion(*op));
+  IRRewriter rewriter(function.getContext());
+  (void)runRegionDCE(rewriter, function.getBody());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, function);
+}
+
 namespace {
 struct TieWeights : fgraph::impl::TieWeightsBase<TieWeights> {
   void runOnOperation() override {
@@ -186,6 +234,8 @@ struct TieWeights : fgraph::impl::TieWeightsBase<TieWeights> {
       if (auto transpose = table.getDefiningOp<TransposeOp>();
           transpose && transpose.getPermutation().front() == 1)
         lookUpColumns(transpose);
+    function.walk(keepTableInBytes);
+    shareDequantizedWeights(function);
   }
 
 private:
