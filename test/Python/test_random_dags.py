@@ -98,6 +98,8 @@ def onnxruntime_may_differ(node, operands, result):
         return (np.trunc(x.held().low) != result.low).any()
     if node.op_type == "FastGelu":  # In other types it expands to nodes that each round.
         return x.dtype != np.float32
+    if node.op_type == "ReduceProd" and not x.is_float:  # It saturates, where Fuse wraps.
+        return np.log2(np.maximum(x.real().magnitude, 1)).sum() >= 31
     if node.op_type in ("Div", "Mod") and not x.is_float:
         return (operands[1].low <= 0).any()
     return False
