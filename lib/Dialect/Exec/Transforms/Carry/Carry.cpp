@@ -288,41 +288,16 @@ private:
 };
 } // namespace
 
-/// Whatever a branch yields is computed, even if nothing reads it.
-static void dropUnusedResults(scf::IfOp branch) {
-  BitVector isUnused(branch.getNumResults());
-  SmallVector<Value> used;
-  for (OpResult result : branch.getResults()) {
-    isUnused[result.getResultNumber()] = result.use_empty();
-    if (!result.use_empty())
-      used.push_back(result);
-  }
-  Emitter b(branch.getLoc(), branch);
-  auto fewer =
-      scf::IfOp::create(b, ValueRange(used).getTypes(), branch.getCondition(),
-                        /*addThenBlock=*/false, /*addElseBlock=*/false);
-  for (auto [to, from] : llvm::zip(fewer->getRegions(), branch->getRegions())) {
-    to.takeBody(from);
-    to.front().back().eraseOperands(isUnused);
-  }
-  for (auto [old, result] : llvm::zip_equal(used, fewer.getResults()))
-    old.replaceAllUsesWith(result);
-  branch.erase();
-}
-
 static void moveIntoCaches(func::FuncOp function, ArrayRef<Pair> pairs,
                            GraphSizes &sizes) {
   Operation *exit = &function.front().back();
   SmallVector<Cache, 0> caches;
   BitVector isCache(function.getNumResults());
-  scf::IfOp branch;
   for (const Pair &pair : pairs) {
     if (!fuseIsCache(pair.kind))
       continue;
     caches.emplace_back(function, pair, isCache.count(), sizes);
     isCache.set(*pair.output);
-    if (pair.first)
-      branch = exit->getOperand(*pair.output).getDefiningOp<scf::IfOp>();
   }
   for (Cache &cache : caches)
     cache.rewrite();
@@ -334,8 +309,6 @@ static void moveIntoCaches(func::FuncOp function, ArrayRef<Pair> pairs,
                                            getOutputName(function, position)));
   exit->eraseOperands(isCache);
   (void)function.eraseResults(isCache);
-  if (branch)
-    dropUnusedResults(branch);
 }
 
 namespace {
