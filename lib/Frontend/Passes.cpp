@@ -186,10 +186,19 @@ struct ExplainUnconverted
   static LogicalResult checkSignature(func::FuncOp function) {
     if (function.isExternal())
       return success();
+    // Graph ops take integers of 4 bits too, each in a byte.
+    auto checkPort = [](Type type) -> std::optional<Refusal> {
+      auto shaped = dyn_cast<ShapedType>(type);
+      if (!shaped)
+        return std::nullopt;
+      Type element = shaped.getElementType();
+      if (element.isInteger(4) && !element.isSignedInteger())
+        type = shaped.clone(IntegerType::get(type.getContext(), 8));
+      return checkType(type);
+    };
     auto check = [&](StringRef role, TypeRange types) -> LogicalResult {
       for (auto [position, type] : llvm::enumerate(types))
-        if (std::optional<Refusal> refusal =
-                isa<ShapedType>(type) ? checkType(type) : std::nullopt)
+        if (std::optional<Refusal> refusal = checkPort(type))
           return function.emitError("Fuse cannot compile ")
                  << role << " " << position << " of @" << function.getName()
                  << ": " << refusal->reason << ". " << refusal->nextStep;

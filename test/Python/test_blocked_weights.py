@@ -290,6 +290,16 @@ NARROW = [ml_dtypes.int4, ml_dtypes.uint4, np.int8, np.uint8]
 
 
 @pytest.mark.parametrize("dtype", NARROW[:2])
+def test_inputs_and_outputs_of_4_bits(dtype):
+    g = Graph(opset=21)
+    x, wide = narrow_integers(g, 5, 19, dtype=dtype), np.arange(-20, 21, dtype=np.int32)
+    name = g.input("x", x, ["rows", 19])
+    code = onnx.helper.np_dtype_to_tensor_dtype(x.dtype)
+    outputs = g.Cast(name, to=1), g.Transpose(name), g.Cast(g.input("wide", wide), to=code)
+    check(g.returns(*outputs, known=[x.astype(np.float32), x.T, wide.astype(dtype)]))
+
+
+@pytest.mark.parametrize("dtype", NARROW[:2])
 def test_gathers_of_4_bit_types(dtype):
     g = Graph(opset=21)
     outputs, ids = [], g.input("ids", np.array([2, 0, -1]))

@@ -262,9 +262,13 @@ Value fuse::emitCast(Emitter &b, Value value, Type from, Type to) {
     return emitCompare(b, fgraph::Predicate::ne, value, like(b, value, 0),
                        from);
   if (to.isInteger(4)) {
-    Value whole = emitCast(b, value, from, b.getI32Type());
-    return extendLowHalf(b, arith::TruncIOp::create(b, b.getI8Type(), whole),
-                         to);
+    Value byte = emitCast(b, value, from, b.getI8Type());
+    Value wrapped = extendLowHalf(b, byte, to);
+    if (!isa<FloatType>(from))
+      return wrapped;
+    // ONNX leaves a float that does not fit undefined, and ml_dtypes gives 0.
+    Value fits = arith::CmpIOp::create(b, IntPredicate::eq, byte, wrapped);
+    return select(b, fits, byte, like(b, byte, 0));
   }
   if (isa<FloatType>(from) && isa<IntegerType>(to))
     return emitFloatToInteger(b, value, to);
