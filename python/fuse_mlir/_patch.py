@@ -143,12 +143,13 @@ def _patch_constructor(initialize: Callable[..., None]) -> Callable[..., None]:
         if not latest or is_tool or not _prefers_cpu(providers):
             return initialize(session, **arguments)
         known = {name: arguments[name] for name in own_keywords & arguments.keys()}
+        known["providers"] = None
         try:
-            served = InferenceSession(**{**known, "providers": None}, **latest[0].options)
+            served = InferenceSession(**known, **latest[0].options)
         except Error as error:
             refusal = error
         else:
-            given = type(session)
+            given: type = type(session)
             session.__class__ = _get_served_class(given)
             vars(session).update(
                 vars(served), _initialize=initialize, _arguments=arguments, _given_class=given
