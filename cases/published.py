@@ -70,9 +70,7 @@ def _optimized(level: str) -> Path:
 
 def _static(form: str) -> Path:
     calibration = (MINILM.tokenize([sentence]) for sentence in SENTENCES)
-    # Optimized first, as the quantizer advises. It would round each step of a spelled-out norm.
-    name, source = f"minilm-extended-{form.lower()}", _optimized("extended")
-    return recipes.statically_quantized(name, source, form, calibration)
+    return recipes.statically_quantized(f"minilm-{form.lower()}", MINILM.path(), form, calibration)
 
 
 FILES = {

@@ -12,7 +12,6 @@ from pathlib import Path
 import onnx
 import onnxruntime
 from onnxruntime import quantization
-from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 from cases.graph import Array
 from cases.models import libraries_python, made_once
@@ -63,7 +62,7 @@ class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
 def statically_quantized(
     name: str, source: Path, form: str, calls: Iterable[dict[str, Array]]
 ) -> Path:
-    """`form` is `QDQ` or `QOperator`."""
+    """Its products, in the form `QDQ` or `QOperator`."""
 
     def make(out: Path) -> None:
         quantization.quantize_static(
@@ -74,6 +73,8 @@ def statically_quantized(
             activation_type=quantization.QuantType.QUInt8,
             # Without VNNI, ONNX Runtime's sums saturate on weights of 8 full bits.
             reduce_range=True,
+            # No scale serves a mask's lowest float, so the sums stay floats.
+            op_types_to_quantize=["MatMul"],
         )
 
     return made_once(name, make) / "model.onnx"
@@ -83,6 +84,9 @@ def in_four_bits(name: str, source: Path) -> Path:
     """Dense layers and embeddings, in blocks of 32."""
 
     def make(out: Path) -> None:
+        # Importing it switches on every library's log.
+        from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
         quantizer = MatMulNBitsQuantizer(
             onnx.load(source), block_size=32, op_types_to_quantize=("MatMul", "Gather")
         )

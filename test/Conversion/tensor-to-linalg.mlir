@@ -32,8 +32,8 @@ func.func @storage_types(%x: tensor<4xui8>) -> (tensor<4xi1>, tensor<4xui8>) {
 // -----
 
 func.func @foreign_op(%x: tensor<4xf32>) -> tensor<4xf32> {
-  // expected-error @below {{Fuse cannot compile 'math.atan'}}
-  %0 = math.atan %x : tensor<4xf32>
+  // expected-error @below {{Fuse cannot compile 'math.cbrt'}}
+  %0 = math.cbrt %x : tensor<4xf32>
   return %0 : tensor<4xf32>
 }
 

@@ -185,6 +185,13 @@ def test_refusals(options, message):
         fuse_mlir.compile(biased(), **options).start()
 
 
+def test_a_past_of_a_fixed_length_is_no_cache():
+    g = Graph()
+    past, new = g.input("past", normal(1, 2, 4)), g.input("new", normal(1, 1, 4), [1, "n", 4])
+    with pytest.raises(fuse_mlir.Error, match="auto"):
+        fuse_mlir.compile(g.returns(g.Concat(past, new, axis=1)).model(), carry="auto")
+
+
 @pytest.mark.parametrize("stage", ["normalize", "strategy", "linalg", "bufferize"])
 def test_printed_stages_keep_what_they_carry(stage):
     text = fuse_mlir.compile(source := scattering(), carry="auto", stop_after=stage).ir
@@ -196,3 +203,22 @@ def test_it_is_too_late_after_normalize():
     text = fuse_mlir.compile(biased(), stop_after="normalize").ir
     with pytest.raises(fuse_mlir.Error, match="start from its source"):
         fuse_mlir.compile(text.encode(), carry="auto")
+
+
+@pytest.mark.parametrize(
+    ("past", "new", "other"),
+    [
+        (["batch", "past", 3], ["batch", "length", 3], ["rows", 2, 3]),
+        ([2, "past", 3], [2, "length", 3], [2, "length", 3]),
+    ],
+)
+def test_rows_that_cannot_be_told_are_not_reordered(past, new, other):
+    g = Graph()
+    x, value = g.input("x", normal(2, 2, 3), new), normal(2, 2, 3)
+    present = g.Concat(g.input("past", normal(2, 0, 3), past), x, axis=1)
+    turned = g.Tanh(g.input("other", value, other))
+    model = fuse_mlir.compile(g.returns(present, turned).model(), carry=["auto", f"{turned}=other"])
+    state = model.start({"other": value})
+    state.run({"x": g.feeds["x"]})
+    with pytest.raises(fuse_mlir.Error, match="one batch"):
+        state.reorder([1, 0])

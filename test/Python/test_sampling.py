@@ -81,11 +81,31 @@ def test_grid_sample(mode, padding, aligns):
     check_forms(build, [2, 19, "height", "width"], [(7, 4), (2, 3)])
 
 
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+@pytest.mark.parametrize("transform", ["half_pixel", "tf_half_pixel_for_nn"])
+def test_a_dynamic_batch_that_stays_is_not_mixed(mode, transform):
+    g = Graph(opset=11)
+    images = np.float32([1, np.nan]).repeat(16).reshape(2, 1, 4, 4)
+    x, none = g.input("x", images, ["batch", 1, 4, 4]), np.float32([])
+    attributes = {"coordinate_transformation_mode": transform, "nearest_mode": "round_prefer_ceil"}
+    g.returns(g.Resize(x, none, none, [2, 1, 8, 8], mode=mode, **attributes))
+    np.testing.assert_allclose(fuse_mlir.compile(g.model()).run(g.feeds)[0][0], 1, rtol=1e-6)
+
+
 def test_padding_of_zeros_hides_an_infinite_border():
     g = Graph(opset=20)
     x = g.input("x", np.full((1, 1, 2, 2), np.inf, np.float32))
     grid = g.input("grid", np.float32([[[[5, 0], [0, -1e30], [0, 0]]]]))
     check(g.returns(g.GridSample(x, grid), known=[np.float32([[[[0, 0, np.inf]]]])]))
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_a_far_point_takes_the_border_once(mode):
+    g = Graph(opset=20)
+    x = g.input("x", np.ones((1, 1, 4, 100), np.float32))
+    grid = g.input("grid", np.float32([[[[1e6, 0], [-1e6, 0], [1e30, 1e30]]]]))
+    y = g.GridSample(x, grid, mode=mode, padding_mode="border")
+    check(g.returns(y, known=[np.ones((1, 1, 1, 3), np.float32)]))
 
 
 def test_affine_grid():

@@ -157,6 +157,14 @@ def test_a_gather_that_has_moved_still_checks_its_index():
         model.run({"x": g.normal(1, 2, 8)})
 
 
+def test_an_index_is_checked_against_the_slice_that_it_reads():
+    g = layer()
+    first = g.Slice(g.outputs[0], [0], g.Shape(g.input("k", g.normal(6), ["k"])), [1])
+    model = check_slices(g.returns(g.Gather(first, 5, axis=1)), [()])
+    with pytest.raises(fuse_mlir.Error, match="gather"):
+        model.run(g.feeds | {"k": g.normal(3)})
+
+
 def describe(port):
     dims = port.type.tensor_type.shape.dim
     return fuse_mlir.Port(port.name, "", tuple(dim.dim_param or dim.dim_value for dim in dims))

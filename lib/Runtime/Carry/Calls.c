@@ -234,6 +234,9 @@ static int32_t run(const FuseCarriedCode *code, FuseCarry *carry,
   call->message = inner.message;
   if (status != FUSE_OK)
     fuseRestorePositions(carry);
+  // A first step gives each row tensors of its own.
+  else if (!carry->flag)
+    fuseForgetOrigins(carry);
   carry->savedBytes = 0;
   for (size_t i = 0; i < code->carriedCount; ++i)
     (status == FUSE_OK ? commit : rollBack)(&carry->tensors[i]);

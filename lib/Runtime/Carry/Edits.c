@@ -8,7 +8,7 @@
 static const char *const kNoMemory =
     "cannot allocate the memory of the carried tensors";
 
-static void forgetOrigins(FuseCarry *carry) {
+void fuseForgetOrigins(FuseCarry *carry) {
   free(carry->origins);
   carry->origins = NULL;
 }
@@ -40,7 +40,7 @@ const char *fuseCarrySet(FuseCarry *carry, size_t input, const int64_t *dims,
   tensor->capacity = capacity;
   tensor->memory = (Memory){.data = (char *)data, .owner = Caller};
   fuseMoveTensor(tensor, memory, capacity);
-  forgetOrigins(carry);
+  fuseForgetOrigins(carry);
   return NULL;
 }
 
@@ -93,7 +93,7 @@ const char *fuseCarryTruncate(FuseCarry *carry, int64_t length) {
   if (length == 0) {
     for (Tensor *tensor = begin; tensor < end; ++tensor)
       fuseDropValue(tensor);
-    forgetOrigins(carry);
+    fuseForgetOrigins(carry);
   }
   if (length == 0 || length == now)
     return NULL;
@@ -143,6 +143,16 @@ static Rows findRows(const Tensor *tensor, bool isFixed) {
   size_t axis = tensor->carried->axis == 0;
   return (Rows){tensor->hasValue && axis < tensor->rank ? (int64_t)axis : -1,
                 1};
+}
+
+/// Whether a tensor in which no batch was found may have one all the same: it
+/// is a cache, or has a size that nothing explains.
+static bool mayHideRows(const Tensor *tensor) {
+  const FuseCarried *carried = tensor->carried;
+  bool may = tensor->length && tensor->rank > 1;
+  for (size_t axis = 0; axis < tensor->rank; ++axis)
+    may |= carried->sizes[axis] == 0 && (int64_t)axis != carried->axis;
+  return may && tensor->hasValue;
 }
 
 static Box getRow(Box box, Rows layout, int64_t row) {
@@ -254,6 +264,9 @@ const char *fuseCarryReorder(FuseCarry *carry, const int64_t *rows,
   int64_t batch = -1;
   for (Tensor *tensor = begin; tensor < end; ++tensor) {
     Rows layout = findRows(tensor, how.isFixed);
+    if (layout.axis < 0 && mayHideRows(tensor))
+      return "the model does not tie all of its tensors to one batch; use get "
+             "and set instead";
     if (layout.axis < 0)
       continue;
     if (batch < 0)

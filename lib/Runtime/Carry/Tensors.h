@@ -85,4 +85,7 @@ void fuseDropValue(Tensor *tensor);
 /// Puts back what `fuseSavePositions` has copied.
 void fuseRestorePositions(FuseCarry *carry);
 
+/// From now on, no row counts as a copy of another.
+void fuseForgetOrigins(FuseCarry *carry);
+
 #endif // FUSE_LIB_RUNTIME_CARRY_TENSORS_H

@@ -27,8 +27,11 @@ Taps Filter::place(OnnxBuilder &b, const Tensor &points, const Size &radius,
   Tensor first = b.cast(b.fromSize(1 - radius), real);
   Tensor offsets = b.reshape(b.binary<AddOp>(b.iota(2 * radius, real), first),
                              {2 * radius, 1});
-  Tensor places = b.binary<AddOp>(b.create<FloorOp>(points), offsets);
-  Tensor distance = b.create<AbsOp>(b.binary<SubOp>(places, points));
+  Tensor below = b.create<FloorOp>(points);
+  Tensor places = b.binary<AddOp>(below, offsets);
+  // Far away, the places round to one number, and each would weigh 1.
+  Tensor distance =
+      b.create<AbsOp>(b.binary<SubOp>(offsets, b.binary<SubOp>(points, below)));
   if (scale)
     distance = b.binary<MulOp>(distance, *scale);
   // Only casts to 32 bits have vector instructions everywhere, and an f32 tells

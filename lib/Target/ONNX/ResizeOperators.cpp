@@ -34,6 +34,7 @@ private:
   void applyScales(MutableArrayRef<ResizedAxis> axes, const Tensor &scales);
   void applySizes(MutableArrayRef<ResizedAxis> axes, ArrayRef<Size> sizes);
   Tensor locate(const ResizedAxis &along);
+  Tensor stayIfUnscaled(const Tensor &indices, const ResizedAxis &along);
   Tensor repeat(const Tensor &x, const ResizedAxis &along);
   Tensor takeNearest(const Tensor &x, const ResizedAxis &along);
   Tensor interpolate(const Tensor &x, const ResizedAxis &along);
@@ -203,6 +204,16 @@ Tensor Resizer::locate(const ResizedAxis &along) {
   return transform == "pytorch_half_pixel" ? unlessSingle(x, b.like(x, 0)) : x;
 }
 
+/// An axis whose scale turns out to be 1, as a dynamic batch's does, must not
+/// mix its elements any more than one that is known to stay.
+Tensor Resizer::stayIfUnscaled(const Tensor &indices,
+                               const ResizedAxis &along) {
+  if (along.scale.getFloatSplat() || transform == "tf_crop_and_resize")
+    return indices;
+  return b.select(b.compare(Predicate::eq, along.scale, 1),
+                  b.iota(along.to, indices.getElementType()), indices);
+}
+
 /// A broadcast, if each element is the nearest to equally many. Else null.
 Tensor Resizer::repeat(const Tensor &x, const ResizedAxis &along) {
   std::optional<Size> times = along.to.divideExactly(along.from);
@@ -235,7 +246,8 @@ Tensor Resizer::takeNearest(const Tensor &x, const ResizedAxis &along) {
       isLegacy ? b.select(b.compare(Predicate::lt, along.scale, 1), up, down)
       : rounding == "ceil" || rounding == "round_prefer_floor" ? up
                                                                : down;
-  Tensor indices = b.cast(nearest, b.getTypes().getI64Type());
+  Tensor indices =
+      stayIfUnscaled(b.cast(nearest, b.getTypes().getI64Type()), along);
   return b.gather(x, clampIndices(b, indices, along.from), along.axis);
 }
 
@@ -266,7 +278,7 @@ Tensor Resizer::interpolate(const Tensor &x, const ResizedAxis &along) {
         b.binary<DivOp>(weights, b.select(b.compare(Predicate::eq, total, 0),
                                           b.like(total, 1), total));
   }
-  return sumTaps(b, x, along.axis, {inside, weights});
+  return sumTaps(b, x, along.axis, {stayIfUnscaled(inside, along), weights});
 }
 
 Tensor Resizer::extrapolate(const Tensor &x, const ResizedAxis &along) {

@@ -1,4 +1,4 @@
-// RUN: fuse-opt %s --fuse-graph-to-tensor --fuse-insert-in-place | FileCheck %s --implicit-check-not=fgraph.insert --implicit-check-not=ftensor.kernel
+// RUN: fuse-opt %s --fuse-graph-to-tensor | fuse-opt --fuse-insert-in-place | FileCheck %s --implicit-check-not=fgraph.insert --implicit-check-not=ftensor.kernel
 
 !all = tensor<4x8xf32>
 !row = tensor<1x8xf32>

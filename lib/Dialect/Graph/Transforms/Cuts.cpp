@@ -72,9 +72,10 @@ private:
           if (axis == 0)
             toOperand(0, 0, cut);
         })
-        .Case<SumOp, MeanOp, ReduceMaxOp, ReduceMinOp>([&](auto reduce) {
-          toKeptAxis(reduce.getAxes(), reduce.getKeepDims(), cut);
-        })
+        .Case<SumOp, MeanOp, ReduceProdOp, ReduceMaxOp, ReduceMinOp>(
+            [&](auto reduce) {
+              toKeptAxis(reduce.getAxes(), reduce.getKeepDims(), cut);
+            })
         .Case<ArgMaxOp, ArgMinOp>([&](auto search) {
           toKeptAxis(search.getAxis(), search.getKeepDims(), cut);
         })
@@ -159,11 +160,11 @@ private:
       return;
     const Cut *further =
         llvm::find_if(wanted, [&](const Cut &cut) { return cut.axis == axis; });
-    if (further == wanted.end())
+    bool isWhole = own.size == sizes.getSize(slice.getInput(), axis);
+    // An index beyond the slice may still be within its input.
+    if (further == wanted.end() || (further->mayFail && !isWhole))
       return take(own);
-    if (own.offset == 0 && own.step == 1 &&
-        (further->isPlain() ||
-         own.size == sizes.getSize(slice.getInput(), axis)))
+    if (own.offset == 0 && own.step == 1 && (further->isPlain() || isWhole))
       return toOperand(0, axis, *further);
 
     Cut both = *further;
@@ -194,8 +195,12 @@ private:
     if (!index.isValid() || !length.isValid())
       return;
     Size offset = index + length * table.indicate(fuse::atMost(index, -1));
-    if (offset.isValid())
-      take({gather.getAxis(), offset, 1, 1, op->getLoc()});
+    if (!offset.isValid())
+      return;
+    Cut cut{gather.getAxis(), offset, 1, 1, op->getLoc()};
+    cut.mayFail =
+        !table.isAtMost(0, offset) || !table.isAtMost(offset + 1, length);
+    take(cut);
   }
 
   /// A cut that keeps more than half would gain too little for the copies and

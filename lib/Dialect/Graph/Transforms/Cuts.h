@@ -16,7 +16,8 @@ struct Cut {
   fuse::Size getLength() const { return outer * size * inner; }
   bool operator==(const Cut &other) const {
     return axis == other.axis && offset == other.offset && size == other.size &&
-           step == other.step && outer == other.outer && inner == other.inner;
+           step == other.step && outer == other.outer && inner == other.inner &&
+           mayFail == other.mayFail;
   }
 
   int64_t axis;
@@ -26,6 +27,8 @@ struct Cut {
   Location origin;
   /// A plain cut leaves `extent` to its tensor.
   fuse::Size outer = 1, extent = fuse::Size::invalid(), inner = 1;
+  /// Whether it stands for a gather's index that may be out of range.
+  bool mayFail = false;
 };
 /// At most one for each axis.
 using Cuts = SmallVector<Cut, 1>;

@@ -123,7 +123,7 @@ void SliceMover::analyzeSizes() {
   }
 
   for (Operation *op : ops) {
-    if (op->getNumRegions() == 0 &&
+    if (op->getNumRegions() == 0 && !isa<EntropyOp>(op) &&
         llvm::all_of(op->getOperands(),
                      [&](Value value) { return constants.contains(value); }))
       constants.insert_range(op->getResults());

@@ -151,6 +151,11 @@ static FailureOr<Pair> readRequest(func::FuncOp function, StringRef request,
 /// A mask or a list of tokens may grow too, and is the caller's to give.
 static bool looksLikeCache(const Pair &pair) {
   auto type = cast<ShapedType>(pair.input.getType());
+  // A past of a fixed length would serve for only one call.
+  if (auto concat = dyn_cast<ConcatOp>(pair.update);
+      concat && pair.kind == FUSE_CARRY_APPENDED &&
+      !type.isDynamicDim(concat.getAxis()))
+    return false;
   return isa<FloatType>(type.getElementType()) ? type.getRank() >= 2
                                                : type.getRank() >= 3;
 }
