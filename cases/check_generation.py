@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from pydoc_data.topics import topics
 
 import numpy as np
@@ -11,7 +10,14 @@ from tokenizers import Tokenizer
 
 import fuse_mlir
 from cases.decoders import SMOLLM2, encoder_and_decoder, genai_export, smollm2_checkpoint
-from cases.generation import Carried, Conversation, FedBack, compile_decoder, encoder_inputs, head_depth
+from cases.generation import (
+    Carried,
+    Conversation,
+    FedBack,
+    compile_decoder,
+    encoder_inputs,
+    head_depth,
+)
 from cases.graph import Array, open_onnxruntime
 from cases.models import FAMILIES, SENTENCES
 

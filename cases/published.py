@@ -85,7 +85,9 @@ FILES = {
     **{f"minilm-{x}": Published(partial(_optimized, x)) for x in ("basic", "extended", "all")},
     **{f"minilm-O{x}": Published(partial(_rewritten, "optimize", f"-O{x}")) for x in (1, 2, 3)},
     **{
-        f"minilm-{preset}": Published(partial(_rewritten, "quantize", f"--{preset}"), _EXPORTED, RANGED_ATTENTION)
+        f"minilm-{preset}": Published(
+            partial(_rewritten, "quantize", f"--{preset}"), _EXPORTED, RANGED_ATTENTION
+        )
         for preset in PRESETS
     },
     **{

@@ -51,5 +51,7 @@ class Decoder:
 
 DECODERS = {
     "smollm2": Decoder("smollm2", smollm2_checkpoint, "llama-past.dynamo"),
-    "billion": Decoder("billion", lambda: _convert("billion", "random", smollm2_checkpoint), "billion-onnx"),
+    "billion": Decoder(
+        "billion", lambda: _convert("billion", "random", smollm2_checkpoint), "billion-onnx"
+    ),
 }
