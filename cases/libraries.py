@@ -149,7 +149,7 @@ def choose_scenarios(module: str, description: str | None) -> dict[str, Scenario
     if not importlib.util.find_spec("fastembed"):
         python, package = libraries_python(), Path(fuse_mlir.__file__).parents[1]
         variables = {**os.environ, "PYTHONPATH": f"{package}:{Path(__file__).parents[1]}"}
-        os.execve(python, [python, "-m", module, *sys.argv[1:]], variables)
+        os.execve(python, [str(python), "-m", module, *sys.argv[1:]], variables)
     # ONNX Runtime's results would always agree.
     warnings.simplefilter("error", fuse_mlir.OnnxRuntimeFallbackWarning)
     return {name: SCENARIOS[name] for name in names}

@@ -38,7 +38,8 @@ def _feeds(ports: list[Any], seed: int, shape: tuple[int, ...]) -> dict[str, Arr
 def _steps(path: Path, session: Any) -> Iterator[dict[str, Array]]:
     """A prompt, and two more tokens on the caches that ONNX Runtime returns."""
     rng, batch, source = np.random.default_rng(0), 2, 19
-    fixed = {"encoder_attention_mask": (np.arange(source) < [[source], [11]]).astype(np.int64)}
+    mask = (np.arange(source) < [[source], [11]]).astype(np.int64)
+    fixed: dict[str, Array] = {"encoder_attention_mask": mask}
     for port in session.get_inputs():
         if port.name == "encoder_hidden_states":
             fixed[port.name] = rng.standard_normal((batch, source, port.shape[-1]), np.float32)

@@ -1,4 +1,4 @@
-"""Writes a Llama checkpoint with random weights, or as GGUF. It runs in the environment with PyTorch."""
+"""Writes a Llama checkpoint with random weights, or as GGUF. It runs where PyTorch is."""
 
 from __future__ import annotations
 

@@ -430,8 +430,9 @@ def add_quantization() -> None:
     def fields(*shape: int) -> Random:
         return weight(integers(*shape, high=256, dtype=np.uint8))
 
-    product, blocks = "com.microsoft.MatMulNBits", {"bits": 4, "block_size": 32}
-    layer = {"K": 768, "N": 768} | blocks
+    product = "com.microsoft.MatMulNBits"
+    blocks: dict[str, Any] = {"bits": 4, "block_size": 32}
+    layer: dict[str, Any] = {"K": 768, "N": 768} | blocks
     matrix = (fields(768, 24, 16), weights(768, 24))
     row(product, normal(128, 768), *matrix, **layer)
     row(f"{product}/int8", normal(128, 768), *matrix, accuracy_level=4, **layer)
@@ -468,7 +469,7 @@ def add_fused() -> None:
         *[normal(1, 512, 192)] * 2,
         "",
         "",
-        np.int32([511]),
+        np.array([511], np.int32),
         np.int32(512),
     )
     microsoft("GroupQueryAttention", *prompt, num_heads=9, kv_num_heads=3, results=3)

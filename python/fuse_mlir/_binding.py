@@ -46,7 +46,8 @@ def _view(name: str, element_type: int | DTypeLike, shape: Sequence[int], addres
         return np.empty(shape, dtype)
     if not address:
         raise Error(f"'{name}' is bound to a null pointer")
-    return np.ndarray(tuple(shape), dtype, (ctypes.c_char * size).from_address(address))
+    memory = memoryview((ctypes.c_char * size).from_address(address))
+    return np.ndarray(tuple(shape), dtype, memory)
 
 
 def _view_ort_value(name: str, value: Any) -> Array:

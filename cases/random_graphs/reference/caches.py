@@ -86,8 +86,8 @@ def group_query_attention(
     else:
         packed = _heads_first(query, num_heads + 2 * kv_num_heads)
         ends_of_parts = [num_heads, num_heads + kv_num_heads]
-        parts = (np.split(end, ends_of_parts, 1) for end in (packed.low, packed.high))
-        q, k, v = (Bounded(*ends, packed.dtype) for ends in zip(*parts, strict=True))
+        lows, highs = (np.split(end, ends_of_parts, 1) for end in (packed.low, packed.high))
+        q, k, v = (Bounded(low, high, packed.dtype) for low, high in zip(lows, highs, strict=True))
     batch, _, count, depth = q.shape
     past = past_key.shape[2] if past_key else 0
     total, ends = int(_integers(total_length)[0]), _integers(last_keys) + 1

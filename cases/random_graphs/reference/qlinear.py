@@ -22,6 +22,11 @@ from cases.random_graphs.reference.quantization import (
 from cases.random_graphs.reference.windows import average_pool, max_pool
 
 
+def _padded(operands: tuple[Any, ...], count: int) -> tuple[Any, ...]:
+    """A node may leave out its last optional operands."""
+    return operands + (None,) * (count - len(operands))
+
+
 def _rounded(steps: Bounded, zero: Bounded) -> Bounded:
     """Scales may be applied in any order, and zero points before the rounding."""
     return quantize(steps.widened(2**-20, 2**-10), number(1, steps), reshaped(zero))
@@ -107,7 +112,7 @@ def dynamic_product(a: Bounded, b: Bounded, b_scale: Bounded, *others: Bounded) 
 
 
 def qgemm(*operands: Any, alpha: float = 1, **given: int) -> Bounded:
-    a, a_scale, a_zero, b, b_scale, b_zero, c, scale, zero = (*operands, None, None, None)[:9]
+    a, a_scale, a_zero, b, b_scale, b_zero, c, scale, zero = _padded(operands, 9)
     a, b = (transpose(x) if given.get(f"trans{name}") else x for x, name in ((a, "A"), (b, "B")))
     require(a.rank == b.rank == 2, "the factors are no matrices")
     sums = matmul_integer(a, b, a_zero, b_zero)
@@ -117,7 +122,7 @@ def qgemm(*operands: Any, alpha: float = 1, **given: int) -> Bounded:
 
 
 def qattention(*operands: Any, **given: Any) -> list[Bounded]:
-    x, weights, bias, x_scale, scale, mask, x_zero, zero, past = (*operands, *[None] * 4)[:9]
+    x, weights, bias, x_scale, scale, mask, x_zero, zero, past = _padded(operands, 9)
     packed = integer_to_float(x, weights, x_scale, scale, x_zero, zero, bias)
     return attend_to_self(packed, mask, past, **given)
 
@@ -125,7 +130,8 @@ def qattention(*operands: Any, **given: Any) -> list[Bounded]:
 def qembed_norm(*operands: Any, **given: Any) -> list[Bounded]:
     triples = zip(operands[2:7], operands[8:13], operands[13:], strict=True)
     reals = [triple[0] and dequantize(*triple) for triple in triples]
-    return embed_norm(*operands[:2], *reals, operands[7], **given)
+    arguments: list[Any] = [*operands[:2], *reals, operands[7]]
+    return embed_norm(*arguments, **given)
 
 
 def nhwc_max_pool(x: Bounded, **geometry: Any) -> Bounded:
