@@ -7,6 +7,15 @@
 
 using namespace mlir;
 
+/// The tensor that a chain of linalg ops updates to make `value`. A link of the
+/// chain would not do as a destination: once its store is forwarded to the next
+/// op, the two are rival updates of one tensor, and one of them gets a copy.
+static Value findFirstDestination(Value value) {
+  while (auto op = value.getDefiningOp<linalg::LinalgOp>())
+    value = op.getDpsInits()[cast<OpResult>(value).getResultNumber()];
+  return value;
+}
+
 static void pinOperands(Operation *exit) {
   OpBuilder builder(exit);
   SmallPtrSet<Operation *, 1> branches;
@@ -18,13 +27,12 @@ static void pinOperands(Operation *exit) {
       pinOperands(branch.thenYield());
       pinOperands(branch.elseYield());
     }
-    auto op = value.getDefiningOp<DestinationStyleOpInterface>();
-    if (!isa_and_present<linalg::LinalgOp>(op.getOperation()))
+    auto op = value.getDefiningOp<linalg::LinalgOp>();
+    if (!op)
       continue;
     builder.setInsertionPointAfter(op);
     auto pinned = bufferization::MaterializeInDestinationOp::create(
-        builder, op.getLoc(), value,
-        op.getTiedOpOperand(cast<OpResult>(value))->get());
+        builder, op.getLoc(), value, findFirstDestination(value));
     // A range is gathered from the stores to the buffer that it reads.
     value.replaceAllUsesExcept(pinned.getResult(), pinned);
   }
