@@ -137,3 +137,36 @@ def test_keys_before_the_window_are_not_read():
     for name in ("past_k0", "past_v0"):
         g.feeds[name][:, :, :260] = np.nan
     assert_close(fuse_mlir.compile(g.model()).run(g.feeds), expected)
+
+
+def test_a_step_reads_only_the_window_of_each_row():
+    g = Graph(opset=21)
+    g.returns(*attend(g, [40, 20], 1, 41, total=40, local_window_size=4))
+    expected, values = g.expected(), g.feeds["past_v0"]
+    values[0, :, :36] = values[1, :, :16] = values[1, :, 19:] = np.nan
+    feeds = dict(g.feeds)
+    past = {name: feeds.pop(name) for name in ("past_k0", "past_v0")}
+    state = fuse_mlir.compile(g.model(), carry="auto").start(past)
+    assert_close(state.run(feeds), expected[:1])
+
+
+@pytest.mark.parametrize("given", [{}, {"causal": 0}, {"bias": (1, 4, 20, 20)}])
+def test_the_padding_of_a_prompt_is_not_read(given):
+    lengths = [20, 1, 3, 7, 13, 19]
+    g = Graph(opset=21)
+    g.returns(attend(g, lengths, 20, 0, **given)[0])
+    expected = g.expected()
+    for row, length in enumerate(lengths):
+        g.feeds["k0"][row, length:] = g.feeds["v0"][row, length:] = np.nan
+    assert_close(fuse_mlir.compile(g.model()).run(g.feeds), expected)
+
+
+def test_a_chunk_reads_nothing_stale_in_a_carried_cache():
+    g = Graph(opset=21)
+    g.returns(*attend(g, [40, 21, 23], 10, 64, total=40, counts=np.full(3, 10, np.int32)))
+    expected, feeds = g.expected(), dict(g.feeds)
+    past = {name: feeds.pop(name) for name in ("past_k0", "past_v0")}
+    for cache in past.values():
+        cache[0, :, 30:] = cache[1, :, 11:] = cache[2, :, 13:] = np.nan
+    state = fuse_mlir.compile(g.model(), carry="auto").start(past)
+    assert_close(state.run(feeds), expected[:1])

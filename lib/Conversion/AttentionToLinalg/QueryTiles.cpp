@@ -145,9 +145,12 @@ private:
       state = addKeys(std::move(state), unmasked);
       begin = f.apply<arith::AddIOp>(begin, count);
     }
-    OpFoldResult count = f.roundUp(f.apply<arith::SubIOp>(end, begin), rows);
-    count = f.apply<arith::MinUIOp>(
-        count, f.apply<arith::SubIOp>(f.part.sizes[key], begin));
+    OpFoldResult count = f.apply<arith::SubIOp>(end, begin);
+    // Only the sums of squares show that hidden values are safe to multiply.
+    if (!mayLeaveMaskedUnread())
+      count = f.apply<arith::MinUIOp>(
+          f.roundUp(count, rows),
+          f.apply<arith::SubIOp>(f.part.sizes[key], begin));
     f.narrow(Cut{key, begin, count});
     return addKeys(std::move(state), yielded[kScore]);
   }
