@@ -191,9 +191,15 @@ _patching = threading.Lock()
 def patch_onnxruntime(**options: Any) -> Patch:
     """From now on, in all threads, Fuse runs each new `onnxruntime.InferenceSession` that it can.
 
-    The options are those of `compile`. ONNX Runtime keeps a model that Fuse refuses, with an
-    `OnnxRuntimeFallbackWarning`.
+    The options are those of `compile`, but for `outputs`, `slices` and `carry`. ONNX Runtime keeps
+    a model that Fuse refuses, with an `OnnxRuntimeFallbackWarning`.
     """
+    for name in ("outputs", "slices", "carry"):
+        if options.get(name) is not None:
+            raise TypeError(
+                f"patch_onnxruntime has no option '{name}', since a model or a call that is left "
+                "to ONNX Runtime would have other outputs; pass it to fuse_mlir.InferenceSession"
+            )
     check_keywords(options)
     onnxruntime, patch = _onnxruntime(), Patch(options)
     with _patching:

@@ -125,6 +125,17 @@ def test_patches_nest_and_end_in_any_order(path, want):
     assert InferenceSession.__init__ is constructor
 
 
+@pytest.mark.parametrize(
+    ("name", "value"), [("outputs", ["y"]), ("slices", {"y": np.s_[-1:]}), ("carry", "auto")]
+)
+def test_options_that_change_the_outputs_are_refused(name, value, path):
+    with pytest.raises(TypeError, match=f"no option '{name}'.*fuse_mlir.InferenceSession"):
+        fuse_mlir.patch_onnxruntime(**{name: value})
+    assert not is_served(InferenceSession(path))
+    with fuse_mlir.patch_onnxruntime(**{name: None}):
+        assert is_served(InferenceSession(path))
+
+
 def test_a_refused_model_gets_one_warning(patched, tmp_path):
     g = Graph()
     g.returns(g.Det(g.input("x", 2 * np.eye(3, dtype=np.float32))))
