@@ -143,7 +143,7 @@ static FailureOr<Pair> readRequest(func::FuncOp function, StringRef request,
   std::optional<Pair> traced = traceCache(result, *output, sizes);
   if (traced && traced->input == input)
     return *traced;
-  Pair pair{FUSE_CARRY_REPLACED, input, *output};
+  Pair pair{FUSE_CARRY_REPLACED, input, output};
   pair.reason = "the output is not the input with positions added";
   return pair;
 }
