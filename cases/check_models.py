@@ -124,6 +124,11 @@ def check_c_example(name: str) -> bool:
     return error <= TOLERANCE
 
 
+def check_libraries(_: str) -> bool:
+    """In a process of its own, since they have their own environment."""
+    return subprocess.call([sys.executable, "-m", "cases.check_libraries"]) == 0
+
+
 def main() -> int:
     checks = dict.fromkeys(MODELS, check_encoder) | dict.fromkeys(CLASSIFIERS, check_classifier)
     checks |= {f"{name}-int8": check_quantized for name in ("minilm", "bert-base")}
@@ -131,6 +136,7 @@ def main() -> int:
     checks |= dict.fromkeys(FAMILIES, check_family)
     checks |= dict.fromkeys(FILES, check_published)
     checks |= check_generation.CHECKS
+    checks["libraries"] = check_libraries
     checks["minilm-service"] = check_service
     checks["minilm-c"] = check_c_example
     checks["minilm-bf16"] = check_bfloat16

@@ -81,15 +81,13 @@ def statically_quantized(
 
 
 def in_four_bits(name: str, source: Path) -> Path:
-    """Dense layers and embeddings, in blocks of 32."""
+    """Its dense layers, in blocks of 32."""
 
     def make(out: Path) -> None:
         # Importing it switches on every library's log.
         from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
-        quantizer = MatMulNBitsQuantizer(
-            onnx.load(source), block_size=32, op_types_to_quantize=("MatMul", "Gather")
-        )
+        quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=32)
         quantizer.process()
         onnx.save(quantizer.model.model, out / "model.onnx")
 

@@ -1,7 +1,7 @@
 // Continues a prompt of token ids with a causal language model, greedily:
-//   fuse-compile model.onnx -o out --name=llm --carry=auto
-//   --slice='logits[:,-1:]' cc generate.c -Iout -Lout -lllm
-//   -Wl,-rpath,"$PWD/out" -o generate
+//   last='logits[:,-1:]'
+//   fuse-compile model.onnx -o out --name=llm --carry=auto --slice="$last"
+//   cc generate.c -Iout -Lout -lllm -Wl,-rpath,"$PWD/out" -o generate
 //   ./generate out/llm.weights 20 504 3575 282 4649 314
 
 #include "llm.h"

@@ -85,10 +85,12 @@ def print_table(title: str, turns: Turns, args: argparse.Namespace) -> None:
     print("|---" + "|--:" * (len(columns) + 2) + "|")
     rates = {name: tokens_a_second(turns, name, args) for name in args.engines}
     for name, own in rates.items():
-        last, fuses = (turns[each, args.contexts[-1]][-1] for each in (name, FUSE))
-        same = sum(a == b for a, b in zip(last["tokens"], fuses["tokens"], strict=True))
+        # At a long context the model is no longer sure of the phrase.
+        tokens, fuses = (turns[each, args.contexts[0]][0]["tokens"] for each in (name, FUSE))
+        same = sum(a == b for a, b in zip(tokens, fuses, strict=True))
+        last = turns[name, args.contexts[-1]][-1]
         cells = [f"{rate:.{1 if rate < 100 else 0}f}" for rate in own]
-        cells += [f"{last['resident_bytes'] / 1e6:.0f}", f"{same} of {len(last['tokens'])}"]
+        cells += [f"{last['resident_bytes'] / 1e6:.0f}", f"{same} of {len(tokens)}"]
         print(f"| {name} | {' | '.join(cells)} |")
     ours = rates.pop(FUSE)
     if rates:
