@@ -380,9 +380,63 @@ struct GatherRowsBeforeComputing : OpRewritePattern<GatherNdOp> {
     return gatherFirst(rewriter, gather, 0, tuples.getRank() - 1);
   }
 };
+
+/// dequantize_blocks(bytes, s, z) = (bytes - gather(z)) * gather(s)
+///
+/// Only a product or a gather reads blocks in place. For a table that is sliced
+/// instead, the rules above need the formula.
+struct SpellOutSlicedBlocks : OpRewritePattern<DequantizeBlocksOp> {
+  using Base::Base;
+
+  static bool isSlicedForNoProduct(Operation *root) {
+    llvm::SmallSetVector<Operation *, 16> readers(root->user_begin(),
+                                                  root->user_end());
+    for (size_t next = 0; next < readers.size(); ++next)
+      if (Operation *op = readers[next];
+          isa<ReshapeOp, SliceOp, TransposeOp>(op))
+        readers.insert_range(op->getUsers());
+    return llvm::any_of(readers, llvm::IsaPred<SliceOp>) &&
+           llvm::none_of(readers, llvm::IsaPred<DenseOp, MatmulOp>);
+  }
+
+  LogicalResult matchAndRewrite(DequantizeBlocksOp op,
+                                PatternRewriter &rewriter) const override {
+    RankedTensorType type = typeOf(op), bytes = typeOf(op.getBytes());
+    if (op.getBits() != 8 || bytes.getShape() != type.getShape() ||
+        countBytes(op) <= kSmallBytes || !isSlicedForNoProduct(op))
+      return failure();
+
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    auto castTo = [&](Value value, Type element) {
+      return b.createOrFold<CastOp>(typeOf(value).clone(element), value);
+    };
+    Type real = b.getF32Type();
+    auto blocks = llvm::map_to_vector(
+        llvm::seq(type.getDimSize(op.getAxis())),
+        [&](int64_t position) -> int64_t { return position / op.getBlock(); });
+    Value indices =
+        ConstantOp::create(b, cast<TypedAttr>(b.getI64TensorAttr(blocks)));
+    auto spread = [&](Value parameter) {
+      return castTo(GatherOp::create(b, parameter, indices, op.getAxis()),
+                    real);
+    };
+    float middle = bytes.getElementType().isUnsignedInteger() ? 128 : 0;
+    Value zeros = op.getZeros()
+                      ? spread(op.getZeros())
+                      : ConstantOp::create(
+                            b, cast<TypedAttr>(DenseElementsAttr::get(
+                                   RankedTensorType::get({}, real), middle)));
+    Value centred = SubOp::create(b, castTo(op.getBytes(), real), zeros);
+    rewriter.replaceOp(op,
+                       castTo(MulOp::create(b, centred, spread(op.getScales())),
+                              type.getElementType()));
+    return success();
+  }
+};
 } // namespace
 
 void fgraph::populateSelectionRules(RewritePatternSet &patterns) {
   patterns.add<GatherBeforeComputing, GatherRowsBeforeComputing,
-               SliceBeforeComputing>(patterns.getContext());
+               SliceBeforeComputing, SpellOutSlicedBlocks>(
+      patterns.getContext());
 }
