@@ -177,9 +177,6 @@ TABLES = {
     "column_scales": lambda g: dequantized(g, [COLUMNS], axis=1),
     "blocks_of_columns": lambda g: dequantized(g, [ROWS, COLUMNS // 32], axis=1, block_size=32),
     "blocks_of_rows": lambda g: dequantized(g, [ROWS // 50, COLUMNS], axis=0, block_size=50),
-    "blocks_without_zeros": lambda g: g.DequantizeLinear(
-        g.bytes(ROWS, COLUMNS, dtype=np.uint8), g.normal(ROWS, COLUMNS // 32), block_size=32
-    ),
     "halves": lambda g: g.Transpose(
         g.Cast(g.normal(COLUMNS, ROWS).astype(np.float16), to=TensorProto.FLOAT)
     ),

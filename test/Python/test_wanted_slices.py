@@ -11,7 +11,7 @@ import pytest
 import fuse_mlir
 from cases.check import assert_close
 from cases.feeds import random_feeds
-from cases.graph import Graph, run_onnxruntime
+from cases.graph import Graph, open_onnxruntime, run_onnxruntime
 from cases.programs import BIN
 
 TINY = Path(__file__).parents[2] / "cases" / "tiny"
@@ -196,7 +196,7 @@ def test_both_branches_of_a_merged_decoder_work_on_one_token():
     path = TINY / "published" / "whisper-decoder.onnx"
     model = fuse_mlir.compile(path, slices={"logits": np.s_[:, -1:]}, offload="none")
     sizes = {"batch_size": 2, "encoder_sequence_length": 9, "past_decoder_sequence_length": 4}
-    caches = random_feeds(model.inputs[1:-1], **sizes)
+    caches = random_feeds(open_onnxruntime(path).get_inputs()[1:-1], **sizes)
     for has_past, length in [(False, 5), (True, 1)]:
         ids = np.arange(2 * length).reshape(2, length)
         feeds = caches | {"input_ids": ids, "use_cache_branch": np.array([has_past])}

@@ -337,6 +337,9 @@ struct SliceBeforeComputing : OpRewritePattern<SliceOp> {
 
   LogicalResult matchAndRewrite(SliceOp slice,
                                 PatternRewriter &rewriter) const override {
+    // The last of a chain takes the others along, and its part is the smallest.
+    if (slice->hasOneUse() && isa<SliceOp>(*slice->user_begin()))
+      return failure();
     SmallVector<SliceOp> earlier;
     Value whole = slice.getInput();
     for (; whole.getDefiningOp<SliceOp>() && earlier.size() < kMaxValues;
