@@ -121,6 +121,9 @@ def TieWeights : Pass<"fgraph-tie-weights", "::mlir::func::FuncOp"> {
     The two may be one constant, two with equal bytes, or each other's
     transpose. Once they are one value, the lookup can read the layer's packed
     weights, and the table takes no memory of its own.
+
+    It also has a layer read a gather's table of bytes as blocks, and merges the
+    dequantized weights of regions.
   }];
 }
 

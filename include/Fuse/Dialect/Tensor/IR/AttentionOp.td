@@ -32,7 +32,8 @@ def FTensor_OnlineAttentionOp : FTensor_Op<"online_attention", [
 
     A `weight` region maps each probability, as a quantizer does. That needs the
     final total, so the op must hold all keys. It keeps the maxima and the totals:
-    `sums' = sums + sum(weight(softmax(score)) * values)`.
+    `sums' = sums + sum(weight(softmax(score)) * values)`. A fourth operand in `outs`,
+    indexed by the key and then the query, receives the probabilities.
 
     The loops are any number of batches, then the query, the feature of the
     values, the key, and the depth if there is a `product`. All but the feature
@@ -55,8 +56,8 @@ def FTensor_OnlineAttentionOp : FTensor_Op<"online_attention", [
 
     Constraints:
 
-    1. A `product` has two operands, and `outs` three. The `inputs` hold storage
-       types, and all others one type, f32 or f64.
+    1. A `product` has two operands, and `outs` three, or with a `weight` maybe
+       four. The `inputs` hold storage types, and all others one type, f32 or f64.
     2. Each map names loops, each at most once. Besides batches, of which the
        state has all, they are: the depth and then the query for the queries; the
        key and the depth for the keys; the key and the feature for the values; the

@@ -41,6 +41,10 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
     receives `sum(q * k)` over that loop, for the score alone to use.
     The prologue of plain attention may also receive the score's probability, and
     then yields last a function of that alone, which weights `v` in its place.
+    Its epilogue may then receive the probability too. A result that is computed
+    from that alone has the loop of keys in place of that of the features.
+    If an `fgraph.select` in the score is marked `ftensor.unread`, the keys and
+    values of masked scores need not be read, so a NaN there may or may not show.
 
     A concat works over the axis of its results and then over one loop for each
     part, which indexes the sources of that part. Those loops are the last.
@@ -83,7 +87,8 @@ def FTensor_KernelOp : FTensor_Op<"kernel", [
        at most once, and holds every element that its indices reach.
     3. A result is indexed by exactly the loops that survive the anchor, which
        for a normalization or softmax are all, and for a concat all but those
-       of its parts. The epilogue's inputs use no others.
+       of its parts. Attention's probabilities are the one exception. The
+       epilogue's inputs use no others.
     4. A region has an argument for each value that it receives, of that value's
        type, holds only scalar ops of `fgraph`, and yields what the table says.
     5. Only `gather` has a table, and only the two norms have an `epsilon`.
