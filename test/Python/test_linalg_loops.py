@@ -52,10 +52,10 @@ def test_between_kernels(linalg, dynamic):
         "matmul", [linalg.input(x, dynamic), linalg.constant(w)], linalg.input(start, dynamic)
     )
     linalg.expect(value, sums)
-    for name in ("atan", "sinh"):
+    for name in ("cbrt", "sinh"):
         value = linalg.generic("i,j -> i,j", [value], value, f"%r = math.{name} %a : f32")
     value = linalg.op(f"math.exp {value} : $", value.type)
-    linalg.expect(value, np.exp(np.sinh(np.arctan(np.float64(sums)))))
+    linalg.expect(value, np.exp(np.sinh(np.cbrt(np.float64(sums)))))
     assert linalg.check() == ["dense", "other", "other", "elementwise"]
 
 

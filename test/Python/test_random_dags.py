@@ -100,6 +100,11 @@ def onnxruntime_may_differ(node, operands, result):
         return x.dtype != np.float32
     if node.op_type == "ReduceProd" and not x.is_float:  # It saturates, where Fuse wraps.
         return np.log2(np.maximum(x.real().magnitude, 1)).sum() >= 31
+    if node.op_type == "MatMulNBits" and node.input[3:4] not in ([], [""]):
+        # On 8 bits in int8, it ignores zero points that are not initializers.
+        given = {attribute.name: attribute.i for attribute in node.attribute}
+        is_fed = not re.fullmatch(r"c\d+", node.input[3])
+        return is_fed and (given["bits"], given.get("accuracy_level")) == (8, 4)
     if node.op_type in ("Div", "Mod") and not x.is_float:
         return (operands[1].low <= 0).any()
     return False

@@ -100,9 +100,9 @@ static KernelOp findAnchor(ArrayRef<Operation *> ops, Anchor anchor) {
   return nullptr;
 }
 
-/// Names a reader of `producer` besides `consumer`.
-static std::string describeOtherUse(KernelOp producer, KernelOp consumer,
-                                    StringRef what) {
+/// Names the kernel that takes the range of a result of `producer`, if any.
+static std::optional<std::string> describeRange(KernelOp producer,
+                                                StringRef what) {
   for (Value result : producer.getResults()) {
     SmallVector<Operation *> readers = getReaders(result);
     if (KernelOp high = findAnchor(readers, Anchor::Max);
@@ -110,6 +110,15 @@ static std::string describeOtherUse(KernelOp producer, KernelOp consumer,
       return formatv("{0} takes the range of all the {1}, which is known only "
                      "once the last row is stored",
                      getFirstNode(high), what);
+  }
+  return std::nullopt;
+}
+
+/// Names a reader of `producer` besides `consumer`.
+static std::string describeOtherUse(KernelOp producer, KernelOp consumer,
+                                    StringRef what) {
+  for (Value result : producer.getResults()) {
+    SmallVector<Operation *> readers = getReaders(result);
     for (Operation *reader : readers) {
       if (reader == consumer)
         continue;
@@ -176,6 +185,8 @@ private:
     std::optional<Mismatch> mismatch = rules.at(name).explain(first, second);
     if (!mismatch)
       return formatv("the rule {0} would apply, but has not been run", name);
+    if (std::optional<std::string> range = describeRange(first, what))
+      return *range;
     if (!mismatch->reason.empty())
       return mismatch->reason;
     if (mismatch->condition == "IsOnlyReadBy")
