@@ -9,22 +9,27 @@ import math
 import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from bench import offload
-from bench.figures import Figures, format_ratio, format_share, format_time, remarks, speedup
+from bench import generation, offload, tables
+from bench.figures import Figures, format_share, format_time, speedup
+from bench.groups import NAMES, PUBLISHED
 from bench.limits import best_rate, cpu_features, cpu_name
-from bench.peers import DEFAULT_RIVALS, REFERENCE, RIVALS
+from bench.peers import ALL_PEERS, COMPILERS, DEFAULT_RIVALS, PUBLISHED_PEERS, RIVAL_TITLES, TITLES
 from bench.process import ROOT
-from bench.publish import RESULTS, publish
-from bench.race import TIME_LIMIT, Result, race
+from bench.progress import Progress, format_duration, logging_to
+from bench.publish import README, RESULTS, publish, read_readme
+from bench.race import TIME_LIMIT, Pace, race
 from bench.rows import ROWS, Options, Row, file_row
+from cases.models import cache_folder
 
-ERRORS = {"error": "error", "distance": "RMS from f32", "reference_distance": "ORT's RMS"}
-
-Results = Mapping[str, Result]
+# The engines of `bench.decoding` take no options.
+GENERATING = {"cpu": "native", "offload": "auto", "precision": "model"}
+PEER_SETS = {"published": PUBLISHED_PEERS, "all": ALL_PEERS, "none": ()}
 
 
 def parse_shape(text: str) -> tuple[str, list[int]]:
@@ -33,103 +38,82 @@ def parse_shape(text: str) -> tuple[str, list[int]]:
 
 
 def parse_peers(text: str) -> list[str]:
-    names = list(RIVALS) if text == "all" else text.split(",")
-    if unknown := [name for name in names if name not in RIVALS]:
-        raise argparse.ArgumentTypeError(f"no peer '{unknown[0]}'; there are {', '.join(RIVALS)}")
-    return [name for name in RIVALS if name in (REFERENCE, *names)]
+    names = [name for word in text.split(",") for name in PEER_SETS.get(word, [word])]
+    if unknown := [name for name in names if name not in ALL_PEERS]:
+        known = ", ".join([*ALL_PEERS, *PEER_SETS])
+        raise argparse.ArgumentTypeError(f"no peer '{unknown[0]}'; there are {known}")
+    return [name for name in ALL_PEERS if name in names]
 
 
-def parse_arguments() -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "scripts/bench", description=__doc__, epilog=f"rows: {' '.join(ROWS)}"
+        "scripts/bench", description=__doc__, epilog=f"rows: {' '.join(NAMES)}"
     )
     add = parser.add_argument
-    add("rows", nargs="*", help="names or patterns such as 'dense_*'; all by default")
+    add("rows", nargs="*", help="names or patterns such as 'dense_*'; the published by default")
     add("--model", type=Path, help="race this ONNX file")
     add("--shape", action="append", default=[], type=parse_shape, help="NAME:1x128, for --model")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
     add("--rounds", type=int, default=7, help="turns of each peer")
-    add("--seconds", type=float, default=0.3, help="the length of a turn")
+    add("--seconds", type=float, default=0.1, help="the length of a turn")
+    add("--budget", type=float, default=4, help="seconds of turns after which a peer leaves a row")
     add("--dynamic", action="store_true", help="compile without fixing the shapes")
     add("--cpu", default="native")
     add("--offload", default="auto")
     add("--precision", default="model", choices=["model", "bf16"])
     add("--backends", action="store_true", help=offload.__doc__)
     add("--json", type=Path, help="also write every figure here")
-    peers = f"'all', or some of {','.join(RIVALS)}; installed on first use"
-    add("--peers", type=parse_peers, help=peers)
+    add("--log", type=Path, help="for what installers and exporters print; else in the cache")
+    sets = f"'published' (all but {' and '.join(COMPILERS)}), 'all', 'none'"
+    add("--peers", type=parse_peers, help=f"{sets}, or some of {','.join(ALL_PEERS)}")
     add("--time-limit", type=float, default=TIME_LIMIT, help="seconds for a peer's first result")
     kept = parser.add_mutually_exclusive_group().add_argument
     kept("--resume", action="store_true", help="keep the rows in the JSON, and race the others")
     kept("--merge", action="store_true", help="race the rows again, and keep the JSON's others")
-    add(
-        "--publish",
-        action="store_true",
-        help="all peers, resumed, into bench/results and docs/race.md",
-    )
+    add("--publish", action="store_true", help="into bench/results, docs/race.md and the README")
+    return parser
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = make_parser()
     args = parser.parse_args()
     if args.publish:
-        args.json, args.resume = args.json or RESULTS / "race.json", not args.merge
-    args.peers = args.peers or (list(RIVALS) if args.publish else DEFAULT_RIVALS)
+        args.json = args.json or RESULTS
+        # A few rows must not replace a whole race.
+        args.merge = not args.resume and (args.merge or bool(args.rows or args.model))
+    if args.peers is None:
+        args.peers = list(PUBLISHED_PEERS if args.publish else DEFAULT_RIVALS)
     if (args.resume or args.merge) and not args.json:
         parser.error("--resume and --merge need --json")
-    if args.json and not args.json.parent.is_dir():
-        parser.error(f"--json: there is no folder {args.json.parent}")
+    for flag, path in (("--json", args.json), ("--log", args.log)):
+        if path and not path.parent.is_dir():
+            parser.error(f"{flag}: there is no folder {path.parent}")
     if args.publish and args.backends:
         parser.error("--publish is for the race against peers, not --backends")
-    if not 0 < args.time_limit < math.inf:
-        parser.error("--time-limit must be a positive number")
+    if not 0 < args.time_limit < math.inf or not args.budget > 0:
+        parser.error("--time-limit and --budget must be positive numbers")
     if min(args.threads, args.rounds) < 1:
         parser.error("--threads and --rounds must be at least 1")
     for pattern in args.rows:
-        if not fnmatch.filter(ROWS, pattern):
-            parser.error(f"no row matches '{pattern}'; there are {', '.join(ROWS)}")
+        if not fnmatch.filter(NAMES, pattern):
+            parser.error(f"no row matches '{pattern}'; there are {', '.join(NAMES)}")
+    named = [name for pattern in args.rows for name in fnmatch.filter(NAMES, pattern)]
+    has_options = any(vars(args)[key] != value for key, value in GENERATING.items())
+    can_generate = not (
+        has_options or args.backends or args.threads != parser.get_default("threads")
+    )
+    if not can_generate and (refused := [name for name in named if name not in ROWS]):
+        flags = ", ".join(f"--{key}" for key in (*GENERATING, "backends", "threads"))
+        parser.error(f"{refused[0]} takes none of {flags}; choose its cores with taskset")
+    if not named and not args.model:
+        named = [name for name in PUBLISHED if can_generate or name in ROWS]
+    args.rows = list(dict.fromkeys(named))
     return args
 
 
-def select_rows(args: argparse.Namespace) -> dict[str, Row]:
-    patterns = args.rows or ([] if args.model else ["*"])
-    rows = {name: ROWS[name] for pattern in patterns for name in fnmatch.filter(ROWS, pattern)}
-    if args.model:
-        rows[args.model.name] = partial(file_row, args.model.absolute(), dict(args.shape))
-    return rows
-
-
-def print_row(*cells: str) -> None:
-    print(f"| {cells[0]:<22} | {' | '.join(f'{cell:>13}' for cell in cells[1:])} |", flush=True)
-
-
-def print_header(*titles: str) -> None:
-    print()
-    print_row(*titles)
-    print_row("-" * 22, *["-" * 12 + ":"] * (len(titles) - 1))
-
-
-def print_times(name: str, results: Results, rivals: Sequence[str]) -> None:
-    fuse = results["fuse"]
-    cells = [name, format_time(fuse)]
-    for rival in map(results.get, rivals):
-        cells += [format_time(rival), format_ratio(speedup(fuse, rival))]
-    print_row(*cells, format_share(fuse))
-
-
-def print_backends(name: str, results: Results) -> None:
-    *fixed, auto = (results[variant] for variant in offload.VARIANTS)
-    cells = [name]
-    for result in fixed:
-        cells += [format_time(result), str(len(result.facts.get("backends", ())))]
-    offloaded = auto.facts.get("backends", []).count("onednn")
-    print_row(*cells, format_time(auto), str(offloaded), offload.format_regret(results))
-
-
-def print_costs(name: str, fuse: Result) -> None:
-    facts = fuse.facts
-    megabytes = (f"{facts[key] / 1e6:.0f}" for key in ("peak_bytes", "weights_bytes"))
-    errors = (f"{facts[key]:.3g}" if key in facts else "" for key in ERRORS)
-    print_row(name, f"{facts['compile_seconds']:.2f}", *megabytes, *errors)
-
-
-def open_figures(args: argparse.Namespace, options: Options) -> Figures:
+def open_figures(args: argparse.Namespace) -> Figures:
+    names = ("threads", "dynamic", "cpu", "offload", "precision")
+    options = {name: vars(args)[name] for name in names}
     peak = best_rate(args.cpu, args.threads, "f32")
     machine = {"cpu": cpu_name(), "features": cpu_features(), "peak_flops": peak}
     print(f"{cpu_name()}, {args.threads} threads, f32 peak {peak / 1e9:.0f} GFLOP/s")
@@ -152,58 +136,82 @@ def describe_run(args: argparse.Namespace) -> dict[str, object]:
     return {"date": str(datetime.date.today()), "commit": commit, "peers": peers}
 
 
-def has_failed(results: Results) -> bool:
-    ours = (result for peer, result in results.items() if peer not in RIVALS)
+def has_failed(results: tables.Results) -> bool:
+    ours = (result for peer, result in results.items() if peer not in RIVAL_TITLES)
     return any(result.error or result.facts.get("further") for result in ours)
 
 
-def race_rows(args: argparse.Namespace, figures: Figures) -> dict[str, Results]:
-    """Prints each row, and stores it, as soon as it is there."""
-    if args.backends:
-        print_header("", *offload.TITLES, "offloaded", "over best")
-    else:
-        titles = [title for peer in args.peers for title in (f"{RIVALS[peer].title} ms", "speedup")]
-        print_header("", "Fuse ms", *titles, "of limit")
-    run, table = describe_run(args), dict[str, Results]()
-    for name, row in select_rows(args).items():
-        is_done = figures.runs.get(name, {}).get("peers") == run["peers"]
-        if not (args.resume and is_done) or has_failed(figures.rows[name]):
-            figures.rows[name] = race(
-                row,
-                figures.options,
-                args.rounds,
-                args.seconds,
-                offload.VARIANTS if args.backends else None,
-                rivals=args.peers,
-                time_limit=args.time_limit,
-                limit=not args.backends,
-            )
-            figures.runs[name] = run
+def describe_row(name: str, results: tables.Results) -> str:
+    fuse, parts = results.get("fuse"), []
+    for peer, result in sorted(results.items(), key=lambda item: item[0] != "fuse"):
+        ratio = fuse and speedup(fuse, result)
+        figure = f"{ratio:.2f}x" if ratio and peer != "fuse" else format_time(result, " ms")
+        parts.append(f"{TITLES.get(peer, peer)} {figure}")
+    share = fuse and format_share(fuse)
+    return f"{name}: {', '.join(parts)}{f'; {share}' if share else ''}"
+
+
+def heats(
+    args: argparse.Namespace, names: Sequence[str], options: Options
+) -> Iterator[tuple[list[str], Callable[[Pace], generation.Rows]]]:
+    """The rows that are raced together, and a function that races them."""
+
+    def race_row(name: str, row: Row, pace: Pace) -> generation.Rows:
+        if args.backends:
+            return {name: race(row, options, replace(pace, budget=math.inf), offload.VARIANTS)}
+        return {name: race(row, options, pace, rivals=args.peers, limit=True)}
+
+    rows = dict(ROWS)
+    if args.model:
+        rows[args.model.name] = partial(file_row, args.model.absolute(), dict(args.shape))
+    yield from (([name], partial(race_row, name, rows[name])) for name in names if name in rows)
+    for together, run in generation.heats(names):
+        yield together, partial(run, options, rivals=args.peers)
+
+
+def race_rows(args: argparse.Namespace, figures: Figures) -> tables.Rows:
+    """Shows each row, and stores it, as soon as it is there."""
+    run, names = describe_run(args), [*args.rows, *([args.model.name] if args.model else [])]
+
+    def is_done(name: str) -> bool:
+        is_raced = figures.runs.get(name, {}).get("peers") == run["peers"]
+        return is_raced and not has_failed(figures.rows[name])
+
+    wanted = [name for name in names if not (args.resume and is_done(name))]
+    log = args.log or cache_folder() / "bench.log"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    log.write_text("")
+    print(f"Installers and exporters print to {log}", file=sys.stderr)
+    with logging_to(log) as screen:
+        progress = Progress(len(wanted), screen)
+        for together, race_heat in heats(args, wanted, figures.options):
+            began, status = time.monotonic(), partial(progress.status, together[0])
+            rows = race_heat(Pace(args.rounds, args.seconds, args.budget, args.time_limit, status))
+            seconds = (time.monotonic() - began) / len(together)
+            for name in together:
+                figures.rows[name], figures.runs[name] = rows[name], run | {"seconds": seconds}
+                progress.finish_row(describe_row(name, rows[name]))
             if args.json:
                 figures.write(args.json)
-        table[name] = figures.rows[name]
-        if args.publish:
-            publish(args.json)
-        if args.backends:
-            print_backends(name, table[name])
-        else:
-            print_times(name, table[name], args.peers)
-    return table
+    return {name: figures.rows[name] for name in names}
 
 
 def main() -> int:
-    args = parse_arguments()
-    names = ("threads", "dynamic", "cpu", "offload", "precision")
-    table = race_rows(args, open_figures(args, {name: vars(args)[name] for name in names}))
-    if not args.backends:
-        print_header("Fuse", "compile s", "peak MB", "weights MB", *ERRORS.values())
-        for name, results in table.items():
-            if not results["fuse"].error:
-                print_costs(name, results["fuse"])
-    for name, results in table.items():
-        for peer, remark in remarks(results).items():
-            print(f"\n{peer} on {name}: {remark}")
-    return 1 if any(map(has_failed, table.values())) else 0
+    began, args = time.monotonic(), parse_arguments()
+    if args.publish and args.json.resolve() == RESULTS:
+        read_readme(README)
+    rows = race_rows(args, open_figures(args))
+    if args.publish:
+        publish(args.json)
+    if args.backends:
+        printed = [tables.backends_table(rows)]
+    else:
+        printed = [tables.times_table(rows), tables.controls_table(rows)]
+        printed += [tables.facts_table(rows, x) for x in (tables.format_cost, tables.format_error)]
+    for text in filter(None, [*printed, tables.remarks_table(rows)]):
+        print(f"\n{text}")
+    print(f"\nIt took {format_duration(time.monotonic() - began)}.")
+    return 1 if any(map(has_failed, rows.values())) else 0
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from importlib.metadata import distributions
 from pathlib import Path
 
 from cases.models import cache_folder
@@ -28,14 +29,29 @@ def _install_once(name: str, requirements: str, install: Callable[[Path], None])
     return folder
 
 
-def python_with(*packages: str) -> Path:
-    """An interpreter that has these packages of PyPI."""
+def python_with(*packages: str, beside: Path | None = None) -> Path:
+    """An interpreter that has these packages of PyPI, and those of the interpreter `beside`."""
 
     def install(folder: Path) -> None:
-        _run(sys.executable, "-m", "venv", folder)
+        _run(beside or sys.executable, "-m", "venv", folder)
+        if beside:
+            # `--system-site-packages` would miss those of an interpreter that is itself a venv.
+            Path(_packages_folder(folder / "bin/python"), "beside.pth").write_text(
+                _packages_folder(beside)
+            )
         _run(folder / "bin/python", "-m", "pip", "install", "--no-compile", *packages)
 
-    return _install_once(packages[0], " ".join(packages), install) / "bin/python"
+    name = packages[0] + ("-beside" if beside else "")
+    return _install_once(name, " ".join(packages), install) / "bin/python"
+
+
+def _packages_folder(python: Path) -> str:
+    program = "import sysconfig; print(sysconfig.get_path('purelib'), end='')"
+    return subprocess.check_output([python, "-c", program], text=True)
+
+
+def installed_version(python: Path, package: str) -> str:
+    return next(iter(distributions(name=package, path=[_packages_folder(python)]))).version
 
 
 def onednn3_program() -> Path:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from bench.peers import RIVAL_TITLES
 from bench.race import Result
 from bench.rows import Options
 
@@ -21,7 +22,7 @@ class Figures:
     machine: dict[str, Any]
     options: Options
     rows: dict[str, dict[str, Result]] = field(default_factory=dict)
-    # When each row was raced, and at which commit.
+    # When each row was raced, at which commit, and for how long.
     runs: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
@@ -49,27 +50,34 @@ class Figures:
 
 
 def speedup(fuse: Result, rival: Result | None) -> float | None:
-    """From the ratio within each round, in which a drift of the machine cancels."""
+    """From the ratio within each round, in which a drift of the machine cancels.
+
+    If one of the two used its budget earlier, it is the ratio of their medians.
+    """
     if rival is None or rival.error or fuse.error:
         return None
+    if len(rival.seconds) != len(fuse.seconds):
+        return rival.median / fuse.median
     ratios = (theirs / ours for theirs, ours in zip(rival.seconds, fuse.seconds, strict=True))
     return statistics.median(ratios)
 
 
 def speedups(results: Mapping[str, Result]) -> dict[str, float]:
     """Over each rival that was timed."""
-    ratios = {peer: speedup(results["fuse"], r) for peer, r in results.items() if peer != "fuse"}
+    ratios = {peer: speedup(results["fuse"], results.get(peer)) for peer in RIVAL_TITLES}
     return {peer: ratio for peer, ratio in ratios.items() if ratio is not None}
 
 
-def format_time(result: Result | None) -> str:
+def format_time(result: Result | None, unit: str = "") -> str:
     """The median of the rounds, and half the range of their middle half."""
     if result is None or result.error:
         return "failed" if result else ""
     times = sorted(result.seconds)
     median, quarter = statistics.median(times), len(times) // 4
     spread = (times[-1 - quarter] - times[quarter]) / 2 / median
-    return f"{1e3 * median:.4g} ±{spread:.0%}{' (!)' if result.facts.get('further') else ''}"
+    milliseconds = f"{1e3 * median:.4g}" if median < 1 else f"{1e3 * median:.0f}"
+    mark = " (!)" if result.facts.get("further") else ""
+    return f"{milliseconds}{unit} {f'±{spread:.0%}' if len(times) > 1 else '(once)'}{mark}"
 
 
 def format_ratio(ratio: float | None) -> str:
@@ -79,7 +87,7 @@ def format_ratio(ratio: float | None) -> str:
 def format_share(fuse: Result) -> str:
     if fuse.error or not (limit := fuse.facts.get("limit")):
         return ""
-    return f"{limit['seconds'] / statistics.median(fuse.seconds):.0%} {limit['bound']}"
+    return f"{limit['seconds'] / fuse.median:.0%} {limit['bound']}"
 
 
 def remarks(results: Mapping[str, Result]) -> dict[str, str]:
@@ -91,8 +99,16 @@ def remarks(results: Mapping[str, Result]) -> dict[str, str]:
             notes.append(f"failed: {result.error}")
         elif facts.get("further") and "distance" in facts:
             notes.append("(!) over 10% further from the f32 model than ONNX Runtime")
+        elif facts.get("further") and "same_tokens" in facts:
+            notes.append("(!) it generates other tokens than ONNX Runtime")
         elif facts.get("further"):
             notes.append("(!) further from ONNX Runtime than Fuse is allowed to be")
+        if facts.get("unchecked"):
+            notes.append("without ONNX Runtime, its outputs are not checked")
+        if "batch_size" in facts:
+            notes.append(f"it is fastest in sorted batches of {facts['batch_size']}")
+        if facts.get("setting", peer) != peer:
+            notes.append(f"it is fastest as `{facts['setting']}`")
         if "note" in facts:
             notes.append(facts["note"])
         if notes:

@@ -6,7 +6,8 @@ import functools
 import math
 import os
 import subprocess
-from collections.abc import Mapping
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,9 @@ from bench.rows import Options, Problem
 
 FEATURES = ("avx2", "avx_vnni", "avx512f", "avx512_vnni", "avx512_bf16", "amx_tile")
 INTEGER_PRODUCTS = ("MatMulInteger", "QLinearMatMul")
+LOOKUPS = ("Gather", "GatherBlockQuantized")
+# How long a measured rate serves.
+RATE_SECONDS = 60
 
 
 def cpu_name() -> str:
@@ -37,14 +41,18 @@ def measure_rate(cpu: str, threads: int, *what: str) -> float:
     return float(subprocess.check_output([program(name), str(threads), *what]))
 
 
-_best_rates: dict[tuple[object, ...], float] = {}
+# Each rate's highest, and when it was last measured.
+_best_rates: dict[tuple[object, ...], tuple[float, float]] = {}
 
 
 def best_rate(cpu: str, threads: int, *what: str) -> float:
     """The highest so far. One taken while the host is slow would flatter the row before it."""
     key = (cpu, threads, *what)
-    _best_rates[key] = max(measure_rate(cpu, threads, *what), _best_rates.get(key, 0))
-    return _best_rates[key]
+    best, measured = _best_rates.get(key, (0, -math.inf))
+    if time.monotonic() - measured >= RATE_SECONDS:
+        best = max(measure_rate(cpu, threads, *what), best)
+        _best_rates[key] = best, time.monotonic()
+    return best
 
 
 @dataclass(frozen=True)
@@ -56,35 +64,46 @@ class Limit:
     bytes: int
 
 
-def needed_bytes(graph: onnx.GraphProto, problem: Problem, facts: Mapping[str, Any]) -> int:
-    """Inputs, outputs, and weights other than tables that are only looked up."""
-    read = {name for node in graph.node if node.op_type != "Gather" for name in node.input}
-    weights = [
-        (onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type), tensor.dims)
-        for tensor in graph.initializer
-        if tensor.name in read
-    ]
-    inputs = [(array.dtype, array.shape) for array in problem.feeds.values()]
-    tensors = [*weights, *inputs, *facts["outputs"]]
+def count_bytes(tensors: Iterable[tuple[Any, Sequence[int]]]) -> int:
     return sum(int(np.dtype(dtype).itemsize * math.prod(shape)) for dtype, shape in tensors)
 
 
-def find_limit(problem: Problem, options: Options, facts: Mapping[str, Any]) -> Limit:
-    """`facts` are Fuse's, which counts the work. Only dense layers run in int8."""
+def weight_bytes(graph: onnx.GraphProto) -> int:
+    """Without the tables that are only looked up."""
+    read = {name for node in graph.node if node.op_type not in LOOKUPS for name in node.input}
+    return count_bytes(
+        (onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type), tensor.dims)
+        for tensor in graph.initializer
+        if tensor.name in read
+    )
+
+
+def least_time(options: Options, flops: Mapping[str, float], size: int) -> Limit:
+    """Of so many operations in each arithmetic, the dense layers' first, on so many bytes."""
     rate = functools.partial(best_rate, options.get("cpu", "native"), options["threads"])
-    graph = onnx.load(problem.model, load_external_data=False).graph
-    arithmetic = "bf16" if options.get("precision") == "bf16" else "f32"
-    if any(node.op_type in INTEGER_PRODUCTS for node in graph.node):
-        arithmetic = "int8"
-    size = needed_bytes(graph, problem, facts)
     # Over as much memory as the row needs, so that a row that fits a cache is held to its speed.
     rates = {"memory": rate("memory", str(size))}
-    rates |= {kind: rate(kind) for kind in sorted({"f32", arithmetic})}
-    narrow = facts["flops" if arithmetic == "bf16" else "dense_flops"]
-    other = facts["flops"] - narrow
+    rates |= {kind: rate(kind) for kind in sorted({"f32", *flops})}
     times = {
-        arithmetic: narrow / max(rates[arithmetic], rates["f32"]) + other / rates["f32"],
+        next(iter(flops)): sum(n / max(rates[kind], rates["f32"]) for kind, n in flops.items()),
         "memory": size / rates["memory"],
     }
     bound = max(times, key=times.__getitem__)
     return Limit(times[bound], bound, rates, size)
+
+
+def split_flops(arithmetic: str, narrow: float, total: float) -> dict[str, float]:
+    """`narrow` operations are in `arithmetic`, and the rest in f32."""
+    return {"f32": total} if arithmetic == "f32" else {arithmetic: narrow, "f32": total - narrow}
+
+
+def find_limit(problem: Problem, options: Options, facts: Mapping[str, Any]) -> Limit:
+    """`facts` are Fuse's, which counts the work. Only dense layers run in int8."""
+    graph = onnx.load(problem.model, load_external_data=False).graph
+    arithmetic = "bf16" if options.get("precision") == "bf16" else "f32"
+    if any(node.op_type in INTEGER_PRODUCTS for node in graph.node):
+        arithmetic = "int8"
+    narrow = facts["flops" if arithmetic == "bf16" else "dense_flops"]
+    inputs = [(array.dtype, array.shape) for array in problem.feeds.values()]
+    size = weight_bytes(graph) + count_bytes([*inputs, *facts["outputs"]])
+    return least_time(options, split_flops(arithmetic, narrow, facts["flops"]), size)

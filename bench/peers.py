@@ -8,13 +8,14 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from bench import ct2_files
 from bench.environments import onednn3_program, python_with
 from bench.limits import cpu_name
 from bench.process import PeerError, program, summarize
-from bench.rows import Options, Problem
+from bench.rows import PADDED_TO_MOST, Options, Problem
 from cases.models import cache_folder, torch_python
 
 REFERENCE = "onnxruntime"
@@ -22,8 +23,25 @@ HELD_TO_AVX2 = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "OV_CPU_MAX_ISA": "AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
+    "CT2_FORCE_CPU_ISA": "AVX2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
 }
+
+
+def takes_any(problem: Problem, options: Options) -> bool:
+    return True
+
+
+def takes_one_shape(problem: Problem, options: Options) -> bool:
+    return "batching" not in options
+
+
+def takes_dense(problem: Problem, options: Options) -> bool:
+    return bool(problem.dense) and options.get("precision") != "bf16"
+
+
+def takes_encoder(problem: Problem, options: Options) -> bool:
+    return bool(problem.encoder) and options.get("precision") != "bf16"
 
 
 @dataclass(frozen=True)
@@ -33,9 +51,9 @@ class Entrant:
     locate: Callable[[], Path]
     # The module of `bench.runners`. Without one, this is a build of `onednn.cpp`.
     runner: str | None = None
-
-    def takes(self, problem: Problem, options: Options) -> bool:
-        return bool(self.runner or (problem.dense and options.get("precision") != "bf16"))
+    takes: Callable[[Problem, Options], bool] = takes_any
+    # The model in the form that it reads.
+    model: Callable[[Problem], Path] = field(default=lambda problem: problem.model)
 
 
 def this_python() -> Path:
@@ -49,15 +67,39 @@ RIVALS = {
         "ORT optimized", lambda: python_with("onnxruntime", "onnx", "sympy"), "ort_optimized"
     ),
     "openvino": Entrant("OpenVINO", lambda: python_with("openvino"), "openvino"),
-    "iree": Entrant(
-        "IREE", lambda: python_with("iree-base-compiler", "iree-base-runtime", "onnx"), "iree"
+    "ctranslate2": Entrant(
+        "CTranslate2", lambda: python_with("ctranslate2"), "ct2", takes_encoder, ct2_files.encoder
     ),
-    "torch": Entrant("torch.compile", torch_python, "inductor"),
-    "onednn": Entrant("oneDNN", lambda: program("fuse-bench-onednn")),
-    "onednn3": Entrant("oneDNN 3", onednn3_program),
+    "onednn": Entrant("oneDNN", lambda: program("fuse-bench-onednn"), takes=takes_dense),
+    "onednn3": Entrant("oneDNN 3", onednn3_program, takes=takes_dense),
+    "iree": Entrant(
+        "IREE",
+        lambda: python_with("iree-base-compiler", "iree-base-runtime", "onnx"),
+        "iree",
+        takes_one_shape,
+    ),
+    "torch": Entrant("torch.compile", torch_python, "inductor", takes_one_shape),
 }
+# These only generate text, as `bench.generation` has them do.
+GENERATORS = {"genai": "GenAI", "llama.cpp": "llama.cpp"}
+RIVAL_TITLES = {name: entrant.title for name, entrant in RIVALS.items()} | GENERATORS
+# Fuse under other options. They show what padding costs it, and count as no rivals.
+CONTROLS: dict[str, Options] = {
+    "fuse-padded": {"padding": "keep", "disable": ["padding"]},
+    "fuse-256": PADDED_TO_MOST,
+}
+TITLES = {
+    "fuse": FUSE.title,
+    **RIVAL_TITLES,
+    "fuse-padded": "Fuse, computing padding",
+    "fuse-256": "Fuse, padded to 256",
+}
+ALL_PEERS = (*RIVAL_TITLES, *CONTROLS)
 # These need nothing installed.
 DEFAULT_RIVALS = (REFERENCE, "onednn")
+# These take up to a minute to compile each row.
+COMPILERS = ("iree", "torch")
+PUBLISHED_PEERS = tuple(name for name in ALL_PEERS if name not in COMPILERS)
 
 
 @functools.cache
@@ -71,6 +113,7 @@ def _install(entrant: Entrant) -> Path | str:
         return f"it cannot be installed: {error}"
 
 
+@functools.cache
 def model_digest(model: Path) -> str:
     """Of the file, and of the external data that is named after it."""
     digest = hashlib.sha256()
@@ -98,11 +141,12 @@ def command(name: str, problem: Problem, options: Options, folder: Path, cache: 
         assert problem.dense
         return list(map(str, [path, folder, *problem.dense, options["threads"], name]))
     job = {
-        "model": problem.model,
+        "model": entrant.model(problem),
         "options": options,
         "cache": cache,
         "source": problem.source,
         "unquantized": problem.unquantized,
+        "encoder": problem.encoder,
     }
     arguments = [entrant.runner, name, str(folder), json.dumps(job, default=str)]
     return [str(path), "-m", "bench.worker", *arguments]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,13 +12,17 @@ import numpy as np
 import onnx
 
 from cases.graph import Array, Graph
-from cases.models import CLASSIFIERS, MODELS, SENTENCES
+from cases.models import CLASSIFIERS, MODELS, POOLED, SENTENCES
 from cases.workloads import WORKLOADS, workload
 
 DENSE_SHAPES = ((128, 768, 3072), (128, 3072, 768), (1024, 1024, 4096), (4096, 768, 768))
 TOKEN_SHAPES = ((1, 16), (1, 128), (8, 128), (1, 512))
 # The hub's names of PyTorch's weights, where the ONNX file is published under another.
 TORCH_NAMES = {"minilm": "sentence-transformers/all-MiniLM-L6-v2"}
+
+# The texts of the padded rows, whose lengths are log-normal.
+TEXTS, MEDIAN_TOKENS, LOG_DEVIATION, MOST_TOKENS = 64, 45, 0.6, 256
+BATCH, SORTED_BATCHES = 32, (1, 4, 8, 16)
 
 Options = dict[str, Any]
 
@@ -34,11 +37,18 @@ class Problem:
     unquantized: Path | None = None
     # The class of transformers and the hub's name that give the same model in PyTorch.
     source: tuple[str, str] | None = None
-    # These override the command's.
+    # The kind of `cases/export.py`, if it is a published encoder of text.
+    encoder: str | None = None
+    # These override the command's. With a `batching`, the feeds are texts to make batches of.
     options: Options = field(default_factory=dict)
+    # These override them in turn, for all but Fuse.
+    rival_options: Options = field(default_factory=dict)
+    # The other settings of Fuse that are worth timing here, from `bench.peers.CONTROLS`.
+    controls: Sequence[str] = ()
 
 
 Row = Callable[[Path], Problem]
+PADDED_TO_MOST: Options = {"batching": {"sizes": [BATCH], "length": MOST_TOKENS}}
 
 
 def passages(batch: int, length: int) -> list[str]:
@@ -50,12 +60,42 @@ def passages(batch: int, length: int) -> list[str]:
 def text_row(name: str, batch: int, length: int, folder: Path) -> Problem:
     model = MODELS[name]
     source = ("AutoModel", TORCH_NAMES.get(name, model.hub_name))
-    return Problem(model.path(), model.tokenize(passages(batch, length), length), source=source)
+    feeds = model.tokenize(passages(batch, length), length)
+    return Problem(model.path(), feeds, source=source, encoder=model.kind)
+
+
+def texts_row(name: str, lengths: Array) -> Problem:
+    """Texts of these lengths, in unsorted batches that are padded to their longest."""
+    model = (MODELS | POOLED)[name]
+    feeds = model.tokenize(passages(len(lengths), lengths.max()), lengths.max())
+    positions = np.arange(lengths.max())
+    if model.kind == "score":
+        # A query, and then a passage.
+        feeds["token_type_ids"][:] = positions >= 10
+    feeds = {key: array * (positions < lengths[:, None]) for key, array in feeds.items()}
+    options = {"dynamic": True, "batching": {"sizes": [BATCH]}}
+    if name not in POOLED:
+        options["padding"] = "zero"
+    source = ("AutoModel", TORCH_NAMES.get(name, model.hub_name))
+    return Problem(model.path(), feeds, source=source, encoder=model.kind, options=options)
+
+
+def padded_row(name: str, form: str, folder: Path) -> Problem:
+    if form == "none":
+        return replace(texts_row(name, np.full(BATCH, MEDIAN_TOKENS)), controls=["fuse-padded"])
+    lengths = np.random.default_rng(0).lognormal(np.log(MEDIAN_TOKENS), LOG_DEVIATION, TEXTS)
+    problem = texts_row(name, lengths.round().clip(2, MOST_TOKENS).astype(np.int64))
+    if form == "256":
+        return replace(problem, options=problem.options | PADDED_TO_MOST)
+    if form == "sorted":
+        batching = {"sizes": SORTED_BATCHES, "is_sorted": True}
+        return replace(problem, rival_options={"batching": batching})
+    return replace(problem, controls=["fuse-padded", "fuse-256"])
 
 
 def decoder_row(name: str, batch: int, length: int, folder: Path) -> Problem:
     source = ("AutoModelForCausalLM", MODELS[name].hub_name)
-    return replace(text_row(name, batch, length, folder), source=source)
+    return replace(text_row(name, batch, length, folder), source=source, encoder=None)
 
 
 def classifier_row(name: str, folder: Path) -> Problem:
@@ -139,24 +179,14 @@ ROWS: dict[str, Row] = {
         for name, row in ENCODERS.items()
         for batch, length in TOKEN_SHAPES
     },
+    **{
+        f"{name}-padded_{form}": partial(padded_row, name, form)
+        for name in ("minilm", "bert-base", *POOLED)
+        for form in ("longest", "256", "sorted", "none")
+    },
     "gpt2_1x128": partial(decoder_row, "gpt2", 1, 128),
     **{name: partial(classifier_row, name) for name in ("resnet-50", "vit-base")},
     **{f"dense_{m}x{k}x{n}": partial(dense_row, m, k, n) for m, k, n in DENSE_SHAPES},
     "vector_768x3072": partial(vector_row, 768, 3072),
     **{name: partial(workload_row, name) for name in WORKLOADS},
-}
-
-# The rows that a geometric mean is taken over.
-GROUPS = {
-    group: [name for pattern in patterns for name in fnmatch.filter(ROWS, pattern)]
-    for group, patterns in {
-        "Transformers in f32": ("minilm_*", "bert-base_*", "gpt2_*", "vit-base"),
-        "int8": ("*-int8_*",),
-        "bf16": ("*-bf16_*",),
-        "Held to AVX2": ("*-avx2_*",),
-        "One thread": ("*-1thread_*",),
-        "ResNet-50": ("resnet-50",),
-        "Single kernels": ("dense_*x*", "vector_*"),
-        "Reference workloads": tuple(WORKLOADS),
-    }.items()
 }

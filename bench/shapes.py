@@ -7,7 +7,7 @@ import os
 import sys
 
 from bench.figures import format_ratio, format_time, remarks, speedup
-from bench.race import race
+from bench.race import Pace, race
 from bench.rows import ROWS
 
 VARIANTS = {"fuse-fixed": {"dynamic": False}, "fuse-dynamic": {"dynamic": True}}
@@ -27,7 +27,7 @@ def main() -> int:
     options = {"threads": len(os.sched_getaffinity(0))}
     print("| Model | Fixed ms | Dynamic ms | Ratio |\n|---|--:|--:|--:|")
     for name in args.rows:
-        results = race(ROWS[name], options, args.rounds, args.seconds, VARIANTS)
+        results = race(ROWS[name], options, Pace(args.rounds, args.seconds), VARIANTS)
         if any(result.error for result in results.values()):
             raise SystemExit("\n".join(f"{peer}: {why}" for peer, why in remarks(results).items()))
         fixed, dynamic = (results[variant] for variant in VARIANTS)

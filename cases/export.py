@@ -70,6 +70,21 @@ def text_encoder(model: torch.nn.Module) -> Signature:
     return with_result("last_hidden_state", TOKENS, **inputs)
 
 
+def mean_pooled(model: torch.nn.Module) -> Signature:
+    """As sentence-transformers pools."""
+
+    def call(model: torch.nn.Module, **named: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        tokens = model(**named).last_hidden_state
+        mask = named["attention_mask"].unsqueeze(-1).expand(tokens.size()).to(tokens.dtype)
+        return ((tokens * mask).sum(1) / mask.sum(1).clamp(min=1e-9),)
+
+    return Signature(text_encoder(model).inputs, {"sentence_embedding": {0: "batch"}}, call)
+
+
+def text_classifier(model: torch.nn.Module) -> Signature:
+    return with_result("logits", {0: "batch"}, **text_encoder(model).inputs)
+
+
 def decoder(model: torch.nn.Module) -> Signature:
     return Signature(
         padded_tokens(),
@@ -149,6 +164,8 @@ class Kind:
 KINDS = {
     "text": Kind("AutoModelForTextEncoding", text_encoder),
     "base": Kind("AutoModel", text_encoder),
+    "mean": Kind("AutoModel", mean_pooled),
+    "score": Kind("AutoModelForSequenceClassification", text_classifier),
     "decoder": Kind("AutoModelForCausalLM", decoder),
     "decoder-past": Kind("AutoModelForCausalLM", decoder_with_past),
     "speech": Kind("AutoModel", speech_encoder, "encoder"),

@@ -147,7 +147,7 @@ class TextEncoder:
         for index, row in enumerate(rows):
             ids[index, : len(row)] = row
             mask[index, : len(row)] = 1
-        types = {"token_type_ids": np.zeros_like(ids)} if self.kind == "text" else {}
+        types = {"token_type_ids": np.zeros_like(ids)} if self.kind != "decoder" else {}
         return {"input_ids": ids, "attention_mask": mask, **types}
 
 
@@ -189,6 +189,15 @@ MODELS = {
     )
 }
 
+# These give one result for each text, in which no padded position shows.
+POOLED = {
+    model.name: model
+    for model in (
+        TextEncoder("minilm-mean", "sentence-transformers/all-MiniLM-L6-v2", "torchscript", "mean"),
+        TextEncoder("reranker", "cross-encoder/ms-marco-MiniLM-L6-v2", "torchscript", "score"),
+    )
+}
+
 CLASSIFIERS = {
     model.name: model
     for model in (
@@ -221,4 +230,4 @@ FAMILIES |= {"resnet.torchscript": CLASSIFIERS["resnet-50"], "vit.dynamo": CLASS
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or [*MODELS, *CLASSIFIERS]:
-        print((MODELS.get(name) or CLASSIFIERS.get(name) or FAMILIES[name]).path())
+        print(((MODELS | POOLED).get(name) or CLASSIFIERS.get(name) or FAMILIES[name]).path())

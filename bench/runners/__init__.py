@@ -1,4 +1,4 @@
-"""One module for each engine, whose `load` takes a `Job` and returns a call and facts.
+"""One module for each engine, whose `load` takes a `Job` and returns a `Bind` and facts.
 
 Each runs in its peer's own environment, so this file needs only NumPy.
 """
@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 
 Feeds = dict[str, NDArray[Any]]
 Call = Callable[[], Sequence[Any]]
+# Does what a user would do once for these inputs, and gives the call that is timed.
+Bind = Callable[[Feeds], Call]
 Facts = dict[str, Any]
 
 
@@ -33,6 +35,8 @@ class Job:
     source: tuple[str, str] | None
     # The f32 model, if `model` is its quantized form.
     unquantized: Path | None
+    # The kind of `cases/export.py`, if the model is a published encoder of text.
+    encoder: str | None
 
     @property
     def is_bf16(self) -> bool:

@@ -14,7 +14,7 @@ import torch._inductor.config
 import torch._inductor.cpu_vec_isa
 import transformers
 
-from bench.runners import Call, Facts, Job, compile_once
+from bench.runners import Bind, Call, Facts, Feeds, Job, compile_once
 from bench.runners.onnx_in_torch import OnnxModule
 
 
@@ -37,7 +37,7 @@ def published_model(job: Job, loader: str, hub_name: str) -> Callable[..., list[
     return lambda **inputs: [model(**inputs)[0]]
 
 
-def load(job: Job) -> tuple[Call, Facts]:
+def load(job: Job) -> tuple[Bind, Facts]:
     # One for all rows, so that probing the CPU and precompiling headers count only once.
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(job.cache.with_name("inductor"))
     facts: Facts = {"version": str(torch.__version__), "instructions": enable_vectors()}
@@ -46,14 +46,18 @@ def load(job: Job) -> tuple[Call, Facts]:
     torch._inductor.config.freezing = True
     model = published_model(job, *job.source) if job.source else OnnxModule(job.model)
     compiled = torch.compile(model, mode="max-autotune", dynamic=job.options["dynamic"])
-    inputs = {name: torch.from_numpy(array) for name, array in job.feeds.items()}
 
-    def call() -> list[Any]:
-        with torch.autocast("cpu", torch.bfloat16, enabled=job.is_bf16):
-            outputs = compiled(**inputs)
-        return [y.float() if y.dtype == torch.bfloat16 else y for y in outputs]
+    def bind(feeds: Feeds) -> Call:
+        inputs = {name: torch.from_numpy(array) for name, array in feeds.items()}
 
-    compile_once(job.cache, facts, call)
+        def call() -> list[Any]:
+            with torch.autocast("cpu", torch.bfloat16, enabled=job.is_bf16):
+                outputs = compiled(**inputs)
+            return [y.float() if y.dtype == torch.bfloat16 else y for y in outputs]
+
+        return call
+
+    compile_once(job.cache, facts, bind(job.feeds))
     if job.unquantized:
         facts["note"] = "it quantizes the dense layers itself, and not the embeddings"
-    return call, facts
+    return bind, facts

@@ -10,7 +10,7 @@ import iree.runtime
 import onnx
 import onnx.version_converter
 
-from bench.runners import Call, Facts, Job, compile_once
+from bench.runners import Bind, Call, Facts, Feeds, Job, compile_once
 
 # The importer's oldest.
 OPSET = 17
@@ -54,7 +54,7 @@ def prepare(job: Job) -> onnx.ModelProto:
     return model
 
 
-def load(job: Job) -> tuple[Call, Facts]:
+def load(job: Job) -> tuple[Bind, Facts]:
     facts: Facts = {"version": version("iree-base-compiler"), "flags": flags(job)}
     path, tools = job.cache / "model.vmfb", Path(sys.executable).parent
 
@@ -79,15 +79,19 @@ def load(job: Job) -> tuple[Call, Facts]:
         iree.runtime.VmModule.mmap(config.vm_instance, str(path)), config
     )
     order = [input.name for input in onnx.load(job.model, load_external_data=False).graph.input]
-    inputs = [
-        iree.runtime.asdevicearray(config.device, job.feeds[name], implicit_host_transfer=True)
-        for name in order
-        if name in job.feeds
-    ]
     main = module.main
 
-    def call() -> list[object]:
-        results = main(*inputs)
-        return list(results) if isinstance(results, tuple) else [results]
+    def bind(feeds: Feeds) -> Call:
+        inputs = [
+            iree.runtime.asdevicearray(config.device, feeds[name], implicit_host_transfer=True)
+            for name in order
+            if name in feeds
+        ]
 
-    return call, facts
+        def call() -> list[object]:
+            results = main(*inputs)
+            return list(results) if isinstance(results, tuple) else [results]
+
+        return call
+
+    return bind, facts

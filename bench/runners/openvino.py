@@ -2,10 +2,10 @@ from __future__ import annotations
 
 import sys
 
-from bench.runners import Call, Facts, Job, compiling
+from bench.runners import Bind, Call, Facts, Feeds, Job, compiling
 
 
-def load(job: Job) -> tuple[Call, Facts]:
+def load(job: Job) -> tuple[Bind, Facts]:
     # Or else importing OpenVINO would report its use.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
@@ -33,4 +33,8 @@ def load(job: Job) -> tuple[Call, Facts]:
         if count := sum("mlas" in op.get_rt_info()["primitiveType"].astype(str) for op in ops):
             facts["note"] = f"{count} of its products run in MLAS, which cannot be held to AVX2"
     request = compiled.create_infer_request()
-    return lambda: request.infer(job.feeds, share_inputs=True, share_outputs=True).to_tuple(), facts
+
+    def bind(feeds: Feeds) -> Call:
+        return lambda: request.infer(feeds, share_inputs=True, share_outputs=True).to_tuple()
+
+    return bind, facts

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import onnxruntime
 
-from bench.runners import Call, Facts, Job, compiling
+from bench.runners import Bind, Facts, Job, compiling
 
 onnxruntime.disable_telemetry_events()
 
@@ -20,15 +20,15 @@ def describe(job: Job) -> Facts:
     return facts
 
 
-def start_session(model: Path, job: Job, facts: Facts) -> Call:
+def start_session(model: Path, job: Job, facts: Facts) -> Bind:
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = job.options["threads"]
     settings.log_severity_level = 3
     with compiling(facts):
         session = onnxruntime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
-    return lambda: session.run(None, job.feeds)
+    return lambda feeds: lambda: session.run(None, feeds)
 
 
-def load(job: Job) -> tuple[Call, Facts]:
+def load(job: Job) -> tuple[Bind, Facts]:
     facts = describe(job)
     return start_session(job.model, job, facts), facts

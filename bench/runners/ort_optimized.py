@@ -8,10 +8,8 @@ from pathlib import Path
 
 import onnx
 import onnxruntime
-from onnxruntime.quantization import quantize_dynamic
-from onnxruntime.transformers.optimizer import optimize_model
 
-from bench.runners import Call, Facts, Job, compile_once
+from bench.runners import Bind, Facts, Job, compile_once
 from bench.runners.ort import describe, start_session
 
 MODEL_TYPES = {"AutoModelForCausalLM": "gpt2", "AutoModelForImageClassification": "vit"}
@@ -27,10 +25,14 @@ def simplify(source: Path, target: Path) -> None:
     onnxruntime.InferenceSession(whole, settings, disabled_optimizers=["ConstantSharing"])
 
 
-def load(job: Job) -> tuple[Call, Facts]:
+def load(job: Job) -> tuple[Bind, Facts]:
     facts, path, fusions = describe(job), job.cache / "model.onnx", job.cache / "fusions.json"
 
     def optimize() -> None:
+        # These take longer to import than a cached model takes to load.
+        from onnxruntime.quantization import quantize_dynamic
+        from onnxruntime.transformers.optimizer import optimize_model
+
         model_type = MODEL_TYPES.get(job.source[0] if job.source else "", "bert")
         with tempfile.TemporaryDirectory() as folder:
             # Its patterns are those of f32 models, so it comes before the quantizer.
