@@ -28,6 +28,7 @@ public:
         "Compute only this part of an output; may be repeated");
     add("stop-after", "stage", "Print the IR after this stage, and stop");
     add("abi", "fuse|memref", "memref lowers in place, and needs --stop-after");
+    add("target", "triple", "The system to compile for; by default this one");
     add("cpu", "name", "native (default), or an LLVM CPU name");
     add("threads", "count",
         "How many threads run it; 0 (default) is OMP_NUM_THREADS, or all "

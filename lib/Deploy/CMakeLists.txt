@@ -21,8 +21,20 @@ set_target_properties(FuseDeployedRuntime PROPERTIES
 set(templates ${CMAKE_CURRENT_SOURCE_DIR}/Templates)
 set(headers ${PROJECT_SOURCE_DIR}/include/Fuse/Runtime)
 set(archive ${CMAKE_CURRENT_BINARY_DIR}/libFuseDeployedRuntime.a)
-set(embedded ${archive} ${headers}/Carry.h ${headers}/Deployed.h
-  ${headers}/Runtime.h ${templates}/exports.mustache
+
+# And its sources, for a cross compiler, by the names that they get beside a model's.
+file(GLOB runtime_files CONFIGURE_DEPENDS ${headers}/*.h
+  ${PROJECT_SOURCE_DIR}/lib/Runtime/*.[ch] ${PROJECT_SOURCE_DIR}/lib/Runtime/Carry/*.[ch])
+list(APPEND runtime_files ${PROJECT_SOURCE_DIR}/lib/Runtime/DNNL/Absent.c)
+set(runtime_list "FILE(\"xxhash.h\", \"${FUSE_XXHASH_INCLUDE_DIR}/xxhash.h\")\n")
+foreach(path ${runtime_files})
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${path})
+  string(REGEX REPLACE "^include/" "" name ${name})
+  string(APPEND runtime_list "FILE(\"${name}\", \"${path}\")\n")
+endforeach()
+file(CONFIGURE OUTPUT RuntimeFiles.inc CONTENT "${runtime_list}")
+
+set(embedded ${archive} ${runtime_files} ${templates}/exports.mustache
   ${templates}/header.mustache ${templates}/source.mustache)
 add_library(FuseEmbedded OBJECT Embedded.c)
 add_dependencies(FuseEmbedded FuseDeployedRuntime)
@@ -30,9 +42,9 @@ set_source_files_properties(Embedded.c PROPERTIES OBJECT_DEPENDS "${embedded}")
 # ccache does not see the files that `.incbin` reads, and would keep old ones.
 set_target_properties(FuseEmbedded PROPERTIES C_COMPILER_LAUNCHER "")
 target_compile_options(FuseEmbedded PRIVATE ${plain_code})
+target_include_directories(FuseEmbedded PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(FuseEmbedded PRIVATE
   FUSE_RUNTIME_ARCHIVE="${archive}"
-  FUSE_RUNTIME_HEADERS="${headers}"
   FUSE_TEMPLATES="${templates}")
 
 add_fuse_library(FuseDeploy

@@ -13,7 +13,13 @@
 EMBED(fuseHeaderTemplate, FUSE_TEMPLATES "/header.mustache");
 EMBED(fuseSourceTemplate, FUSE_TEMPLATES "/source.mustache");
 EMBED(fuseExportsTemplate, FUSE_TEMPLATES "/exports.mustache");
-EMBED(fuseRuntimeHeader, FUSE_RUNTIME_HEADERS "/Runtime.h");
-EMBED(fuseCarryHeader, FUSE_RUNTIME_HEADERS "/Carry.h");
-EMBED(fuseDeployedHeader, FUSE_RUNTIME_HEADERS "/Deployed.h");
 EMBED(fuseRuntimeArchive, FUSE_RUNTIME_ARCHIVE);
+
+#define FILE(name, path) ".asciz \"" name "\"\n.incbin \"" path "\"\n.byte 0\n"
+__asm__(".pushsection .rodata\n"
+        ".globl fuseRuntimeFiles\n"
+        ".hidden fuseRuntimeFiles\n"
+        "fuseRuntimeFiles:\n"
+#include "RuntimeFiles.inc"
+        ".byte 0\n"
+        ".popsection\n");

@@ -18,8 +18,11 @@ struct EmbeddedFile {
 };
 
 extern "C" const EmbeddedFile fuseHeaderTemplate, fuseSourceTemplate,
-    fuseExportsTemplate, fuseRuntimeHeader, fuseCarryHeader, fuseDeployedHeader,
-    fuseRuntimeArchive;
+    fuseExportsTemplate, fuseRuntimeArchive;
+
+/// The runtime's headers and sources as C strings: a name, its text, and so on
+/// up to an empty name.
+extern "C" const char fuseRuntimeFiles[];
 
 } // namespace mlir::fuse
 

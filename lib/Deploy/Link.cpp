@@ -10,6 +10,7 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
+#include "llvm/TargetParser/Triple.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -24,8 +25,17 @@ namespace fs = llvm::sys::fs;
 using Command = std::vector<std::string>;
 
 /// `CC`, which may have arguments, or else the first of the usual names.
-static Expected<Command> findCompiler() {
+static Expected<Command> findCompiler(const Target &target) {
+  std::string system =
+      llvm::Triple(target.triple).getArchName().str() + "-linux-gnu";
+  std::string cross = system + "-gcc";
   SmallVector<StringRef> words, names = {"cc", "gcc", "clang", "clang-22"};
+  std::string packages = "gcc and libc6-dev";
+  if (target.isForeign()) {
+    names = {cross};
+    packages = "gcc-" + system + " with its C library";
+    llvm::replace(packages, '_', '-');
+  }
   std::string chosen = llvm::sys::Process::GetEnv("CC").value_or("");
   llvm::SplitString(chosen, words);
   if (!words.empty())
@@ -41,7 +51,7 @@ static Expected<Command> findCompiler() {
   }
   return createStringError(
       "linking the model takes a C compiler, but there is no '" +
-      names.front() + "': install gcc and libc6-dev, or set CC");
+      names.front() + "': install " + packages + ", or set CC");
 }
 
 /// Links the very oneDNN that this process has, so that no development package
@@ -81,10 +91,39 @@ static Error run(const Command &command, const std::string &log) {
                            StringRef(problem).rtrim());
 }
 
+/// `CC` is often set for the host, whose linker would only call the object's
+/// format wrong.
+static Error checkCrossCompiler(Command command, const Target &target,
+                                const std::string &log) {
+  command.emplace_back("-dumpmachine");
+  if (Error error = run(command, log))
+    return error;
+  Expected<std::string> output = readFile(log);
+  if (!output)
+    return output.takeError();
+  StringRef machine = StringRef(*output).trim();
+  if (llvm::Triple(machine).getArch() == llvm::Triple(target.triple).getArch())
+    return Error::success();
+  return createStringError("'" + command.front() + "' compiles for " + machine +
+                           ", not for " + target.triple +
+                           ": unset CC, or set it to a cross compiler");
+}
+
+using File = std::pair<StringRef, StringRef>;
+
+/// The names and the texts of the runtime's headers and sources.
+static SmallVector<File> listRuntimeFiles() {
+  SmallVector<File> files;
+  for (StringRef name = fuseRuntimeFiles; !name.empty();
+       name = files.back().second.end() + 1)
+    files.emplace_back(name, name.end() + 1);
+  return files;
+}
+
 Expected<std::string> fuse::linkLibrary(const Program &program,
                                         const LibrarySources &sources,
                                         StringRef soname) {
-  Expected<Command> command = findCompiler();
+  Expected<Command> command = findCompiler(program.target);
   if (!command)
     return command.takeError();
   SmallString<128> folder;
@@ -96,28 +135,42 @@ Expected<std::string> fuse::linkLibrary(const Program &program,
       [&] { std::ignore = fs::remove_directories(folder); });
   auto at = [&](StringRef name) { return (folder + "/" + name).str(); };
 
-  // If this fails, writing into it says why.
-  std::ignore = fs::create_directories(at("Fuse/Runtime"));
-  std::pair<StringRef, StringRef> files[] = {
-      {"Fuse/Runtime/Runtime.h", fuseRuntimeHeader},
-      {"Fuse/Runtime/Carry.h", fuseCarryHeader},
-      {"Fuse/Runtime/Deployed.h", fuseDeployedHeader},
-      {"runtime.a", fuseRuntimeArchive},
-      {"header.h", sources.header},
-      {"source.c", sources.source},
-      {"exports.map", sources.exports},
-      {"kernels.o", program.object}};
-  for (const auto &file : files)
-    if (Error error = writeFile(at(file.first),
-                                [&](raw_ostream &os) { os << file.second; }))
+  bool isForeign = program.target.isForeign();
+  if (isForeign)
+    if (Error error = checkCrossCompiler(*command, program.target, at("log")))
       return error;
 
+  SmallVector<File> files = {{"header.h", sources.header},
+                             {"exports.map", sources.exports},
+                             {"source.c", sources.source},
+                             {"kernels.o", program.object}};
+  // Another target's runtime is compiled here, so that Fuse is built and
+  // packaged the same whichever cross compilers a machine has.
+  for (const File &file : listRuntimeFiles())
+    if (isForeign || file.first.starts_with("Fuse/"))
+      files.push_back(file);
+  if (isForeign)
+    llvm::append_values(*command, "-O2", "-std=gnu11", "-D_GNU_SOURCE");
+  else
+    files.emplace_back("runtime.a", fuseRuntimeArchive);
+  for (const File &file : files) {
+    std::string path = at(file.first);
+    // If this fails, writing into it says why.
+    std::ignore = fs::create_directories(llvm::sys::path::parent_path(path));
+    if (Error error =
+            writeFile(path, [&](raw_ostream &os) { os << file.second; }))
+      return error;
+    if (llvm::is_contained({".c", ".o", ".a"},
+                           llvm::sys::path::extension(path)))
+      command->push_back(path);
+  }
+
   llvm::append_values(*command, "-shared", "-fPIC", "-I" + at(""), "-o",
-                      at("library.so"), at("source.c"), at("kernels.o"),
-                      at("runtime.a"), "-Wl,-soname," + soname.str(),
+                      at("library.so"), "-Wl,-soname," + soname.str(),
                       "-Xlinker", "--version-script=" + at("exports.map"),
                       "-Wl,-Bsymbolic,-z,defs,-z,noexecstack,--as-needed");
-  addOneDNN(*command);
+  if (!isForeign)
+    addOneDNN(*command);
   llvm::append_values(*command, "-l:libgomp.so.1", "-lm", "-ldl", "-pthread");
   if (Error error = run(*command, at("log")))
     return error;

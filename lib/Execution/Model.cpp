@@ -34,6 +34,8 @@ Model::~Model() { fuseDestroyState(state); }
 
 Expected<std::unique_ptr<Model>> Model::load(Program program,
                                              const CompileOptions &options) {
+  if (Error error = program.target.checkArchitecture())
+    return error;
   if (const char *why = fuseCheckCpu(program.target.cpu.c_str(),
                                      program.target.features.c_str()))
     return createStringError(StringRef(why));

@@ -177,6 +177,15 @@ struct AssignBackends : fuse::impl::AssignBackendsBase<AssignBackends> {
     FailureOr<Target> target = Target::lookup(getOperation());
     if (failed(target))
       return signalPassFailure();
+    // What a backend says of its library holds only for this machine's.
+    if (target->isForeign()) {
+      if (!all && !tune)
+        return;
+      emitError(getOperation().getLoc(), all ? "offload=all" : "tuning")
+          << " needs this machine's libraries, which code for "
+          << target->triple << " cannot call: leave that option out";
+      return signalPassFailure();
+    }
     if (llvm::Error error = assignAll(*backends, *target)) {
       emitError(getOperation().getLoc()) << llvm::toString(std::move(error));
       signalPassFailure();

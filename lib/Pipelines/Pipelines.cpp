@@ -103,7 +103,7 @@ static void addFuseStage(OpPassManager &manager,
 
 static void addPartitionStage(OpPassManager &manager,
                               const PipelineOptions &options) {
-  manager.addPass(createChooseTarget({options.cpu}));
+  manager.addPass(createChooseTarget({options.cpu, options.target}));
   // From here on, Fuse compiles the whole module.
   manager.addPass(createInlineGraphs({/*all=*/true}));
   manager.addPass(createSymbolDCEPass());
@@ -230,8 +230,9 @@ static void addStage(OpPassManager &manager, Stage stage,
 
 static void addOptions(OpPassManager &manager, const PipelineOptions &options) {
   manager.addPass(createApplyOptions(
-      {options.cpu, llvm::to_vector_of<std::string>(options.disable),
-       options.threads, options.abi == Abi::MemRef, !options.carry.empty()}));
+      {options.cpu, options.target,
+       llvm::to_vector_of<std::string>(options.disable), options.threads,
+       options.abi == Abi::MemRef, !options.carry.empty()}));
 }
 
 void fuse::buildStage(OpPassManager &manager, Stage stage,

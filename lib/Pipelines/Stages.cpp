@@ -27,11 +27,17 @@ static std::optional<int> findStage(StringRef name) {
   return found - kStageNames;
 }
 
-static FailureOr<Target> describeCpu(StringRef cpu, ModuleOp module) {
-  llvm::Expected<Target> target = Target::describe(cpu);
+/// Without a `triple`, that of the module stays.
+static FailureOr<Target> describeCpu(StringRef cpu, StringRef triple,
+                                     ModuleOp module) {
+  FailureOr<Target> own = Target::lookup(module);
+  if (failed(own))
+    return failure();
+  llvm::Expected<Target> target =
+      Target::describe(cpu, triple.empty() ? StringRef(own->triple) : triple);
   if (!target)
     return module.emitError(llvm::toString(target.takeError()));
-  return std::move(*target);
+  return cpu == "native" && target->triple == own->triple ? *own : *target;
 }
 
 namespace {
@@ -40,12 +46,27 @@ struct ApplyOptions : fuse::impl::ApplyOptionsBase<ApplyOptions> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (failed(checkFamilies()) || failed(describeCpu(cpu, module)) ||
+    if (failed(checkFamilies()) || failed(checkTarget(module)) ||
         failed(checkCarry(module)) || failed(applyAbi(module)))
       return signalPassFailure();
     if (threads == 0)
       return markAllAnalysesPreserved();
     module->setAttr(kThreadsAttr, Builder(module).getI64IntegerAttr(threads));
+  }
+
+  LogicalResult checkTarget(ModuleOp module) {
+    FailureOr<Target> wanted = describeCpu(cpu, triple, module);
+    if (failed(wanted))
+      return failure();
+    auto reached = module->getAttrOfType<StringAttr>(kStageAttr);
+    if (!reached || findStage(reached) < findStage("partition") ||
+        !module->hasAttr(kTargetAttr))
+      return success();
+    if (std::string own = Target::lookup(module)->triple; own != wanted->triple)
+      return emitError(module.getLoc(), "the option 'target' comes too late: "
+                                        "this module is already lowered for ")
+             << own << ", so start from its source";
+    return success();
   }
 
   LogicalResult applyAbi(ModuleOp module) {
@@ -136,8 +157,7 @@ struct ChooseTarget : fuse::impl::ChooseTargetBase<ChooseTarget> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    FailureOr<Target> target =
-        cpu == "native" ? Target::lookup(module) : describeCpu(cpu, module);
+    FailureOr<Target> target = describeCpu(cpu, triple, module);
     if (failed(target))
       return signalPassFailure();
     target->attachTo(module);

@@ -23,6 +23,8 @@ static void replaceByCopy(char *pages, size_t bytes, int protection) {
   if (copy == MAP_FAILED)
     return;
   memcpy(copy, pages, bytes);
+  if (protection & PROT_EXEC)
+    __builtin___clear_cache(copy, (char *)copy + bytes);
   if (mprotect(copy, bytes, protection) != 0 ||
       mremap(copy, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, pages) ==
           MAP_FAILED)

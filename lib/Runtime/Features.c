@@ -1,5 +1,6 @@
-// Asks CPUID for the extensions that LLVM may select. The C compiler's
-// __builtin_cpu_supports knows only as many as its own age allows.
+// Asks CPUID, or on Arm the kernel, for the extensions that LLVM may select.
+// The C compiler's __builtin_cpu_supports knows only as many as its own age
+// allows.
 
 #include "Fuse/Runtime/Features.h"
 
@@ -90,6 +91,60 @@ static uint32_t readSavedRegisters(void) {
   return low;
 }
 
+typedef struct Probe {
+  uint32_t saved;
+  Answer latest;
+} Probe;
+
+static Probe startProbe(void) { return (Probe){.saved = readSavedRegisters()}; }
+
+static bool isPresent(Probe *probe, const Feature *feature) {
+  Answer *answer = &probe->latest;
+  if (answer->leaf != feature->leaf || answer->subleaf != feature->subleaf)
+    *answer = ask(feature->leaf, feature->subleaf);
+  return (answer->regs[feature->reg] & feature->mask) &&
+         !(feature->savedRegisters & ~probe->saved);
+}
+
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+enum { Hwcap, Hwcap2 };
+
+typedef struct Feature {
+  /// LLVM's.
+  const char *name;
+  /// Numbers, since the C library's headers may be older than the extension.
+  int word, bit;
+} Feature;
+
+static const Feature kFeatures[] = {
+    {"fp-armv8", Hwcap, 0},   {"neon", Hwcap, 1},
+    {"lse", Hwcap, 8},        {"fullfp16", Hwcap, 10},
+    {"rdm", Hwcap, 12},       {"complxnum", Hwcap, 14},
+    {"sha3", Hwcap, 17},      {"dotprod", Hwcap, 20},
+    {"sve", Hwcap, 22},       {"fp16fml", Hwcap, 23},
+    {"sve2", Hwcap2, 1},      {"fptoint", Hwcap2, 8},
+    {"i8mm", Hwcap2, 13},     {"bf16", Hwcap2, 14},
+    {"cssc", Hwcap2, 34},     {"sve2p1", Hwcap2, 36},
+    {"mops", Hwcap2, 43},     {"sve-b16b16", Hwcap2, 45},
+    {"faminmax", Hwcap2, 50},
+};
+
+typedef struct Probe {
+  uint64_t words[2];
+} Probe;
+
+static Probe startProbe(void) {
+  return (Probe){{getauxval(AT_HWCAP), getauxval(AT_HWCAP2)}};
+}
+
+static bool isPresent(Probe *probe, const Feature *feature) {
+  return probe->words[feature->word] >> feature->bit & 1;
+}
+#endif
+
+#if defined(__x86_64__) || defined(__aarch64__)
 static bool isListed(const char *features, const char *name) {
   size_t length = strlen(name);
   for (const char *plus = strchr(features, '+'); plus;
@@ -105,17 +160,11 @@ const char *fuseCheckCpu(const char *cpu, const char *features) {
   int used = snprintf(
       message, sizeof message,
       "code for the cpu '%.64s' cannot run on this one, which lacks", cpu);
-  uint32_t saved = readSavedRegisters();
-  Answer answer = {0};
+  Probe probe = startProbe();
   bool lacks = false;
   for (size_t i = 0; i < sizeof kFeatures / sizeof *kFeatures; ++i) {
     const Feature *feature = &kFeatures[i];
-    if (!isListed(features, feature->name))
-      continue;
-    if (answer.leaf != feature->leaf || answer.subleaf != feature->subleaf)
-      answer = ask(feature->leaf, feature->subleaf);
-    if ((answer.regs[feature->reg] & feature->mask) &&
-        !(feature->savedRegisters & ~saved))
+    if (!isListed(features, feature->name) || isPresent(&probe, feature))
       continue;
     used += snprintf(message + used, sizeof message - used, "%s %s",
                      lacks ? "," : "", feature->name);

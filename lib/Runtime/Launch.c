@@ -161,6 +161,9 @@ static void relax(unsigned turn) {
     sched_yield();
 #if defined(__x86_64__)
   __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  // `yield` takes no time on a core without SMT.
+  __asm__ volatile("isb");
 #endif
 }
 

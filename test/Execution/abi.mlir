@@ -21,7 +21,7 @@
 // RUN: sed 's/@fuseLaunch/@nowhere/' %s | not fuse-run 2>&1 | FileCheck %s --check-prefix=LINK
 // LINK: cannot link the generated code: {{.*}}nowhere
 
-// RUN: sed 's/cpu = "native"/cpu = "native", triple = "sparcv9-linux-gnu"/' %s | not fuse-run 2>&1 | FileCheck %s --check-prefix=FOREIGN
+// RUN: sed 's/cpu = "native"/cpu = "native", triple = "aarch64-linux-gnu"/' %s | not fuse-run 2>&1 | FileCheck %s --check-prefix=FOREIGN
 // FOREIGN: code for sparcv9-linux-gnu cannot run on
 
 // No CPU has both Intel's AMX and AMD's XOP.

@@ -91,19 +91,23 @@ static Error writeObject(Compiler &compiler, ModuleOp module,
   Expected<Buffer> weights = buildWeights(compiler, module, *entry);
   if (!weights)
     return weights.takeError();
-  ObjectConstant id{"fuse_" + entry->name + "_weights_id",
-                    identifyWeights(*weights)};
+  uint64_t id = identifyWeights(*weights);
+  std::string prefix = "fuse_" + entry->name;
+  ObjectConstant constants[] = {{prefix + "_weights_id", id},
+                                {prefix + "_cpu", target.cpu},
+                                {prefix + "_features", target.features}};
   std::unique_ptr<llvm::MemoryBuffer> object;
   {
     auto step = compiler.getProgress().step("machine code");
-    object = emitObject(module, target, getEntrySymbols(entry->name), id);
+    object =
+        emitObject(module, target, getEntrySymbols(entry->name), constants);
   }
   if (!object)
     return compiler.takeError();
 
   OutputFiles files;
   if (Error error = files.add(*weightsPath, [&](raw_ostream &os) {
-        writeWeightsFile(os, *weights, id.value);
+        writeWeightsFile(os, *weights, id);
       }))
     return error;
   if (Error error = files.add(

@@ -8,7 +8,8 @@ include "mlir/Pass/PassBase.td"
 def ApplyOptions : Pass<"fuse-apply-options", "::mlir::ModuleOp"> {
   let summary = "Checks the options that several stages share";
   let description = [{
-    Fails for an unknown CPU or family of rules before any stage has run.
+    Fails for an unknown target, CPU or family of rules before any stage has run,
+    and for a module that is already lowered for another target.
     Records the number of threads in the module, whichever stage it is at,
     since the code does not depend on that. Records `abi=memref`, and fails for
     a module that is partly lowered with the other ABI, or that it is too late to
@@ -17,6 +18,8 @@ def ApplyOptions : Pass<"fuse-apply-options", "::mlir::ModuleOp"> {
   let options = [
     Option<"cpu", "cpu", "std::string", [{"native"}],
            "native, or an LLVM CPU name">,
+    Option<"triple", "target", "std::string", [{""}],
+           "An LLVM triple; by default the module's, or else the host's">,
     ListOption<"disable", "disable", "std::string",
                "Families of rules to switch off">,
     Option<"threads", "threads", "unsigned", "0",
@@ -93,11 +96,14 @@ def ChooseTarget : Pass<"fuse-choose-target", "::mlir::ModuleOp"> {
   let summary = "Records in the module which CPU it is compiled for";
   let description = [{
     Later passes read the CPU from the module. With `native`, a module that
-    names a CPU keeps it, and any other gets the host's.
+    names a CPU of the target keeps it. Any other gets the host's, or the baseline
+    of a target that is not the host's.
   }];
   let options = [
     Option<"cpu", "cpu", "std::string", [{"native"}],
-           "native, or an LLVM CPU name">
+           "native, or an LLVM CPU name">,
+    Option<"triple", "target", "std::string", [{""}],
+           "An LLVM triple; by default the module's, or else the host's">
   ];
 }
 

@@ -64,6 +64,8 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<std::string> tuneFile{
       *this, "tune-file",
       llvm::cl::desc("Where the times are kept; by default the user's cache")};
+  Option<std::string> target{
+      *this, "target", llvm::cl::desc("An LLVM triple; by default the host's")};
   Option<std::string> cpu{*this, "cpu",
                           llvm::cl::desc("native, or an LLVM CPU name"),
                           llvm::cl::init("native")};

@@ -10,7 +10,7 @@ extern "C" {
 /// Returns null, or names the extensions among `features` ("+avx2,+fma", those
 /// of `cpu`) that this machine lacks. The text lasts until the thread's next
 /// call. Extensions that generated code never uses, such as "aes", do not
-/// count. Only those of x86-64 are known.
+/// count. Those of x86-64 and of AArch64 are known.
 const char *fuseCheckCpu(const char *cpu, const char *features);
 
 #ifdef __cplusplus

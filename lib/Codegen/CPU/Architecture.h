@@ -48,6 +48,8 @@ struct Architecture {
 
   /// Those that the CPU has, the preferred ones first.
   SmallVector<MicroKernel, 0> microKernels;
+  /// Whether a multiply-add that rounds once is an instruction.
+  bool hasFma = true;
   /// Whether widening f16 takes an instruction, and no call of a library.
   bool widensHalves = true;
   /// How many sequences of addresses draw the most from memory into one core.

@@ -1,7 +1,7 @@
 // Transcendental functions and narrow floats as plain vector arithmetic.
 
+#include "../CPU/Architecture.h"
 #include "Fuse/Codegen/Passes.h"
-#include "Fuse/Target/CPU/Target.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -351,7 +351,7 @@ struct ExpandMath : fuse::impl::ExpandMathBase<ExpandMath> {
     populatePolynomialApproximateTanhPattern(patterns);
     arith::populateExpandBFloat16Patterns(patterns);
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-    if (!target->hasFma())
+    if (!Architecture::describe(*target, &getContext()).hasFma)
       patterns.add(splitFma);
     (void)applyPatternsGreedily(getOperation(), std::move(patterns));
   }

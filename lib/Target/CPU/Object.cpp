@@ -147,10 +147,15 @@ fuse::emitObject(ModuleOp module, const Target &target,
         !llvm::is_contained(exports, global.getName()))
       global.setLinkage(llvm::GlobalValue::InternalLinkage);
   for (const ObjectConstant &constant : constants) {
-    llvm::Type *type = llvm::Type::getInt64Ty(translation.context);
+    const auto *text = std::get_if<std::string>(&constant.value);
+    llvm::Constant *value =
+        text ? llvm::ConstantDataArray::getString(translation.context, *text)
+             : llvm::ConstantInt::get(
+                   llvm::Type::getInt64Ty(translation.context),
+                   std::get<uint64_t>(constant.value));
     code.insertGlobalVariable(new llvm::GlobalVariable(
-        type, /*isConstant=*/true, llvm::GlobalValue::ExternalLinkage,
-        llvm::ConstantInt::get(type, constant.value), constant.name));
+        value->getType(), /*isConstant=*/true,
+        llvm::GlobalValue::ExternalLinkage, value, constant.name));
   }
 
   optimize(code, *translation.machine);

@@ -2,6 +2,7 @@
 
 #include "Fuse/Target/CPU/Target.h"
 
+#include "../../Codegen/CPU/Family.h"
 #include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
 #include "mlir/IR/Builders.h"
@@ -13,6 +14,7 @@
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
 
+#include <mutex>
 #include <unistd.h>
 
 using namespace mlir;
@@ -36,20 +38,26 @@ bool Target::hasFeature(StringRef name) const {
   });
 }
 
-// No other maker's cores have SSE4a.
-bool Target::isAmd() const { return hasFeature("sse4a"); }
+static llvm::Triple getHostTriple() {
+  return llvm::Triple(llvm::sys::getProcessTriple());
+}
 
-bool Target::hasFma() const {
-  // It is an extension on x86, and part of the base of every other 64-bit CPU.
-  return !llvm::Triple(triple).isX86() || hasFeature("fma") ||
-         hasFeature("fma4");
+bool Target::isForeign() const {
+  return llvm::Triple(triple).getArch() != getHostTriple().getArch();
+}
+
+llvm::Error Target::checkArchitecture() const {
+  if (!isForeign())
+    return llvm::Error::success();
+  return llvm::createStringError(
+      "code for " + triple + " cannot run on " + getHostTriple().str() +
+      ": compile without the option 'target' to run it here, or make a "
+      "library with fuse-compile and call that on the other machine");
 }
 
 llvm::Error Target::checkRunsOnHost() const {
-  llvm::Triple host(llvm::sys::getProcessTriple());
-  if (llvm::Triple(triple).getArch() != host.getArch())
-    return llvm::createStringError("code for " + triple + " cannot run on " +
-                                   host.str());
+  if (llvm::Error error = checkArchitecture())
+    return error;
   SmallVector<std::string> missing;
   for (const auto &[name, present] : getHostFeatures())
     if (!present && hasFeature(name))
@@ -64,46 +72,94 @@ llvm::Error Target::checkRunsOnHost() const {
 
 llvm::Expected<const llvm::Target &> Target::getBackend() const {
   // LLVM's registry is process-wide, and filling it is not thread-safe.
-  static const bool registered = !llvm::InitializeNativeTarget() &&
-                                 !llvm::InitializeNativeTargetAsmPrinter();
-  std::string error = "LLVM has no backend for this machine";
-  if (registered)
-    if (const llvm::Target *backend =
-            llvm::TargetRegistry::lookupTarget(llvm::Triple(triple), error))
-      return *backend;
-  return llvm::createStringError(error);
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    for (const Family &family : Family::getAll())
+      family.registerBackend();
+  });
+  std::string ignored;
+  if (const llvm::Target *backend =
+          llvm::TargetRegistry::lookupTarget(llvm::Triple(triple), ignored))
+    return *backend;
+  return llvm::createStringError("this LLVM has no backend for " + triple +
+                                 ": build Fuse with one that has");
+}
+
+/// The full spelling of `given`, if the runtime is written for that system.
+static llvm::Expected<std::string> normalizeTriple(StringRef given) {
+  llvm::Triple host = getHostTriple(), triple(llvm::Triple::normalize(given));
+  if (given.empty() || triple == host)
+    return host.str();
+  const Family *family = Family::find(triple);
+  if (family && triple.isOSLinux() && !triple.getSubArch() &&
+      (triple.getEnvironment() == llvm::Triple::GNU ||
+       !triple.hasEnvironment()))
+    return triple.getArch() == host.getArch()
+               ? host.str()
+               : llvm::Triple::normalize(family->triple);
+  return llvm::createStringError(
+      "unknown target '" + given + "': use " +
+      llvm::join(
+          llvm::map_range(Family::getAll(), std::mem_fn(&Family::triple)),
+          " or "));
+}
+
+/// Null unless LLVM knows `cpu` for this triple.
+static std::unique_ptr<llvm::MCSubtargetInfo>
+findCpu(const llvm::Triple &triple, StringRef cpu) {
+  std::string ignored;
+  const llvm::Target *backend =
+      llvm::TargetRegistry::lookupTarget(triple, ignored);
+  auto describe = [&](StringRef name) {
+    return std::unique_ptr<llvm::MCSubtargetInfo>(
+        backend->createMCSubtargetInfo(triple, name, ""));
+  };
+  return backend && describe("")->isCPUStringValid(cpu) ? describe(cpu)
+                                                        : nullptr;
+}
+
+static llvm::Error refuseCpu(const Target &target) {
+  StringRef triple = target.triple, architecture = triple.split('-').first;
+  for (const Family &family : Family::getAll())
+    if (findCpu(llvm::Triple(llvm::Triple::normalize(family.triple)),
+                target.cpu))
+      return llvm::createStringError("the cpu '" + target.cpu +
+                                     "' is not one of " + architecture +
+                                     ": set the option 'target' to " +
+                                     family.triple + ", or name another cpu");
+  return llvm::createStringError(
+      "unknown cpu '" + target.cpu + "': use 'native' or an LLVM name for " +
+      architecture + ", as listed by `llc -mtriple=" + architecture +
+      " -mcpu=help`");
 }
 
 /// Lists the extensions that `target.cpu` implies. On the host, a hypervisor
 /// may have switched some off, and a CPU newer than LLVM has more.
 static llvm::Expected<std::string> listFeatures(const Target &target,
                                                 bool isHost) {
-  llvm::Expected<const llvm::Target &> backend = target.getBackend();
-  if (!backend)
-    return backend.takeError();
+  if (llvm::Error error = target.getBackend().takeError())
+    return error;
   llvm::Triple triple(target.triple);
-  auto describe = [&](StringRef cpu) {
-    return std::unique_ptr<llvm::MCSubtargetInfo>(
-        backend->createMCSubtargetInfo(triple, cpu, ""));
-  };
-  if (!describe("")->isCPUStringValid(target.cpu))
-    return llvm::createStringError(
-        "unknown cpu '" + target.cpu + "': use 'native' or an LLVM name for " +
-        triple.getArchName() + ", as listed by `llc -mcpu=help`");
-  std::unique_ptr<llvm::MCSubtargetInfo> info = describe(target.cpu);
-  if (!isHost && triple.isX86() && !info->checkFeatures("+64bit"))
+  std::unique_ptr<llvm::MCSubtargetInfo> info = findCpu(triple, target.cpu);
+  if (!info)
+    return refuseCpu(target);
+  const Family *family = Family::find(triple);
+  if (!isHost && family && !info->checkFeatures(family->requiredFeatures))
     return llvm::createStringError("the cpu '" + target.cpu +
                                    "' cannot run 64-bit code");
 
   const llvm::StringMap<bool> &host = getHostFeatures();
+  bool dropsHints =
+      family && family->detectsAllExtensions && !target.isForeign();
   llvm::SubtargetFeatures features;
   for (const llvm::SubtargetFeatureKV &feature :
        info->getAllProcessorFeatures()) {
     bool implied = info->hasFeature(feature.Value);
     auto detected = host.find(feature.Key);
     bool detectable = detected != host.end();
-    // On x86 the rest are tuning hints, which the CPU's name brings back.
-    if (triple.isX86() && !detectable)
+    if (dropsHints && !detectable)
       continue;
     bool present = isHost && detectable ? detected->second : implied;
     if (present || implied)
@@ -121,24 +177,20 @@ static void readHostCaches([[maybe_unused]] Target &target) {
 #endif
 }
 
-llvm::Expected<Target> Target::describe(StringRef cpu) {
-  bool isHost = cpu == "native";
+llvm::Expected<Target> Target::describe(StringRef cpu, StringRef triple) {
   Target target;
-  target.triple = llvm::sys::getProcessTriple();
-  target.cpu = isHost ? getHostName() : cpu;
+  if (llvm::Error error = normalizeTriple(triple).moveInto(target.triple))
+    return error;
+  const Family *family = Family::find(llvm::Triple(target.triple));
+  bool isHost = cpu == "native" && !target.isForeign();
+  target.cpu = cpu;
+  if (cpu == "native")
+    target.cpu = isHost ? getHostName() : family->baseline;
   if (llvm::Error error =
           listFeatures(target, isHost).moveInto(target.features))
     return error;
-
-  if (target.hasFeature("avx512f")) {
-    target.vectorBytes = 64;
-    target.vectorRegisters = 32;
-    target.l2Bytes = 1 << 20;
-  } else if (target.hasFeature("avx")) {
-    target.vectorBytes = 32;
-  } else if (llvm::Triple(target.triple).isAArch64()) {
-    target.vectorRegisters = 32;
-  }
+  if (family)
+    family->describeCore(target);
   if (isHost)
     readHostCaches(target);
   return target;
@@ -157,15 +209,15 @@ FailureOr<Target> Target::lookup(Operation *op) {
 
   fexec::TargetAttr given = *stored;
   Target target;
-  if (llvm::Error error = describe(given ? given.getCpu().getValue() : "native")
-                              .moveInto(target))
+  StringRef cpu = given ? given.getCpu().getValue() : "native";
+  StringRef triple =
+      given && given.getTriple() ? given.getTriple().getValue() : "";
+  if (llvm::Error error = describe(cpu, triple).moveInto(target))
     return emitError((module ? module.getOperation() : op)->getLoc())
            << "in '" << kTargetAttr
            << "': " << llvm::toString(std::move(error));
   if (!given)
     return target;
-  if (StringAttr triple = given.getTriple())
-    target.triple = triple.str();
   if (StringAttr features = given.getFeatures())
     target.features = features.str();
   target.vectorBytes = given.getVectorBytes().value_or(target.vectorBytes);

@@ -1,9 +1,11 @@
 // Runs the object that `fuse-translate --emit-object` made of dense.mlir.
 
+#include "Fuse/Runtime/Features.h"
 #include "Fuse/Runtime/Runtime.h"
 
 #include <stdio.h>
 
+extern const char fuse_main_cpu[], fuse_main_features[];
 extern const uint64_t fuse_main_weights_id;
 int32_t fuse_main_plan(FuseCall *call);
 int32_t fuse_main_run(FuseCall *call);
@@ -24,8 +26,9 @@ int main(int argc, char **argv) {
                    .inputs = inputs,
                    .outputs = outputs};
 
-  const char *why =
-      fuseReadWeights(argv[1], fuse_main_weights_id, &call.weights);
+  const char *why = fuseCheckCpu(fuse_main_cpu, fuse_main_features);
+  if (!why)
+    why = fuseReadWeights(argv[1], fuse_main_weights_id, &call.weights);
   if (why)
     return fail(why);
   call.state = fuseCreateState();

@@ -7,6 +7,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <memory>
+#include <variant>
 
 namespace mlir::fuse {
 
@@ -15,10 +16,10 @@ namespace mlir::fuse {
 LogicalResult printLLVMIR(ModuleOp module, const Target &target,
                           raw_ostream &os);
 
-/// A 64-bit constant that an object exports.
+/// A 64-bit number or a C string that an object exports.
 struct ObjectConstant {
   std::string name;
-  uint64_t value;
+  std::variant<uint64_t, std::string> value;
 };
 
 /// Compiles the functions `exports` of `module`, and what they use, to a

@@ -25,16 +25,19 @@ struct Target {
   int64_t l2Bytes = 512 << 10;
 
   bool hasFeature(StringRef name) const;
-  bool hasFma() const;
-  bool isAmd() const;
+  /// Whether it has another architecture than this machine.
+  bool isForeign() const;
 
+  /// Fails if it is foreign.
+  llvm::Error checkArchitecture() const;
   /// Fails, naming what is missing, unless this machine can run its code.
   llvm::Error checkRunsOnHost() const;
   /// LLVM's code generator for `triple`.
   llvm::Expected<const llvm::Target &> getBackend() const;
 
-  /// Describes "native", or an LLVM CPU name of the host's architecture.
-  static llvm::Expected<Target> describe(StringRef cpu);
+  /// Describes "native", or an LLVM CPU name. An empty `triple` is the host's.
+  /// For a foreign one, "native" is what all CPUs of that architecture have.
+  static llvm::Expected<Target> describe(StringRef cpu, StringRef triple = "");
 
   /// Reads the attribute `fuse.target` of the module that is or holds `op`.
   /// Fields that it leaves out come from describing its `cpu`, and a module

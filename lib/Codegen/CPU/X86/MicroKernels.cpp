@@ -106,7 +106,7 @@ static SmallVector<MicroKernel, 0> listMicroKernels(const Target &target,
       // Intel's cores issue it at half the rate of a multiply-add or less.
       add("vdpbf16ps", bits, 2, bf16, bf16, b.getF32Type(),
           accumulate("avx512bf16.dpbf16ps." + width))
-          .isFast = target.isAmd();
+          .isFast = isAmd(target);
   }
 
   // Whole bytes would saturate in it. With a factor below 16, each i16 gains at
@@ -139,8 +139,9 @@ static SmallVector<MicroKernel, 0> listMicroKernels(const Target &target,
 Architecture fuse::describeX86(const Target &target, MLIRContext *context) {
   Architecture x86;
   x86.microKernels = listMicroKernels(target, Builder(context));
+  x86.hasFma = target.hasFeature("fma") || target.hasFeature("fma4");
   x86.widensHalves = target.hasFeature("f16c");
-  x86.prefetchStreams = target.isAmd() ? 1 : 4;
+  x86.prefetchStreams = isAmd(target) ? 1 : 4;
   if (target.hasFeature("avx512bf16"))
     x86.patterns.push_back(populateBFloat16RoundingPatterns);
   return x86;

@@ -7,6 +7,9 @@
 
 namespace mlir::fuse {
 
+/// No other maker's cores have SSE4a.
+inline bool isAmd(const Target &target) { return target.hasFeature("sse4a"); }
+
 Architecture describeX86(const Target &target, MLIRContext *context);
 
 /// Needs AVX512-BF16.
