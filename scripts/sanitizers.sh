@@ -10,7 +10,7 @@ export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}
 
 # The arguments are the targets to build.
 build_with_sanitizers() {
-  install_packages "${build_packages[@]}" libclang-rt-22-dev
+  install_packages "${build_packages[@]}" libclang-rt-22-dev "${aarch64_packages[@]}"
   install_python
   step "Building with ASan and UBSan"
   CC=${CC:-clang-22} CXX=${CXX:-clang++-22} \

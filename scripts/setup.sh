@@ -9,6 +9,9 @@ build_packages=(
   clang-22 cmake g++ libdnnl-dev libmlir-22-dev libonnx-dev libprotobuf-dev libxxhash-dev lld-22
   llvm-22-dev llvm-22-tools mlir-22-tools ninja-build protobuf-compiler python3-venv
 )
+# The tests cross-compile for Arm, and run that in an emulator.
+aarch64_packages=(qemu-user)
+[ "$(uname -m)" = aarch64 ] || aarch64_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 
 step() { printf '\n== %s\n' "$*"; }
 

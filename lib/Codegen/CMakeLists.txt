@@ -1,5 +1,6 @@
 add_fuse_library(FuseCodegen
   Bufferize.cpp
+  CPU/AArch64/MicroKernels.cpp
   CPU/Architecture.cpp
   CPU/X86/MicroKernels.cpp
   CPU/X86/RoundToBFloat16.cpp
@@ -24,6 +25,7 @@ add_fuse_library(FuseCodegen
   Vector/PrefetchTiles.cpp
   Vector/PrefetchWeights.cpp
   Vector/Scalarize.cpp
+  Vector/SumLayout.cpp
   Vector/Vectorize.cpp
 
   LINK_LIBS

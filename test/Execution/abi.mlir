@@ -22,7 +22,7 @@
 // LINK: cannot link the generated code: {{.*}}nowhere
 
 // RUN: sed 's/cpu = "native"/cpu = "native", triple = "aarch64-linux-gnu"/' %s | not fuse-run 2>&1 | FileCheck %s --check-prefix=FOREIGN
-// FOREIGN: code for sparcv9-linux-gnu cannot run on
+// FOREIGN: code for aarch64-unknown-linux-gnu cannot run on
 
 // No CPU has both Intel's AMX and AMD's XOP.
 // RUN: %if x86 %{ sed 's/cpu = "native"/cpu = "x86-64", features = "+amx-tile,+xop"/' %s | not fuse-run 2>&1 | FileCheck %s --check-prefix=LACKS %}

@@ -1,6 +1,7 @@
 // Finds the description of a target's instruction set.
 
 #include "Architecture.h"
+#include "AArch64/AArch64.h"
 #include "X86/X86.h"
 #include "llvm/TargetParser/Triple.h"
 
@@ -12,6 +13,8 @@ Architecture Architecture::describe(const Target &target,
                                     MLIRContext *context) {
   if (llvm::Triple(target.triple).isX86())
     return describeX86(target, context);
+  if (llvm::Triple(target.triple).isAArch64())
+    return describeAArch64(target, context);
   return {};
 }
 

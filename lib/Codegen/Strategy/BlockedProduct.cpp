@@ -27,12 +27,15 @@ public:
         rows(product.getInnermost(product.rows)),
         tile(RegisterTile::choose(machine, product.sumType,
                                   product.getInnermost(product.columns))),
-        microKernel(chooseMicroKernel()) {}
+        microKernel(chooseMicroKernel()) {
+    layout = layout.adaptTo(microKernel.signature);
+  }
 
   StrategyAttrInterface select() const {
     // Unpacking takes registers: for the words, their mask, and any products
     // that wait to be added.
     int64_t low = tile.rows - (machine.target.vectorRegisters > 16 ? 1 : 2);
+    low -= low % microKernel.signature.getM();
     // A shift and a mask make four terms of each sum, which costs so little
     // that one strategy serves any number of rows. A float costs twice that.
     if (takesGroups() || (ShapedType::isStatic(rows) && rows <= low))

@@ -2,6 +2,7 @@
 
 #include "../CPU/Architecture.h"
 #include "Fuse/Codegen/Passes.h"
+#include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -340,6 +341,12 @@ static LogicalResult splitFma(math::FmaOp op, PatternRewriter &rewriter) {
 
 namespace {
 struct ExpandMath : fuse::impl::ExpandMathBase<ExpandMath> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    // An architecture's table is made of its attributes.
+    registry.insert<ftensor::FTensorDialect>();
+  }
+
   void runOnOperation() override {
     FailureOr<Target> target = Target::lookup(getOperation());
     if (failed(target))

@@ -7,6 +7,7 @@
 #include "Fuse/Dialect/Exec/IR/Functions.h"
 #include "Fuse/Dialect/Tensor/IR/Dot.h"
 #include "PrefetchWeights.h"
+#include "SumLayout.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -14,7 +15,6 @@
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"
-#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -144,17 +144,6 @@ static Value emitArithmetic(Emitter &b, Groups lhs, Groups rhs, Value sums) {
                                sums);
 }
 
-static Value extractLanes(Emitter &b, Value whole, int64_t start,
-                          int64_t count) {
-  return b.createOrFold<vector::ExtractStridedSliceOp>(
-      whole, ArrayRef(start), ArrayRef(count), ArrayRef<int64_t>{1});
-}
-
-static Value insertLanes(Emitter &b, Value part, Value whole, int64_t start) {
-  return b.createOrFold<vector::InsertStridedSliceOp>(
-      part, whole, ArrayRef(start), ArrayRef<int64_t>{1});
-}
-
 /// `multiply_add` with several rows, on the operands of an instruction.
 static MicroKernel getPortable(MicroKernelAttr signature) {
   return {signature, [signature](Emitter &b, InstructionOperands in) {
@@ -197,71 +186,72 @@ findInstruction(const OuterProduct &product, const Architecture &architecture) {
   return std::nullopt;
 }
 
-/// Updates the M `rows` of a tile, N columns at a time.
-static void emitInstructions(Emitter &b, const MicroKernel &instruction,
-                             ValueRange lhs, Groups rhs,
-                             MutableArrayRef<Value> rows) {
-  MicroKernelAttr signature = instruction.signature;
+/// The right operand of an instruction, for the N columns from `start`.
+static Value getColumns(Emitter &b, MicroKernelAttr signature, Groups rhs,
+                        int64_t start) {
   int64_t n = signature.getN();
-  auto rowType = cast<VectorType>(rows.front().getType());
   auto elementsOf = [&](Type element) {
     return VectorType::get(n * signature.getK(), getStorageType(element));
   };
+  Value elements = b.createOrFold<vector::BitCastOp>(
+      elementsOf(rhs.element), extractLanes(b, rhs.bits, start, n));
+  if (rhs.element == getGroupElement(signature.getRhs()))
+    return elements;
   VectorType wide = elementsOf(signature.getRhs());
-  for (int64_t start = 0; start < rowType.getDimSize(0); start += n) {
-    Value elements = b.createOrFold<vector::BitCastOp>(
-        elementsOf(rhs.element), extractLanes(b, rhs.bits, start, n));
-    if (rhs.element != getGroupElement(signature.getRhs()))
-      elements = rhs.element.isUnsignedInteger()
-                     ? b.createOrFold<arith::ExtUIOp>(wide, elements)
-                     : b.createOrFold<arith::ExtSIOp>(wide, elements);
-    Value sums = ub::PoisonOp::create(
-        b, VectorType::get(signature.getM() * n, signature.getSum()));
-    for (auto [position, row] : llvm::enumerate(rows))
-      sums = insertLanes(b, extractLanes(b, row, start, n), sums, position * n);
-    sums = instruction.emit(b, {lhs, elements, sums});
-    for (auto [position, row] : llvm::enumerate(rows))
-      row = insertLanes(b, extractLanes(b, sums, position * n, n), row, start);
-  }
+  return rhs.element.isUnsignedInteger()
+             ? b.createOrFold<arith::ExtUIOp>(wide, elements)
+             : b.createOrFold<arith::ExtSIOp>(wide, elements);
 }
 
-static Value emitTile(Emitter &b, const OuterProduct &product,
-                      const std::optional<MicroKernel> &instruction) {
-  vector::ContractionOp op = product.op;
-  auto tile = cast<VectorType>(op.getAccType());
-  Groups rhs = product.rhs;
-  rhs.bits = b.createOrFold<vector::ShapeCastOp>(
-      VectorType::get(tile.getShape().back(), getElementTypeOrSelf(rhs.bits)),
-      rhs.bits);
-  auto locate = [&](int64_t row) {
-    SmallVector<int64_t> position(tile.getRank() - 1, 0);
-    position.back() = row;
-    return position;
-  };
-
-  Value sums = op.getAcc();
-  for (int64_t first = 0, height = product.getHeight(); first < height;) {
-    bool fits = instruction && first + instruction->signature.getM() <= height;
-    int64_t end = first + (fits ? instruction->signature.getM() : 1);
-    SmallVector<Value> lhs, rows;
-    for (int64_t row : llvm::seq(first, end)) {
-      lhs.push_back(getLhsElement(b, product, row));
-      rows.push_back(vector::ExtractOp::create(b, op.getAcc(), locate(row)));
-    }
-    if (fits)
-      emitInstructions(b, *instruction, lhs, rhs, rows);
-    else
-      rows[0] = emitArithmetic(b, {lhs[0], product.lhs.element}, rhs, rows[0]);
-    for (Value row : rows)
-      sums = vector::InsertOp::create(b, row, sums, locate(first++));
+/// Updates the columns [begin, end) of a band of `sums`, N at a time.
+static Value emitInstructions(Emitter &b, const MicroKernel &instruction,
+                              ValueRange lhs, Groups rhs, Value sums,
+                              int64_t begin, int64_t end) {
+  MicroKernelAttr signature = instruction.signature;
+  int64_t m = signature.getM(), n = signature.getN();
+  for (int64_t start = begin; start < end; start += n) {
+    Value columns = getColumns(b, signature, rhs, start);
+    Value own = instruction.emit(
+        b, {lhs, columns, extractLanes(b, sums, m * start, m * n)});
+    sums = insertLanes(b, own, sums, m * start);
   }
   return sums;
 }
 
-/// The loops around `op` that carry only its sums, from the inside, for as long
-/// as they are known to take at most `steps` steps together.
-static SmallVector<scf::ForOp> findShortNest(vector::ContractionOp op,
-                                             int64_t steps) {
+/// Returns the new sums of `product`, which are laid out as `layout` says.
+static Value emitTile(Emitter &b, const OuterProduct &product,
+                      const std::optional<MicroKernel> &instruction,
+                      const SumLayout &layout) {
+  Groups rhs = product.rhs;
+  int64_t width = layout.getWidth();
+  rhs.bits = b.createOrFold<vector::ShapeCastOp>(
+      VectorType::get(width, getElementTypeOrSelf(rhs.bits)), rhs.bits);
+  Value tile = vector::ContractionOp(product.op).getAcc();
+  SmallVector<Value> bands(layout.countBands());
+  SmallVector<SmallVector<Value>> lhs(bands.size());
+  // The factor with fewer registers stays in them while the other passes.
+  int64_t stride = layout.joinsRows() ? instruction->signature.getN() : width;
+  for (int64_t first = 0; first < width; first += stride) {
+    for (auto [band, sums] : llvm::enumerate(bands)) {
+      if (first == 0) {
+        for (int64_t row : layout.getRows(band))
+          lhs[band].push_back(getLhsElement(b, product, row));
+        sums = vector::ExtractOp::create(b, tile, layout.locate(band));
+      }
+      sums = instruction
+                 ? emitInstructions(b, *instruction, lhs[band], rhs, sums,
+                                    first, first + stride)
+                 : emitArithmetic(b, {lhs[band][0], product.lhs.element}, rhs,
+                                  sums);
+    }
+  }
+  for (auto [band, sums] : llvm::enumerate(bands))
+    tile = vector::InsertOp::create(b, sums, tile, layout.locate(band));
+  return tile;
+}
+
+/// The loops around `op` that carry only its sums, from the inside.
+static SmallVector<scf::ForOp> findNest(vector::ContractionOp op) {
   auto holdsOtherProduct = [&](scf::ForOp loop) {
     return loop
         ->walk([&](vector::ContractionOp other) {
@@ -273,16 +263,27 @@ static SmallVector<scf::ForOp> findShortNest(vector::ContractionOp op,
   Value before = op.getAcc(), after = op.getResult();
   while (auto loop =
              dyn_cast<scf::ForOp>(after.getParentBlock()->getParentOp())) {
-    std::optional<APInt> trips = loop.getStaticTripCount();
-    if (!trips || trips->isZero() || trips->ugt(steps) ||
-        !llvm::equal(loop.getRegionIterArgs(), ValueRange(before)) ||
+    if (!llvm::equal(loop.getRegionIterArgs(), ValueRange(before)) ||
         loop.getYieldedValues().front() != after || !before.hasOneUse() ||
         !after.hasOneUse() || holdsOtherProduct(loop))
       break;
-    steps /= static_cast<int64_t>(trips->getZExtValue());
     nest.push_back(loop);
     before = loop.getInitArgs().front();
     after = loop.getResult(0);
+  }
+  return nest;
+}
+
+/// As many of those as are known to take at most `steps` steps together.
+static SmallVector<scf::ForOp> findShortNest(vector::ContractionOp op,
+                                             int64_t steps) {
+  SmallVector<scf::ForOp> nest;
+  for (scf::ForOp loop : findNest(op)) {
+    std::optional<APInt> trips = loop.getStaticTripCount();
+    if (!trips || trips->isZero() || trips->ugt(steps))
+      break;
+    steps /= static_cast<int64_t>(trips->getZExtValue());
+    nest.push_back(loop);
   }
   return nest;
 }
@@ -349,8 +350,11 @@ static void lower(const OuterProduct &product,
   if (plan && (!plan.getPrefetchWeights() ||
                plan.getPrefetchWeights().getDistance() != 0))
     shortNest = findShortNest(op, plan.getUnroll());
+  SumLayout layout(cast<VectorType>(op.getAccType()),
+                   instruction ? instruction->signature : nullptr);
+  layout.applyTo(op, findNest(op));
   Emitter b(op.getLoc(), op);
-  op.replaceAllUsesWith(emitTile(b, product, instruction));
+  op.replaceAllUsesWith(emitTile(b, product, instruction, layout));
   op.erase();
   for (scf::ForOp each : shortNest)
     (void)loopUnrollFull(each);

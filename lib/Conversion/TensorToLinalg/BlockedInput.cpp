@@ -17,10 +17,12 @@ using Values = SmallVector<Value>;
 constexpr int64_t kTaskLevel = 1;
 constexpr double kMostSteps = 127;
 
-BlockLoops::BlockLoops(const BlockedProduct &blocked, int64_t groupSize)
+BlockLoops::BlockLoops(const BlockedProduct &blocked,
+                       MicroKernelAttr microKernel)
     : all(blocked.product.kernel.loops), block(all.size()), place(block + 1),
       group(block + 2), word(block + 3) {
-  const BlockLayout &layout = blocked.layout;
+  BlockLayout layout = blocked.layout.adaptTo(microKernel);
+  int64_t groupSize = microKernel.getK();
   for (int64_t extent : {layout.countBlocks(), groupSize,
                          layout.countFields() / groupSize, layout.countWords()})
     all.push_back({extent, /*reduced=*/true});
@@ -63,8 +65,10 @@ public:
           return getCommonZero(weights.op);
         });
     bool includesZero = zeros.front() && llvm::all_equal(zeros);
+    auto excess = static_cast<double>(blocked.layout.getExcess(microKernel));
     return {groups, findScales(peaks),
-            sum(groups, includesZero ? *zeros.front() : 1), includesZero};
+            sum(groups, includesZero ? *zeros.front() - excess : 1),
+            includesZero};
   }
 
 private:
@@ -172,7 +176,7 @@ private:
 
   /// A block of zeros, or one with an infinity, rounds NaN.
   LoopTensor roundToGroups(const LoopTensor &terms, const LoopTensor &peaks) {
-    Type group = top.getI32Type();
+    Type group = getGroupType(microKernel.getLhs(), microKernel.getK());
     unsigned width = microKernel.getLhs().getIntOrFloatBitWidth();
     unsigned place = llvm::find(perTerm, loops.place) - perTerm.begin();
     auto body = [&](Emitter &b, ValueRange values) {
@@ -181,7 +185,9 @@ private:
                                 toFloat(b, values[1]));
       Value steps = arith::AndIOp::create(
           b, emitRounding(b, arith::MulFOp::create(b, values[0], factor)),
-          emitConstant(b, (1 << width) - 1, group));
+          emitConstant(b, (1 << width) - 1, b.getI32Type()));
+      if (steps.getType() != group)
+        steps = arith::ExtUIOp::create(b, group, steps);
       Value shift = arith::MulIOp::create(
           b, emitFromIndex(b, linalg::IndexOp::create(b, place), group),
           emitConstant(b, width, group));

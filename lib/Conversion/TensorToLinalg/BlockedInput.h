@@ -13,7 +13,8 @@ namespace mlir::fuse {
 /// outside, they walk the blocks, the places in a group, the groups that a word
 /// holds, and the words of a block.
 struct BlockLoops {
-  BlockLoops(const ftensor::BlockedProduct &blocked, int64_t groupSize);
+  BlockLoops(const ftensor::BlockedProduct &blocked,
+             ftensor::MicroKernelAttr microKernel);
 
   int64_t getExtent(unsigned loop) const {
     return all[loop].extent.getStatic();

@@ -91,11 +91,11 @@ static Values orient(DequantizeBlocksOp op, Value column, Value depth) {
   return op.getAxis() == 1 ? Values{column, depth} : Values{depth, column};
 }
 
-/// Field `position` of the i32 `word`.
+/// Field `position` of the integer `word`.
 static Value extractField(Emitter &b, Value word, Value position,
                           int64_t bits) {
   Value shift =
-      arith::IndexCastOp::create(b, b.getI32Type(), scale(b, position, bits));
+      arith::IndexCastOp::create(b, word.getType(), scale(b, position, bits));
   return apply<arith::AndIOp>(b, arith::ShRUIOp::create(b, word, shift),
                               (1 << bits) - 1);
 }
@@ -168,20 +168,24 @@ PackedBlocks fuse::packBlocks(const BlockedWeights &weights,
                               BlockedProductStrategyAttr strategy,
                               Lowering &lowering) {
   DequantizeBlocksOp op = weights.op;
-  BlockLayout layout = *BlockLayout::get(op);
+  BlockLayout layout =
+      BlockLayout::get(op)->adaptTo(strategy.getInnerLoop().getMicroKernel());
+  Type wordType = lowering.caller.getIntegerType(layout.wordBits);
   int64_t width = strategy.getTileColumns();
 
   // A short last block repeats its last term, which meets inputs of 0.
   auto makeWord = [&](Emitter &b, const LoopTensor &bytes, Value column,
                       ValueRange at) {
     Value start = emitAdd(b, scale(b, at[0], layout.terms), at[1]);
-    Value word = emitConstant(b, 0, b.getI32Type());
+    Value word = emitConstant(b, 0, wordType);
     for (int64_t position : llvm::seq(layout.countFields())) {
       Value term =
           apply<arith::AddIOp>(b, start, position * layout.countWords());
       if (layout.depth % layout.terms != 0)
         term = apply<arith::MinUIOp>(b, term, layout.depth - 1);
       Value field = readField(b, op, bytes, orient(op, column, term));
+      if (field.getType() != wordType)
+        field = arith::ExtUIOp::create(b, wordType, field);
       word = arith::OrIOp::create(
           b, word, apply<arith::ShLIOp>(b, field, position * layout.bits));
     }
@@ -199,8 +203,7 @@ PackedBlocks fuse::packBlocks(const BlockedWeights &weights,
   };
   PackedBlocks packed{packPanels(weights, op.getBytes(),
                                  {layout.countBlocks(), layout.countWords()},
-                                 width, lowering.caller.getI32Type(), lowering,
-                                 makeWord),
+                                 width, wordType, lowering, makeWord),
                       packParameter(op.getScales()), std::nullopt};
   if (!getCommonZero(op))
     packed.zeros = packParameter(op.getZeros());
@@ -277,6 +280,7 @@ Value BlockedMatrix::read(Emitter &b, ValueRange indices,
     along = divide(b, along, matrix.getBlock());
   } else {
     BlockLayout layout = *BlockLayout::get(op);
+    layout.wordBits = fields.element.getIntOrFloatBitWidth();
     at = orient(op, at[0], at[1]);
     Value panel = divide(b, at[0], width), lane = modulo(b, at[0], width);
     Value block = divide(b, at[1], layout.terms);

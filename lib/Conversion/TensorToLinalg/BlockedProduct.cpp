@@ -30,7 +30,7 @@ public:
       : blocked(blocked), product(blocked.product), strategy(strategy),
         lowering(lowering),
         microKernel(strategy.getInnerLoop().getMicroKernel()),
-        loops(blocked, microKernel.getK()),
+        loops(blocked, microKernel),
         function(getKernelKind(product.op), product.op->getLoc(), loops.all),
         row(product.rows.back()), column(product.columns.back()),
         outerColumns(ArrayRef(product.columns).drop_back()),
@@ -99,10 +99,12 @@ private:
     if (zeros && !takesGroups())
       inputs.push_back(*zeros);
     int64_t bits = blocked.layout.bits;
+    unsigned wordBits = words.element.getIntOrFloatBitWidth();
+    unsigned placeBits = wordBits / microKernel.getK();
     APInt mask =
-        APInt::getSplat(BlockLayout::kWordBits,
-                        APInt::getLowBitsSet(
-                            BlockLayout::kWordBits / microKernel.getK(), bits));
+        APInt::getSplat(wordBits, APInt::getLowBitsSet(placeBits, bits));
+    APInt excess = APInt::getSplat(
+        wordBits, APInt(placeBits, blocked.layout.getExcess(microKernel)));
     auto body = [&](Emitter &b, ValueRange values) {
       Type word = words.element;
       Value group = linalg::IndexOp::create(b, outerColumns.size() + 1);
@@ -113,7 +115,9 @@ private:
           b, arith::ShRUIOp::create(b, values[0], shift),
           arith::ConstantOp::create(b, b.getIntegerAttr(word, mask)));
       if (takesGroups())
-        return Values{fields};
+        return Values{b.createOrFold<arith::XOrIOp>(
+            fields,
+            arith::ConstantOp::create(b, b.getIntegerAttr(word, excess)))};
       return Values{arith::SubFOp::create(
           b, arith::SIToFPOp::create(b, b.getF32Type(), fields),
           emitZeroPoint(b, op, zeros ? values[1] : Value()))};
@@ -142,6 +146,10 @@ private:
           sum = arith::SubFOp::create(b, sum, values[3]);
         } else {
           Value zero = emitZeroPoint(b, op, zeros ? values[4] : Value());
+          auto excess =
+              static_cast<double>(blocked.layout.getExcess(microKernel));
+          zero = b.createOrFold<arith::SubFOp>(
+              zero, emitConstant(b, excess, zero.getType()));
           sum = emitMultiplyAdd(b, arith::NegFOp::create(b, zero), values[3],
                                 sum);
         }

@@ -12,7 +12,6 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
-#include "llvm/TargetParser/SubtargetFeature.h"
 
 #include <mutex>
 #include <unistd.h>
@@ -93,7 +92,7 @@ static llvm::Expected<std::string> normalizeTriple(StringRef given) {
   if (given.empty() || triple == host)
     return host.str();
   const Family *family = Family::find(triple);
-  if (family && triple.isOSLinux() && !triple.getSubArch() &&
+  if (family && triple.isOSLinux() &&
       (triple.getEnvironment() == llvm::Triple::GNU ||
        !triple.hasEnvironment()))
     return triple.getArch() == host.getArch()
@@ -153,7 +152,8 @@ static llvm::Expected<std::string> listFeatures(const Target &target,
   const llvm::StringMap<bool> &host = getHostFeatures();
   bool dropsHints =
       family && family->detectsAllExtensions && !target.isForeign();
-  llvm::SubtargetFeatures features;
+  // `SubtargetFeatures` would put them in lower case, which not all are.
+  SmallVector<std::string> features;
   for (const llvm::SubtargetFeatureKV &feature :
        info->getAllProcessorFeatures()) {
     bool implied = info->hasFeature(feature.Value);
@@ -163,9 +163,9 @@ static llvm::Expected<std::string> listFeatures(const Target &target,
       continue;
     bool present = isHost && detectable ? detected->second : implied;
     if (present || implied)
-      features.AddFeature(feature.Key, present);
+      features.push_back((Twine(present ? "+" : "-") + feature.Key).str());
   }
-  return features.getString();
+  return llvm::join(features, ",");
 }
 
 static void readHostCaches([[maybe_unused]] Target &target) {

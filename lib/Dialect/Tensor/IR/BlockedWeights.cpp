@@ -38,16 +38,27 @@ std::optional<BlockLayout> BlockLayout::get(DequantizeBlocksOp op) {
                      op.getType().getDimSize(op.getAxis())};
 }
 
+static int64_t countGroupBits(MicroKernelAttr microKernel) {
+  return microKernel.getK() * microKernel.getLhs().getIntOrFloatBitWidth();
+}
+
+BlockLayout BlockLayout::adaptTo(MicroKernelAttr microKernel) const {
+  return {bits, terms, depth, std::max(wordBits, countGroupBits(microKernel))};
+}
+
+int64_t BlockLayout::getExcess(MicroKernelAttr microKernel) const {
+  return bits == 8 && microKernel.getRhs().isSignlessInteger(8) ? 128 : 0;
+}
+
 bool BlockLayout::suits(MicroKernelAttr microKernel) const {
   if (microKernel.getK() == 1)
     return microKernel.getSum().isF32();
   Type lhs = microKernel.getLhs(), rhs = microKernel.getRhs();
   if (!lhs.isSignlessInteger() || getStorageType(rhs) != lhs)
     return false;
-  int64_t magnitudeBits =
-      rhs.getIntOrFloatBitWidth() - (rhs.isUnsignedInteger() ? 0 : 1);
-  return bits <= magnitudeBits &&
-         microKernel.getK() * lhs.getIntOrFloatBitWidth() == kWordBits;
+  BlockLayout own = adaptTo(microKernel);
+  return bits <= rhs.getIntOrFloatBitWidth() &&
+         countGroupBits(microKernel) == own.wordBits && own.countWords() > 0;
 }
 
 static int64_t countColumns(DequantizeBlocksOp op) {

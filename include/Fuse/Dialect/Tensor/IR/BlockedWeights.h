@@ -23,25 +23,31 @@ bool haveEqualBlocks(KernelOp first, KernelOp second);
 /// `t / countWords()` of word `t % countWords()`. So a shift and a mask turn a
 /// word into a group of any size, whose terms are equally far apart.
 struct BlockLayout {
-  static constexpr int64_t kWordBits = 32;
-
   /// Fails for blocks that do not fill whole words.
   static std::optional<BlockLayout> get(fgraph::DequantizeBlocksOp op);
 
-  int64_t countFields() const { return kWordBits / bits; }
+  /// With words as wide as the groups of `microKernel`.
+  BlockLayout adaptTo(MicroKernelAttr microKernel) const;
+
+  int64_t countFields() const { return wordBits / bits; }
   int64_t countWords() const { return terms / countFields(); }
   int64_t countBlocks() const { return llvm::divideCeilSigned(depth, terms); }
   /// Whether `microKernel` can multiply the fields, as floats or in groups.
   bool suits(MicroKernelAttr microKernel) const;
+  /// What a field must lose to fit the signed bytes of `microKernel`. Its zero
+  /// point loses that too.
+  int64_t getExcess(MicroKernelAttr microKernel) const;
 
   bool operator==(const BlockLayout &other) const {
-    return bits == other.bits && terms == other.terms && depth == other.depth;
+    return bits == other.bits && terms == other.terms && depth == other.depth &&
+           wordBits == other.wordBits;
   }
 
   int64_t bits;
   /// Of a block: a power of two, which divides the op's `block`.
   int64_t terms;
   int64_t depth;
+  int64_t wordBits = 32;
 };
 
 /// One right factor. With an index along each of the product's loops of
