@@ -26,6 +26,8 @@ public:
     add("entry", "name", "The public function, if there are several");
     add("slice", "NAME[:,-1:]",
         "Compute only this part of an output; may be repeated");
+    add("padding", "keep|zero",
+        "zero skips masked positions, which are then 0 in the outputs");
     add("stop-after", "stage", "Print the IR after this stage, and stop");
     add("abi", "fuse|memref", "memref lowers in place, and needs --stop-after");
     add("target", "triple", "The system to compile for; by default this one");

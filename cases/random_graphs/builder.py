@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from onnx import helper
 
+from cases.encoders import make_masks
 from cases.graph import Array, Graph
 from cases.random_graphs.choices import Choices, T
 
@@ -56,6 +57,8 @@ class Builder(Choices):
         self.has_special_values = self.chance(0.2)
         self.inputs: list[Value] = []
         self.values: list[Value] = []
+        # The inputs that are fed as the masks of padded batches.
+        self.masks: list[Value] = []
         self._mutation_rate = 0.0
 
     def size(self, others: Dims = ()) -> int:
@@ -182,7 +185,10 @@ class Builder(Choices):
                 for size in value.dims
             ]
             array = np.array(self.rng.standard_normal(shape))
-            if value.dtype == np.bool_:
+            if value in self.masks:
+                array = self.rng.permutation(make_masks(self.rng, shape[0] + 5, shape[1]))
+                array = array[: shape[0]]
+            elif value.dtype == np.bool_:
                 array = np.array(array > -0.8)
             elif self.has_special_values and self.chance(0.6):
                 for _ in range(self.pick((1, 1, 2, 3))):

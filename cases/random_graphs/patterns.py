@@ -196,6 +196,15 @@ def siblings(b: Builder, x: Value) -> Value:
 
 
 def attention(b: Builder, x: Value) -> Value:
+    def mask() -> Value | None:
+        if not b.chance(0.5):
+            return None
+        return b.map("Where", b.input((x.dims[0], 1, 1, x.dims[1]), np.bool_), 0.0, -math.inf)
+
+    return attend(b, x, mask)
+
+
+def attend(b: Builder, x: Value, make_mask: Callable[[], Value | None]) -> Value:
     heads, depth = b.pick((1, 2, 3)), b.pick((1, 4, 5, 16))
     if x.rank != 3 or count_elements((*x.dims[:2], heads, x.dims[1])) > MAX_ELEMENTS:
         return siblings(b, x)
@@ -207,8 +216,7 @@ def attention(b: Builder, x: Value) -> Value:
 
     query, key, value = by_head(0, 2, 1, 3), by_head(0, 2, 3, 1), by_head(0, 2, 1, 3)
     scores = b.map("Mul", b.node("MatMul", (batch, heads, length, length), query, key), depth**-0.5)
-    if b.chance(0.5):
-        mask = b.map("Where", b.input((batch, 1, 1, length), np.bool_), 0.0, -math.inf)
+    if mask := make_mask():
         scores = b.map("Add", scores, b.cast(mask, x.dtype))
     weights = softmax(b, scores)
     if b.chance(0.3):

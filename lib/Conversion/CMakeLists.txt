@@ -8,6 +8,7 @@ add_fuse_library(FuseConversion
   AttentionToLinalg/KeyBounds.cpp
   AttentionToLinalg/MaskedBlocks.cpp
   AttentionToLinalg/OnlineSoftmax.cpp
+  AttentionToLinalg/PackedRows.cpp
   AttentionToLinalg/QueryTiles.cpp
   GraphToTensor/GraphToTensor.cpp
   GraphToTensor/Parts.cpp

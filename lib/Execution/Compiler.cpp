@@ -92,6 +92,8 @@ static Error checkValue(PipelineOptions &options, StringRef name,
     return checkChoice(options.abi, value);
   if (name == options.offload.getArgStr())
     return checkChoice(options.offload, value);
+  if (name == options.padding.getArgStr())
+    return checkChoice(options.padding, value);
   if (name == options.precision.getArgStr())
     return checkChoice(options.precision, value);
   if (name == options.fusion.getArgStr() || name == options.tune.getArgStr() ||

@@ -106,6 +106,15 @@ static LogicalResult readModule(Program &program, ModuleOp module) {
   if (auto names = module->getAttrOfType<ArrayAttr>(kConstantInputsAttr))
     for (StringRef name : names.getAsValueRange<StringAttr>())
       program.constantInputs.push_back(name.str());
+  if (auto padding = module->getAttrOfType<PaddingAttr>(kPaddingAttr)) {
+    for (StringAttr mask : padding.getMasks())
+      program.padding.masks.push_back(mask.str());
+    program.padding.zero = padding.getZero();
+    if (padding.getNode() && padding.getReason()) {
+      program.padding.node = padding.getNode().str();
+      program.padding.reason = padding.getReason().str();
+    }
+  }
   return success();
 }
 
@@ -197,8 +206,9 @@ static std::string printManifest(const Program &program, EntryInfo entry,
   // It was read from valid attributes, and its shapes have been checked.
   (void)writeEntries(module, entry);
   appendMisses(module, program.misses);
-  if (Attribute carried = source->getAttr(kCarriedAttr))
-    module->setAttr(kCarriedAttr, carried);
+  for (StringRef name : {kCarriedAttr, kPaddingAttr})
+    if (Attribute value = source->getAttr(name))
+      module->setAttr(name, value);
   program.target.attachTo(module);
   module->setAttr(kThreadsAttr, builder.getI64IntegerAttr(program.threads));
   module->setAttr(kConstantInputsAttr,

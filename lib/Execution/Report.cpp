@@ -67,6 +67,16 @@ void fuse::printReportJSON(raw_ostream &os, const Model &model) {
             out.attribute("reason", toUTF8(carried.reason));
         });
     });
+    out.attributeObject("padding", [&] {
+      const PaddingInfo &padding = model.getPadding();
+      out.attribute("skipped", padding.isSkipped());
+      out.attribute("masks", toJSON(ArrayRef(padding.masks)));
+      if (padding.reason.empty())
+        return;
+      out.attribute("node", toUTF8(padding.node));
+      out.attribute("reason", toUTF8(padding.reason));
+      out.attribute("zero_would_help", padding.zero);
+    });
     out.attribute("workspace_bytes", model.getWorkspaceBytes());
     out.attribute("weights_bytes", model.getWeightsBytes());
     out.attribute("variants", static_cast<int64_t>(model.getVariantCount()));
@@ -106,6 +116,18 @@ static void printCarried(raw_ostream &os, const Model &model,
     os << ", since " << carried.reason << '\n';
 }
 
+static void printPadding(raw_ostream &os, const PaddingInfo &padding) {
+  if (padding.masks.empty())
+    return;
+  os << "padding under " << llvm::join(padding.masks, ", ") << ": ";
+  if (padding.isSkipped())
+    os << "skipped" << (padding.zero ? ", and 0 in the outputs" : "");
+  else
+    os << formatv("computed, because of {0}: {1}", padding.node, padding.reason)
+       << (padding.zero ? "; padding=zero would skip it" : "");
+  os << '\n';
+}
+
 void fuse::printReport(raw_ostream &os, const Model &model) {
   static constexpr const char *kRow = "{0,4}  {1,-11}  {2,-9}  {3,9}  {4}\n";
   os << formatv(kRow, "#", "kind", "backend", "saved", "nodes");
@@ -124,6 +146,7 @@ void fuse::printReport(raw_ostream &os, const Model &model) {
                   miss.reason);
   for (const Carried &carried : model.getCarried())
     printCarried(os, model, carried);
+  printPadding(os, model.getPadding());
   os << formatv("kernels: {0}, weights: {1}, workspace: {2}\n",
                 model.getKernels().size(), formatBytes(model.getWeightsBytes()),
                 formatBytes(model.getWorkspaceBytes()));

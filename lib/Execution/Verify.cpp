@@ -147,7 +147,10 @@ Verifier::Verifier(Compiler &compiler, func::FuncOp graph,
   reference = tested;
   reference.pipeline.erase("rules");
   reference.pipeline.erase("precision");
-  reference.pipeline["fusion"] = "false";
+  // Only fused attention can skip padding.
+  auto padding = reference.pipeline.find("padding");
+  if (padding == reference.pipeline.end() || padding->second != "zero")
+    reference.pipeline["fusion"] = "false";
   reference.pipeline["vectorize"] = "false";
   reference.pipeline["offload"] = "none";
 }
@@ -158,6 +161,7 @@ Expected<Verifier::Outcome> Verifier::evaluate(Value last, CompileOptions how) {
       cast<ModuleOp>(graph->getParentOp()->clone(clones));
   if (last) {
     how.pipeline.erase("slice");
+    how.pipeline.erase("padding");
     auto function = module->lookupSymbol<func::FuncOp>(graph.getName());
     function.front().getTerminator()->setOperands(clones.lookup(last));
     function.removeResAttrsAttr();

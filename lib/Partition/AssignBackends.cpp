@@ -2,6 +2,7 @@
 
 #include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
+#include "Fuse/Dialect/Tensor/IR/Ragged.h"
 #include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "Fuse/Partition/Passes.h"
 #include "Fuse/Runtime/Runtime.h"
@@ -57,6 +58,10 @@ public:
     for (const std::unique_ptr<Backend> &backend : backends.list) {
       if (!backend->handles(kernel.getAnchor()))
         continue;
+      if (ftensor::isRagged(kernel)) {
+        refusals = {"no library takes sequences of different lengths"};
+        break;
+      }
       // No rates were fitted to convolutions, and tuning cannot isolate one.
       if (!takesAll && ftensor::isWindowed(kernel.getAnchor()) &&
           ftensor::AnchorInterface::get(kernel.getAnchor()).hasFactors()) {

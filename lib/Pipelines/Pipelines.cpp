@@ -39,6 +39,7 @@ static SmallVector<std::string> getDisabled(const PipelineOptions &options,
   return llvm::filter_to_vector<1>(
       options.disable, [&](const std::string &family) {
         return family != fgraph::kSliceFamily &&
+               family != ftensor::kPaddingFamily &&
                llvm::is_contained(ftensor::kRuleFamilies, family) == ofKernels;
       });
 }
@@ -99,6 +100,16 @@ static void addFuseStage(OpPassManager &manager,
         {getDisabled(options, /*ofKernels=*/true)}));
   if (options.fusion && !llvm::is_contained(options.disable, "attention"))
     manager.addPass(ftensor::createExplainAttention());
+  // Scalar loops are a baseline, and C source has no sizes that depend on data.
+  bool zero = options.padding == Padding::Zero;
+  if (zero ||
+      (options.fusion && options.vectorize && options.abi == Abi::Fuse &&
+       !llvm::is_contained(options.disable, ftensor::kPaddingFamily))) {
+    manager.addPass(ftensor::createSkipPadding({zero}));
+    addForGraphFunctions(manager, [&](OpPassManager &functions) {
+      functions.addPass(createCSEPass());
+    });
+  }
 }
 
 static void addPartitionStage(OpPassManager &manager,
@@ -232,7 +243,8 @@ static void addOptions(OpPassManager &manager, const PipelineOptions &options) {
   manager.addPass(createApplyOptions(
       {options.cpu, options.target,
        llvm::to_vector_of<std::string>(options.disable), options.threads,
-       options.abi == Abi::MemRef, !options.carry.empty()}));
+       options.abi == Abi::MemRef, !options.carry.empty(),
+       options.padding == Padding::Zero}));
 }
 
 void fuse::buildStage(OpPassManager &manager, Stage stage,

@@ -1,6 +1,7 @@
 // Runs a stage, and checks and records what the stages need.
 
 #include "Fuse/Dialect/Fuse/IR/Attributes.h"
+#include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
 #include "Fuse/Pipelines/Passes.h"
@@ -47,7 +48,8 @@ struct ApplyOptions : fuse::impl::ApplyOptionsBase<ApplyOptions> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     if (failed(checkFamilies()) || failed(checkTarget(module)) ||
-        failed(checkCarry(module)) || failed(applyAbi(module)))
+        failed(checkCarry(module)) || failed(checkPadding(module)) ||
+        failed(applyAbi(module)))
       return signalPassFailure();
     if (threads == 0)
       return markAllAnalysesPreserved();
@@ -100,9 +102,29 @@ struct ApplyOptions : fuse::impl::ApplyOptionsBase<ApplyOptions> {
     return success();
   }
 
+  LogicalResult checkPadding(ModuleOp module) {
+    if (!zeroesPadding)
+      return success();
+    if (memrefAbi)
+      return emitError(module.getLoc(),
+                       "padding=zero needs Fuse's own ABI, not memref");
+    if (llvm::is_contained(disable, ftensor::kPaddingFamily))
+      return emitError(
+          module.getLoc(),
+          "padding=zero and disable=padding contradict each other");
+    auto reached = module->getAttrOfType<StringAttr>(kStageAttr);
+    auto padding = module->getAttrOfType<PaddingAttr>(kPaddingAttr);
+    if (reached && reached != "normalize" &&
+        (!padding || !padding.getZero() || padding.getReason()))
+      return emitError(module.getLoc(),
+                       "this module has been through the stage 'fuse' without "
+                       "padding=zero: start from its source");
+    return success();
+  }
+
   LogicalResult checkFamilies() {
     SmallVector<StringRef> known = fgraph::getRuleFamilies();
-    known.push_back(fgraph::kSliceFamily);
+    known.append({fgraph::kSliceFamily, ftensor::kPaddingFamily});
     llvm::append_range(known, ftensor::kRuleFamilies);
     for (StringRef family : disable)
       if (!llvm::is_contained(known, family))

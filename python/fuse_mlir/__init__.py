@@ -4,7 +4,7 @@ from fuse_mlir._binding import IOBinding
 from fuse_mlir._compile import compile, load
 from fuse_mlir._description import ModelMetadata, NodeArg
 from fuse_mlir._library import Error
-from fuse_mlir._model import Carried, Kernel, KernelProfile, Miss, Model, Port, Report
+from fuse_mlir._model import Carried, Kernel, KernelProfile, Miss, Model, Padding, Port, Report
 from fuse_mlir._patch import OnnxRuntimeFallbackWarning, Patch, patch_onnxruntime
 from fuse_mlir._session import InferenceSession
 from fuse_mlir._state import State
@@ -21,6 +21,7 @@ __all__ = [
     "ModelMetadata",
     "NodeArg",
     "OnnxRuntimeFallbackWarning",
+    "Padding",
     "Patch",
     "Port",
     "Report",

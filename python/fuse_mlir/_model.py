@@ -73,11 +73,20 @@ class Carried(TypedDict):
     reason: NotRequired[str]
 
 
+class Padding(TypedDict):
+    skipped: bool
+    masks: list[str]
+    node: NotRequired[str]
+    reason: NotRequired[str]
+    zero_would_help: NotRequired[bool]
+
+
 class Report(TypedDict):
     version: int
     kernels: list[Kernel]
     missed: list[Miss]
     carried: list[Carried]
+    padding: Padding
     workspace_bytes: int
     weights_bytes: int
     variants: int

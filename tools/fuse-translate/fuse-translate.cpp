@@ -118,7 +118,8 @@ static Error writeObject(Compiler &compiler, ModuleOp module,
 
 static Error writeC(Compiler &compiler, ModuleOp module, CompileOptions options,
                     const Flags &flags) {
-  for (const char *fixed : {"abi", "stop-after", "vectorize", "offload"})
+  for (const char *fixed :
+       {"abi", "stop-after", "vectorize", "offload", "padding"})
     if (options.pipeline.count(fixed))
       return llvm::createStringError(Twine("--emit-c does not take --") +
                                      fixed);

@@ -40,6 +40,7 @@ public:
   ArrayRef<Port> getStateOutputs() const { return program.stateOutputs; }
 
   ArrayRef<KernelInfo> getKernels() const { return program.kernels; }
+  const PaddingInfo &getPadding() const { return program.padding; }
   ArrayRef<MissInfo> getMisses() const { return program.misses; }
   StringRef getCpu() const {
     return code.run ? StringRef(program.target.cpu) : "";

@@ -38,6 +38,15 @@ struct Carried {
   std::string reason;
 };
 
+/// The fields of `#fuse.padding`. Without one there are no masks.
+struct PaddingInfo {
+  bool isSkipped() const { return !masks.empty() && reason.empty(); }
+
+  std::vector<std::string> masks;
+  bool zero = false;
+  std::string node, reason;
+};
+
 /// One entry's description, machine code and weights. It holds no IR.
 struct Program {
   /// Describes the entry that `options` selects. A module that has not been
@@ -69,6 +78,7 @@ struct Program {
   std::vector<std::string> constantInputs;
   std::vector<KernelInfo> kernels;
   std::vector<MissInfo> misses;
+  PaddingInfo padding;
   Target target;
   /// 0 leaves it to the machine that runs it.
   int64_t threads = 0;

@@ -13,7 +13,7 @@ def ApplyOptions : Pass<"fuse-apply-options", "::mlir::ModuleOp"> {
     Records the number of threads in the module, whichever stage it is at,
     since the code does not depend on that. Records `abi=memref`, and fails for
     a module that is partly lowered with the other ABI, or that it is too late to
-    carry tensors in.
+    carry tensors or zero padding in.
   }];
   let options = [
     Option<"cpu", "cpu", "std::string", [{"native"}],
@@ -27,7 +27,9 @@ def ApplyOptions : Pass<"fuse-apply-options", "::mlir::ModuleOp"> {
     Option<"memrefAbi", "memref-abi", "bool", "false",
            "Whether the stages lower the module with abi=memref">,
     Option<"carries", "carries", "bool", "false",
-           "Whether the stage normalize is asked to carry tensors">
+           "Whether the stage normalize is asked to carry tensors">,
+    Option<"zeroesPadding", "zeroes-padding", "bool", "false",
+           "Whether the stage fuse is asked for padding=zero">
   ];
 }
 

@@ -24,6 +24,8 @@ enum class Abi : uint8_t { Fuse, MemRef };
 
 enum class Offload : uint8_t { Auto, None, All };
 
+enum class Padding : uint8_t { Keep, Zero };
+
 enum class Precision : uint8_t { Model, BF16, Int8 };
 
 struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
@@ -50,6 +52,12 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<std::string> slice{
       *this, "slice",
       llvm::cl::desc("The wanted parts of outputs, such as logits[:,-1:]")};
+  Option<Padding> padding{
+      *this, "padding", llvm::cl::desc("What masked positions are in outputs"),
+      llvm::cl::init(Padding::Keep),
+      llvm::cl::values(
+          clEnumValN(Padding::Keep, "keep", "What the graph computes"),
+          clEnumValN(Padding::Zero, "zero", "0, and they are not computed"))};
   Option<Offload> offload{
       *this, "offload", llvm::cl::desc("Which kernels go to a library"),
       llvm::cl::init(Offload::Auto),

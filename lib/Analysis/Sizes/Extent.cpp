@@ -32,8 +32,12 @@ Extents Extent::from(ArrayRef<OpFoldResult> sizes) {
 
 int64_t Extent::getTypical(int64_t each) const {
   uint64_t size = factor;
-  for (size_t i = 0; i < symbols.size(); ++i)
-    size = llvm::SaturatingMultiply<uint64_t>(size, each);
+  for (Value symbol : symbols) {
+    // The rows of a packed batch are about as many as its tokens.
+    auto least = symbol.getDefiningOp<arith::MinUIOp>();
+    size = llvm::SaturatingMultiply<uint64_t>(
+        size, least ? Extent(least.getRhs()).getTypical(each) : each);
+  }
   return std::min<uint64_t>(size, INT64_MAX);
 }
 

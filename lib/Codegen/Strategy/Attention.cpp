@@ -1,6 +1,7 @@
 // Attention.
 
 #include "Fuse/Dialect/Tensor/IR/Attention.h"
+#include "Fuse/Dialect/Tensor/IR/Ragged.h"
 #include "Selection.h"
 
 #include <numeric>
@@ -136,7 +137,7 @@ static AttentionStrategyAttr selectRegisterTiles(KernelOp op,
     return chooseInnerLoop(chosen, terms / chosen.signature.getK());
   };
   const Extent &depth = attention.getExtent(attention.depth);
-  bool boundsKeys = shouldBoundKeys(attention);
+  bool boundsKeys = !isRagged(op) && shouldBoundKeys(attention);
   InnerLoopAttr scores;
   if (attention.product)
     scores = chooseLoop(attention.depth,
@@ -252,7 +253,8 @@ StrategyAttrInterface fuse::selectAttention(KernelOp op, const Machine &machine,
   Attention attention(op);
   vectorize &= !isEmpty(attention.kernel);
   const Extent &queries = attention.getExtent(attention.query);
-  if (vectorize && mayHaveFewQueries(attention) && canDecode(attention)) {
+  if (vectorize && !isRagged(op) && mayHaveFewQueries(attention) &&
+      canDecode(attention)) {
     DecodingStrategyAttr decoding = selectDecoding(attention, machine);
     if (queries.isStatic())
       return decoding;

@@ -39,17 +39,24 @@ static bool isCut(const LoopTensor &tensor, ArrayRef<Cut> cuts) {
 
 AttentionFunction::AttentionFunction(const Attention &attention, StringRef name,
                                      ValueRange needed)
-    : KernelFunction(name, attention.op->getLoc(), attention.kernel.loops),
-      attention(attention) {
+    : KernelFunction(name, attention.op->getLoc(),
+                     getLoopsWithRows(attention.kernel)),
+      attention(attention), ragged(findRaggedLoops(attention.kernel)) {
+  if (ragged)
+    spans =
+        addBuffer({stripViews(ragged->spans),
+                   builder.getI64Type(),
+                   {{ragged->batch ? attention.getExtent(*ragged->batch) : 1},
+                    {kSpanColumns}}});
   for (const Loop &loop : attention.kernel.loops)
     part.sizes.push_back(getSize(loop.extent));
   part.inputs.resize(attention.kernel.sources.size());
   for (unsigned source : findSources(needed))
-    part.inputs[source] = addInput(attention.kernel.sources[source]);
+    part.inputs[source] = addOperand(attention.kernel.sources[source]);
 }
 
 size_t AttentionFunction::addToPart(const Access &access) {
-  part.inputs.push_back(addInput(access));
+  part.inputs.push_back(addOperand(access));
   return part.inputs.size() - 1;
 }
 
@@ -67,7 +74,8 @@ LoopTensors AttentionFunction::addResults() {
     addToPart(extra);
   LoopTensors results;
   for (const Access &output : attention.kernel.outputs)
-    results.push_back(addOutput(output));
+    results.push_back(getPacker(output.buffer) ? addRows(output, nullptr)
+                                               : addOutput(output));
   return results;
 }
 
@@ -94,7 +102,12 @@ AttentionFunction::Slice AttentionFunction::locate(const LoopTensor &whole,
   for (auto [loop, size] : llvm::zip_equal(
            whole.loops, cast<ShapedType>(whole.tensor.getType()).getShape())) {
     const Cut *cut = findCut(cuts, loop);
-    slice.offsets.push_back(cut ? cut->offset : index(0));
+    // Packed rows have one batch, which all sequences share.
+    if (!cut || (whole.packedLoop && loop == ragged->batch))
+      slice.offsets.push_back(index(0));
+    else
+      slice.offsets.push_back(loop == whole.packedLoop ? cut->row
+                                                       : cut->offset);
     if (cut)
       slice.sizes.push_back(cut->size ? cut->size : index(1));
     else
@@ -205,13 +218,18 @@ Values AttentionFunction::emitTasks(ArrayRef<unsigned> loops,
                           : getTileSize(offsets.back(), part.sizes[loop],
                                         index(step), step)});
   }
+  if (ragged)
+    cutToSequence(cuts, steps.back());
   LoopTensors pieces;
   for (const LoopTensor &whole : wholes)
     pieces.push_back(take(whole, cuts));
   {
     llvm::SaveAndRestore saved(part);
     narrow(cuts);
-    pieces = body(offsets, pieces);
+    auto run = [&](LoopTensors own) { return body(offsets, std::move(own)); };
+    pieces = ragged && ragged->query
+                 ? emitUnlessEmpty(pieces, steps.back(), run)
+                 : run(pieces);
   }
 
   if (!tasks) {

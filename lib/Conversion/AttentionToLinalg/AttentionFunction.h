@@ -7,6 +7,7 @@
 
 #include "../TensorToLinalg/Lowering.h"
 #include "Fuse/Dialect/Tensor/IR/Attention.h"
+#include "Fuse/Dialect/Tensor/IR/Ragged.h"
 #include "Fuse/Dialect/Tensor/IR/ScheduleBuilder.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 
@@ -19,6 +20,8 @@ using LoopTensors = SmallVector<LoopTensor>;
 struct Cut {
   unsigned loop;
   OpFoldResult offset, size = nullptr;
+  /// The offset in a tensor whose packed rows the loop walks.
+  OpFoldResult row = nullptr;
 };
 
 /// Factors of 0 or 1 that only a call knows, if the kernel has variants.
@@ -125,8 +128,25 @@ private:
   Slice locate(const LoopTensor &whole, ArrayRef<Cut> cuts);
   SmallVector<unsigned> findSources(ValueRange values) const;
 
+  // Packed rows, in PackedRows.cpp.
+
+  /// Passes the rows that `access` stands for. They are new without a `buffer`.
+  LoopTensor addRows(const ftensor::Access &access, Value buffer);
+  LoopTensor addOperand(const ftensor::Access &access);
+  /// Narrows a task's `cuts` to its sequence.
+  void cutToSequence(SmallVectorImpl<Cut> &cuts, int64_t queries);
+  /// Runs `body` unless the task's queries lie beyond its sequence.
+  LoopTensors emitUnlessEmpty(const LoopTensors &pieces, int64_t queries,
+                              function_ref<LoopTensors(LoopTensors)> body);
+
   size_t firstExtra = 0;
+  std::optional<ftensor::RaggedLoops> ragged;
+  Value spans;
 };
+
+/// Those of the kernel. If it has packed rows, two more walk their batch of
+/// one, and them.
+SmallVector<ftensor::Loop> getLoopsWithRows(const ftensor::Kernel &kernel);
 
 /// Gives the op that makes `result` loops over vectors along its last loop.
 LoopTensor vectorizeLastLoop(LoopTensor result, int64_t lanes,

@@ -13,6 +13,8 @@ struct LoopTensor {
   SmallVector<unsigned, 4> loops;
   /// As the graph has it: the tensor holds its storage type.
   Type element;
+  /// In attention on packed rows, the loop that walks those.
+  std::optional<unsigned> packedLoop = std::nullopt;
 };
 
 class LinalgBuilder {

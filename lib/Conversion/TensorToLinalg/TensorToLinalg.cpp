@@ -10,6 +10,7 @@
 #include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
 #include "Fuse/Dialect/Fuse/IR/Manifest.h"
 #include "Fuse/Dialect/Tensor/IR/Anchor.h"
+#include "Fuse/Dialect/Tensor/IR/Ragged.h"
 #include "Fuse/Dialect/Tensor/IR/SharedResults.h"
 #include "Fuse/Support/ControlFlow.h"
 #include "Fuse/Support/LinalgLoops.h"
@@ -121,7 +122,9 @@ static void replaceWithCall(IRRewriter &rewriter, Operation *op,
                             func::CallOp call) {
   for (auto [old, result] : llvm::zip(op->getResults(), call.getResults())) {
     // Only views use a result whose sizes its op does not spell out.
-    if (getKnownExtents(old))
+    if (ToPackedOp packer = getPacker(old))
+      rewriter.replaceOp(packer, result);
+    else if (getKnownExtents(old))
       replaceWithView(rewriter, old, result);
     else
       rewriter.replaceAllUsesWith(old, result);
@@ -253,6 +256,9 @@ static FailureOr<EntryInfo> lowerEntry(func::FuncOp function,
       failed(lowerBlockedConstants(function, rewriter, lowering, kernels)))
     return failure();
   entry->kernels = kernels.take();
+  for (Operation *op : llvm::filter_to_vector(getProgramOps(function.getBody()),
+                                              llvm::IsaPred<FromPackedOp>))
+    eraseWithViews(rewriter, op);
   // Weights are prepared once, and regions share those that they pack alike.
   for (Operation *op : getProgramOps(function.getBody()))
     if (op->hasAttr(kConstantAttr))

@@ -145,6 +145,7 @@ private:
                         [&](OpFoldResult size) { return isEarly(size); });
   }
 
+  std::optional<Extent> findEarlyBound(const Extent &size) const;
   Operation *hoistSizes();
   void requireNonNegative(ArrayRef<OpFoldResult> sizes);
   void reserve(memref::AllocOp alloc, int32_t block, ValueRange holders = {});
@@ -162,6 +163,21 @@ private:
   int32_t numBlocks = 0;
 };
 } // namespace
+
+/// A size that depends on data has a bound if it is a minimum with an early
+/// one.
+std::optional<Extent> Planner::findEarlyBound(const Extent &size) const {
+  Extent bound = size.getFactor();
+  for (Value factor : size.getSymbols()) {
+    if (auto least = factor.getDefiningOp<arith::MinUIOp>();
+        least && !isEarly(factor))
+      factor = least.getRhs();
+    if (!isEarly(factor))
+      return std::nullopt;
+    bound = bound * Extent(factor);
+  }
+  return bound;
+}
 
 /// Moves the early arithmetic, and its checks, before all work on buffers.
 /// Returns the first op after them.
@@ -359,6 +375,13 @@ void Planner::placeIntermediates() {
     if (isNested ? isBoundedByInput(buffer.bytes) : areEarly(sizes)) {
       if (!isNested)
         requireNonNegative(sizes);
+      inWorkspace.append(buffer.holders.size() + 1, &buffer);
+      continue;
+    }
+    if (std::optional<Extent> bound = findEarlyBound(buffer.bytes);
+        bound && !isNested) {
+      requireNonNegative(llvm::to_vector_of<OpFoldResult>(bound->getSymbols()));
+      buffer.bytes = *bound;
       inWorkspace.append(buffer.holders.size() + 1, &buffer);
       continue;
     }

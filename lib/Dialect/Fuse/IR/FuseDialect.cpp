@@ -56,6 +56,11 @@ static LogicalResult verifyOnModule(ModuleOp module, StringRef name,
       return refuse(module, name) << "must be a list of #fexec.carried";
     return success();
   }
+  if (name == kPaddingAttr) {
+    if (!isa<PaddingAttr>(value))
+      return refuse(module, name) << "must be a #fuse.padding";
+    return success();
+  }
   if (name == kAbiAttr) {
     if (value != StringAttr::get(module.getContext(), "memref"))
       return refuse(module, name) << "must be \"memref\", or be left out";

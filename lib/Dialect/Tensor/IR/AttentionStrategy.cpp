@@ -2,6 +2,7 @@
 // #ftensor.decoding_strategy.
 
 #include "Fuse/Dialect/Tensor/IR/Attention.h"
+#include "Fuse/Dialect/Tensor/IR/Ragged.h"
 #include "Fuse/Dialect/Tensor/IR/Strategy.h"
 
 using namespace mlir;
@@ -122,6 +123,8 @@ static FailureOr<Attention> getAttention(Operation *op,
 static LogicalResult verifyBounds(ErrorEmitter emitError,
                                   const Attention &attention) {
   Value score = attention.yielded[Attention::kScore];
+  if (isRagged(attention.op))
+    return emitError() << "cannot 'bound_keys' on packed rows";
   if (attention.weight || isEmpty(attention.kernel) ||
       !attention.usesProduct() ||
       !attention.kernel.dependsOn(score, attention.key) ||
@@ -203,6 +206,8 @@ LogicalResult DecodingStrategyAttr::verifyFor(Operation *op,
   if (failed(found))
     return failure();
   const Attention &attention = *found;
+  if (isRagged(attention.op))
+    return emitError() << "cannot take packed rows";
   const fuse::Extent &depth = attention.getExtent(attention.depth);
   if (!attention.usesProduct() || isEmpty(attention.kernel) ||
       !depth.isStatic() || !attention.getExtent(attention.feature).isStatic())

@@ -26,6 +26,7 @@ add_fuse_library(FuseTensorDialect
   KernelOp.cpp
   LoopAlgebra.cpp
   LoopRoles.cpp
+  Ragged.cpp
   RangeOp.cpp
   ScheduleBuilder.cpp
   SharedResults.cpp

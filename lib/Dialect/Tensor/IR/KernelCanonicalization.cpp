@@ -2,6 +2,7 @@
 // once, no splat in memory, and no result that nothing uses.
 
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Dialect/Tensor/IR/Ragged.h"
 #include "Fuse/Dialect/Tensor/IR/Strategy.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
@@ -73,8 +74,8 @@ static bool isRead(Value value) {
 }
 
 LogicalResult KernelOp::canonicalize(KernelOp op, PatternRewriter &rewriter) {
-  // A strategy speaks of the loops and operands as they are.
-  if (getStrategy(op))
+  // A strategy or spans speak of the loops and operands as they are.
+  if (getStrategy(op) || isRagged(op))
     return failure();
   const Kernel original(op);
   Kernel kernel = original;

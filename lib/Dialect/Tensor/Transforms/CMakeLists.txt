@@ -16,6 +16,13 @@ add_fuse_library(FuseTensorTransforms
   JoinPairs.cpp
   JoinPrologue.cpp
   KernelRule.cpp
+  Padding/Masks.cpp
+  Padding/Pack.cpp
+  Padding/Plan.cpp
+  Padding/SelfAttention.cpp
+  Padding/SkipPadding.cpp
+  Padding/Spans.cpp
+  Padding/Tokens.cpp
   UserRules.cpp
 
   LINK_LIBS

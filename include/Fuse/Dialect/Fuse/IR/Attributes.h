@@ -22,6 +22,7 @@ inline constexpr llvm::StringLiteral kTargetAttr = "fuse.target";
 inline constexpr llvm::StringLiteral kEntriesAttr = "fuse.entries";
 inline constexpr llvm::StringLiteral kCarriedAttr = "fuse.carried";
 inline constexpr llvm::StringLiteral kMissedAttr = "fuse.missed";
+inline constexpr llvm::StringLiteral kPaddingAttr = "fuse.padding";
 
 // On a function's argument or result.
 inline constexpr llvm::StringLiteral kNameAttr = "fuse.name";

@@ -23,6 +23,7 @@ def Fuse_Dialect : Dialect {
     | `fuse.entries` | a module | An `#fexec.entry` for each public function of the source |
     | `fuse.carried` | a module | A list of `#fexec.carried`, in the order of the inputs |
     | `fuse.missed` | a module | A list of `#fuse.miss` |
+    | `fuse.padding` | a module | A `#fuse.padding`, if an input masks the keys of attention |
     | `fuse.name` | an argument or result | The name that callers know it by. No two arguments share one. |
     | `fuse.dims` | an argument or result | A name, or `""`, for each axis. Axes that share a name are equal. |
     | `fuse.backend` | a kernel, its region's function, or its library call | The name of the backend that runs it |
@@ -50,6 +51,28 @@ def Fuse_MissAttr : AttrDef<Fuse_Dialect, "Miss"> {
   let parameters = (ins "StringAttr":$rule, "StringAttr":$node,
                         "StringAttr":$reason);
   let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Fuse_PaddingAttr : AttrDef<Fuse_Dialect, "Padding"> {
+  let mnemonic = "padding";
+  let summary = "Whether the positions that inputs mask are computed";
+  let description = [{
+    They are skipped unless there is a `reason`, which comes with the `node` that
+    prevents it. `zero` says that they are 0 in the outputs, or with a reason,
+    that `padding=zero` would skip them.
+
+    ```mlir
+    #fuse.padding<masks = ["attention_mask"], zero = true, node = "norm",
+                  reason = "the output 'hidden' holds its masked positions">
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"StringAttr">:$masks, "bool":$zero,
+                        OptionalParameter<"StringAttr">:$node,
+                        OptionalParameter<"StringAttr">:$reason);
+  let assemblyFormat = [{
+    `<` `masks` `=` `[` $masks `]` `,` `zero` `=` $zero
+    (`,` `node` `=` $node^ `,` `reason` `=` $reason)? `>`
+  }];
 }
 
 #endif // FUSE_DIALECT_FUSE_IR_FUSEDIALECT_TD

@@ -330,4 +330,66 @@ def FTensor_WindowsOp
   }];
 }
 
+class FTensor_RaggedOp<string mnemonic>
+    : FTensor_Op<mnemonic, [NoMemoryEffect]> {
+  let arguments = (ins AnyRankedTensor:$source, 2DTensorOf<[I64]>:$spans);
+  let results = (outs AnyRankedTensor:$result);
+  let hasVerifier = 1;
+}
+
+def FTensor_FromPackedOp : FTensor_RaggedOp<"from_packed"> {
+  let summary = "Packed rows as a batch of sequences, without a copy";
+  let description = [{
+    `spans` has a row `[start, length, first]` for each sequence, and
+    `result[b, first + i, ...] = source[start + i, ...]` for `i < length`.
+
+    The result never exists in memory, and has no other elements. Attention that
+    reads it takes only those positions of each sequence, along the loop that
+    indexes its second axis: the keys, or the queries.
+
+    ```mlir
+    %keys = ftensor.from_packed %rows, %spans
+        : tensor<?x384xf32>, tensor<?x3xi64> to tensor<?x?x384xf32>
+    ```
+
+    Constraints:
+
+    1. `spans` has three columns, and both tensors have one element type.
+    2. Only attention reads the result, through an `ftensor.view` if its sizes
+       are dynamic.
+    3. In such a kernel, all these operands have the same `spans`. Their leading
+       axes are whole, and are indexed by one batch loop, unless that has one
+       iteration, and then by the keys or the queries.
+    4. One of them is indexed by the keys. If any is by the queries, an
+       `ftensor.to_packed` alone reads each result of the kernel.
+    5. The spans lie inside both tensors, and do not overlap. This is not checked.
+  }];
+  let assemblyFormat = [{
+    $source `,` $spans attr-dict `:` type($source) `,` type($spans) `to` type($result)
+  }];
+}
+
+def FTensor_ToPackedOp : FTensor_RaggedOp<"to_packed"> {
+  let summary = "Has attention store its result in packed rows";
+  let description = [{
+    The inverse of `ftensor.from_packed`: `result[start + i, ...] = source[b,
+    first + i, ...]`. The op has no loops, and `source` never exists in memory.
+
+    ```mlir
+    %rows = ftensor.to_packed %context, %spans rows %count
+        : tensor<?x?x12x32xf32>, tensor<?x3xi64> to tensor<?x384xf32>
+    ```
+
+    Constraints:
+
+    1. `spans` has three columns, and both tensors have one element type.
+    2. `source` is a result of attention whose queries are packed by `spans`.
+  }];
+  let arguments = (ins AnyRankedTensor:$source, 2DTensorOf<[I64]>:$spans, Index:$rows);
+  let assemblyFormat = [{
+    $source `,` $spans `rows` $rows attr-dict
+    `:` type($source) `,` type($spans) `to` type($result)
+  }];
+}
+
 #endif // FUSE_DIALECT_TENSOR_IR_TENSOROPS_TD

@@ -10,6 +10,8 @@ namespace mlir::ftensor {
 
 /// The family of `ftensor-fuse-ranges`.
 inline constexpr llvm::StringLiteral kRangeFamily = "range";
+/// The family that stands for `ftensor-skip-padding`, which has no rules.
+inline constexpr llvm::StringLiteral kPaddingFamily = "padding";
 /// The families of kernel rules. `ftensor-fuse-kernels` applies all the others.
 inline constexpr llvm::StringLiteral kRuleFamilies[] = {
     "attention", "epilogue", "prologue", kRangeFamily, "siblings"};

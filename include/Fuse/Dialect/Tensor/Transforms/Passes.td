@@ -35,6 +35,28 @@ def FuseKernels : Pass<"ftensor-fuse-kernels", "::mlir::func::FuncOp"> {
   ];
 }
 
+def SkipPadding : Pass<"ftensor-skip-padding", "::mlir::ModuleOp"> {
+  let summary = "Computes only the positions that a mask leaves";
+  let description = [{
+    Finds each input that masks the keys of an attention kernel, and proves that
+    its masked positions reach others only there. The real tokens are then packed,
+    row-wise kernels run on those rows, and attention takes each sequence at its
+    own length. Kernels before them check the masks in each call, and keep a
+    sequence whole if its padding would matter.
+
+    Without `zero`, no result may depend on a masked position. The module's
+    `fuse.padding` records the outcome.
+  }];
+  let options = [
+    Option<"zero", "zero", "bool", "false",
+           "Masked positions of results become 0, and an obstacle is an error">
+  ];
+  let dependentDialects = [
+    "::mlir::ftensor::FTensorDialect",
+    "::mlir::fuse::FuseDialect"
+  ];
+}
+
 def FuseRanges : Pass<"ftensor-fuse-ranges", "::mlir::func::FuncOp"> {
   let summary = "Has a kernel take the minimum and maximum of its own result";
   let description = [{

@@ -1,6 +1,7 @@
 // A loop's role follows from which of the prologue's values vary along it.
 
 #include "Fuse/Dialect/Tensor/IR/Attention.h"
+#include "Fuse/Dialect/Tensor/IR/Ragged.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
@@ -46,8 +47,10 @@ Attention::Attention(KernelOp op)
       stored = &output;
   depth = choose(true, [&](unsigned loop) { return varies(kQuery, loop); });
   key = choose(true, [&](unsigned loop) { return loop != depth; });
+  std::optional<RaggedLoops> ragged = findRaggedLoops(kernel);
   query = choose(false, [&](unsigned loop) {
-    return !hasOwnKeys(loop) && (!stored || stored->find(loop));
+    return !hasOwnKeys(loop) && (!stored || stored->find(loop)) &&
+           (!ragged || ragged->query.value_or(loop) == loop);
   });
   feature = choose(false, [&](unsigned loop) {
     return loop != query && !varies(kScore, loop) && !varies(kQuery, loop) &&
