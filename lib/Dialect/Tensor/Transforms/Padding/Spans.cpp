@@ -11,6 +11,8 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace mlir::ftensor;
 using fgraph::Predicate;
@@ -130,8 +132,9 @@ private:
   Value first;
   /// A flag for each sequence.
   Value isWhole;
-  /// The kernels that have evaluated a mask, which most layers share.
-  SmallVector<KernelOp> evaluated;
+  /// The kernels that have evaluated a mask, which most layers share, each with
+  /// its attention's anchor.
+  SmallVector<std::pair<KernelOp, Anchor>> evaluated;
 };
 } // namespace
 
@@ -300,7 +303,7 @@ static bool isSameKernel(KernelOp a, KernelOp b) {
 
 void PackingEmitter::guardAttention(KernelOp op, const Step &step) {
   /// The largest over the keys says what a query sees.
-  enum Sight : uint8_t { kNothing, kKeptKey, kDroppedKey };
+  enum Sight : uint8_t { kOnlyInfinity, kNothing, kKeptKey, kDroppedKey };
   auto [sequence, key] = step.loops;
   Value score = op.getPrologue().front().back().getOperand(Attention::kScore);
   SetVector<Value> slice;
@@ -343,7 +346,9 @@ void PackingEmitter::guardAttention(KernelOp op, const Step &step) {
           !mapping.contains(each.getResult(0)))
         s.clone(each, mapping);
     Value mask = mapping.lookup(score);
-    Value nothing = emitInteger(s, i32, kNothing);
+    Value isFinite = compare(s, Predicate::gt, mask, -INFINITY);
+    Value nothing = select(s, isFinite, emitInteger(s, i32, kNothing),
+                           emitInteger(s, i32, kOnlyInfinity));
     Value counts = compare(s, Predicate::gt, mask, hidden / 10);
     Value ifKept = select(s, counts, emitInteger(s, i32, kKeptKey), nothing);
     Value isHidden = compare(s, Predicate::le, mask, hidden);
@@ -355,13 +360,16 @@ void PackingEmitter::guardAttention(KernelOp op, const Step &step) {
                   .front()
                   .getDefiningOp<KernelOp>();
 
+  // A masked query that sees only -inf makes a NaN, which the graph passes on.
+  bool spreadsNaN = !plan.isZero && op.getAnchor() == Anchor::Attention;
   // Cross-attention has all its queries, so it asks for more of the same mask.
-  if (step.query && llvm::any_of(evaluated, [&](KernelOp earlier) {
-        return isSameKernel(earlier, seen);
+  if (step.query && llvm::any_of(evaluated, [&](const auto &earlier) {
+        return earlier.second == op.getAnchor() &&
+               isSameKernel(earlier.first, seen);
       }))
     return seen.erase();
   if (step.query)
-    evaluated.push_back(seen);
+    evaluated.emplace_back(seen, op.getAnchor());
 
   Kernel verdict;
   verdict.loops = sight.loops;
@@ -371,10 +379,15 @@ void PackingEmitter::guardAttention(KernelOp op, const Step &step) {
     verdict.loops[*step.query] = {batch.length};
     verdict.sources.push_back(read(verdict, isNeeded, {sequence, step.query}));
   }
-  keepWholeIf(verdict, sequence, [](OpBuilder &s, ValueRange x) {
+  keepWholeIf(verdict, sequence, [&](OpBuilder &s, ValueRange x) {
     Value isWrong = compare(s, Predicate::ne, x[0], kKeptKey);
-    return Values{x.size() == 1 ? isWrong
-                                : emit<fgraph::AndOp>(s, isWrong, x[1])};
+    if (!step.query)
+      return Values{isWrong};
+    isWrong = emit<fgraph::AndOp>(s, isWrong, x[1]);
+    if (!spreadsNaN)
+      return Values{isWrong};
+    return Values{emit<fgraph::OrOp>(
+        s, isWrong, compare(s, Predicate::eq, x[0], kOnlyInfinity))};
   });
 }
 
