@@ -19,6 +19,7 @@ add_fuse_library(FuseCodegen
   Tiling/Padding.cpp
   Tiling/TileAndFuse.cpp
   Vector/ExpandMath.cpp
+  Vector/LoadSteps.cpp
   Vector/Lookups.cpp
   Vector/LowerContractions.cpp
   Vector/LowerVectors.cpp

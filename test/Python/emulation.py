@@ -61,7 +61,7 @@ class EmulatedModel:
         )
         self.inputs, self.outputs = planned.inputs, planned.outputs
         self.kinds = [kernel["kind"] for kernel in planned.report()["kernels"]]
-        self.ir = planned.ir()
+        self.ir = planned.ir
         translate = [str(BIN / "fuse-translate"), "--emit-object", "-o", "model.o"]
         subprocess.run(translate, input=self.ir, text=True, cwd=self.folder, check=True)
         cross_compile("model.o", *runner, "-lgomp", "-lm", "-o", "run", folder=self.folder)

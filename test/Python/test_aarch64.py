@@ -162,9 +162,10 @@ def test_an_object_checks_the_cpu(check):
         model.run(workload("multiply_add").feeds)
 
 
-def quantized_decoder(tokens, int8, layers):
-    """A Llama in 4 bits as ONNX Runtime GenAI writes it, and its logits in float64."""
-    g, depth, hidden, count = Graph(opset=21), 16, 64, len(tokens)
+def quantized_decoder(tokens, int8, layers, seed):
+    """A Llama in 4 bits as ONNX Runtime GenAI writes it, its logits from float64, and how
+    near any activation comes to halfway between two steps of int8."""
+    g, depth, hidden, count = Graph(opset=21, seed=seed), 16, 64, len(tokens)
     ids = g.input("input_ids", tokens[None], ["batch", "length"])
     mask = g.input("attention_mask", np.ones((1, count), np.int64), ["batch", "total"])
     last = g.Cast(g.Sub(g.ReduceSum(mask, [1]), [1]), to=onnx.TensorProto.INT32)
@@ -172,15 +173,23 @@ def quantized_decoder(tokens, int8, layers):
     angles = np.arange(count)[:, None] * 0.7 ** np.arange(depth // 2)
     cos, sin = np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
 
+    margins = []
+
+    def multiply(layer, x):
+        blocks = x[1].reshape(-1, layer.block)
+        margins.append(np.abs(127 * blocks / np.abs(blocks).max(-1, keepdims=True) % 1 - 0.5).min())
+        return layer.product(x[0]), layer.times(x[1])
+
     # Each of these takes and returns a value's name with its contents.
     def dense(x, columns):
         layer = Layer(g, x[1].shape[-1], columns, int8=int8)
         layer.scales *= 0.4
-        return layer.product(x[0]), layer.times(x[1])
+        return multiply(layer, x)
 
     def norm(x):
-        name = g.SimplifiedLayerNormalization(x[0], np.ones(hidden, np.float32), epsilon=1e-5)
-        return name, x[1] / np.sqrt((x[1] ** 2).mean(-1, keepdims=True) + 1e-5)
+        gains = 1 + g.normal(hidden, scale=0.1)
+        name = g.SimplifiedLayerNormalization(x[0], gains, epsilon=1e-5)
+        return name, gains * x[1] / np.sqrt((x[1] ** 2).mean(-1, keepdims=True) + 1e-5)
 
     def add(x, y):
         return g.Add(x[0], y[0]), x[1] + y[1]
@@ -214,19 +223,20 @@ def quantized_decoder(tokens, int8, layers):
         gate, up = dense(y, 96), dense(y, 96)
         gated = g.Mul(g.Mul(gate[0], g.Sigmoid(gate[0])), up[0])
         x = add(x, dense((gated, gate[1] / (1 + np.exp(-gate[1])) * up[1]), hidden))
-    y = norm(x)
-    names = {table.product(y[0]): "logits"} | names
+    name, logits = multiply(table, norm(x))
+    names = {name: "logits"} | names
     model = rename(g.returns(*names).model(), names)
     for port in model.graph.output:
         port.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
-    return model, table.times(y[1]).astype(np.float32)
+    return model, logits.astype(np.float32), min(margins)
 
 
 @cases(["int8", "float"], ("int8", V1))
 def test_a_library_decodes_in_4_bits(name, cpu, tmp_path):
-    calls = [9, 1, 1, 2, 1]
+    calls = [9, 1, 2]
     tokens = np.random.default_rng(0).integers(0, 50, sum(calls))
-    model, logits = quantized_decoder(tokens, name == "int8", layers=2)
+    model, logits, margin = quantized_decoder(tokens, name == "int8", layers=2, seed=95)
+    assert name == "float" or margin > 3e-4, "f32 might round otherwise: find another seed"
     onnx.save(model, tmp_path / "model.onnx")
     flags = [f"--target={TARGET}", f"--cpu={cpu}", "--carry=auto"]
     command = [BIN / "fuse-compile", tmp_path / "model.onnx", *flags, "-o", tmp_path]

@@ -46,8 +46,16 @@ struct Architecture {
   const MicroKernel *find(ftensor::MicroKernelAttr signature,
                           int64_t columns) const;
 
+  /// The most rows, each of `vectors` sums, that leave a register for several
+  /// steps of each row's left factor. 0 if its lanes could not be used.
+  int64_t countRowsByLane(int64_t vectors) const {
+    return std::max<int64_t>(laneRegisters - vectors, 0) / (vectors + 1);
+  }
+
   /// Those that the CPU has, the preferred ones first.
   SmallVector<MicroKernel, 0> microKernels;
+  /// The registers of which a multiply-add can take any lane as one factor.
+  int64_t laneRegisters = 0;
   /// Whether a multiply-add that rounds once is an instruction.
   bool hasFma = true;
   /// Whether widening f16 takes an instruction, and no call of a library.

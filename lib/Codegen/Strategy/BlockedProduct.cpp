@@ -29,6 +29,13 @@ public:
                                   product.getInnermost(product.columns))),
         microKernel(chooseMicroKernel()) {
     layout = layout.adaptTo(microKernel.signature);
+    // The words of a matrix instruction take twice the registers.
+    if (microKernel.signature.getM() > 1) {
+      tile = RegisterTile::choose(
+          machine, product.sumType,
+          std::min(tile.columns, 2 * machine.getLanes(product.sumType)));
+      tile.rows = tile.rows * 3 / 4;
+    }
   }
 
   StrategyAttrInterface select() const {

@@ -101,6 +101,10 @@ public:
       rhs.push_back(chooseRhs(factor));
     if (microKernel.addsSeparately && machine.target.vectorRegisters <= 16)
       --tile.rows;
+    if (int64_t most = machine.architecture.countRowsByLane(
+            tile.columns / microKernel.signature.getN());
+        most > 0 && !takesGroups())
+      tile.rows = std::min(tile.rows, most);
     if (llvm::all_of(rhs, [](FactorAttr factor) {
           return factor.getLayout() == Layout::InPlace;
         }))
@@ -314,7 +318,8 @@ private:
                            : chooseTaskRows(rows, tile.rows, isPacked());
     int64_t height = tile.rows;
     if (ShapedType::isStatic(expected) && expected <= taskRows)
-      height = chooseHeight(expected, height);
+      height = llvm::alignTo(chooseHeight(expected, height),
+                             microKernel.signature.getM());
     Tile lower;
     if (ShapedType::isDynamic(rows) ||
         (rows > taskRows && rows % taskRows != 0))

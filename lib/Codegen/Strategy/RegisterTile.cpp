@@ -71,8 +71,9 @@ static int64_t chooseBlock(MicroKernelAttr microKernel, int64_t steps) {
 InnerLoopAttr fuse::chooseInnerLoop(const MicroKernel &microKernel,
                                     int64_t steps, PrefetchAttr weights) {
   // LLVM would regroup unrolled additions that are separate, and spill.
-  int64_t unroll = microKernel.addsSeparately ? 1 : 4;
+  // It would also load all steps of a matrix instruction ahead.
   MicroKernelAttr signature = microKernel.signature;
+  int64_t unroll = microKernel.addsSeparately || signature.getM() > 1 ? 1 : 4;
   return InnerLoopAttr::get(signature.getContext(), signature,
                             chooseBlock(signature, steps), unroll, weights,
                             /*prefetch_operands=*/true);

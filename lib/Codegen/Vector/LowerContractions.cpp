@@ -6,6 +6,7 @@
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Exec/IR/Functions.h"
 #include "Fuse/Dialect/Tensor/IR/Dot.h"
+#include "LoadSteps.h"
 #include "PrefetchWeights.h"
 #include "SumLayout.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -319,18 +320,21 @@ static void sumNarrowly(vector::ContractionOp op,
 }
 
 /// Keeps the prefetches of every `period`th step.
-static void unroll(scf::ForOp loop, int64_t factor, int64_t period) {
+static void unroll(scf::ForOp loop, int64_t factor, int64_t period,
+                   StepLoads loads = {}) {
   std::optional<APInt> trips = loop.getStaticTripCount();
   if (factor == 1 || (trips && trips->ule(factor)))
     return;
   SmallVector<Operation *> repeated;
   (void)loopUnrollByFactor(
       loop, factor, [&](unsigned copy, Operation *op, OpBuilder) {
+        loads.note(copy, op);
         if (copy % period != 0 && isa<memref::PrefetchOp>(op))
           repeated.push_back(op);
       });
   for (Operation *op : repeated)
     op->erase();
+  loads.merge();
 }
 
 static void lower(const OuterProduct &product,
@@ -362,10 +366,15 @@ static void lower(const OuterProduct &product,
   // after those that prefetch.
   if (!plan || !isDepthLoop || !shortNest.empty() || height <= 2)
     return;
+  bool loadsSteps =
+      plan.getMicroKernel().getK() == 1 &&
+      height <= architecture.countRowsByLane(layout.getWidth() /
+                                             plan.getMicroKernel().getN());
   for (auto [version, period] :
        prefetchWeights(loop, getStored(product.rhs.bits).bits, height,
                        plan.getPrefetchWeights()))
-    unroll(version, plan.getUnroll(), period);
+    unroll(version, plan.getUnroll(), period,
+           loadsSteps ? StepLoads(version) : StepLoads());
 }
 
 namespace {

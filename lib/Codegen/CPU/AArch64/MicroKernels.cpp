@@ -55,6 +55,7 @@ Architecture fuse::describeAArch64(const Target &target, MLIRContext *context) {
   Type u8 = b.getIntegerType(8, /*isSigned=*/false), i8 = b.getI8Type(),
        i32 = b.getI32Type(), bf16 = b.getBF16Type(), f32 = b.getF32Type();
   Architecture arm;
+  arm.laneRegisters = target.vectorRegisters;
   auto add = [&](StringRef feature, StringRef name, int64_t m, int64_t n,
                  int64_t k, Type lhs, Type rhs, Type sum) {
     if (target.hasFeature(feature))
