@@ -9,10 +9,13 @@ if(LLVM_USE_LINKER)
   add_link_options(-fuse-ld=${LLVM_USE_LINKER})
 endif()
 
-# An MLIR that was built without its shared library has the components only.
-if(TARGET MLIR AND TARGET LLVM)
+if(FUSE_WHEEL)
+  # Only libFuse.so links them.
+  set(FUSE_MLIR_LIBS)
+elseif(TARGET MLIR AND TARGET LLVM)
   set(FUSE_MLIR_LIBS MLIR LLVM)
 else()
+  # An MLIR that was built without its shared library has the components only.
   set(backends ${LLVM_TARGETS_TO_BUILD})
   list(FILTER backends INCLUDE REGEX "^(AArch64|X86)$")
   llvm_map_components_to_libnames(FUSE_MLIR_LIBS
@@ -92,6 +95,10 @@ endfunction()
 
 # add_fuse_tool(name [NO_INSTALL] sources... [LINK_LIBS libraries...])
 function(add_fuse_tool name)
+  if(FUSE_WHEEL)
+    add_fuse_launcher(${ARGV})
+    return()
+  endif()
   cmake_parse_arguments(ARG "NO_INSTALL" "" "LINK_LIBS" ${ARGN})
   add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
   # The precompiled header was made with -fPIC, and does not load with -fPIE.

@@ -8,7 +8,9 @@ add_subdirectory(Frontend)
 add_subdirectory(MemRefABI)
 add_subdirectory(Partition)
 add_subdirectory(Pipelines)
-add_subdirectory(Plugin)
+if(NOT FUSE_WHEEL) # A plugin takes MLIR from its host.
+  add_subdirectory(Plugin)
+endif()
 add_subdirectory(Runtime)
 add_subdirectory(Deploy) # It reads the sources of Runtime.
 add_subdirectory(Support)

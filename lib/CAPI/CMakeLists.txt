@@ -6,6 +6,9 @@ add_fuse_library(FuseCAPI SHARED
   FuseDeploy
   FuseExecution
   )
+if(FUSE_WHEEL)
+  link_mlir_statically(FuseCAPI)
+endif()
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 set_target_properties(FuseCAPI PROPERTIES

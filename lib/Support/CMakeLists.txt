@@ -7,6 +7,9 @@ foreach(path ${paths})
   string(APPEND definitions "{\"${path}\", R\"fuse(${text})fuse\"},\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${root}/${path})
 endforeach()
+if(NOT FUSE_PDLL_TOOL)
+  set(FUSE_PDLL_TOOL ${LLVM_TOOLS_BINARY_DIR}/mlir-pdll)
+endif()
 configure_file(PdllSetup.h.in PdllSetup.h @ONLY)
 
 add_fuse_library(FuseSupport

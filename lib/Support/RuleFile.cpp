@@ -10,6 +10,8 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 
+#include <dlfcn.h>
+
 using namespace mlir;
 
 static constexpr unsigned kPdllSeconds = 60;
@@ -24,8 +26,12 @@ static FailureOr<std::string> readFile(StringRef path, ErrorFn fail) {
 }
 
 static FailureOr<std::string> findPdllTool(ErrorFn fail) {
-  if (llvm::sys::fs::can_execute(kPdllTool))
-    return std::string(kPdllTool);
+  SmallString<128> tool(kPdllTool);
+  if (Dl_info self; dladdr(kPdllTool, &self))
+    llvm::sys::path::make_absolute(llvm::sys::path::parent_path(self.dli_fname),
+                                   tool);
+  if (llvm::sys::fs::can_execute(tool))
+    return std::string(tool);
   for (StringRef name : {"mlir-pdll-22", "mlir-pdll"})
     if (llvm::ErrorOr<std::string> found = llvm::sys::findProgramByName(name))
       return *found;

@@ -5,6 +5,7 @@ It is apart from `fuse_mlir` so that a tool starts without importing NumPy.
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import signal
@@ -23,10 +24,12 @@ def library_path() -> Path:
 
 def open_library() -> ctypes.CDLL:
     """Raises an `ImportError` that names what is missing."""
-    try:
-        # A process gets one of each, so they must be those that the interpreter's packages expect.
-        for name in ("libstdc++.so.6", "libgomp.so.1"):
+    # A process gets one of each, so they must be those that the interpreter's packages expect.
+    # Where there is no libgomp, the wheel's serves.
+    for name in ("libstdc++.so.6", "libgomp.so.1"):
+        with contextlib.suppress(OSError):
             ctypes.CDLL(name)
+    try:
         return ctypes.CDLL(str(library_path()))
     except OSError as error:
         raise ImportError(

@@ -1,4 +1,4 @@
-"""The package as a wheel lays it out. `scripts/test-install` builds real ones."""
+"""The package as pip lays it out. `scripts/test-install` tests real installations."""
 
 import os
 import shutil
