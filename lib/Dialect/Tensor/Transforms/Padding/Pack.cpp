@@ -39,8 +39,10 @@ public:
 
 private:
   Value pack(const Access &access, TokenIndices loops);
-  Value unpack(Value buffer, TypedAttr padding,
-               std::optional<Dim> position = std::nullopt);
+  Kernel describeUnpacking(Value buffer, Value rowOfToken,
+                           const Extent &length) const;
+  Value unpack(Value buffer, bool zeroes);
+  Value unpackAt(Value buffer, const Dim &position);
   Value getRows(const Access &access, TokenIndices loops);
   void readSinglePositions(Kernel &kernel);
 
@@ -113,42 +115,37 @@ Value Packer::pack(const Access &access, TokenIndices loops) {
   return rows;
 }
 
-/// The padded form of a packed result, with `padding` at masked positions. Or
-/// else one `position` of it, which the guards have kept.
-Value Packer::unpack(Value buffer, TypedAttr padding,
-                     std::optional<Dim> position) {
+/// A gather of the rows that `rowOfToken` names, for `length` positions.
+Kernel Packer::describeUnpacking(Value buffer, Value rowOfToken,
+                                 const Extent &length) const {
   const PackedBuffer &shape = plan.packed.at(buffer);
   Type element = getElementTypeOrSelf(buffer);
-  Value rowOfToken = packing.rowOfToken;
-  if (position) {
-    // Only a map can read at an offset that a call decides.
-    Kernel column;
-    column.loops = {{batch.sequences}};
-    column.outputs = {accessAlong(column, nullptr, i64, {0})};
-    column.extras = {accessAlong(column, rowOfToken, i64, {0})};
-    column.extras.front().dims.push_back(*position);
-    rowOfToken = emitKernel(b, column, nullptr, nullptr, passOn)[0];
-  }
-
   Kernel kernel;
   kernel.anchor = Anchor::Gather;
   kernel.table = {rowsOf.at(buffer), element, {{packing.rows}}};
   kernel.table->dims.front().lookup = 0;
   Access &output = kernel.outputs.emplace_back(Access{nullptr, element, {}});
   for (auto [loop, extent] : llvm::enumerate(shape.extents)) {
-    kernel.loops.push_back(
-        {position && loop == shape.dims.position ? 1 : extent});
+    kernel.loops.push_back({loop == shape.dims.position ? length : extent});
     output.dims.push_back({kernel.loops.back().extent, loop});
     if (!shape.dims.contains(loop))
       kernel.table->dims.push_back(output.dims.back());
   }
-  std::array<std::optional<unsigned>, 2> token{shape.dims.batch,
-                                               shape.dims.position};
-  kernel.sources = {accessAlong(kernel, rowOfToken, i64, token)};
-  if (position)
-    return emitKernel(b, kernel, element, passOn, passOn)[0];
+  kernel.sources = {accessAlong(kernel, rowOfToken, i64,
+                                {shape.dims.batch, shape.dims.position})};
+  return kernel;
+}
 
-  kernel.extras = {accessAlong(kernel, packing.isReal, b.getI1Type(), token)};
+/// The padded form of a packed result, with what the graph has at the tokens
+/// that are not kept. If it `zeroes`, all masked ones are 0 instead.
+Value Packer::unpack(Value buffer, bool zeroes) {
+  Type element = getElementTypeOrSelf(buffer);
+  TypedAttr padding = plan.packed.at(buffer).padding;
+  if (zeroes || !padding)
+    padding = b.getZeroAttr(element);
+  Kernel kernel = describeUnpacking(buffer, packing.rowOfToken, batch.length);
+  kernel.extras = {{zeroes ? packing.isReal : packing.isKept, b.getI1Type(),
+                    kernel.sources.front().dims}};
   kernel.sources.push_back(kernel.extras.front());
   Location loc = b.getUnknownLoc();
   return emitKernel(
@@ -158,10 +155,22 @@ Value Packer::unpack(Value buffer, TypedAttr padding,
                                                emitInteger(s, i64, 0))};
       },
       [&](OpBuilder &s, ValueRange x) {
-        Value other = fgraph::ConstantOp::create(
-            s, loc, element, padding ? padding : s.getZeroAttr(element));
+        Value other = fgraph::ConstantOp::create(s, loc, element, padding);
         return Values{fgraph::SelectOp::create(s, loc, x[1], x[0], other)};
       })[0];
+}
+
+/// One position of a packed result, which the guards have kept.
+Value Packer::unpackAt(Value buffer, const Dim &position) {
+  // Only a map can read at an offset that a call decides.
+  Kernel column;
+  column.loops = {{batch.sequences}};
+  column.outputs = {accessAlong(column, nullptr, i64, {0})};
+  column.extras = {accessAlong(column, packing.rowOfToken, i64, {0})};
+  column.extras.front().dims.push_back(position);
+  Value rows = emitKernel(b, column, nullptr, nullptr, passOn)[0];
+  return emitKernel(b, describeUnpacking(buffer, rows, 1),
+                    getElementTypeOrSelf(buffer), passOn, passOn)[0];
 }
 
 Value Packer::getRows(const Access &access, TokenIndices loops) {
@@ -177,7 +186,7 @@ void Packer::readSinglePositions(Kernel &kernel) {
     if (auto dim = batch.findOnePosition(kernel, *input, packed->second.axes)) {
       Dim position = input->dims[*dim];
       position.loop.reset();
-      input->buffer = unpack(input->buffer, nullptr, position);
+      input->buffer = unpackAt(input->buffer, position);
       input->dims.erase(input->dims.begin() + *dim);
     }
   }
@@ -296,9 +305,8 @@ KernelOp Packer::runOnSequences(KernelOp op, Step step) {
 KernelOp Packer::runPadded(KernelOp op, Kernel kernel) {
   readSinglePositions(kernel);
   for (Access *input : getInputs(kernel))
-    if (auto packed = plan.packed.find(input->buffer);
-        packed != plan.packed.end())
-      input->buffer = unpack(input->buffer, packed->second.padding);
+    if (plan.packed.contains(input->buffer))
+      input->buffer = unpack(input->buffer, /*zeroes=*/false);
   kernel.simplifyLoops();
   return recreate(op, kernel);
 }
@@ -310,8 +318,7 @@ void Packer::unpackResults() {
     auto packed = plan.packed.find(stripViews(result.get()));
     if (packed == plan.packed.end())
       continue;
-    Value padded =
-        unpack(packed->first, plan.isZero ? nullptr : packed->second.padding);
+    Value padded = unpack(packed->first, plan.isZero);
     result.set(ViewOp::create(b, b.getUnknownLoc(), padded,
                               materializeSizes(b, result.get()),
                               getElementTypeOrSelf(result.get())));

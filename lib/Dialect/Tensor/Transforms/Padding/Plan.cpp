@@ -12,6 +12,10 @@
 using namespace mlir;
 using namespace mlir::ftensor;
 
+static constexpr llvm::StringLiteral
+    kCombines = "it combines positions with each other",
+    kRegroups = "it selects, shifts or regroups positions";
+
 static bool isExtreme(const Kernel &kernel) {
   return kernel.anchor == Anchor::Min || kernel.anchor == Anchor::Max;
 }
@@ -48,6 +52,8 @@ private:
   Verdict planReader(KernelOp op);
   Verdict planAttention(KernelOp op, MaskedKeys keys);
   Verdict planPooling(KernelOp op, Step step);
+  Verdict planPairs(KernelOp op, Kernel kernel, ArrayRef<TokenIndices> sides);
+  Verdict checkPairReaders(Value buffer, ArrayRef<TokenAxes> sides);
   std::optional<Obstacle> checkResults();
   void add(KernelOp op, Step step);
 
@@ -61,6 +67,8 @@ private:
   const PaddedBatch &batch;
   DenseSet<Value> activations;
   PaddingEvaluator evaluator;
+  /// The padded results that only attention can read, with their two sides.
+  llvm::MapVector<Value, SmallVector<TokenAxes, 2>> pairs;
   /// What depends on packed rows, and so comes after the guards.
   DenseSet<Value> late;
   /// For each padded buffer, the readers that want it packed, and how.
@@ -163,10 +171,47 @@ Planner::Verdict Planner::planPooling(KernelOp op, Step step) {
   return std::nullopt;
 }
 
+/// A kernel on pairs of tokens, such as DeBERTa's relative scores, stays
+/// padded. It is right for the pairs that are kept, and attention reads no
+/// others.
+Planner::Verdict Planner::planPairs(KernelOp op, Kernel kernel,
+                                    ArrayRef<TokenIndices> sides) {
+  for (const Access &output : kernel.outputs) {
+    for (TokenIndices loops : sides) {
+      std::optional<TokenAxes> axes = batch.getAxes(kernel, output, loops);
+      if (sides.size() != 2 || loops.batch != sides.front().batch || !axes ||
+          kernel.anchor == Anchor::Concat || isNormalization(kernel.anchor))
+        return kCombines.str();
+      pairs[output.buffer].push_back(*axes);
+    }
+  }
+  add(op, {Step::kPadded, std::move(kernel), sides.front()});
+  return std::nullopt;
+}
+
+Planner::Verdict Planner::checkPairReaders(Value buffer,
+                                           ArrayRef<TokenAxes> sides) {
+  for (Operation *reader : getReaders(buffer)) {
+    auto found = plan.steps.find(reader);
+    if (found == plan.steps.end() || !found->second.query)
+      return kCombines.str();
+    Step &step = found->second;
+    for (const Access *input : getInputs(step.kernel)) {
+      std::array<std::optional<TokenAxes>, 2> read{
+          batch.getAxes(step.kernel, *input, step.loops),
+          batch.getAxes(step.kernel, *input, {step.loops.batch, *step.query})};
+      if (input->buffer == buffer &&
+          !std::is_permutation(read.begin(), read.end(), sides.begin()))
+        return kCombines.str();
+    }
+  }
+  return std::nullopt;
+}
+
 Planner::Verdict Planner::planReader(KernelOp op) {
   Kernel kernel(op);
   std::optional<TokenIndices> loops;
-  SmallVector<Access *> whole;
+  SmallVector<std::pair<Access *, TokenIndices>> whole;
   for (Access *input : getInputs(kernel)) {
     auto packed = plan.packed.find(input->buffer);
     if (packed == plan.packed.end())
@@ -181,13 +226,20 @@ Planner::Verdict Planner::planReader(KernelOp op) {
     }
     loops = batch.findLoops(kernel, *input, axes);
     if (!loops)
-      return "it selects, shifts or regroups positions";
-    whole.push_back(input);
+      return kRegroups.str();
+    whole.emplace_back(input, *loops);
   }
-  for (const Access *input : whole)
-    if (batch.getAxes(kernel, *input, *loops) !=
+  // A later split may have taken the loops of an earlier operand apart.
+  SmallVector<TokenIndices, 2> sides;
+  for (auto [input, own] : whole) {
+    if (batch.getAxes(kernel, *input, own) !=
         plan.packed.at(input->buffer).axes)
-      return "it combines positions with each other";
+      return kRegroups.str();
+    if (!llvm::is_contained(sides, own))
+      sides.push_back(own);
+  }
+  if (sides.size() > 1)
+    return planPairs(op, std::move(kernel), sides);
 
   Step step{Step::kPadded, std::move(kernel), loops.value_or(TokenIndices{})};
   if (loops && isRowWise(step.kernel, *loops))
@@ -202,6 +254,9 @@ Planner::Verdict Planner::planReader(KernelOp op) {
 }
 
 std::optional<Obstacle> Planner::checkResults() {
+  for (const auto &[buffer, sides] : pairs)
+    if (Verdict verdict = checkPairReaders(buffer, sides))
+      return Obstacle{buffer.getDefiningOp(), *verdict};
   for (OpOperand &result : function.front().back().getOpOperands()) {
     auto packed = plan.packed.find(stripViews(result.get()));
     if (plan.isZero || packed == plan.packed.end() || packed->second.padding)

@@ -397,13 +397,16 @@ void PackingEmitter::guardAttention(KernelOp op, const Step &step) {
 
 void PackingEmitter::numberRows(Packing &packing) {
   Extent tokens = batch.sequences * batch.length;
-  Value isKept = map({batch.sequences, batch.length},
-                     {perToken(isNeeded), perSequence(isWhole)}, i64,
-                     [&](OpBuilder &s, ValueRange x) {
-                       Value keeps = emit<fgraph::OrOp>(
-                           s, x[0], compare(s, Predicate::gt, x[1], 0));
-                       return Values{emit<fgraph::CastOp>(s, keeps, i64)};
-                     })[0];
+  ResultRange kept =
+      map({batch.sequences, batch.length},
+          {perToken(isNeeded), perSequence(isWhole)}, {b.getI1Type(), i64},
+          [&](OpBuilder &s, ValueRange x) {
+            Value keeps =
+                emit<fgraph::OrOp>(s, x[0], compare(s, Predicate::gt, x[1], 0));
+            return Values{keeps, emit<fgraph::CastOp>(s, keeps, i64)};
+          });
+  packing.isKept = kept[0];
+  Value isKept = kept[1];
   packing.rowOfToken = sumBefore(isKept, tokens);
   Value count = reduce(Anchor::Sum, /*overSequences=*/true, perToken(isKept),
                        i64, passOn);

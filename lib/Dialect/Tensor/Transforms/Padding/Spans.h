@@ -15,8 +15,8 @@ struct Packing {
   /// For each sequence, as `ftensor.from_packed` takes them.
   Value spans;
   /// For each token, with the sequences outermost: an i1 that says whether it
-  /// is unmasked, and an i64 that is its row if it is kept.
-  Value isReal, rowOfToken;
+  /// is unmasked, another whether it is kept, and an i64 that is then its row.
+  Value isReal, isKept, rowOfToken;
   /// An i64 for each row.
   Value sequenceOfRow, positionOfRow;
 };

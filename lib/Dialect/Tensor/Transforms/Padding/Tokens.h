@@ -21,6 +21,9 @@ struct TokenAxes {
 /// Two loops of a kernel, or two dimensions of an access. A batch of one has
 /// none.
 struct TokenIndices {
+  bool operator==(const TokenIndices &other) const {
+    return batch == other.batch && position == other.position;
+  }
   bool contains(std::optional<unsigned> index) const {
     return index && (index == batch || index == position);
   }
