@@ -117,22 +117,33 @@ class Scenario:
     load: Callable[[], Program]
     # For a quantized model, the same program in f32.
     load_exact: Callable[[], Program] | None = None
+    padding: str | None = None
 
     def load_both(self) -> tuple[Program, Program]:
         """As it is, and with Fuse running each of its sessions."""
         theirs = self.load()
-        with fuse_mlir.patch_onnxruntime():
+        with fuse_mlir.patch_onnxruntime(padding=self.padding):
             return theirs, self.load()
 
 
 SCENARIOS = {
     "fastembed": Scenario(functools.partial(fastembed, _plain_minilm)),
+    "fastembed-zero": Scenario(functools.partial(fastembed, _plain_minilm), padding="zero"),
+    "fastembed-optimized-zero": Scenario(
+        functools.partial(fastembed, _optimized_minilm), padding="zero"
+    ),
+    "fastembed-int8-zero": Scenario(
+        functools.partial(fastembed, _quantized_minilm),
+        functools.partial(fastembed, _plain_minilm),
+        padding="zero",
+    ),
     "fastembed-optimized": Scenario(functools.partial(fastembed, _optimized_minilm)),
     "fastembed-int8": Scenario(
         functools.partial(fastembed, _quantized_minilm), functools.partial(fastembed, _plain_minilm)
     ),
     "sentence-transformers": Scenario(sentence_transformers),
     "chroma": Scenario(chroma),
+    "chroma-zero": Scenario(chroma, padding="zero"),
     "whisper": Scenario(whisper),
     "t5": Scenario(t5),
     "t5-io-binding": Scenario(functools.partial(t5, use_io_binding=True)),
