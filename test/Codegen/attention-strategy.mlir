@@ -3,6 +3,7 @@
 // DEFINE: %{select} = fuse-opt --mlir-print-local-scope --fuse-select-strategy
 // RUN: %{kernels} --fuse-choose-target=cpu=x86-64-v3 | %{select} | FileCheck %s --check-prefixes=CHECK,V3
 // RUN: %{kernels} --fuse-choose-target=cpu=znver4 | %{select}=bf16 | FileCheck %s --check-prefixes=CHECK,ZEN
+// RUN: %{kernels} --fuse-choose-target=cpu=znver5 | %{select} | FileCheck %s --check-prefix=ZEN5
 // RUN: %{kernels} | %{select}=vectorize=false | FileCheck %s --check-prefix=SCALAR
 
 // 70 queries waste fewer lanes in tasks of 32 than of 64. An odd depth is not taken in pairs.
@@ -43,6 +44,7 @@ func.func @one_query(%q: tensor<1x32xf32>, %k: tensor<32x500xf32>, %v: tensor<50
 // V3-SAME:     tile_keys = 2, depth_vector = 8, tile_features = 16,
 // ZEN-SAME:    tile_keys = 4, depth_vector = 16, tile_features = 64,
 // CHECK-SAME:  streams = 4>, #ftensor.attention_strategy<{{.+}} bound_keys = true>]>
+// ZEN5:        decoding_strategy<{{[^>]+}} streams = 1>
 func.func @decoder(%q: !q, %k: !kv, %v: !kv, %at: tensor<?xi64>, %of: tensor<?xi64>, %m: index, %n: index) -> !q {
   %out = tensor.empty(%m) : !q
   %y = ftensor.kernel attention loops [3, %m, 64, %n, 64] over [3, 4]

@@ -19,3 +19,22 @@ func.func @maximum(%x: vector<8xf32>) -> f32 {
   %0 = vector.reduction <maximumf>, %x : vector<8xf32> into f32
   return %0 : f32
 }
+
+// One that skips NaN halves the vector until one lane is left.
+// CHECK-LABEL: @skipping_maximum(
+// CHECK: arith.maxnumf {{.*}} vector<4xf32>
+// CHECK: arith.maxnumf {{.*}} vector<2xf32>
+// CHECK: arith.maxnumf {{.*}} vector<1xf32>
+// CHECK: arith.maxnumf {{.*}} f32
+func.func @skipping_maximum(%x: vector<8xf32>, %start: f32) -> f32 {
+  %0 = vector.reduction <maxnumf>, %x, %start : vector<8xf32> into f32
+  return %0 : f32
+}
+
+// CHECK-LABEL: @odd_minimum(
+// CHECK: arith.minnumf {{.*}} vector<3xf32>
+// CHECK: vector.reduction <minnumf>, {{.*}} vector<3xf32>
+func.func @odd_minimum(%x: vector<6xf32>) -> f32 {
+  %0 = vector.reduction <minnumf>, %x : vector<6xf32> into f32
+  return %0 : f32
+}

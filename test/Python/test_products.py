@@ -127,14 +127,15 @@ def test_zero_points_of_rows_with_dynamic_sizes():
         model.run({"a": a, "zeros": a})
 
 
+@pytest.mark.parametrize("cpu", ["x86-64-v3", "native"])
 @pytest.mark.parametrize("depth, columns", [(64, 192), (203, 500)])
-def test_few_rows_read_several_panels_at_once(depth, columns):
+def test_few_rows_stream_their_weights(depth, columns, cpu):
     g = Graph()
     weights, bias = g.normal(depth, columns), g.normal(columns)
     x, fixed = g.input("x", g.normal(1, depth), ["rows", depth]), g.normal(7, depth)
     shared = g.operand(weights)
     layers = [g.Add(g.MatMul(each, shared), bias) for each in (x, g.input("fixed", fixed))]
-    model = check(g.returns(*layers), offload="none", cpu="x86-64-v3")
+    model = check(g.returns(*layers), offload="none", cpu=cpu)
     assert model.report()["weights_bytes"] < 1.1 * weights.nbytes
     for rows in range(19):
         x = g.normal(rows, depth)

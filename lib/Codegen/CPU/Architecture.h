@@ -62,6 +62,8 @@ struct Architecture {
   bool widensHalves = true;
   /// How many sequences of addresses draw the most from memory into one core.
   int64_t prefetchStreams = 1;
+  /// The same for a kernel that does little else than wait for memory.
+  int64_t readStreams = 4;
   /// Rewrites of vector ops to instructions that LLVM would not find.
   SmallVector<void (*)(RewritePatternSet &), 1> patterns;
 };

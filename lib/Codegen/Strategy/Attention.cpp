@@ -217,8 +217,6 @@ static DecodingStrategyAttr selectDecoding(const Attention &attention,
                                            const Machine &machine) {
   // A block of keys and one of values take a quarter of a small L2.
   constexpr int64_t kBlockBytes = 64 << 10, kLongestBlock = 256;
-  // The hardware fetches several streams faster than one.
-  constexpr int64_t kStreams = 4;
   // Beyond these, a tile's loads and not its sums set the pace.
   constexpr int64_t kMostVectors = 8;
 
@@ -244,7 +242,8 @@ static DecodingStrategyAttr selectDecoding(const Attention &attention,
       attention.type.getContext(), attention.weight ? 0 : keys,
       chooseSplits(attention), rows, std::min(vectors, depthVector),
       depthVector, columns, std::min(lanes, columns), kLongestBlock, 2 * lanes,
-      kStreams, hasLongBlock(attention) ? kLongestChain / 2 : 0,
+      machine.architecture.readStreams,
+      hasLongBlock(attention) ? kLongestChain / 2 : 0,
       attention.mayLeaveMaskedUnread() && shouldBoundKeys(attention));
 }
 

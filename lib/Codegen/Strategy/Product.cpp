@@ -249,8 +249,8 @@ private:
                              /*distance=*/0, /*min_rows=*/0);
   }
 
-  /// How many panels a task reads side by side. A core's own prefetchers draw a
-  /// third more from three or four places than from one, with any requests.
+  /// How many panels a task reads side by side. Most cores' own prefetchers
+  /// draw a third more from three or four places than from one.
   int64_t chooseStreams() const {
     int64_t panels = llvm::divideCeilSigned(columns, tile.columns), others = 1;
     for (unsigned loop : joinLoops({product.batch, product.columns}))
@@ -280,8 +280,11 @@ private:
     MicroKernelAttr signature = microKernel.signature;
     int64_t depth = llvm::divideCeilSigned(product.getInnermost(product.depth),
                                            signature.getK());
-    int64_t streams = chooseStreams();
-    if (streams == 1 || depth < 4 * kStepsAtOnce ||
+    // A single stream needs all requests in flight that several would share.
+    constexpr int64_t kSingleStreamBytes = 8192;
+    bool isSingle = machine.architecture.readStreams == 1;
+    int64_t streams = isSingle ? 1 : chooseStreams();
+    if ((streams == 1 && !isSingle) || depth < 4 * kStepsAtOnce ||
         depth > kStepsAtOnce * kLongestChain ||
         !llvm::all_of(rhs, [](FactorAttr factor) {
           return factor.getLayout() == Layout::Packed;
@@ -295,7 +298,9 @@ private:
       lower = llvm::filter_to_vector(
           Tile{4, 2, 1}, [&](int64_t each) { return each < height; });
     PrefetchAttr prefetch;
-    if (expected > kMostRowsUnaided)
+    if (isSingle)
+      prefetch = PrefetchAttr::get(context, 0, 0, 0, kSingleStreamBytes, 0);
+    else if (expected > kMostRowsUnaided)
       prefetch = PrefetchAttr::get(context, 0, 0, 0,
                                    kStepsAtOnce * countStepBytes(), height);
     return ProductStrategyAttr::get(

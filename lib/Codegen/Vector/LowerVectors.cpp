@@ -270,6 +270,31 @@ static LogicalResult reduceBesideNaN(vector::ReductionOp op,
   return success();
 }
 
+/// LLVM also takes the lanes one by one for a maximum that skips NaN. This
+/// halves the vector instead.
+static LogicalResult reduceByHalves(vector::ReductionOp op,
+                                    PatternRewriter &rewriter) {
+  using Kind = vector::CombiningKind;
+  int64_t lanes = op.getSourceVectorType().getNumElements();
+  if (op.isMasked() ||
+      (op.getKind() != Kind::MAXNUMF && op.getKind() != Kind::MINNUMF) ||
+      bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::nnan) ||
+      lanes < 2 || lanes % 2 != 0)
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  auto getHalf = [&](int64_t first) {
+    return vector::ExtractStridedSliceOp::create(
+        b, op.getVector(), ArrayRef(first), ArrayRef<int64_t>{lanes / 2},
+        ArrayRef<int64_t>{1});
+  };
+  Value low = getHalf(0), high = getHalf(lanes / 2);
+  rewriter.replaceOpWithNewOp<vector::ReductionOp>(
+      op, op.getKind(),
+      vector::makeArithReduction(b, b.getLoc(), op.getKind(), low, high),
+      op.getAcc());
+  return success();
+}
+
 /// Upstream lowers a load as if no stride were negative. In a view that steps
 /// backwards, this moves the indices to the offset of a view of one element.
 static void loadFromOffset(memref::LoadOp load) {
@@ -318,6 +343,7 @@ struct LowerVectors : fuse::impl::LowerVectorsBase<LowerVectors> {
           patterns, VectorTransferToSCFOptions().enableFullUnroll());
       patterns.add(transposeByShuffles)
           .add(reduceBesideNaN)
+          .add(reduceByHalves)
           .add(readOneElement);
       populateSimplifications(patterns);
     });

@@ -51,7 +51,7 @@ public:
   /// sums in `sums`.
   LoopTensors attend(KeyRange span, KeyRange all, const LoopTensor &sums) {
     LoopTensor queries = readQueries();
-    LoopTensors state{vectorize(f.start(sums, 0)),
+    LoopTensors state{vectorizeSums(f.start(sums, 0)),
                       f.start(f.allocate(group), -INFINITY),
                       f.start(f.allocate(group), 0)};
     // Equal blocks, since each prefetches only as many keys as it has.
@@ -92,7 +92,7 @@ public:
           scores.loops, {}, weights, [&](Emitter &b, ValueRange values) {
             return Values{f.evaluate(b, attention.weight, {}, values[0])};
           })[0]);
-    LoopTensor sums = vectorize(f.start(f.allocate({group, feature}), 0));
+    LoopTensor sums = vectorizeSums(f.start(f.allocate({group, feature}), 0));
     emitEpilogue(addWeightedValues(weights, sums, {}), results);
     return results;
   }
@@ -129,9 +129,16 @@ private:
                              strategy.getSumBlock());
   }
 
+  /// Sums and queries are stored in the vectors that their product loads. LLVM
+  /// would forward a part of a wider store lane by lane.
+  LoopTensor vectorizeSums(LoopTensor sums) const {
+    return vectorizeLastLoop(std::move(sums), strategy.getFeatureVector(), 0);
+  }
+
   LoopTensor readQueries() {
-    return vectorize(
-        f.compute(attention.getFactors().queries, {group, attention.depth}));
+    return vectorizeLastLoop(
+        f.compute(attention.getFactors().queries, {group, attention.depth}),
+        strategy.getDepthVector(), 0);
   }
 
   /// The keys or the values, whose loop besides the keys is `other`.
@@ -228,11 +235,11 @@ private:
     totals = vectorize(
         f.update(scores.loops, powers.front(), totals, addElements)[0]);
 
-    LoopTensor sums = vectorize(f.update({group, feature}, decay, state[kSums],
-                                         [](Emitter &b, ValueRange values) {
-                                           return Values{arith::MulFOp::create(
-                                               b, values[0], values[1])};
-                                         })[0]);
+    LoopTensor sums = vectorizeSums(f.update(
+        {group, feature}, decay, state[kSums],
+        [](Emitter &b, ValueRange values) {
+          return Values{arith::MulFOp::create(b, values[0], values[1])};
+        })[0]);
     return {addWeightedValues(powers.back(), sums, next), rescaled[0], totals};
   }
 

@@ -38,7 +38,7 @@ public:
   /// The product takes `steps` for every `keys` keys.
   Prefetcher(AttentionFunction &f, const NextBlock &next, int64_t streams,
              int64_t steps, int64_t keys)
-      : f(f) {
+      : f(f), locality(streams == 1 ? kIntoL1 : kIntoL2) {
     if (streams == 0 || !next.factor)
       return;
     std::optional<LoopTensor> block = f.findInPlace(next.factor, next.other);
@@ -86,12 +86,16 @@ public:
       }
       memref::PrefetchOp::create(
           f.getBuilder(), buffer, Values{f.toValue(key), f.toValue(element)},
-          /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+          /*isWrite=*/false, locality, /*isDataCache=*/true);
     }
   }
 
 private:
+  /// One stream keeps enough requests in flight only if they are L1's.
+  static constexpr unsigned kIntoL1 = 3, kIntoL2 = 2;
+
   AttentionFunction &f;
+  unsigned locality;
   Value buffer;
   bool hasGaps = false;
   /// In elements.

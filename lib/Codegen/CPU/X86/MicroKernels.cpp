@@ -142,6 +142,9 @@ Architecture fuse::describeX86(const Target &target, MLIRContext *context) {
   x86.hasFma = target.hasFeature("fma") || target.hasFeature("fma4");
   x86.widensHalves = target.hasFeature("f16c");
   x86.prefetchStreams = isAmd(target) ? 1 : 4;
+  // From Zen 5 on, one stream draws a quarter more than several.
+  if (isAmd(target) && target.hasFeature("avx512vp2intersect"))
+    x86.readStreams = 1;
   if (target.hasFeature("avx512bf16"))
     x86.patterns.push_back(populateBFloat16RoundingPatterns);
   return x86;
