@@ -13,6 +13,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import onnx
+
 import fuse_mlir
 from bench.decoding.engines.ort import open_session
 from bench.process import Peer
@@ -23,12 +25,18 @@ ENGINES = ("fuse", "onnxruntime")
 HIDDEN = "last_hidden_state"
 
 
+def needed_outputs(decoder: Path) -> list[str]:
+    """Those that ONNX Runtime is asked for. Whisper's file also returns probabilities."""
+    names = (port.name for port in onnx.load(decoder, load_external_data=False).graph.output)
+    return [name for name in names if name == "logits" or name.startswith("present.")]
+
+
 def load(engine: str, name: str) -> Callable[[int], tuple[float, float, Array]]:
     """A function of the number of tokens. It gives the encoder's and decoder's seconds too."""
     paths, threads = encoder_and_decoder(name), len(os.sched_getaffinity(0))
     if engine == "fuse":
         encoder = fuse_mlir.InferenceSession(paths[0], threads=threads, outputs=[HIDDEN])
-        model = compile_decoder(paths[1], threads=threads)
+        model = compile_decoder(paths[1], threads=threads, outputs=needed_outputs(paths[1]))
     else:
         encoder, session = (open_session(path, threads) for path in paths)
     feeds, fixed, start = encoder_inputs({port.name for port in encoder.get_inputs()})
