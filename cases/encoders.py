@@ -135,6 +135,7 @@ class Encoder:
                 g.ReduceSum(g.Mul(x, weights), [1], keepdims=0),
                 g.Max(g.ReduceSum(weights, [1], keepdims=0), 1e-9),
             ),
+            "normalized": lambda: g.ReduceSum(g.Mul(g.Div(x, g.ReduceL2(x, [2])), weights), [1]),
             "product": lambda: g.MatMul(g.Unsqueeze(self._weights(), [1]), x),
             "max": lambda: g.ReduceMax(g.Where(g.Unsqueeze(self._real(), [2]), x, -1e9), [1]),
             "first": lambda: g.Tanh(self._dense(g.Gather(x, 0, axis=1), WIDTH, 3)),

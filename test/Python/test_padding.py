@@ -7,8 +7,8 @@ import pytest
 
 import fuse_mlir
 from cases.check import assert_close
-from cases.encoders import PAD_ID, WIDTH, Encoder, make_masks
-from cases.graph import open_onnxruntime
+from cases.encoders import LOWEST, PAD_ID, WIDTH, Encoder, make_masks
+from cases.graph import Graph, open_onnxruntime
 
 TINY = Path(__file__).parents[2] / "cases/tiny"
 SIZES = [(7, 37), (1, 1), (6, 2), (4, 203)]
@@ -45,6 +45,8 @@ def status(encoder, **options):
         Encoder(mask="inverted", pooling="max", bias="relative"),
         Encoder(mask="ids", pooling="last", bias="causal"),
         Encoder(mask="square", pooling="masked", layers=1),
+        # The rows that are left out must not make 0 / 0.
+        Encoder(pooling="normalized", layers=1),
         # The first query sees no key, and so weights the masked ones too.
         Encoder(bias="strict", layers=1),
     ],
@@ -112,6 +114,60 @@ def test_zero_takes_ranges_over_real_tokens(bias):
     feeds = encoder.feeds(real)
     others = feeds | {"x": np.where(real, feeds["x"], encoder.feeds(real, seed=1)["x"])}
     assert np.array_equal(model.run(feeds)[0], model.run(others)[0])
+
+
+def attend(g, x, hide):
+    """One head on `x`, whose scores `hide` masks."""
+    return g.MatMul(g.Softmax(hide(g.MatMul(x, g.Transpose(x, perm=[0, 2, 1])))), x)
+
+
+def start():
+    g, real = Graph(opset=18), batches([(5, 6)])[0]
+    x = g.input("x", g.normal(5, 6, 4), ["batch", "length", 4])
+    mask = g.input("mask", real != 0, ["batch", "length"])
+    return g, x, lambda scores: g.Where(g.Unsqueeze(mask, [1]), scores, LOWEST)
+
+
+def test_zero_reaches_outputs_that_stay_padded():
+    g, x, hide = start()
+    embedded = g.MatMul(x, g.normal(4, 4))
+    mixed = attend(g, embedded, hide)
+    masked = g.Mul(mixed, g.Unsqueeze(g.Cast("mask", to=1), [2]))
+    own = g.MatMul(masked, g.input("matrices", g.normal(5, 4, 3), ["batch", 4, 3]))
+    g.returns(mixed, embedded, g.MatMul(g.Tanh(embedded), g.normal(4, 7)), g.Add(own, 1.0))
+    expected = [np.where(g.feeds["mask"][..., None], y, np.float32(0)) for y in g.expected()]
+    assert_close(fuse_mlir.compile(g.model(), padding="zero").run(g.feeds), expected)
+
+
+def test_two_masks_on_the_same_keys():
+    g, x, hide = start()
+    other = g.input("other", g.rng.random((5, 6)) < 0.7, ["batch", "length"])
+    mixed = attend(g, x, lambda scores: g.Where(g.Unsqueeze(other, [1]), hide(scores), LOWEST))
+    g.returns(g.ReduceSum(g.Mul(mixed, g.Unsqueeze(g.Cast(other, to=1), [2])), [1]))
+    model = fuse_mlir.compile(g.model())
+    assert model.report()["padding"] == {"skipped": True, "masks": ["mask", "other"]}
+    assert_close(model.run(g.feeds), g.expected())
+    with pytest.raises(fuse_mlir.Error, match="'other' masks its keys too"):
+        fuse_mlir.compile(g.model(), padding="zero")
+
+
+def test_a_product_that_masks_is_not_taken_for_moderate():
+    g, x, hide = start()
+    kinds = np.eye(2, dtype=np.float32)[[[0, 0, 0, 1, 1, 1]] * 5]
+    kinds = g.input("kinds", kinds, ["batch", "length", 2])
+    same = g.Mul(g.MatMul(kinds, g.Transpose(kinds, perm=[0, 2, 1])), LOWEST)
+    mixed = attend(g, x, lambda scores: hide(g.Add(scores, same)))
+    g.returns(g.ReduceSum(g.Mul(mixed, g.Unsqueeze(g.Cast("mask", to=1), [2])), [1]))
+    model = fuse_mlir.compile(g.model())
+    assert not model.report()["padding"]["skipped"]
+    assert_close(model.run(g.feeds), g.expected())
+
+
+def test_zero_refuses_an_extreme_of_integers():
+    g, x, hide = start()
+    g.returns(g.ReduceMin(g.Cast(attend(g, x, hide), to=6)))
+    with pytest.raises(fuse_mlir.Error, match="lets masked positions affect others"):
+        fuse_mlir.compile(g.model(), padding="zero")
 
 
 def cumulate(g, x):

@@ -124,11 +124,11 @@ static AtPadding apply(Operation *op, ArrayRef<AtPadding> operands,
 // Kernels
 //===----------------------------------------------------------------------===//
 
-SmallVector<AtPadding> PaddingEvaluator::evaluate(Region &body,
-                                                  AtPadding leading,
-                                                  const Kernel &kernel,
-                                                  ArrayRef<Access> operands,
-                                                  TokenIndices loops) {
+SmallVector<AtPadding>
+PaddingEvaluator::evaluate(Region &body, AtPadding leading,
+                           const Kernel &kernel, ArrayRef<Access> operands,
+                           TokenIndices loops,
+                           SmallVectorImpl<Value> *absorbed) {
   DenseMap<Value, AtPadding> values;
   size_t numLeading = body.getNumArguments() - operands.size();
   for (auto [position, argument] : llvm::enumerate(body.getArguments()))
@@ -143,6 +143,9 @@ SmallVector<AtPadding> PaddingEvaluator::evaluate(Region &body,
   for (Operation &op : body.front().without_terminator()) {
     AtPadding result = apply(&op, getOperands(op), guess.has_value());
     values[op.getResult(0)] = result;
+    for (Value operand : op.getOperands())
+      if (absorbed && !result.isLost && values.at(operand).isLost)
+        absorbed->push_back(operand);
   }
   return SmallVector<AtPadding>(getOperands(body.front().back()));
 }

@@ -61,11 +61,12 @@ public:
   AtPadding evaluate(const Kernel &kernel, const Access &access,
                      TokenIndices loops);
   /// What `body` yields from `operands`, and from `leading` for each argument
-  /// before those.
+  /// before those. The lost values that an op disregards are added to
+  /// `absorbed`.
   SmallVector<AtPadding> evaluate(Region &body, AtPadding leading,
                                   const Kernel &kernel,
-                                  ArrayRef<Access> operands,
-                                  TokenIndices loops);
+                                  ArrayRef<Access> operands, TokenIndices loops,
+                                  SmallVectorImpl<Value> *absorbed = nullptr);
 
   std::optional<MaskedKeys> findMaskedKeys(KernelOp op);
 

@@ -7,7 +7,7 @@
 #include "Fuse/Support/Provenance.h"
 #include "Spans.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
-#include "mlir/IR/Iterators.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
@@ -46,11 +46,13 @@ private:
   Value getRows(const Access &access, TokenIndices loops);
   void readSinglePositions(Kernel &kernel);
 
+  using Inliner = function_ref<Values(OpBuilder &, Region &, ValueRange)>;
   KernelOp recreate(KernelOp op, const Kernel &kernel,
-                    BodyBuilder prologue = nullptr);
+                    Inliner inliner = inlineBody);
   KernelOp runOnRows(KernelOp op, Step step);
   KernelOp runOnSequences(KernelOp op, Step step);
-  KernelOp runPadded(KernelOp op, Kernel kernel);
+  KernelOp runPadded(KernelOp op, Step step);
+  Value zeroPadding(Value buffer);
   void unpackResults();
 
   func::FuncOp function;
@@ -196,15 +198,14 @@ void Packer::readSinglePositions(Kernel &kernel) {
 // Kernels
 //===----------------------------------------------------------------------===//
 
-KernelOp Packer::recreate(KernelOp op, const Kernel &kernel,
-                          BodyBuilder prologue) {
-  auto samePrologue = [&](OpBuilder &s, ValueRange x) {
-    return inlineBody(s, op.getPrologue(), x);
-  };
+KernelOp Packer::recreate(KernelOp op, const Kernel &kernel, Inliner inliner) {
   KernelOp created = kernel.create(
       b, op.getLoc(), ValueRange(op.getAnchorValues()).getTypes(),
-      prologue ? prologue : samePrologue, [&](OpBuilder &s, ValueRange x) {
-        return inlineBody(s, op.getEpilogue(), x);
+      [&](OpBuilder &s, ValueRange x) {
+        return inliner(s, op.getPrologue(), x);
+      },
+      [&](OpBuilder &s, ValueRange x) {
+        return inliner(s, op.getEpilogue(), x);
       });
   created->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   return created;
@@ -235,8 +236,10 @@ KernelOp Packer::runOnRows(KernelOp op, Step step) {
   kernel.simplifyLoops();
   if (!skipsHoles)
     return recreate(op, kernel);
-  return recreate(op, kernel, [&](OpBuilder &s, ValueRange x) {
-    Value term = inlineBody(s, op.getPrologue(), x.drop_back()).front();
+  return recreate(op, kernel, [&](OpBuilder &s, Region &body, ValueRange x) {
+    if (&body == &op.getEpilogue())
+      return inlineBody(s, body, x);
+    Value term = inlineBody(s, body, x.drop_back()).front();
     Location loc = s.getUnknownLoc();
     Value identity = fgraph::ConstantOp::create(
         s, loc, term.getType(),
@@ -302,23 +305,80 @@ KernelOp Packer::runOnSequences(KernelOp op, Step step) {
   return created;
 }
 
-KernelOp Packer::runPadded(KernelOp op, Kernel kernel) {
+/// `body` with 0 for each of `terms` unless the last of the `arguments` holds.
+static Values inlineGuarded(OpBuilder &b, Region &body, ValueRange arguments,
+                            ArrayRef<Value> terms) {
+  IRMapping mapping;
+  auto define = [&](Value old, Value value) {
+    Location loc = b.getUnknownLoc();
+    if (llvm::is_contained(terms, old))
+      value = fgraph::SelectOp::create(
+          b, loc, arguments.back(), value,
+          fgraph::ConstantOp::create(b, loc, value.getType(),
+                                     b.getZeroAttr(value.getType())));
+    mapping.map(old, value);
+  };
+  for (auto [old, argument] : llvm::zip(body.getArguments(), arguments))
+    define(old, argument);
+  for (Operation &op : body.front().without_terminator())
+    define(op.getResult(0), b.clone(op, mapping)->getResult(0));
+  return llvm::map_to_vector(
+      body.front().back().getOperands(),
+      [&](Value value) { return mapping.lookup(value); });
+}
+
+KernelOp Packer::runPadded(KernelOp op, Step step) {
+  Kernel &kernel = step.kernel;
   readSinglePositions(kernel);
   for (Access *input : getInputs(kernel))
     if (plan.packed.contains(input->buffer))
       input->buffer = unpack(input->buffer, /*zeroes=*/false);
+  auto addGuard = [&](Region &body, SmallVectorImpl<Access> &operands) {
+    if (llvm::any_of(step.terms, [&](Value term) {
+          return term.getParentRegion() == &body;
+        }))
+      operands.push_back(accessAlong(kernel, packing.isKept, b.getI1Type(),
+                                     {step.loops.batch, step.loops.position}));
+  };
+  addGuard(op.getPrologue(), kernel.sources);
+  addGuard(op.getEpilogue(), kernel.extras);
   kernel.simplifyLoops();
-  return recreate(op, kernel);
+  return recreate(op, kernel, [&](OpBuilder &s, Region &body, ValueRange x) {
+    return inlineGuarded(s, body, x, step.terms);
+  });
+}
+
+Value Packer::zeroPadding(Value buffer) {
+  const PackedBuffer &shape = plan.zeroed.at(buffer);
+  Type element = getElementTypeOrSelf(buffer);
+  Kernel kernel;
+  Access whole{buffer, element, {}};
+  for (auto [loop, extent] : llvm::enumerate(shape.extents)) {
+    kernel.loops.push_back({extent});
+    whole.dims.push_back({extent, loop});
+  }
+  kernel.extras = {accessAlong(kernel, packing.isReal, b.getI1Type(),
+                               {shape.dims.batch, shape.dims.position}),
+                   whole};
+  kernel.outputs = {whole};
+  return emitKernel(
+      b, kernel, nullptr, nullptr, [&](OpBuilder &s, ValueRange x) {
+        Location loc = s.getUnknownLoc();
+        Value zero =
+            fgraph::ConstantOp::create(s, loc, element, s.getZeroAttr(element));
+        return Values{fgraph::SelectOp::create(s, loc, x[0], x[1], zero)};
+      })[0];
 }
 
 void Packer::unpackResults() {
   Operation *exit = function.front().getTerminator();
   b.setInsertionPoint(exit);
   for (OpOperand &result : exit->getOpOperands()) {
-    auto packed = plan.packed.find(stripViews(result.get()));
-    if (packed == plan.packed.end())
+    Value buffer = stripViews(result.get());
+    if (!plan.packed.contains(buffer) && !plan.zeroed.contains(buffer))
       continue;
-    Value padded = unpack(packed->first, plan.isZero);
+    Value padded = plan.packed.contains(buffer) ? unpack(buffer, plan.isZero)
+                                                : zeroPadding(buffer);
     result.set(ViewOp::create(b, b.getUnknownLoc(), padded,
                               materializeSizes(b, result.get()),
                               getElementTypeOrSelf(result.get())));
@@ -339,8 +399,8 @@ void Packer::run() {
     const Step &step = plan.steps.at(op);
     b.setInsertionPoint(op);
     KernelOp created = step.kind == Step::kAttention ? runOnSequences(op, step)
-                       : step.kind == Step::kPadded ? runPadded(op, step.kernel)
-                                                    : runOnRows(op, step);
+                       : step.kind == Step::kPadded  ? runPadded(op, step)
+                                                     : runOnRows(op, step);
     for (auto [old, result] :
          llvm::zip_equal(op.getResults(), created.getResults())) {
       if (plan.packed.contains(old))

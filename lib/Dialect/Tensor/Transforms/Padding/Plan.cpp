@@ -17,7 +17,12 @@ static constexpr llvm::StringLiteral
     kRegroups = "it selects, shifts or regroups positions";
 
 static bool isExtreme(const Kernel &kernel) {
-  return kernel.anchor == Anchor::Min || kernel.anchor == Anchor::Max;
+  return (kernel.anchor == Anchor::Min || kernel.anchor == Anchor::Max) &&
+         isa<FloatType>(kernel.outputs.front()
+                            .buffer.getDefiningOp<KernelOp>()
+                            .getAnchorValues()
+                            .front()
+                            .getType());
 }
 
 static bool isRange(const Kernel &kernel) {
@@ -61,6 +66,7 @@ private:
   void planRange(KernelOp first);
   void planProducer(KernelOp op);
   void noteDemands(Operation *op);
+  void findPaddedTokens();
 
   func::FuncOp function;
   Plan plan;
@@ -123,7 +129,7 @@ Planner::Verdict Planner::planAttention(KernelOp op, MaskedKeys keys) {
   auto terms =
       findActivationTerms(op, kernel, keys.loops.position, activations);
   if (!terms)
-    return "its score is a function of the masked score that may undo the mask";
+    return "its score may undo the mask, or masks by an activation";
 
   for (const Access *input : getInputs(kernel)) {
     plan.keepsHoles |=
@@ -148,7 +154,11 @@ Planner::Verdict Planner::planPooling(KernelOp op, Step step) {
     if (body.empty())
       return false;
     SmallVector<AtPadding> values =
-        evaluator.evaluate(body, {}, kernel, operands, step.loops);
+        evaluator.evaluate(body, {}, kernel, operands, step.loops, &step.terms);
+    for (auto [value, yielded] :
+         llvm::zip_equal(values, body.front().back().getOperands()))
+      if (value.isLost)
+        step.terms.push_back(yielded);
     auto isZero = [](const AtPadding &value) {
       auto number = dyn_cast_if_present<FloatAttr>(value.constant);
       return number && number.getValue().isZero();
@@ -386,6 +396,36 @@ void Planner::planProducers() {
       [&](const auto &input) { return plan.packed.contains(input.first); });
 }
 
+/// Follows the tokens from all that is packed through the kernels that stay
+/// padded.
+void Planner::findPaddedTokens() {
+  DenseMap<Value, TokenAxes> axesOf;
+  for (const auto &[buffer, shape] : plan.packed)
+    axesOf.try_emplace(buffer, shape.axes);
+  for (const auto &[buffer, wanted] : demands)
+    if (!wanted.empty() && !isConstant(buffer))
+      axesOf.try_emplace(buffer, wanted.front().second);
+  for (KernelOp op : function.getOps<KernelOp>()) {
+    Kernel kernel(op);
+    for (Access *known : kernel.getAccesses()) {
+      auto found = axesOf.find(known->buffer);
+      auto loops = found == axesOf.end()
+                       ? std::nullopt
+                       : batch.findLoops(kernel, *known, found->second);
+      if (!loops)
+        continue;
+      for (const Access &output : kernel.outputs) {
+        std::optional<TokenAxes> axes = batch.getAxes(kernel, output, *loops);
+        if (axes &&
+            axesOf.try_emplace(output.buffer, *axes).first->second == axes &&
+            isa<FloatType>(output.elementType))
+          plan.zeroed.try_emplace(output.buffer,
+                                  describe(output, *axes, *loops));
+      }
+    }
+  }
+}
+
 std::variant<Plan, Obstacle> Planner::run() && {
   if (plan.mask.attention->getParentOp() != function)
     return Obstacle{plan.mask.attention, "it is inside control flow"};
@@ -413,6 +453,8 @@ std::variant<Plan, Obstacle> Planner::run() && {
   if (std::optional<Obstacle> obstacle = checkResults())
     return *obstacle;
   planProducers();
+  if (plan.isZero)
+    findPaddedTokens();
   return std::move(plan);
 }
 

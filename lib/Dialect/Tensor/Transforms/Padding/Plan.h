@@ -40,7 +40,9 @@ struct Step {
   TokenIndices loops;
   /// In self-attention, the loop of the queries.
   std::optional<unsigned> query = std::nullopt;
-  /// In attention, the parts of the score that are no mask.
+  /// In attention, the parts of the score that are no mask. In a pooling, the
+  /// values that the mask disregards, which must be finite even where no row
+  /// is.
   SmallVector<Value> terms = {};
 };
 
@@ -49,6 +51,8 @@ struct Plan {
   bool isZero;
   DenseMap<Operation *, Step> steps = DenseMap<Operation *, Step>();
   DenseMap<Value, PackedBuffer> packed = DenseMap<Value, PackedBuffer>();
+  /// With `isZero`, the padded floats that have a part for each token.
+  DenseMap<Value, PackedBuffer> zeroed = DenseMap<Value, PackedBuffer>();
   /// Whether attention reads an operand by position, as it does a relative bias
   /// or a causal mask. The masked tokens between real ones are then kept.
   bool keepsHoles = false;

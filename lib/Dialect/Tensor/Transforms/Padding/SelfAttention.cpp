@@ -18,6 +18,12 @@ static bool isModerateConstant(Value value) {
              std::log(kLargest);
 }
 
+static bool isHidingConstant(Value value) {
+  APFloat number(0.0);
+  return matchPattern(value, m_ConstantFloat(&number)) &&
+         std::abs(number.convertToDouble()) >= -kDampedScore;
+}
+
 namespace {
 class TermFinder {
 public:
@@ -33,9 +39,7 @@ public:
         masking.insert(argument);
     }
     for (Operation &step : op.getPrologue().front().without_terminator()) {
-      if (APFloat number(0.0);
-          matchPattern(step.getResult(0), m_ConstantFloat(&number)) &&
-          std::abs(number.convertToDouble()) >= -kDampedScore)
+      if (isHidingConstant(step.getResult(0)))
         masking.insert(step.getResult(0));
       for (Value operand : step.getOperands())
         for (DenseSet<Value> *set : {&active, &masking})
@@ -64,8 +68,10 @@ private:
   bool keepsMask(Operation *op) const {
     auto isHarmlessFactor = [&](unsigned position) {
       Value factor = op->getOperand(position);
-      return !active.contains(factor) || !masking.contains(factor) ||
-             isModerateConstant(op->getOperand(1 - position));
+      Value other = op->getOperand(1 - position);
+      return !active.contains(factor) ||
+             (!isHidingConstant(other) &&
+              (!masking.contains(factor) || isModerateConstant(other)));
     };
     if (isa<fgraph::MulOp, fgraph::FmaOp>(op))
       return isHarmlessFactor(0) && isHarmlessFactor(1);
@@ -87,8 +93,22 @@ private:
 std::optional<SmallVector<Value>>
 ftensor::findActivationTerms(KernelOp op, const Kernel &kernel, unsigned key,
                              const DenseSet<Value> &activations) {
+  Value score = Attention(op).yielded[Attention::kScore];
+  // The guards cannot evaluate a mask that is made from an activation.
+  for (unsigned argument : getUsedArguments(score)) {
+    Value source =
+        argument == 0 ? nullptr : kernel.sources[argument - 1].buffer;
+    auto producer = activations.contains(source)
+                        ? source.getDefiningOp<KernelOp>()
+                        : nullptr;
+    if (producer &&
+        llvm::any_of(
+            getSlice(producer.getEpilogue().front().back().getOperands()),
+            isHidingConstant))
+      return std::nullopt;
+  }
   TermFinder finder(op, kernel, key, activations);
-  if (!finder.collect(Attention(op).yielded[Attention::kScore]))
+  if (!finder.collect(score))
     return std::nullopt;
   return finder.terms;
 }

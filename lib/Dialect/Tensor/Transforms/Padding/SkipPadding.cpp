@@ -50,38 +50,56 @@ private:
   };
 
   LogicalResult run(func::FuncOp function, Outcome &outcome) {
-    Builder builder(function);
     // Packing replaces kernels, so the masks that are left are found anew.
-    DenseSet<Value> done;
-    for (;;) {
+    for (DenseSet<Value> done;;) {
       SmallVector<Mask, 1> masks = findMasks(function);
       llvm::erase_if(
           masks, [&](const Mask &mask) { return done.contains(mask.input); });
       if (masks.empty())
         return success();
-      const Mask &mask = masks.front();
-      done.insert(mask.input);
-      outcome.masks.push_back(builder.getStringAttr(mask.getName()));
-      std::variant<Plan, Obstacle> plan = makePlan(function, mask, zero);
-      auto *obstacle = std::get_if<Obstacle>(&plan);
-      if (!obstacle) {
-        applyPlan(function, std::get<Plan>(plan));
-        continue;
+      ArrayRef<Mask> first = ArrayRef(masks).take_while([&](const Mask &mask) {
+        return mask.attention == masks.front().attention;
+      });
+      for (const Mask &mask : first) {
+        done.insert(mask.input);
+        outcome.masks.push_back(
+            Builder(function).getStringAttr(mask.getName()));
       }
-      if (zero)
-        return emitError(function.getLoc(), "padding=zero cannot skip what '")
-               << mask.getName() << "' masks, because of "
-               << getFirstNode(obstacle->op) << ": " << obstacle->reason
-               << kNextStep;
-      fuse::MissInfo miss =
-          remarkOnMiss(obstacle->op, kPaddingFamily, obstacle->reason);
-      if (outcome.reason)
-        continue;
-      outcome.node = builder.getStringAttr(miss.node);
-      outcome.reason = builder.getStringAttr(miss.reason);
-      outcome.zeroHelps = std::holds_alternative<Plan>(
-          makePlan(function, mask, /*isZero=*/true));
+      if (failed(skipUnderOne(function, first, outcome)))
+        return failure();
     }
+  }
+
+  /// `masks` all hide keys of one attention.
+  LogicalResult skipUnderOne(func::FuncOp function, ArrayRef<Mask> masks,
+                             Outcome &outcome) {
+    std::optional<Obstacle> obstacle;
+    if (zero && masks.size() > 1)
+      obstacle = {masks[0].attention,
+                  "'" + masks[1].getName() + "' masks its keys too"};
+    for (const Mask &mask : obstacle ? ArrayRef<Mask>() : masks) {
+      std::variant<Plan, Obstacle> plan = makePlan(function, mask, zero);
+      if (const Plan *ready = std::get_if<Plan>(&plan)) {
+        applyPlan(function, *ready);
+        return success();
+      }
+      obstacle = std::get<Obstacle>(plan);
+    }
+    if (zero)
+      return emitError(function.getLoc(), "padding=zero cannot skip what '")
+             << masks[0].getName() << "' masks, because of "
+             << getFirstNode(obstacle->op) << ": " << obstacle->reason
+             << kNextStep;
+    fuse::MissInfo miss =
+        remarkOnMiss(obstacle->op, kPaddingFamily, obstacle->reason);
+    if (!outcome.reason) {
+      outcome.node = Builder(function).getStringAttr(miss.node);
+      outcome.reason = Builder(function).getStringAttr(miss.reason);
+      outcome.zeroHelps = masks.size() == 1 &&
+                          std::holds_alternative<Plan>(
+                              makePlan(function, masks[0], /*isZero=*/true));
+    }
+    return success();
   }
 };
 } // namespace
