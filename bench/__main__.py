@@ -7,6 +7,7 @@ import datetime
 import fnmatch
 import math
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -54,9 +55,9 @@ def make_parser() -> argparse.ArgumentParser:
     add("--model", type=Path, help="race this ONNX file")
     add("--shape", action="append", default=[], type=parse_shape, help="NAME:1x128, for --model")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    add("--rounds", type=int, default=7, help="turns of each peer")
+    add("--rounds", type=int, default=5, help="turns of each peer")
     add("--seconds", type=float, default=0.1, help="the length of a turn")
-    add("--budget", type=float, default=4, help="seconds of turns after which a peer leaves a row")
+    add("--budget", type=float, default=3, help="seconds of turns after which a peer leaves a row")
     add("--dynamic", action="store_true", help="compile without fixing the shapes")
     add("--cpu", default="native")
     add("--offload", default="auto")
@@ -197,6 +198,8 @@ def race_rows(args: argparse.Namespace, figures: Figures) -> tables.Rows:
 
 
 def main() -> int:
+    # So that the peers, which are in process groups of their own, end too.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     began, args = time.monotonic(), parse_arguments()
     if args.publish and args.json.resolve() == RESULTS:
         read_readme(README)

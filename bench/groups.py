@@ -12,15 +12,19 @@ NAMES = [*ROWS, *generation.ROWS]
 GROUPS = {
     group: [name for pattern in patterns for name in fnmatch.filter(NAMES, pattern)]
     for group, patterns in {
-        "Encoders in f32": ("minilm_*", "bert-base_*", "vit-base"),
-        "Encoders in int8": ("minilm-int8_*x128", "bert-base-int8_1x16", "bert-base-int8_8x128"),
-        "Encoders in bf16": ("minilm-bf16_1x128", "bert-base-bf16_1x16", "bert-base-bf16_8x128"),
+        "Encoders in f32": (
+            *(f"minilm_{shape}" for shape in ("1x16", "8x128", "1x512")),
+            *(f"bert-base_{shape}" for shape in ("1x16", "1x128", "8x128")),
+            "vit-base",
+        ),
+        "Encoders in int8": ("minilm-int8_1x16", "minilm-int8_8x128", "bert-base-int8_1x128"),
+        "Encoders in bf16": ("minilm-bf16_1x16", "minilm-bf16_8x128", "bert-base-bf16_1x128"),
         "Padded batches": (
             "minilm-padded_longest",
             "minilm-padded_256",
             "minilm-mean-padded_longest",
+            # At 256, its peers would take two minutes. `fuse-256` has Fuse's time there.
             "bert-base-padded_longest",
-            "bert-base-padded_256",
         ),
         "Reranker": ("reranker-padded_longest",),
         "Peers sort, or nothing is padded": (

@@ -50,4 +50,7 @@ def load(job: Job) -> tuple[Bind, Facts]:
     # The cost of an offline step is no part of the time to load.
     compile_once(job.cache, {"version": facts["version"]}, optimize)
     facts["fusions"] = json.loads(fusions.read_text())
+    if job.encoder and not any("Attention" in name for name in facts["fusions"]):
+        notes = [facts.get("note"), "its optimizer does not recognize this export's attention"]
+        facts["note"] = "; ".join(filter(None, notes))
     return start_session(path, job, facts), facts
