@@ -271,7 +271,7 @@ void PackingEmitter::guardPositions() {
   }
 }
 
-/// A NaN or a huge number in the padding would show through the mask.
+/// A NaN or a huge number passes through a mask, in either direction.
 void PackingEmitter::guardFloats() {
   for (const auto &[buffer, shape] : plan.floats) {
     Kernel kernel;
@@ -280,14 +280,11 @@ void PackingEmitter::guardFloats() {
       all.emplace_back(kernel.loops.size());
       kernel.loops.push_back({extent});
     }
-    kernel.sources = {
-        read(kernel, isNeeded, {shape.dims.batch, shape.dims.position}),
-        read(kernel, buffer, all)};
+    kernel.sources = {read(kernel, buffer, all)};
     keepWholeIf(kernel, shape.dims.batch, [](OpBuilder &s, ValueRange x) {
-      Value size = emit<fgraph::AbsOp>(s, x[1]);
-      Value isHarmless = emit<fgraph::OrOp>(
-          s, x[0], compare(s, Predicate::lt, size, kModerate));
-      return Values{compare(s, Predicate::eq, isHarmless, 0)};
+      Value isModerate =
+          compare(s, Predicate::lt, emit<fgraph::AbsOp>(s, x[0]), kModerate);
+      return Values{compare(s, Predicate::eq, isModerate, 0)};
     });
   }
 }
