@@ -17,7 +17,7 @@ from cases.check_architectures import check_family, check_service
 from cases.check_bfloat16 import check_bfloat16
 from cases.deploy import example_error
 from cases.graph import Array, run_onnxruntime
-from cases.models import CLASSIFIERS, FAMILIES, MODELS, SENTENCES
+from cases.models import CLASSIFIERS, FAMILIES, MODELS, POOLED, SENTENCES
 from cases.published import FILES, check_published
 
 TOLERANCE = 1e-4
@@ -73,6 +73,26 @@ def check_encoder(name: str) -> bool:
         ),
     ]
     return compare(name, path, runs, TOLERANCE if model.kind == "text" else LOGIT_TOLERANCE)
+
+
+def check_padding(name: str) -> bool:
+    """A pooled model skips padding unasked, and an encoder with `padding=zero`."""
+    is_pooled = name in POOLED
+    model = POOLED[name] if is_pooled else MODELS[name.removesuffix("-zero")]
+    compiled = fuse_mlir.compile(model.path(), padding=None if is_pooled else "zero")
+    errors = []
+    for feeds in (model.tokenize(), model.tokenize(SENTENCES, 128)):
+        want = run_onnxruntime(model.path(), feeds)[0]
+        want = want if is_pooled else want * feeds["attention_mask"][..., None]
+        errors.append(np.abs(compiled.run(feeds)[0] - want).max())
+    padding = compiled.report()["padding"]
+    passes = bool(padding["skipped"] and np.max(errors) <= TOLERANCE)
+    state = "padding skipped" if padding["skipped"] else padding.get("reason", "no mask")
+    print(
+        f"{name:22} {state:28}  largest error {np.max(errors):.1e}  {'ok' if passes else 'FAILED'}",
+        flush=True,
+    )
+    return passes
 
 
 def compare(name: str, path: Path, runs: list[Run], tolerance: float) -> bool:
@@ -133,6 +153,7 @@ def main() -> int:
     checks = dict.fromkeys(MODELS, check_encoder) | dict.fromkeys(CLASSIFIERS, check_classifier)
     checks |= {f"{name}-int8": check_quantized for name in ("minilm", "bert-base")}
     checks["minilm-int8-attention"] = check_quantized
+    checks |= dict.fromkeys([*POOLED, "minilm-zero", "bert-base-zero"], check_padding)
     checks |= dict.fromkeys(FAMILIES, check_family)
     checks |= dict.fromkeys(FILES, check_published)
     checks |= check_generation.CHECKS
