@@ -234,9 +234,9 @@ def test_einsum_makes_no_term_larger_than_its_operands(equation, dynamic):
     for number, term in enumerate(terms):
         g.input(f"x{number}", g.normal(*[41] * len(term), scale=0.2), [*term] if dynamic else None)
     exact = np.einsum(equation, *[x.astype(np.float64) for x in g.feeds.values()], optimize=True)
-    model = check(
-        g.returns(g.Einsum(*g.feeds, equation=equation), known=[np.asarray(exact, np.float32)])
-    )
+    g.returns(g.Einsum(*g.feeds, equation=equation), known=[np.asarray(exact, np.float32)])
+    # Scratch grows with the threads and with the width of their tiles.
+    model = check(g, cpu="x86-64-v3", threads=2)
     largest = max(x.nbytes for x in g.feeds.values())
     scratch = 1 << 19
     assert model.report()["workspace_bytes"] < len(terms) * largest + scratch
