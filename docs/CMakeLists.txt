@@ -19,7 +19,7 @@ list(FILTER passes INCLUDE REGEX "Passes.td$")
 list(TRANSFORM definitions PREPEND ${PROJECT_SOURCE_DIR}/include/Fuse/)
 
 add_reference_page(fgraph Dialect/Graph/IR/GraphOps.td -gen-dialect-doc -dialect=fgraph)
-add_reference_page(ftensor Dialect/Tensor/IR/TensorOps.td -gen-dialect-doc -dialect=ftensor)
+add_reference_page(ftensor Dialect/Tensor/IR/TensorReference.td -gen-dialect-doc -dialect=ftensor)
 add_reference_page(strategies Dialect/Tensor/IR/Strategy.td -gen-attrdef-doc)
 add_reference_page(fexec Dialect/Exec/IR/ExecOps.td -gen-dialect-doc -dialect=fexec)
 add_reference_page(fuse Dialect/Fuse/IR/FuseDialect.td -gen-dialect-doc -dialect=fuse)

@@ -12,17 +12,21 @@ add_fuse_library(FuseCodegen
   Strategy/BlockedProduct.cpp
   Strategy/Lines.cpp
   Strategy/Map.cpp
+  Strategy/NarrowSteps.cpp
   Strategy/Product.cpp
   Strategy/Reduction.cpp
   Strategy/RegisterTile.cpp
   Strategy/SelectStrategy.cpp
   Tiling/Padding.cpp
+  Tiling/SparsePanels.cpp
   Tiling/TileAndFuse.cpp
   Vector/ExpandMath.cpp
   Vector/LoadSteps.cpp
   Vector/Lookups.cpp
   Vector/LowerContractions.cpp
   Vector/LowerVectors.cpp
+  Vector/NarrowSums.cpp
+  Vector/OuterProduct.cpp
   Vector/PrefetchTiles.cpp
   Vector/PrefetchWeights.cpp
   Vector/Scalarize.cpp

@@ -28,6 +28,7 @@ add_fuse_library(FuseConversion
   TensorToLinalg/KernelLowering.cpp
   TensorToLinalg/LinalgBuilder.cpp
   TensorToLinalg/Lines.cpp
+  TensorToLinalg/Outliers.cpp
   TensorToLinalg/PackWeights.cpp
   TensorToLinalg/Product.cpp
   TensorToLinalg/Ranges.cpp

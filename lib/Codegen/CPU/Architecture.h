@@ -35,6 +35,9 @@ struct MicroKernel {
   /// `narrowSteps` steps from zero. `widen` turns them into ordinary ones.
   int64_t narrowSteps = 0;
   std::function<Value(ImplicitLocOpBuilder &, Value)> widen = nullptr;
+  /// Whether the weights decide for how many steps the narrow sums hold. It is
+  /// then exact only in the `block` of an inner loop.
+  bool needsSmallWeights = false;
 };
 
 /// The defaults leave all instructions to LLVM.

@@ -96,10 +96,18 @@ public:
         rows(product.getInnermost(product.rows)),
         columns(product.getInnermost(product.columns)),
         tile(RegisterTile::choose(machine, product.sumType, columns)),
-        microKernel(chooseMicroKernel()), lhs(chooseLhs()) {
+        microKernel(chooseMicroKernel()) {}
+
+  StrategyAttrInterface select(NarrowSteps &choices) {
+    if (failed(trySummingNarrowly(choices)))
+      return nullptr;
+    lhs = chooseLhs();
     for (Value factor : product.rhs)
       rhs.push_back(chooseRhs(factor));
-    if (microKernel.addsSeparately && machine.target.vectorRegisters <= 16)
+    // Narrow sums take registers too, and so do the weights of two steps.
+    if (narrowSteps != 0)
+      tile.rows = tile.rows * 2 / 3;
+    else if (microKernel.addsSeparately && machine.target.vectorRegisters <= 16)
       --tile.rows;
     if (int64_t most = machine.architecture.countRowsByLane(
             tile.columns / microKernel.signature.getN());
@@ -109,9 +117,11 @@ public:
           return factor.getLayout() == Layout::InPlace;
         }))
       widenTile();
+    return selectVariants();
   }
 
-  StrategyAttrInterface select() const {
+private:
+  StrategyAttrInterface selectVariants() const {
     // Beyond this, tiles that fit the rows gain more than several streams.
     constexpr int64_t kShortFixedRows = 12;
     if (!streamsWeights() ||
@@ -125,7 +135,6 @@ public:
                              {selectForFew(kShortRows), selectFor(rows)});
   }
 
-private:
   bool arePackable() const {
     return llvm::all_of(product.rhs, [&](Value factor) {
       return product.getPackableFactor(factor).has_value();
@@ -163,6 +172,33 @@ private:
     return findMicroKernel(machine, tile,
                            [&](MicroKernelAttr dot) { return fits(dot); })
         .value_or(plain);
+  }
+
+  /// Takes an instruction that needs small weights, if it beats the one that
+  /// has been chosen and the weights allow it.
+  LogicalResult trySummingNarrowly(NarrowSteps &choices) {
+    std::optional<MicroKernel> narrow = findMicroKernel(
+        machine, tile,
+        [&](MicroKernelAttr dot) {
+          return takesGroups() && dot.getK() > microKernel.signature.getK() &&
+                 fits(dot);
+        },
+        /*needsSmallWeights=*/true);
+    if (!narrow)
+      return success();
+    FailureOr<int64_t> steps = choices.choose(product, tile.columns);
+    narrowSteps = steps.value_or(0);
+    if (narrowSteps != 0)
+      microKernel = *narrow;
+    return steps;
+  }
+
+  InnerLoopAttr chooseLoop(int64_t steps, PrefetchAttr prefetch) const {
+    if (narrowSteps == 0)
+      return chooseInnerLoop(microKernel, steps, prefetch);
+    return InnerLoopAttr::get(context, microKernel.signature, narrowSteps,
+                              /*unroll=*/1, prefetch,
+                              /*prefetch_operands=*/true);
   }
 
   bool takesGroups() const { return microKernel.signature.getK() > 1; }
@@ -306,8 +342,7 @@ private:
     return ProductStrategyAttr::get(
         context, {height, tile.columns}, lower, llvm::alignTo(expected, height),
         streams, kStepsAtOnce,
-        /*sum_block=*/0, lhs, rhs,
-        chooseInnerLoop(microKernel, kStepsAtOnce, prefetch));
+        /*sum_block=*/0, lhs, rhs, chooseLoop(kStepsAtOnce, prefetch));
   }
 
   /// Of the first right factor, in one step of a tile.
@@ -346,8 +381,10 @@ private:
                          expected <= kFewRows;
     int64_t maxDepth =
         limitDepth(machine.target, countStepBytes(), waitsOnMemory);
-    int64_t depthBlock =
-        depth.back() > maxDepth ? chooseBlock(depth.back(), maxDepth, 4) : 0;
+    int64_t depthBlock = depth.back() > maxDepth
+                             ? chooseBlock(depth.back(), maxDepth,
+                                           std::max<int64_t>(narrowSteps, 4))
+                             : 0;
 
     int64_t steps = depthBlock ? depthBlock : depth.back();
     if (sumBlock &&
@@ -356,8 +393,7 @@ private:
           ShapedType::isDynamic(steps) ? sumBlock : std::min(steps, sumBlock);
     return ProductStrategyAttr::get(
         context, {height, tile.columns}, lower, taskRows, /*task_panels=*/1,
-        depthBlock, sumBlock, lhs, rhs,
-        chooseInnerLoop(microKernel, steps, choosePrefetch()));
+        depthBlock, sumBlock, lhs, rhs, chooseLoop(steps, choosePrefetch()));
   }
 
   Product product;
@@ -367,11 +403,14 @@ private:
   int64_t rows, columns;
   RegisterTile tile;
   MicroKernel microKernel;
+  /// The steps that are summed in 16 bits, or 0.
+  int64_t narrowSteps = 0;
   FactorAttr lhs;
   SmallVector<FactorAttr> rhs;
 };
 } // namespace
 
-StrategyAttrInterface fuse::selectProduct(KernelOp op, const Machine &machine) {
-  return ProductSelection(op, machine).select();
+StrategyAttrInterface fuse::selectProduct(KernelOp op, const Machine &machine,
+                                          NarrowSteps &narrowSteps) {
+  return ProductSelection(op, machine).select(narrowSteps);
 }

@@ -43,10 +43,12 @@ MicroKernel fuse::getMultiplyAdd(const Machine &machine, Type sum,
 
 std::optional<MicroKernel>
 fuse::findMicroKernel(const Machine &machine, RegisterTile tile,
-                      function_ref<bool(MicroKernelAttr)> fits) {
+                      function_ref<bool(MicroKernelAttr)> fits,
+                      bool needsSmallWeights) {
   for (const MicroKernel &each : machine.architecture.microKernels) {
     MicroKernelAttr signature = each.signature;
-    if (each.isFast && fits(signature) && tile.rows % signature.getM() == 0 &&
+    if (each.isFast && each.needsSmallWeights == needsSmallWeights &&
+        fits(signature) && tile.rows % signature.getM() == 0 &&
         tile.columns % signature.getN() == 0 &&
         signature.getM() * signature.getN() <=
             machine.getLanes(signature.getSum()))

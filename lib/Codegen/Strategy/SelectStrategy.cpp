@@ -15,7 +15,7 @@ using namespace mlir::fuse;
 using namespace mlir::ftensor;
 
 static StrategyAttrInterface select(Operation *op, const Machine &machine,
-                                    bool vectorize) {
+                                    NarrowSteps &narrowSteps, bool vectorize) {
   if (walksLines(op))
     return selectLines(op, machine, vectorize);
   if (getFamily(op) == AnchorFamily::Attention)
@@ -37,7 +37,7 @@ static StrategyAttrInterface select(Operation *op, const Machine &machine,
     if (auto blocked = BlockedProduct::match(cast<KernelOp>(op)))
       return selectBlockedProduct(*blocked, machine);
     if (auto kernel = cast<KernelOp>(op); Product::canTile(kernel))
-      return selectProduct(kernel, machine);
+      return selectProduct(kernel, machine, narrowSteps);
     return selectReduction(op, machine);
   case AnchorFamily::Attention:
     break;
@@ -62,6 +62,17 @@ static LogicalResult checkInstructions(Operation *op, Attribute strategy,
       error.attachNote() << "it has " << each;
     return WalkResult::interrupt();
   });
+  if (result.wasInterrupted())
+    return failure();
+  result = strategy.walk([&](InnerLoopAttr loop) {
+    MicroKernelAttr wanted = loop.getMicroKernel();
+    const MicroKernel *found = machine.architecture.find(wanted, wanted.getN());
+    if (!found || !found->needsSmallWeights || loop.getBlock() != 0)
+      return WalkResult::advance();
+    op->emitOpError("has a strategy with ")
+        << wanted << ", whose sums have 16 bits: give its loop a 'block'";
+    return WalkResult::interrupt();
+  });
   return failure(result.wasInterrupted());
 }
 
@@ -76,12 +87,17 @@ struct SelectStrategy : fuse::impl::SelectStrategyBase<SelectStrategy> {
     Machine machine{*target, Architecture::describe(*target, &getContext()),
                     bf16, int8};
     auto ops = getProgramOps(getOperation().getBody());
+    NarrowSteps narrowSteps(ops);
     for (Operation &op : llvm::make_pointee_range(ops)) {
       if (StrategyAttrInterface given = getStrategy(&op)) {
         if (failed(checkInstructions(&op, given, machine)))
           return signalPassFailure();
       } else if (takesStrategy(&op)) {
-        op.setAttr(kStrategyAttr, select(&op, machine, vectorize));
+        StrategyAttrInterface chosen =
+            select(&op, machine, narrowSteps, vectorize);
+        if (!chosen)
+          return signalPassFailure();
+        op.setAttr(kStrategyAttr, chosen);
       }
     }
   }

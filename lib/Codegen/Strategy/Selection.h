@@ -7,6 +7,7 @@
 #include "Fuse/Dialect/Tensor/IR/BlockedWeights.h"
 #include "Fuse/Dialect/Tensor/IR/LoopRoles.h"
 #include "Fuse/Dialect/Tensor/IR/ScheduleBuilder.h"
+#include "NarrowSteps.h"
 
 namespace mlir::fuse {
 
@@ -36,8 +37,10 @@ struct Machine {
 ftensor::StrategyAttrInterface selectMap(Operation *op, const Machine &machine);
 ftensor::StrategyAttrInterface selectReduction(Operation *op,
                                                const Machine &machine);
+/// Null after an error.
 ftensor::StrategyAttrInterface selectProduct(ftensor::KernelOp op,
-                                             const Machine &machine);
+                                             const Machine &machine,
+                                             NarrowSteps &narrowSteps);
 ftensor::StrategyAttrInterface
 selectBlockedProduct(const ftensor::BlockedProduct &blocked,
                      const Machine &machine);
@@ -89,7 +92,8 @@ MicroKernel getMultiplyAdd(const Machine &machine, Type sum, int64_t columns);
 /// The preferred micro-kernel of the CPU that `fits` and is fast, if any.
 std::optional<MicroKernel>
 findMicroKernel(const Machine &machine, RegisterTile tile,
-                function_ref<bool(ftensor::MicroKernelAttr)> fits);
+                function_ref<bool(ftensor::MicroKernelAttr)> fits,
+                bool needsSmallWeights = false);
 
 /// For a loop of at most `steps` iterations.
 ftensor::InnerLoopAttr chooseInnerLoop(const MicroKernel &microKernel,

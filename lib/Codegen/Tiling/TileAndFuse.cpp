@@ -3,7 +3,9 @@
 #include "../Simplify.h"
 #include "Fuse/Codegen/Passes.h"
 #include "Fuse/Dialect/Tensor/IR/ScheduleBuilder.h"
+#include "Fuse/Dialect/Tensor/IR/SparsePanelsOp.h"
 #include "Padding.h"
+#include "SparsePanels.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -388,11 +390,18 @@ struct TileAndFuse : fuse::impl::TileAndFuseBase<TileAndFuse> {
     function.walk([&](LinalgOp op) {
       for (OpOperand *input : op.getDpsInputOperands())
         readFromPanel(rewriter, *input);
+      if (auto generic = dyn_cast<linalg::GenericOp>(*op))
+        skipZeroSteps(rewriter, generic);
     });
     simplify(function, simplifications);
     function.walk([&](linalg::UnPackOp unpack) {
       unpack.emitOpError("is read in tiles that span several panels: tile its "
                          "last dimension by the width of a panel");
+      signalPassFailure();
+    });
+    function.walk([&](SparsePanelsOp sparse) {
+      sparse.emitOpError("must be read by dot products, each of which takes "
+                         "all the steps of one panel");
       signalPassFailure();
     });
   }

@@ -7,6 +7,8 @@
 #include "Fuse/Dialect/Exec/IR/Functions.h"
 #include "Fuse/Dialect/Tensor/IR/Dot.h"
 #include "LoadSteps.h"
+#include "NarrowSums.h"
+#include "OuterProduct.h"
 #include "PrefetchWeights.h"
 #include "SumLayout.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -29,108 +31,6 @@ using namespace mlir;
 using namespace mlir::fuse;
 using namespace mlir::ftensor;
 using Emitter = ImplicitLocOpBuilder;
-
-namespace {
-/// A contraction that adds one column times one row to a tile.
-struct OuterProduct {
-  static std::optional<OuterProduct> match(vector::ContractionOp op);
-
-  int64_t getHeight() const {
-    return cast<VectorType>(lhs.bits.getType()).getNumElements();
-  }
-
-  vector::ContractionOp op;
-  /// The column and the row, whose elements may be groups of several terms.
-  Groups lhs, rhs;
-};
-} // namespace
-
-/// What a factor was before it was widened, split into elements or reshaped.
-static Groups getStored(Value factor) {
-  Type element = getElementTypeOrSelf(factor);
-  for (Operation *op = factor.getDefiningOp();
-       isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp,
-                       vector::BitCastOp, vector::ShapeCastOp>(op);
-       op = factor.getDefiningOp()) {
-    factor = op->getOperand(0);
-    if (isa<arith::ExtFOp, arith::ExtSIOp>(op))
-      element = getElementTypeOrSelf(factor);
-    else if (isa<arith::ExtUIOp>(op))
-      element =
-          IntegerType::get(op->getContext(),
-                           getElementTypeOrSelf(factor).getIntOrFloatBitWidth(),
-                           IntegerType::Unsigned);
-  }
-  return {factor, element};
-}
-
-std::optional<OuterProduct> OuterProduct::match(vector::ContractionOp op) {
-  auto sums = dyn_cast<VectorType>(op.getAccType());
-  if (!sums || sums.getRank() < 2 || op.isMasked() ||
-      op.getKind() != vector::CombiningKind::ADD ||
-      op.getLhsType().getElementType() != sums.getElementType() ||
-      op.getRhsType().getElementType() != sums.getElementType())
-    return std::nullopt;
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  unsigned row = maps[2].getDimPosition(sums.getRank() - 2);
-  unsigned column = maps[2].getDimPosition(sums.getRank() - 1);
-  SmallVector<int64_t> extents;
-  op.getIterationBounds(extents);
-  if (!maps[0].isFunctionOfDim(row) || maps[0].isFunctionOfDim(column) ||
-      !maps[1].isFunctionOfDim(column) || maps[1].isFunctionOfDim(row))
-    return std::nullopt;
-  int64_t depth = llvm::product_of(extents) / (extents[row] * extents[column]);
-  Type sum = sums.getElementType();
-  if (sums.getNumElements() != extents[row] * extents[column])
-    return std::nullopt;
-  if (depth == 1)
-    return OuterProduct{op, {op.getLhs(), sum}, {op.getRhs(), sum}};
-
-  Groups lhs = getStored(op.getLhs()), rhs = getStored(op.getRhs());
-  auto holdsGroups = [&](Groups groups, int64_t count) {
-    auto type = cast<VectorType>(groups.bits.getType());
-    return type.getElementType() == getGroupType(groups.element, depth) &&
-           type.getNumElements() == count &&
-           llvm::is_contained(type.getShape(), count);
-  };
-  if (!areDotTypes(lhs.element, rhs.element, sum) ||
-      !holdsGroups(lhs, extents[row]) || !holdsGroups(rhs, extents[column]))
-    return std::nullopt;
-  return OuterProduct{op, lhs, rhs};
-}
-
-/// Whether memory is still what `read` saw when `user` runs.
-static bool isStillCurrent(vector::TransferReadOp read, Operation *user) {
-  if (read->getBlock() != user->getBlock() || read.getMask() ||
-      read.hasOutOfBoundsDim())
-    return false;
-  for (Operation *op = read; op != user; op = op->getNextNode())
-    if (!isMemoryEffectFree(op) &&
-        !isa<vector::TransferReadOp, memref::LoadOp>(op))
-      return false;
-  return true;
-}
-
-/// One row's element of the left factor. Loading it next to its use lets it be
-/// broadcast straight from memory, with no register to hold it meanwhile.
-static Value getLhsElement(Emitter &b, const OuterProduct &product,
-                           int64_t row) {
-  SmallVector<int64_t> position;
-  for (int64_t size : cast<VectorType>(product.lhs.bits.getType()).getShape())
-    position.push_back(size == 1 ? 0 : row);
-  auto read = product.lhs.bits.getDefiningOp<vector::TransferReadOp>();
-  if (!read || !isa<MemRefType>(read.getShapedType()) ||
-      !isStillCurrent(read, product.op))
-    return vector::ExtractOp::create(b, product.lhs.bits, position);
-  SmallVector<Value> indices = read.getIndices();
-  for (auto [result, offset] :
-       llvm::zip(read.getPermutationMap().getResults(), position))
-    if (auto dim = dyn_cast<AffineDimExpr>(result))
-      indices[dim.getPosition()] = b.createOrFold<arith::AddIOp>(
-          indices[dim.getPosition()],
-          arith::ConstantIndexOp::create(b, offset));
-  return memref::LoadOp::create(b, read.getBase(), indices);
-}
 
 /// Adds the products of the scalar `lhs` and the vector `rhs` to `sums`.
 static Value emitArithmetic(Emitter &b, Groups lhs, Groups rhs, Value sums) {
@@ -180,43 +80,12 @@ findInstruction(const OuterProduct &product, const Architecture &architecture) {
       (getGroupElement(wanted.getRhs()) != rhs && !widensRhs))
     return std::nullopt;
   int64_t width = cast<VectorType>(product.rhs.bits.getType()).getNumElements();
-  if (const MicroKernel *found = architecture.find(wanted, width))
+  if (const MicroKernel *found = architecture.find(wanted, width);
+      found && (!found->needsSmallWeights || loop.getBlock() != 0))
     return *found;
   if (wanted.isPortable() && wanted.getM() > 1 && width % wanted.getN() == 0)
     return getPortable(wanted);
   return std::nullopt;
-}
-
-/// The right operand of an instruction, for the N columns from `start`.
-static Value getColumns(Emitter &b, MicroKernelAttr signature, Groups rhs,
-                        int64_t start) {
-  int64_t n = signature.getN();
-  auto elementsOf = [&](Type element) {
-    return VectorType::get(n * signature.getK(), getStorageType(element));
-  };
-  Value elements = b.createOrFold<vector::BitCastOp>(
-      elementsOf(rhs.element), extractLanes(b, rhs.bits, start, n));
-  if (rhs.element == getGroupElement(signature.getRhs()))
-    return elements;
-  VectorType wide = elementsOf(signature.getRhs());
-  return rhs.element.isUnsignedInteger()
-             ? b.createOrFold<arith::ExtUIOp>(wide, elements)
-             : b.createOrFold<arith::ExtSIOp>(wide, elements);
-}
-
-/// Updates the columns [begin, end) of a band of `sums`, N at a time.
-static Value emitInstructions(Emitter &b, const MicroKernel &instruction,
-                              ValueRange lhs, Groups rhs, Value sums,
-                              int64_t begin, int64_t end) {
-  MicroKernelAttr signature = instruction.signature;
-  int64_t m = signature.getM(), n = signature.getN();
-  for (int64_t start = begin; start < end; start += n) {
-    Value columns = getColumns(b, signature, rhs, start);
-    Value own = instruction.emit(
-        b, {lhs, columns, extractLanes(b, sums, m * start, m * n)});
-    sums = insertLanes(b, own, sums, m * start);
-  }
-  return sums;
 }
 
 /// Returns the new sums of `product`, which are laid out as `layout` says.
@@ -306,12 +175,9 @@ static void sumNarrowly(vector::ContractionOp op,
   b.setInsertionPointAfter(steps);
   Value wide = narrow;
   SmallVector<int64_t> position(tile.getRank() - 1, 0);
-  int64_t n = instruction.signature.getN();
   for (int64_t &row = position.back(); row < tile.getShape().end()[-2]; ++row) {
-    Value sums = vector::ExtractOp::create(b, narrow, position);
-    for (int64_t lane = 0; lane < tile.getShape().back(); lane += n)
-      sums = insertLanes(
-          b, instruction.widen(b, extractLanes(b, sums, lane, n)), sums, lane);
+    Value sums = widenRow(b, instruction,
+                          vector::ExtractOp::create(b, narrow, position));
     wide = vector::InsertOp::create(b, sums, wide, position);
   }
   Value total = arith::AddIOp::create(b, earlier, wide);
@@ -335,6 +201,62 @@ static void unroll(scf::ForOp loop, int64_t factor, int64_t period,
   for (Operation *op : repeated)
     op->erase();
   loads.merge();
+}
+
+/// The instruction of `op`, if that sums the blocks of its loop narrowly.
+static std::optional<MicroKernel>
+findBlockInstruction(vector::ContractionOp op,
+                     const Architecture &architecture) {
+  std::optional<OuterProduct> product = OuterProduct::match(op);
+  std::optional<MicroKernel> instruction =
+      product ? findInstruction(*product, architecture) : std::nullopt;
+  return instruction && instruction->needsSmallWeights ? instruction
+                                                       : std::nullopt;
+}
+
+/// Makes each iteration of the loop around `product` one block of steps.
+static void unrollBlocks(const OuterProduct &product) {
+  vector::ContractionOp op = product.op;
+  InnerLoopAttr plan = getInnerLoop(op);
+  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+  // A short tile is not worth the code, and widens the sums of each step.
+  if (!loop || product.getHeight() <= 2 ||
+      !llvm::equal(loop.getRegionIterArgs(), ValueRange(op.getAcc())) ||
+      getConstantIntValue(loop.getLowerBound()) != 0 ||
+      getConstantIntValue(loop.getStep()) != 1)
+    return;
+  for (auto [version, period] :
+       prefetchWeights(loop, product.getWeights(), product.getHeight(),
+                       plan.getPrefetchWeights())) {
+    std::optional<APInt> trips = version.getStaticTripCount();
+    if (trips && trips->ule(plan.getBlock()))
+      (void)loopUnrollFull(version);
+    else
+      unroll(version, plan.getBlock(), period);
+  }
+}
+
+static void lowerBlocks(func::FuncOp function,
+                        const Architecture &architecture) {
+  auto findSteps = [&] {
+    SmallVector<vector::ContractionOp> ops;
+    function.walk([&](vector::ContractionOp op) {
+      if (findBlockInstruction(op, architecture))
+        ops.push_back(op);
+    });
+    return ops;
+  };
+  for (vector::ContractionOp op : findSteps())
+    unrollBlocks(*OuterProduct::match(op));
+  DenseSet<Operation *> lowered;
+  for (vector::ContractionOp op : findSteps()) {
+    if (lowered.contains(op))
+      continue;
+    SmallVector<OuterProduct> steps = findBlock(op);
+    for (const OuterProduct &step : steps)
+      lowered.insert(step.op);
+    lowerBlock(steps, *findBlockInstruction(op, architecture));
+  }
 }
 
 static void lower(const OuterProduct &product,
@@ -370,9 +292,8 @@ static void lower(const OuterProduct &product,
       plan.getMicroKernel().getK() == 1 &&
       height <= architecture.countRowsByLane(layout.getWidth() /
                                              plan.getMicroKernel().getN());
-  for (auto [version, period] :
-       prefetchWeights(loop, getStored(product.rhs.bits).bits, height,
-                       plan.getPrefetchWeights()))
+  for (auto [version, period] : prefetchWeights(
+           loop, product.getWeights(), height, plan.getPrefetchWeights()))
     unroll(version, plan.getUnroll(), period,
            loadsSteps ? StepLoads(version) : StepLoads());
 }
@@ -394,6 +315,7 @@ struct LowerContractions
       populate(patterns);
     (void)applyPatternsGreedily(function, std::move(patterns));
     prefetchAtDistance(function);
+    lowerBlocks(function, architecture);
 
     SmallVector<vector::ContractionOp> ops;
     function.walk([&](vector::ContractionOp op) { ops.push_back(op); });

@@ -69,7 +69,7 @@ static bool packsTable(const Product &product, const Access &weights,
 /// repeats the last column where it has no more.
 static Access packWeights(const Product &product, const Access &weights,
                           Type element, ProductStrategyAttr strategy,
-                          Lowering &lowering) {
+                          Lowering &lowering, Value omitted = nullptr) {
   SmallVector<Loop, 4> loops = product.kernel.loops;
   unsigned column = product.columns.back(), depth = product.depth.back();
   unsigned panel = loops.size(), step = panel + 1, lane = panel + 2;
@@ -89,7 +89,16 @@ static Access packWeights(const Product &product, const Access &weights,
 
   KernelFunction function("pack", product.op->getLoc(), loops);
   LoopTensor source = function.addInput(weights);
-  auto body = [&](Emitter &b, ValueRange) {
+  // The marks are those of these weights alone, and so stand for them.
+  Access identity = weights;
+  SmallVector<LoopTensor> marks;
+  if (omitted) {
+    identity = describeResult(loops, ArrayRef(domain).drop_back(),
+                              getElementTypeOrSelf(omitted));
+    identity.buffer = omitted;
+    marks.push_back(function.addInput(identity));
+  }
+  auto body = [&](Emitter &b, ValueRange mark) {
     auto index = [&](unsigned loop) -> Value {
       return linalg::IndexOp::create(b,
                                      llvm::find(domain, loop) - domain.begin());
@@ -109,19 +118,24 @@ static Access packWeights(const Product &product, const Access &weights,
       return toRegister(b, tensor::ExtractOp::create(b, source.tensor, indices),
                         source.element);
     };
-    return SmallVector<Value>{
-        split.count > 1 ? emitPackedGroup(b, split, element, index(step), read)
-                        : read(index(step))};
+    Value value = split.count > 1
+                      ? emitPackedGroup(b, split, element, index(step), read)
+                      : read(index(step));
+    if (omitted)
+      value = arith::SelectOp::create(
+          b, arith::TruncIOp::create(b, b.getI1Type(), mark[0]),
+          emitConstant(b, 0, value.getType()), value);
+    return SmallVector<Value>{value};
   };
   LoopTensor result =
-      function.map(domain, {}, function.addOutput(packed), body)[0];
+      function.map(domain, marks, function.addOutput(packed), body)[0];
   // A task packs one panel.
   Tile tasks(panels.size(), 1);
   tasks.resize(domain.size(), 0);
   ScheduleBuilder(result.tensor.getDefiningOp(), 0)
       .add(Tiling::Tasks, tasks)
       .attach();
-  packed.buffer = finishOnce(function, result, weights, lowering);
+  packed.buffer = finishOnce(function, result, identity, lowering);
   for (Dim &dim : packed.dims)
     dim.loop.reset();
   if (packsTable(product, weights, element, strategy)) {
@@ -186,25 +200,34 @@ SmallVector<Value> fuse::locateInPanels(Emitter &b, const Access &table,
 
 LoopTensor fuse::unpackPanels(KernelFunction &function, const Access &panels,
                               ArrayRef<unsigned> loops, size_t numDepthLoops) {
+  return unpackPanels(function, function.addBuffer(panels), panels.elementType,
+                      loops, numDepthLoops);
+}
+
+LoopTensor fuse::unpackPanels(KernelFunction &function, Value panels,
+                              Type element, ArrayRef<unsigned> loops,
+                              size_t numDepthLoops) {
   Emitter &b = function.getBuilder();
-  Value source = function.addBuffer(panels);
-  LoopTensor matrix = function.addTemporary(loops, panels.elementType);
+  LoopTensor matrix = function.addTemporary(loops, element);
+  int64_t width = cast<ShapedType>(panels.getType()).getShape().back();
   int64_t last = static_cast<int64_t>(loops.size()) - 1;
   auto order = llvm::to_vector(llvm::seq(last));
   order.insert(order.end() - numDepthLoops, last);
   // Each tile of this lies within a panel, so tiling folds it to a slice.
-  matrix.tensor = linalg::UnPackOp::create(
-                      b, source, matrix.tensor, last,
-                      function.getSize(panels.dims.back().extent), order)
-                      .getResult();
+  matrix.tensor =
+      linalg::UnPackOp::create(b, panels, matrix.tensor, last,
+                               OpFoldResult(b.getIndexAttr(width)), order)
+          .getResult();
   return matrix;
 }
 
 LoopTensor fuse::readPacked(KernelFunction &function, const Product &product,
                             const Access &weights, Type element,
-                            ProductStrategyAttr strategy, Lowering &lowering) {
+                            ProductStrategyAttr strategy, Lowering &lowering,
+                            Value omitted) {
   return unpackPanels(
-      function, packWeights(product, weights, element, strategy, lowering),
+      function,
+      packWeights(product, weights, element, strategy, lowering, omitted),
       product.getRhsLoops(), product.depth.size());
 }
 

@@ -3,28 +3,10 @@
 #ifndef FUSE_LIB_CONVERSION_TENSORTOLINALG_PACKWEIGHTS_H
 #define FUSE_LIB_CONVERSION_TENSORTOLINALG_PACKWEIGHTS_H
 
+#include "Fuse/Dialect/Tensor/IR/DepthSplit.h"
 #include "Lowering.h"
 
 namespace mlir::fuse {
-
-/// How the terms of a sum are dealt to groups of `count`. Each place in a group
-/// takes `length` consecutive terms, so that making groups needs no shuffle.
-/// The last places step back to end with the sum, and their repeated weights
-/// are zero.
-struct DepthSplit {
-  DepthSplit(int64_t depth, int64_t count)
-      : depth(depth), count(count),
-        length(llvm::divideCeilSigned(depth, count)) {}
-
-  int64_t getStart(int64_t place) const {
-    return std::min(place * length, depth - length);
-  }
-  int64_t countRepeated(int64_t place) const {
-    return place * length - getStart(place);
-  }
-
-  int64_t depth, count, length;
-};
 
 /// Ends a function of `weights` alone, and returns what an equal call gives if
 /// there was one before.
@@ -35,14 +17,18 @@ Value finishOnce(KernelFunction &function, const LoopTensor &result,
 /// `loops`, which end with `numDepthLoops` of depth and the columns.
 LoopTensor unpackPanels(KernelFunction &function, const ftensor::Access &panels,
                         ArrayRef<unsigned> loops, size_t numDepthLoops);
+/// The same for panels of `element` that the function has already.
+LoopTensor unpackPanels(KernelFunction &function, Value panels, Type element,
+                        ArrayRef<unsigned> loops, size_t numDepthLoops);
 
 /// Packs `weights` as `element` in panels as wide as the strategy's tile, and
 /// gives `function` them as a matrix. If the micro-kernel takes several terms
-/// at a time, its elements are groups along the last loop of depth.
+/// at a time, its elements are groups along the last loop of depth. Steps that
+/// `omitted` has a byte of 1 for, panel after panel, are zero.
 LoopTensor readPacked(KernelFunction &function, const ftensor::Product &product,
                       const ftensor::Access &weights, Type element,
-                      ftensor::ProductStrategyAttr strategy,
-                      Lowering &lowering);
+                      ftensor::ProductStrategyAttr strategy, Lowering &lowering,
+                      Value omitted = nullptr);
 
 /// The panels [panel, depth, lane] of a dense layer whose weights are a
 /// gather's `table`, if there is one. The table then needs no memory of its

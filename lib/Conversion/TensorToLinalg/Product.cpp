@@ -1,9 +1,11 @@
 // Dense layers, batched products and convolutions as a contraction for each
 // right factor, and an epilogue on their sums.
 
+#include "Fuse/Dialect/Tensor/IR/ByteWeights.h"
 #include "Fuse/Dialect/Tensor/IR/Dot.h"
 #include "Fuse/Dialect/Tensor/IR/ScheduleBuilder.h"
 #include "Fuse/Dialect/Tensor/IR/Widening.h"
+#include "Outliers.h"
 #include "PackWeights.h"
 #include "Scalars.h"
 
@@ -79,6 +81,7 @@ public:
         count(product.getResultLoops().size()), row(count - 2),
         column(count - 1) {}
 
+  /// Null after an error.
   func::CallOp lower() {
     Type lhsElement = strategy.getLhs().getElement();
     LoopTensor lhs =
@@ -87,18 +90,26 @@ public:
     LoopList domain = product.getAllLoops();
     SmallVector<LoopTensor> sums, columnSums;
     for (auto [value, factor] : llvm::zip(product.rhs, strategy.getRhs())) {
-      LoopTensor rhs = read(value, factor, product.getRhsLoops(), kPanelLevel);
+      FailureOr<Outliers> outliers = Outliers();
+      if (getNarrowSteps(strategy.getInnerLoop()) != 0)
+        outliers = findOutliers(product, value, strategy, lowering);
+      if (failed(outliers))
+        return nullptr;
+      LoopTensor rhs = read(value, factor, product.getRhsLoops(), kPanelLevel,
+                            outliers->marks);
       if (shift != 0)
         columnSums.push_back(readColumnSums(function, product,
                                             *product.getPackableFactor(value),
                                             strategy, lowering));
-      LoopTensor zeros = startSums(function, product);
+      LoopTensor start = startSums(function, product);
+      scheduleZeros(start.tensor.getDefiningOp());
+      if (outliers->marks)
+        start = addOutliers(lhs, *outliers, factor, start);
       function.addFlops(2 * groupSize, domain);
-      sums.push_back(groupSize == 1 ? function.contract(domain, lhs, rhs, zeros)
+      sums.push_back(groupSize == 1 ? function.contract(domain, lhs, rhs, start)
                                     : function.dot(domain, lhs, lhsElement, rhs,
-                                                   factor.getElement(), zeros));
-      scheduleSums(zeros.tensor.getDefiningOp(),
-                   sums.back().tensor.getDefiningOp(), factor);
+                                                   factor.getElement(), start));
+      scheduleSums(sums.back().tensor.getDefiningOp(), factor);
     }
 
     // sum(a * w) = sum((a + shift) * w) - shift * sum(w)
@@ -134,12 +145,12 @@ private:
   }
 
   LoopTensor read(Value value, FactorAttr factor, ArrayRef<unsigned> loops,
-                  int64_t level) {
+                  int64_t level, Value omitted = nullptr) {
     if (factor.getLayout() == Layout::InPlace)
       return function.addInput(*product.getReadableFactor(value, loops));
     if (factor.getLayout() == Layout::Packed)
       return readPacked(function, product, *product.getPackableFactor(value),
-                        factor.getElement(), strategy, lowering);
+                        factor.getElement(), strategy, lowering, omitted);
     LoopTensor copy =
         groupSize > 1
             ? copyInGroups(value, loops, factor.getElement())
@@ -181,6 +192,29 @@ private:
         body)[0];
   }
 
+  /// Multiplies the steps that the panels omit, and widens the sums of each.
+  LoopTensor addOutliers(const LoopTensor &lhs, const Outliers &outliers,
+                         FactorAttr factor, const LoopTensor &start) {
+    int64_t width = strategy.getTileColumns();
+    LoopTensor sums =
+        function.dot(product.getAllLoops(), lhs, strategy.getLhs().getElement(),
+                     readOutliers(function, product, outliers, width),
+                     factor.getElement(), start);
+    Operation *dot = sums.tensor.getDefiningOp();
+    ScheduleBuilder schedule(dot, getSumsLevel(dot));
+    if (interleavesPanels())
+      schedule.add(Tiling::Peeled, makeTile(count, 0, {{column, width}}));
+    if (hasDepthBlocks())
+      addRowTiles(schedule);
+    schedule.attach(getRegisterTile(count + 1));
+    dot->setAttr(kInnerLoopAttr,
+                 InnerLoopAttr::get(op->getContext(),
+                                    strategy.getInnerLoop().getMicroKernel(),
+                                    /*block=*/1, /*unroll=*/1, {},
+                                    /*prefetch_operands=*/false));
+    return sums;
+  }
+
   /// With blocks of depth, the sums walk down the rows by themselves, once for
   /// each block. Otherwise they do so with the epilogue.
   bool hasDepthBlocks() const { return strategy.getDepthBlock() != 0; }
@@ -213,16 +247,30 @@ private:
         makeTile(count, 1, {{column, strategy.getTileColumns()}}));
   }
 
-  /// `sums` has the loops of `zeros`, and then those of depth.
-  void scheduleSums(Operation *zeros, Operation *sums, FactorAttr rhs) const {
+  int64_t getSumsLevel(Operation *sums) const {
+    return shareLevels(sums).end();
+  }
+
+  Tile getRegisterTile(size_t loops) const {
+    return makeTile(
+        loops, 1,
+        {{row, strategy.getTileRows()}, {column, strategy.getTileColumns()}});
+  }
+
+  void scheduleZeros(Operation *zeros) const {
+    ScheduleBuilder start(zeros, getSumsLevel(zeros));
+    if (hasDepthBlocks())
+      start.attachVectorLoops(
+          makeTile(count, 1, {{column, strategy.getTileColumns()}}));
+    else
+      start.attach(getRegisterTile(count));
+  }
+
+  /// `sums` has the loops of a result, and then those of depth.
+  void scheduleSums(Operation *sums, FactorAttr rhs) const {
     size_t all = count + product.depth.size();
     int64_t width = strategy.getTileColumns();
-    auto registers = [&](size_t loops) {
-      return makeTile(loops, 1,
-                      {{row, strategy.getTileRows()}, {column, width}});
-    };
-    int64_t level = shareLevels(zeros).end();
-    ScheduleBuilder start(zeros, level), steps(sums, level);
+    ScheduleBuilder steps(sums, getSumsLevel(sums));
     steps.compensate(Tile(all, 1), strategy.getSumBlock());
     if (hasDepthBlocks()) {
       steps.add(Tiling::Loops,
@@ -230,13 +278,10 @@ private:
       if (interleavesPanels())
         steps.add(Tiling::Peeled, makeTile(all, 0, {{column, width}}));
       addRowTiles(steps);
-      start.attachVectorLoops(makeTile(count, 1, {{column, width}}));
-    } else {
-      start.attach(registers(count));
     }
     Tile depth(count, 0);
     depth.resize(all, 1);
-    steps.add(Tiling::Loops, depth).attach(registers(all));
+    steps.add(Tiling::Loops, depth).attach(getRegisterTile(all));
 
     InnerLoopAttr loop = strategy.getInnerLoop();
     if (rhs.getLayout() != Layout::Packed)

@@ -160,9 +160,11 @@ static func::CallOp lowerToCall(Operation *op, IRRewriter &rewriter,
   SmallVector<func::CallOp> calls = emitCalls(op, lowering);
   func::CallOp &call = calls.back();
   if (!call) {
-    op->emitOpError(takesStrategy(op)
-                        ? "has no strategy: run fuse-select-strategy first"
-                        : "is no kernel yet: run fuse-graph-to-tensor first");
+    // The lowering of a strategy has given its own reason.
+    if (!getStrategy(op))
+      op->emitOpError(takesStrategy(op)
+                          ? "has no strategy: run fuse-select-strategy first"
+                          : "is no kernel yet: run fuse-graph-to-tensor first");
     return nullptr;
   }
   if (auto kernel = dyn_cast<KernelOp>(op)) {

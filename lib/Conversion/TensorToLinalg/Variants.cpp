@@ -118,6 +118,8 @@ func::CallOp fuse::lowerWithStrategy(Operation *op, Lowering &lowering) {
                       : lowerStandaloneOp(op, strategy, lowering);
       });
   auto variants = dyn_cast<VariantsAttr>(getStrategy(op));
+  if (llvm::is_contained(calls, func::CallOp()))
+    return nullptr;
   if (!variants)
     return calls.front();
   func::CallOp joined =

@@ -202,3 +202,52 @@ func.func @bytes_into_floats(%a: i32, %sum: f32) {
   %0 = ftensor.dot %a of i8, %a of i8, %sum : i32, i32, f32
   return
 }
+
+// -----
+
+// expected-error @below {{a 'block' of integers is one iteration}}
+#a = #ftensor.inner_loop<micro_kernel = <"vpmaddubsw", [1, 8, 4], ui8 * i8 -> i32>, block = 2, unroll = 2>
+
+// -----
+
+// expected-error @below {{'block' must be from 1 to 16, not 17}}
+#a = #ftensor.inner_loop<micro_kernel = <"vpmaddubsw", [1, 8, 4], ui8 * i8 -> i32>, block = 17>
+
+// -----
+
+#loop = #ftensor.inner_loop<micro_kernel = <"vpmaddubsw", [1, 8, 4], ui8 * i8 -> i32>, block = 4>
+// expected-error @below {{'depth_block' must hold whole blocks of 4 steps}}
+#a = #ftensor.product_strategy<tile = [4, 8], task_rows = 8, depth_block = 6, lhs = <copied ui8>, rhs = [<packed i8>], inner_loop = #loop>
+
+// -----
+
+#loop = #ftensor.inner_loop<micro_kernel = <"vpmaddubsw", [1, 8, 4], ui8 * i8 -> i32>, block = 4>
+func.func @unknown_weights(%x: tensor<8x8xui8>, %w: tensor<8x8xi8>, %out: tensor<8x8xi32>) {
+  // expected-error @below {{can sum a 'block' in 16 bits only if each right factor is one packed matrix}}
+  %0 = ftensor.kernel dense loops [8, 8, 8] over [2]
+    prologue(%a = %x[d0, d2] : tensor<8x8xui8>, %b = %w[d2, d1] : tensor<8x8xi8>) {
+      %wide_a = fgraph.cast %a : ui8 -> i32
+      %wide_b = fgraph.cast %b : i8 -> i32
+      ftensor.yield %wide_a, %wide_b : i32, i32
+    }
+    epilogue(%sum: i32) { ftensor.yield %sum : i32 }
+    outs(%out[d0, d1] : tensor<8x8xi32>)
+    {ftensor.strategy = #ftensor.product_strategy<tile = [4, 8], task_rows = 8, lhs = <copied ui8>, rhs = [<copied i8>], inner_loop = #loop>}
+  return
+}
+
+// -----
+
+func.func @too_few_starts(%list: tensor<3xi32>, %groups: tensor<3x8xi32>) {
+  // expected-error @below {{(1) needs one more start than it has panels}}
+  %0 = ftensor.sparse_panels %list, %list, %groups : tensor<3xi32>, tensor<3xi32>, tensor<3x8xi32> -> tensor<3x5x8xi32>
+  return
+}
+
+// -----
+
+func.func @narrow_groups(%list: tensor<3xi32>, %groups: tensor<3x4xi32>) {
+  // expected-error @below {{(2) needs a row of a panel for each step}}
+  %0 = ftensor.sparse_panels %list, %list, %groups : tensor<3xi32>, tensor<3xi32>, tensor<3x4xi32> -> tensor<2x5x8xi32>
+  return
+}

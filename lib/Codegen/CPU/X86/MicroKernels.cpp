@@ -49,16 +49,19 @@ static VectorType getPairsType(Value sums) {
                          IntegerType::get(sums.getContext(), 16));
 }
 
-/// sums = sums + intrinsic(rhs, lhs), in pairs of i16.
-static auto multiplyThenAddPairs(std::string intrinsic) {
-  return [intrinsic = std::move(intrinsic)](Emitter &b,
-                                            InstructionOperands in) -> Value {
+/// sums = sums + intrinsic(lhs, rhs) in pairs of i16, or with the factors
+/// swapped.
+static auto multiplyThenAddPairs(std::string intrinsic, bool swaps = false) {
+  return [intrinsic = std::move(intrinsic),
+          swaps](Emitter &b, InstructionOperands in) -> Value {
     auto type = cast<VectorType>(in.sums.getType());
     VectorType pairs = getPairsType(in.sums),
                floats = type.clone(b.getF32Type());
+    Value lhs = broadcastRow(b, in);
     Value sums = arith::AddIOp::create(
         b, vector::BitCastOp::create(b, pairs, in.sums),
-        call(b, intrinsic, pairs, {in.rhs, broadcastRow(b, in)}));
+        call(b, intrinsic, pairs,
+             {swaps ? in.rhs : lhs, swaps ? lhs : in.rhs}));
     // Otherwise LLVM regroups unrolled additions, and spills their terms.
     auto fence = LLVM::CallIntrinsicOp::create(
         b, floats, b.getStringAttr("llvm.arithmetic.fence"),
@@ -109,8 +112,8 @@ static SmallVector<MicroKernel, 0> listMicroKernels(const Target &target,
           .isFast = isAmd(target);
   }
 
-  // Whole bytes would saturate in it. With a factor below 16, each i16 gains at
-  // most 2 * 15 * 128 in a step, and so holds 8 steps.
+  // Any two bytes might saturate in it. With a factor below 16, each i16 gains
+  // at most 2 * 15 * 128 in a step, and so holds 8 steps.
   for (auto [bits, feature, intrinsic, dotProduct] :
        {std::tuple(512, "avx512bw", "avx512.pmaddubs.w.512",
                    "avx512.pmaddw.d.512"),
@@ -120,10 +123,15 @@ static SmallVector<MicroKernel, 0> listMicroKernels(const Target &target,
       continue;
     MicroKernel &added =
         add("vpmaddubsw", bits, 4, i8, b.getIntegerType(4, /*isSigned=*/false),
-            i32, multiplyThenAddPairs(intrinsic));
+            i32, multiplyThenAddPairs(intrinsic, true));
     added.addsSeparately = true;
     added.narrowSteps = 8;
     added.widen = addPairs(dotProduct);
+
+    MicroKernel &bytes = add("vpmaddubsw", bits, 4, u8, i8, i32,
+                             multiplyThenAddPairs(intrinsic));
+    bytes.addsSeparately = bytes.needsSmallWeights = true;
+    bytes.widen = addPairs(dotProduct);
   }
 
   for (auto [bits, feature, intrinsic] :

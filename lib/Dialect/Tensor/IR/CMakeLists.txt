@@ -18,6 +18,7 @@ add_fuse_library(FuseTensorDialect
   AttentionStrategy.cpp
   BlockedWeights.cpp
   Bufferization.cpp
+  ByteWeights.cpp
   DiscardableAttributes.cpp
   Dot.cpp
   InsertOp.cpp
@@ -30,6 +31,7 @@ add_fuse_library(FuseTensorDialect
   RangeOp.cpp
   ScheduleBuilder.cpp
   SharedResults.cpp
+  SparsePanelsOp.cpp
   Strategy.cpp
   StrategyConstraints.cpp
   TensorOps.cpp

@@ -1,6 +1,7 @@
 // The syntax of strategies and schedules, and what they need of themselves.
 
 #include "Fuse/Dialect/Tensor/IR/Strategy.h"
+#include "Fuse/Dialect/Tensor/IR/ByteWeights.h"
 #include "Fuse/Dialect/Tensor/IR/Dot.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -157,8 +158,18 @@ LogicalResult PrefetchAttr::verify(ErrorEmitter emitError, int64_t minTiles,
 LogicalResult InnerLoopAttr::verify(ErrorEmitter emitError,
                                     MicroKernelAttr microKernel, int64_t block,
                                     int64_t unroll, PrefetchAttr, bool) {
-  if (block != 0 && !isa<FloatType>(microKernel.getSum()))
-    return emitError() << "'block' is for sums of floats: integers are exact";
+  if (block != 0 && !isa<FloatType>(microKernel.getSum())) {
+    if (microKernel.getK() != BytePanel::kGroup ||
+        !microKernel.getLhs().isUnsignedInteger(8) ||
+        !microKernel.getRhs().isSignlessInteger(8))
+      return emitError() << "'block' is for sums of floats, or of ui8 * i8 in "
+                            "groups of 4";
+    if (failed(verifyRange(emitError, "block", block, 1, kMaxUnroll)))
+      return failure();
+    if (unroll != 1)
+      return emitError() << "a 'block' of integers is one iteration, and takes "
+                            "no 'unroll'";
+  }
   return success(
       succeeded(verifyBlocks(emitError, "block", block)) &&
       succeeded(verifyRange(emitError, "unroll", unroll, 1, kMaxUnroll)));
@@ -231,6 +242,10 @@ ProductStrategyAttr::verify(ErrorEmitter emitError, ArrayRef<int64_t> tile,
     return failure();
   if (sumBlock != 0 && !isa<FloatType>(microKernel.getSum()))
     return emitError() << "'sum_block' is for floats: integers are exact";
+  if (int64_t steps = getNarrowSteps(innerLoop);
+      steps != 0 && depthBlock % steps != 0)
+    return emitError() << "'depth_block' must hold whole blocks of " << steps
+                       << " steps";
   if (lhs.getLayout() == Layout::Packed)
     return emitError() << "only a right factor can be packed";
   auto isPacked = [](FactorAttr factor) {

@@ -1,5 +1,6 @@
 // What strategies and schedules need of the ops that hold them.
 
+#include "Fuse/Dialect/Tensor/IR/ByteWeights.h"
 #include "Fuse/Dialect/Tensor/IR/LoopRoles.h"
 #include "Fuse/Dialect/Tensor/IR/ScheduleBuilder.h"
 #include "Fuse/Dialect/Tensor/IR/Widening.h"
@@ -200,6 +201,10 @@ LogicalResult ProductStrategyAttr::verifyFor(Operation *op,
     if (!checks.holds(microKernel.getRhs(), factor, value, /*isLeft=*/false))
       return emitError() << "cannot multiply a right factor as "
                          << factor.getElement() << " in " << microKernel;
+    if (getNarrowSteps(getInnerLoop()) != 0 &&
+        (!arePacked || !ByteWeights::isKnown(product, value)))
+      return emitError() << "can sum a 'block' in 16 bits only if each right "
+                            "factor is one packed matrix of an fgraph.constant";
   }
   return success();
 }

@@ -2,6 +2,7 @@
 
 #include "Fuse/Dialect/Tensor/IR/TensorOps.h"
 #include "Fuse/Dialect/Tensor/IR/Kernel.h"
+#include "Fuse/Dialect/Tensor/IR/SparsePanelsOp.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -34,6 +35,7 @@ void FTensorDialect::initialize() {
 #define GET_OP_LIST
 #include "Fuse/Dialect/Tensor/IR/TensorOps.cpp.inc"
       >();
+  addOperations<SparsePanelsOp>();
 }
 
 Type ftensor::getStorageType(Type element) {

@@ -6,6 +6,10 @@ mlir_tablegen(TensorEnums.cpp.inc -gen-enum-defs)
 mlir_tablegen(TensorOps.h.inc -gen-op-decls)
 mlir_tablegen(TensorOps.cpp.inc -gen-op-defs)
 
+set(LLVM_TARGET_DEFINITIONS SparsePanelsOp.td)
+mlir_tablegen(SparsePanelsOp.h.inc -gen-op-decls)
+mlir_tablegen(SparsePanelsOp.cpp.inc -gen-op-defs)
+
 set(LLVM_TARGET_DEFINITIONS Strategy.td)
 mlir_tablegen(StrategyEnums.h.inc -gen-enum-decls)
 mlir_tablegen(StrategyEnums.cpp.inc -gen-enum-defs)
