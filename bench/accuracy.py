@@ -14,8 +14,9 @@ from cases.graph import Array
 
 # As a fraction of the reference's largest magnitude. Other types must be equal.
 TOLERANCE = {"float64": 1e-12, "float32": 2e-5, "float16": 4e-3}
-# A rival that misses the tolerance by less than this factor is still timed, and marked.
-RIVALS_SLACK = 100
+# Whoever misses the tolerance by less than this factor is still timed, and marked. If that is Fuse,
+# the command fails all the same.
+SLACK = 100
 # How much further than ONNX Runtime a rounded result may be from that of the f32 model.
 MARGIN = 1.1
 # The first in which Cast knows bf16.

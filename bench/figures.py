@@ -102,7 +102,7 @@ def remarks(results: Mapping[str, Result]) -> dict[str, str]:
         elif facts.get("further") and "same_tokens" in facts:
             notes.append("(!) it generates other tokens than ONNX Runtime")
         elif facts.get("further"):
-            notes.append("(!) further from ONNX Runtime than Fuse is allowed to be")
+            notes.append("(!) its largest difference from ONNX Runtime is over the tolerance")
         if facts.get("unchecked"):
             notes.append("without ONNX Runtime, its outputs are not checked")
         if "batch_size" in facts:

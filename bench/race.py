@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from bench import peers
-from bench.accuracy import RIVALS_SLACK, Reference, WrongOutputError, with_bf16_products
+from bench.accuracy import SLACK, Reference, WrongOutputError, with_bf16_products
 from bench.batching import Batch, real_results
 from bench.limits import find_limit
 from bench.peers import CONTROLS, DEFAULT_RIVALS, REFERENCE, RIVALS
@@ -174,7 +174,7 @@ def race(
                 if name == REFERENCE:
                     reference = make_reference(problem, options, outputs)
                 if reference:
-                    result.facts |= reference.judge(outputs, RIVALS_SLACK if name in RIVALS else 1)
+                    result.facts |= reference.judge(outputs, 1 if variants else SLACK)
                 else:
                     result.facts["unchecked"] = True
                 if name in timed:

@@ -22,6 +22,8 @@ TORCH_NAMES = {"minilm": "sentence-transformers/all-MiniLM-L6-v2"}
 
 # The texts of the padded rows, whose lengths are log-normal.
 TEXTS, MEDIAN_TOKENS, LOG_DEVIATION, MOST_TOKENS = 64, 45, 0.6, 256
+# A reranker's text is a query of so many tokens, and then a passage.
+QUERY_TOKENS = 10
 BATCH, SORTED_BATCHES = 32, (1, 4, 8, 16)
 
 Options = dict[str, Any]
@@ -69,9 +71,12 @@ def texts_row(name: str, lengths: Array) -> Problem:
     model = (MODELS | POOLED)[name]
     feeds = model.tokenize(passages(len(lengths), lengths.max()), lengths.max())
     positions = np.arange(lengths.max())
+    # A text ends with the separator, as a tokenizer leaves it.
+    separator = model.tokenize([""])["input_ids"][0, -1]
+    feeds["input_ids"][np.arange(len(lengths)), lengths - 1] = separator
     if model.kind == "score":
-        # A query, and then a passage.
-        feeds["token_type_ids"][:] = positions >= 10
+        feeds["input_ids"][:, QUERY_TOKENS - 1] = separator
+        feeds["token_type_ids"][:] = positions >= QUERY_TOKENS
     feeds = {key: array * (positions < lengths[:, None]) for key, array in feeds.items()}
     options = {"dynamic": True, "batching": {"sizes": [BATCH]}}
     if name not in POOLED:

@@ -76,7 +76,7 @@ def facts_table(rows: Rows, cell: Callable[[Result], str]) -> str:
         [f"`{name}`", *(cell(results[peer]) if peer in results else "" for peer in peers)]
         for name, results in filled.items()
     )
-    return table(["Row", *map(TITLES.__getitem__, peers)], lines)
+    return table(["Row", *map(TITLES.__getitem__, peers)], lines) if filled else ""
 
 
 def format_cost(result: Result) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from bench import generation, generation_limits, limits, peers
+from bench.__main__ import has_failed
 from bench.accuracy import Reference, WrongOutputError, compare
 from bench.batching import Batching, real_results
 from bench.figures import Figures, speedup
@@ -69,11 +70,14 @@ def test_bf16_is_judged_against_rounded_factors():
     assert not facts["further"]
 
 
-def test_only_a_rival_is_timed_when_it_is_slightly_off():
+def test_outputs_that_are_slightly_off_are_marked_and_fail_only_fuse():
     reference, outputs = Reference([np.float32([1, 2])]), [np.float32([1, 2.001])]
     assert reference.judge(outputs, slack=100)["further"]
     with pytest.raises(WrongOutputError):
         reference.judge(outputs)
+    marked = Result([1.0], {"further": True})
+    assert has_failed({"fuse": marked})
+    assert not has_failed({"fuse": Result([1.0]), "openvino": marked})
 
 
 def test_an_overrun_is_an_error_that_is_waited_for_once(tmp_path):
