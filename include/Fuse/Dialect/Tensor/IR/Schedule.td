@@ -140,7 +140,7 @@ def FTensor_InnerLoopAttr : AttrDef<FTensor_Dialect, "InnerLoop"> {
     | Parameter | Meaning |
     |---|---|
     | `micro_kernel` | the instruction of each step |
-    | `block` | floats are summed from zero for this many steps, and then added to the total |
+    | `block` | steps that are summed from zero, and then added to the total. For `ui8 * i8` those sums may have 16 bits. |
     | `unroll` | steps in one iteration |
     | `prefetch_weights` | see `#ftensor.prefetch` |
     | `prefetch_operands` | request the tiles that the epilogue reads and writes before the loop |

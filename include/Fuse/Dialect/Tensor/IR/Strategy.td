@@ -156,6 +156,8 @@ def FTensor_ProductStrategyAttr : FTensor_Strategy<"Product", "product"> {
        the weights are packed.
     5. K divides the depth, unless packed integers pad it.
     6. A task has several panels only if all right factors are packed.
+    7. A `block` of integers divides `depth_block`, and needs each right factor to
+       be one packed matrix of an `fgraph.constant`.
   }];
   let parameters = (ins FTensor_List<"int64_t">:$tile,
                         FTensor_OptionalList<"int64_t">:$lower_tiles,
