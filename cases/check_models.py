@@ -150,7 +150,8 @@ def check_libraries(_: str) -> bool:
 
 
 def main() -> int:
-    checks = dict.fromkeys(MODELS, check_encoder) | dict.fromkeys(CLASSIFIERS, check_classifier)
+    checks: dict[str, Callable[[str], bool]] = dict.fromkeys(MODELS, check_encoder)
+    checks |= dict.fromkeys(CLASSIFIERS, check_classifier)
     checks |= {f"{name}-int8": check_quantized for name in ("minilm", "bert-base")}
     checks["minilm-int8-attention"] = check_quantized
     checks |= dict.fromkeys([*POOLED, "minilm-zero", "bert-base-zero"], check_padding)

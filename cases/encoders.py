@@ -46,7 +46,7 @@ class Encoder:
     def build(self) -> Graph:
         self.g = g = Graph("encoder", opset=18)
         for name, value in self.feeds(np.ones((2, 5), np.int64)).items():
-            g.input(name, value, ["batch", "length", WIDTH][: value.ndim])
+            g.input(name, value, ("batch", "length", WIDTH)[: value.ndim])
         length = g.Gather(g.Shape("x"), 1)
         self.positions = g.Range(0, length, 1)
         x = "x"

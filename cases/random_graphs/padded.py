@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-import ml_dtypes
 import numpy as np
 
+from cases.random_graphs.bounds import float_info
 from cases.random_graphs.builder import Builder, Value
 from cases.random_graphs.patterns import (
     PATTERNS,
@@ -41,7 +41,7 @@ def padded_layers(b: Builder, is_dynamic: bool) -> Value:
 
     def hide() -> Value:
         keys = b.node("Unsqueeze", (tokens[0], 1, 1, tokens[1]), mask, [1, 2])
-        lowest = float(ml_dtypes.finfo(b.dtype).min)
+        lowest = float(float_info(b.dtype).min)
         return b.map("Where", keys, 0.0, b.usually(b.pick((-math.inf, lowest)), -1e4, -3.0))
 
     for _ in range(b.pick((1, 2))):
