@@ -176,7 +176,7 @@ def FTensor_BlockedProductStrategyAttr
     : FTensor_Strategy<"BlockedProduct", "blocked_product"> {
   let summary = "The plan of a dense layer whose weights are quantized in blocks";
   let description = [{
-    The weights are packed in panels of 32-bit words, as narrow as they are. A
+    The weights are packed in panels of words, as narrow as they are. A
     register tile sums one block at a time, scales that, and adds it to the total.
     With a micro-kernel of integers, each task first rounds each block of its rows
     to 255 levels.
@@ -200,8 +200,8 @@ def FTensor_BlockedProductStrategyAttr
     1. The tile is as in `#ftensor.product_strategy`.
     2. All right factors are constants of `fgraph.dequantize_blocks`, with equal
        blocks of a multiple of 16 terms along the one loop of depth.
-    3. The micro-kernel multiplies f32, or else groups of 32 bits, whose left
-       elements are signed and whose right ones hold every field without its sign.
+    3. The micro-kernel multiplies f32, or else groups of 32 or 64 bits, whose left
+       elements are signed and whose right ones have as many bits as a field.
     4. `scales` is f32 or the weights' own type.
   }];
   let parameters = (ins FTensor_List<"int64_t">:$tile,
