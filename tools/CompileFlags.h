@@ -38,7 +38,7 @@ public:
     add("offload", "auto|none|all", "Which kernels go to a library");
     add("tune", "true|false", "Choose that by timing, not by estimates");
     add("tune-file", "file", "Where those times are kept");
-    add("precision", "model", "The precision of arithmetic");
+    add("precision", "model|bf16|int8", "The precision of arithmetic");
     add("fusion", "true|false", "Without it, each op is a kernel");
     add("vectorize", "true|false", "Without it, kernels are scalar loops");
     add("rules", "file", "A PDLL or PDL file of further rules");
