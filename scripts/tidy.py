@@ -1,4 +1,7 @@
-"""Runs clang-tidy on the sources that changed, or whose headers did, since they last passed."""
+"""Runs clang-tidy on the sources that changed, or whose headers did, since they last passed.
+
+`--all` also records in tidy-passed.txt what has passed, so a new checkout reads only newer code.
+"""
 
 from __future__ import annotations
 
@@ -16,6 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 STATE = BUILD / "tidy"
+RECORD = ROOT / "scripts" / "tidy-passed.txt"
 TIDY = "clang-tidy-22"
 CLANG = "clang++-22"
 PLUGIN_SOURCE = ROOT / "scripts" / "TidyScope.cpp"
@@ -70,8 +74,9 @@ def list_stamps(commands: list[dict[str, str]]) -> dict[Path, Path]:
         source = Path(entry["file"]).resolve()
         if not source.is_relative_to(BUILD.resolve()):
             contents = b"".join(map(digest, dependencies.get(source, [source])))
-            key = hashlib.sha256(shared + entry["command"].encode() + contents)
-            stamps[source] = STATE / key.hexdigest()
+            command = entry["command"].replace(str(ROOT), "")
+            key = hashlib.sha256(shared + command.encode() + contents)
+            stamps[source] = STATE / key.hexdigest()[:16]
     return stamps
 
 
@@ -86,6 +91,11 @@ def tidy(source: Path, stamp: Path) -> bool:
     return result.returncode == 0
 
 
+def record(stamps: dict[Path, Path]) -> None:
+    lines = (f"{stamps[source].name} {source.relative_to(ROOT)}\n" for source in sorted(stamps))
+    RECORD.write_text("".join(lines))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", action="store_true", help="also read what has passed")
@@ -93,15 +103,18 @@ def main() -> int:
     args = parser.parse_args()
 
     STATE.mkdir(exist_ok=True)
+    stamps, recorded = list_stamps(write_commands()), set(RECORD.read_text().split())
     stale = {
         source: stamp
-        for source, stamp in list_stamps(write_commands()).items()
-        if (args.all or not stamp.exists())
+        for source, stamp in stamps.items()
+        if (args.all or not (stamp.exists() or stamp.name in recorded))
         and any(source.is_relative_to(path.resolve()) for path in args.paths)
     }
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(tidy, stale, stale.values())).count(False)
     print(f"{len(stale)} files read, {failures} failed")
+    if args.all and not failures and stale == stamps:
+        record(stamps)
     return 1 if failures else 0
 
 

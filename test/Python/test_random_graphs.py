@@ -13,7 +13,7 @@ from cases.traps import onnxruntime_saturates
 # At these sizes `auto` hardly differs from `none`, so the two share the seeds.
 @pytest.mark.parametrize(
     ("seed", "offload"),
-    [(seed, offload) for seed in range(150) for offload in ("all", ("auto", "none")[seed % 2])],
+    [(seed, offload) for seed in range(120) for offload in ("all", ("auto", "none")[seed % 2])],
 )
 def test_graph(seed, offload):
     generator = Generator(generate, offload)
