@@ -167,8 +167,8 @@ LogicalResult InnerLoopAttr::verify(ErrorEmitter emitError,
     if (failed(verifyRange(emitError, "block", block, 1, kMaxUnroll)))
       return failure();
     if (unroll != 1)
-      return emitError() << "a 'block' of integers is one iteration, and takes "
-                            "no 'unroll'";
+      return emitError() << "'unroll' must be 1, since a 'block' of integers "
+                            "is one iteration";
   }
   return success(
       succeeded(verifyBlocks(emitError, "block", block)) &&
