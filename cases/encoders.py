@@ -102,6 +102,9 @@ class Encoder:
             term = g.Mul(g.Sub(1.0, g.Unsqueeze(self._weights(), [1, 2])), self.hidden)
             return str(g.Add(term, scores) if self.mask == "swapped" else g.Add(scores, term))
         sees = g.Unsqueeze(self._real(), [1, 2])
+        if self.mask == "lengths":
+            lengths = g.ReduceSum("mask", [1])
+            sees = g.Unsqueeze(g.Less(self.positions, lengths), [1, 2])
         if self.mask == "square":
             sees = g.And(sees, g.Unsqueeze(self._real(), [1, 3]))
         return str(g.Where(sees, scores, self.hidden))

@@ -45,6 +45,8 @@ def status(encoder, **options):
         Encoder(mask="inverted", pooling="max", bias="relative"),
         Encoder(mask="ids", pooling="last", bias="causal"),
         Encoder(mask="square", pooling="masked", layers=1),
+        # As after ONNX Runtime's optimizer, which takes all padding to be on the right.
+        Encoder(mask="lengths"),
         # The rows that are left out must not make 0 / 0.
         Encoder(pooling="normalized", layers=1),
         # The first query sees no key, and so weights the masked ones too.

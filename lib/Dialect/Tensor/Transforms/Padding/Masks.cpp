@@ -113,6 +113,10 @@ static AtPadding apply(Operation *op, ArrayRef<AtPadding> operands,
   if (auto folded = dyn_cast_if_present<Attribute>(
           fgraph::detail::evaluateElementwise(op, constants)))
     return {cast<TypedAttr>(folded)};
+  if (auto comparison = dyn_cast<fgraph::CompareOp>(op);
+      comparison && comparison.getPredicate() == fgraph::Predicate::lt &&
+      operands[1].isLength)
+    return {getNumber(comparison.getType(), 0)};
   if (std::optional<AtPadding> result = absorb(op, operands))
     return *result;
   if (std::optional<double> score = outweigh(op, operands); score && isScore)
@@ -123,6 +127,17 @@ static AtPadding apply(Operation *op, ArrayRef<AtPadding> operands,
 //===----------------------------------------------------------------------===//
 // Kernels
 //===----------------------------------------------------------------------===//
+
+/// ONNX Runtime's optimizer turns a mask into such lengths.
+static bool isSumOf(Value input, Value buffer) {
+  auto op = buffer.getDefiningOp<KernelOp>();
+  return op && op.getAnchor() == Anchor::Sum && op.getSources().size() == 1 &&
+         stripViews(op.getSources().front()) == input &&
+         llvm::hasSingleElement(op.getEpilogue().front()) &&
+         llvm::all_of(
+             op.getPrologue().front().without_terminator(),
+             [](Operation &step) { return isa<fgraph::CastOp>(step); });
+}
 
 SmallVector<AtPadding>
 PaddingEvaluator::evaluate(Region &body, AtPadding leading,
@@ -155,6 +170,8 @@ AtPadding PaddingEvaluator::evaluate(const Kernel &kernel, const Access &access,
   Value buffer = access.buffer;
   if (guess && activations.contains(buffer))
     return {};
+  if (guess && !access.find(loops.position) && isSumOf(mask.input, buffer))
+    return {nullptr, /*isLost=*/false, /*isLength=*/isZero({mask.padding})};
   if (guess && !access.find(loops.position))
     return {getNumber(access.elementType, *guess)};
   std::optional<TokenAxes> axes = mask.batch.getAxes(kernel, access, loops);

@@ -37,6 +37,9 @@ struct AtPadding {
   TypedAttr constant = nullptr;
   /// Whether it needs a row that is not computed.
   bool isLost = false;
+  /// In a score, whether it counts the real tokens. Masked positions are then
+  /// taken to lie beyond it.
+  bool isLength = false;
 };
 
 /// Attention whose keys are the positions of a mask.
