@@ -21,6 +21,10 @@ def test_graph(seed, offload):
     assert not fault, f"{fault}\n{generator.command(seed)}"
 
 
+def test_a_sequence_of_padding_alone_keeps_its_nan():
+    assert not Generator(generate).check(2340)
+
+
 @pytest.fixture(scope="module")
 def f32_results():
     graphs = [case.graph for case in map(generate, range(200)) if case.graph.dtype == np.float32]

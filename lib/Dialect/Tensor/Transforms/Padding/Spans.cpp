@@ -202,14 +202,17 @@ void PackingEmitter::findRealTokens() {
             return Values{emit<fgraph::CompareOp>(s, Predicate::ne, x[0],
                                                   emitScalar(s, mask.padding))};
           })[0];
-  // Unpacking looks a row up for every token, so there must be one.
+  // Unpacking looks a row up for every token, so there must be one. Without
+  // `isZero`, a sequence of padding alone also gives what the graph makes of
+  // it.
   Value any = reduce(
-      Anchor::Max, /*overSequences=*/true, perToken(isReal), i32,
+      Anchor::Max, /*overSequences=*/plan.isZero, perToken(isReal), i32,
       [](OpBuilder &s, ValueRange x) { return Values{toFlag(s, x[0])}; });
-  isWhole = map(batch.sequences, Operand{any, {}}, i32,
-                [](OpBuilder &s, ValueRange x) {
-                  return Values{toFlag(s, compare(s, Predicate::le, x[0], 0))};
-                })[0];
+  isWhole =
+      map(batch.sequences, plan.isZero ? Operand{any, {}} : perSequence(any),
+          i32, [](OpBuilder &s, ValueRange x) {
+            return Values{toFlag(s, compare(s, Predicate::le, x[0], 0))};
+          })[0];
 }
 
 void PackingEmitter::fillHoles() {
