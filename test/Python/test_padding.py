@@ -44,7 +44,7 @@ def status(encoder, **options):
         Encoder(mask="where", hidden=-np.inf, pooling="first"),
         Encoder(mask="inverted", pooling="max", bias="relative"),
         Encoder(mask="ids", pooling="last", bias="causal"),
-        Encoder(mask="square", pooling="masked", layers=1),
+        Encoder(mask="square", layers=1),
         # As after ONNX Runtime's optimizer, which takes all padding to be on the right.
         Encoder(mask="lengths"),
         # The rows that are left out must not make 0 / 0.
@@ -188,6 +188,7 @@ def centre(g, x):
     ("encoder", "node", "reason", "zero_helps"),
     [
         (Encoder(pooling="none"), "layernormalization", "holds its masked positions", True),
+        (Encoder(pooling="masked"), "", "holds its masked positions", True),
         (Encoder(hidden=-10000.0), "", "adds only -10000", True),
         (Encoder(is_quantized=True), "dynamicquantizelinear", "range over all positions", True),
         (Encoder(pooling="unmasked"), "reducemean", "lets masked positions affect", False),

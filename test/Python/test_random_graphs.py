@@ -21,8 +21,9 @@ def test_graph(seed, offload):
     assert not fault, f"{fault}\n{generator.command(seed)}"
 
 
-def test_a_sequence_of_padding_alone_keeps_its_nan():
-    assert not Generator(generate).check(2340)
+@pytest.mark.parametrize("seed", [2340, 2830], ids=["no real token", "masked output"])
+def test_a_nan_in_the_padding_shows(seed):
+    assert not Generator(generate).check(seed)
 
 
 @pytest.fixture(scope="module")

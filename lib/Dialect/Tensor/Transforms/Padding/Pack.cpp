@@ -377,8 +377,9 @@ void Packer::unpackResults() {
     Value buffer = stripViews(result.get());
     if (!plan.packed.contains(buffer) && !plan.zeroed.contains(buffer))
       continue;
-    Value padded = plan.packed.contains(buffer) ? unpack(buffer, plan.isZero)
-                                                : zeroPadding(buffer);
+    Value padded = plan.packed.contains(buffer)
+                       ? unpack(buffer, /*zeroes=*/true)
+                       : zeroPadding(buffer);
     result.set(ViewOp::create(b, b.getUnknownLoc(), padded,
                               materializeSizes(b, result.get()),
                               getElementTypeOrSelf(result.get())));

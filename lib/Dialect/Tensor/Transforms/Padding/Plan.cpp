@@ -269,7 +269,8 @@ std::optional<Obstacle> Planner::checkResults() {
       return Obstacle{buffer.getDefiningOp(), *verdict};
   for (OpOperand &result : function.front().back().getOpOperands()) {
     auto packed = plan.packed.find(stripViews(result.get()));
-    if (plan.isZero || packed == plan.packed.end() || packed->second.padding)
+    // Even a product with the mask shows a NaN of a masked position.
+    if (plan.isZero || packed == plan.packed.end())
       continue;
     unsigned position = result.getOperandNumber();
     auto name =
