@@ -17,8 +17,6 @@ using namespace mlir::ftensor;
 using fuse::Extent;
 using Values = SmallVector<Value>;
 
-static Values passOn(OpBuilder &, ValueRange values) { return Values(values); }
-
 /// The dimensions of `access` but those along `loops`.
 static SmallVector<Dim, 4> getOtherDims(const Access &access,
                                         TokenIndices loops) {
@@ -352,11 +350,9 @@ Value Packer::zeroPadding(Value buffer) {
   const PackedBuffer &shape = plan.zeroed.at(buffer);
   Type element = getElementTypeOrSelf(buffer);
   Kernel kernel;
-  Access whole{buffer, element, {}};
-  for (auto [loop, extent] : llvm::enumerate(shape.extents)) {
+  for (const Extent &extent : shape.extents)
     kernel.loops.push_back({extent});
-    whole.dims.push_back({extent, loop});
-  }
+  Access whole = accessWhole(buffer, element, shape.extents);
   kernel.extras = {accessAlong(kernel, packing.isReal, b.getI1Type(),
                                {shape.dims.batch, shape.dims.position}),
                    whole};

@@ -57,8 +57,6 @@ static Value toFlag(OpBuilder &b, Value condition) {
   return emit<fgraph::CastOp>(b, condition, Type(b.getI32Type()));
 }
 
-static Values passOn(OpBuilder &, ValueRange values) { return Values(values); }
-
 ResultRange ftensor::emitKernel(ImplicitLocOpBuilder &b, Kernel kernel,
                                 Type anchorType, BodyBuilder prologue,
                                 BodyBuilder epilogue) {
@@ -148,15 +146,12 @@ ResultRange PackingEmitter::map(ArrayRef<Extent> shape,
                                 ArrayRef<Operand> inputs, TypeRange types,
                                 BodyBuilder body) {
   Kernel kernel;
-  SmallVector<std::optional<unsigned>> all;
-  for (const Extent &extent : shape) {
-    all.emplace_back(kernel.loops.size());
+  for (const Extent &extent : shape)
     kernel.loops.push_back({extent});
-  }
   for (const Operand &input : inputs)
     kernel.extras.push_back(read(kernel, input.buffer, input.loops));
   for (Type type : types)
-    kernel.outputs.push_back(accessAlong(kernel, nullptr, type, all));
+    kernel.outputs.push_back(accessWhole(nullptr, type, shape));
   return emitKernel(b, kernel, nullptr, nullptr, body);
 }
 
@@ -278,12 +273,10 @@ void PackingEmitter::guardPositions() {
 void PackingEmitter::guardFloats() {
   for (const auto &[buffer, shape] : plan.floats) {
     Kernel kernel;
-    SmallVector<std::optional<unsigned>> all;
-    for (const Extent &extent : shape.extents) {
-      all.emplace_back(kernel.loops.size());
+    for (const Extent &extent : shape.extents)
       kernel.loops.push_back({extent});
-    }
-    kernel.sources = {read(kernel, buffer, all)};
+    kernel.sources = {
+        accessWhole(buffer, getElementTypeOrSelf(buffer), shape.extents)};
     keepWholeIf(kernel, shape.dims.batch, [](OpBuilder &s, ValueRange x) {
       Value isModerate =
           compare(s, Predicate::lt, emit<fgraph::AbsOp>(s, x[0]), kModerate);

@@ -33,6 +33,11 @@ ResultRange emitKernel(ImplicitLocOpBuilder &b, Kernel kernel, Type anchorType,
 Access accessAlong(const Kernel &kernel, Value buffer, Type element,
                    ArrayRef<std::optional<unsigned>> loops);
 
+/// A region that yields its arguments.
+inline SmallVector<Value> passOn(OpBuilder &, ValueRange values) {
+  return SmallVector<Value>(values);
+}
+
 /// A scalar, inside a kernel.
 Value emitInteger(OpBuilder &b, Type type, int64_t value);
 
