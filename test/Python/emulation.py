@@ -54,13 +54,12 @@ def build_runner(folder: Path) -> list[Path]:
 class EmulatedModel:
     """An object of `fuse-translate`, linked beside its ONNX file."""
 
-    def __init__(self, path: Path, runner: list[Path], cpu: str, precision: str = "model") -> None:
+    def __init__(self, path: Path, runner: list[Path], cpu: str, **options) -> None:
         self.cpu, self.folder = cpu, path.parent
-        planned = fuse_mlir.compile(
-            path, target=TARGET, cpu=cpu, precision=precision, stop_after="linalg"
-        )
+        planned = fuse_mlir.compile(path, target=TARGET, cpu=cpu, stop_after="linalg", **options)
         self.inputs, self.outputs = planned.inputs, planned.outputs
-        self.kinds = [kernel["kind"] for kernel in planned.report()["kernels"]]
+        self.report = planned.report()
+        self.kinds = [kernel["kind"] for kernel in self.report["kernels"]]
         self.ir = planned.ir
         translate = [str(BIN / "fuse-translate"), "--emit-object", "-o", "model.o"]
         subprocess.run(translate, input=self.ir, text=True, cwd=self.folder, check=True)

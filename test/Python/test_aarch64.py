@@ -24,8 +24,9 @@ from test_blocked_weights import FORMS, Layer, returning, side_by_side
 
 import fuse_mlir
 from cases.check import assert_close
+from cases.encoders import Encoder, make_masks
 from cases.feeds import random_feeds
-from cases.graph import Graph
+from cases.graph import Graph, open_onnxruntime
 from cases.programs import BIN
 from cases.traps import TRAPS
 from cases.workloads import WORKLOADS, workload
@@ -83,6 +84,29 @@ def test_architecture(name, cpu, runner, tmp_path):
     for sizes in test_models.SIZES[:3]:
         feeds = random_feeds(model.inputs, **sizes)
         assert_close(model.run(feeds), test_models.expected(name, feeds))
+
+
+PADDED = {
+    "mean": (Encoder(layers=1), "keep"),
+    "relative": (Encoder(mask="inverted", pooling="max", bias="relative", layers=1), "keep"),
+    "causal": (Encoder(mask="ids", pooling="last", bias="causal", layers=1), "keep"),
+    "zero": (Encoder(pooling="none"), "zero"),
+}
+
+
+@cases(PADDED, ("mean", N1))
+def test_padding_is_skipped(name, cpu, runner, tmp_path):
+    encoder, padding = PADDED[name]
+    graph = encoder.build()
+    model = EmulatedModel(graph.save(tmp_path), runner, cpu, padding=padding)
+    assert model.report["padding"]["skipped"]
+    session = open_onnxruntime(graph.model())
+    for size in ((7, 37), (1, 1), (6, 2)):
+        real = make_masks(np.random.default_rng(0), *size)
+        (expected,) = session.run(None, encoder.feeds(real))
+        if padding == "zero":
+            expected = np.where(real[..., None], expected, np.float32(0))
+        assert_close(model.run(encoder.feeds(real)), [expected])
 
 
 BYTES = {
