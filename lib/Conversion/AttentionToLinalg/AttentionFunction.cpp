@@ -13,7 +13,7 @@ using namespace mlir::ftensor;
 using Emitter = ImplicitLocOpBuilder;
 using Values = SmallVector<Value>;
 
-static Values getTensors(ArrayRef<LoopTensor> tensors) {
+Values fuse::getTensors(ArrayRef<LoopTensor> tensors) {
   return llvm::map_to_vector<6>(
       tensors, [](const LoopTensor &each) { return each.tensor; });
 }

@@ -15,6 +15,8 @@ namespace mlir::fuse {
 
 using LoopTensors = SmallVector<LoopTensor>;
 
+SmallVector<Value> getTensors(ArrayRef<LoopTensor> tensors);
+
 /// `size` iterations of a loop from `offset` on. Without a size it is one, and
 /// tensors lose that dimension.
 struct Cut {

@@ -71,9 +71,6 @@ void AttentionFunction::cutToSequence(SmallVectorImpl<Cut> &cuts,
 LoopTensors AttentionFunction::emitUnlessEmpty(
     const LoopTensors &pieces, int64_t queries,
     function_ref<LoopTensors(LoopTensors)> body) {
-  auto getTensors = [](const LoopTensors &all) {
-    return llvm::map_to_vector(all, std::mem_fn(&LoopTensor::tensor));
-  };
   Value hasQueries = arith::CmpIOp::create(builder, arith::CmpIPredicate::sgt,
                                            toValue(part.sizes[*ragged->query]),
                                            toValue(index(0)));

@@ -22,10 +22,6 @@ struct Axis {
 using Axes = SmallVector<Axis, 3>;
 } // namespace
 
-static ArrayRef<int64_t> shapeOf(Value tensor) {
-  return cast<RankedTensorType>(tensor.getType()).getShape();
-}
-
 static int64_t rankOf(Value tensor) { return shapeOf(tensor).size(); }
 
 /// The axis of a reduction's input that its result's `axis` keeps, if any.

@@ -3,6 +3,7 @@
 
 #include "Cuts.h"
 #include "Fuse/Dialect/Graph/IR/GraphOps.h"
+#include "Fuse/Dialect/Graph/IR/ShapeRules.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -10,10 +11,6 @@
 using namespace mlir;
 using namespace mlir::fgraph;
 using fuse::Size;
-
-static ArrayRef<int64_t> shapeOf(Value tensor) {
-  return cast<RankedTensorType>(tensor.getType()).getShape();
-}
 
 static int64_t rankOf(Value tensor) {
   return static_cast<int64_t>(shapeOf(tensor).size());

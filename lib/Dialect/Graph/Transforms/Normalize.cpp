@@ -74,10 +74,6 @@ struct ImplicitBroadcast : OpTraitRewritePattern<ElementwiseOpTrait> {
     return op->hasTrait<ElementwiseOpTrait>() || isa<tensor::DimOp>(op);
   }
 
-  static ArrayRef<int64_t> shapeOf(Value value) {
-    return cast<RankedTensorType>(value.getType()).getShape();
-  }
-
   /// A dynamic size that is checked to be 1 stretches only when made static.
   static bool onlyRepeats(ArrayRef<int64_t> narrow, ArrayRef<int64_t> wide) {
     return llvm::equal(narrow, wide.take_back(narrow.size()),

@@ -18,10 +18,6 @@ using Sizes = SmallVector<OpFoldResult>;
 /// and the dense layer.
 constexpr unsigned kMaxDepth = 6;
 
-static ArrayRef<int64_t> shapeOf(Value value) {
-  return cast<RankedTensorType>(value.getType()).getShape();
-}
-
 /// Whether the first `count` of the `stated` sizes are those of `whole`.
 static bool keepsSizes(ArrayRef<OpFoldResult> stated, Value whole,
                        size_t count) {

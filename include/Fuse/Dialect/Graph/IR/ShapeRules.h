@@ -7,6 +7,10 @@
 
 namespace mlir::fgraph {
 
+inline ArrayRef<int64_t> shapeOf(Value tensor) {
+  return cast<RankedTensorType>(tensor.getType()).getShape();
+}
+
 /// Tells `sizes` the shape of the results of `op`, a graph op on tensors, and
 /// passes all that the op needs of its operands' sizes to `require`.
 void inferShape(Operation *op, fuse::SizeAnalysis &sizes,

@@ -2,6 +2,7 @@
 // arithmetic, hides a key. So neither its name nor its spelling matters.
 
 #include "Masks.h"
+#include "../Join.h"
 #include "Fuse/Dialect/Fuse/IR/Attributes.h"
 #include "Fuse/Dialect/Tensor/IR/Attention.h"
 #include "Fuse/Dialect/Tensor/IR/Ragged.h"
@@ -24,6 +25,11 @@ std::string Mask::getName() const {
   return name ? name.str() : "arg" + std::to_string(input.getArgNumber());
 }
 
+bool ftensor::takesExtremeOfFloats(KernelOp op) {
+  return takesExtreme(op) &&
+         isa<FloatType>(op.getAnchorValues().front().getType());
+}
+
 DenseSet<Value> ftensor::findActivations(func::FuncOp function) {
   DenseSet<Value> activations;
   for (Operation *op : fuse::getProgramOps(function.getBody())) {
@@ -32,8 +38,7 @@ DenseSet<Value> ftensor::findActivations(func::FuncOp function) {
       Anchor anchor = kernel.getAnchor();
       starts = !op->hasAttr(kConstantAttr) &&
                (isContraction(anchor) || isAttention(anchor) ||
-                ((anchor == Anchor::Min || anchor == Anchor::Max) &&
-                 isa<FloatType>(kernel.getAnchorValues().front().getType())));
+                takesExtremeOfFloats(kernel));
     }
     // A size that was read from an activation does not make its users one.
     if (starts || llvm::any_of(op->getOperands(), [&](Value operand) {

@@ -25,6 +25,8 @@ struct Mask {
   Operation *attention = nullptr;
 };
 
+bool takesExtremeOfFloats(KernelOp op);
+
 /// The buffers that depend on a product or a range of floats. In a score they
 /// count as terms of moderate size, and never as masks.
 DenseSet<Value> findActivations(func::FuncOp function);

@@ -16,17 +16,9 @@ static constexpr llvm::StringLiteral
     kCombines = "it combines positions with each other",
     kRegroups = "it selects, shifts or regroups positions";
 
-static bool isExtreme(const Kernel &kernel) {
-  return (kernel.anchor == Anchor::Min || kernel.anchor == Anchor::Max) &&
-         isa<FloatType>(kernel.outputs.front()
-                            .buffer.getDefiningOp<KernelOp>()
-                            .getAnchorValues()
-                            .front()
-                            .getType());
-}
-
-static bool isRange(const Kernel &kernel) {
-  return isExtreme(kernel) && llvm::all_of(kernel.loops, [](const Loop &loop) {
+static bool isRange(KernelOp op) {
+  return takesExtremeOfFloats(op) &&
+         llvm::all_of(Kernel(op).loops, [](const Loop &loop) {
            return loop.reduced || loop.extent == 1;
          });
 }
@@ -170,7 +162,7 @@ Planner::Verdict Planner::planPooling(KernelOp op, Step step) {
       isLost(op.getEpilogue(), kernel.extras, /*multiplies=*/false) ||
       (kernel.table &&
        evaluator.evaluate(kernel, *kernel.table, step.loops).isLost)) {
-    if (isRange(kernel))
+    if (isRange(op))
       return "it takes a range over all positions, masked or not";
     return isAttention(kernel.anchor)
                ? "it is attention whose keys the mask does not hide"
@@ -254,7 +246,7 @@ Planner::Verdict Planner::planReader(KernelOp op) {
   Step step{Step::kPadded, std::move(kernel), loops.value_or(TokenIndices{})};
   if (loops && isRowWise(step.kernel, *loops))
     step.kind = Step::kRows;
-  else if (loops && plan.isZero && isRange(step.kernel) &&
+  else if (loops && plan.isZero && isRange(op) &&
            step.kernel.sources.size() == 1)
     step.kind = Step::kRange;
   else if (loops)
@@ -339,9 +331,9 @@ void Planner::planRange(KernelOp first) {
       return;
     Kernel kernel(op);
     auto loops = batch.findLoops(kernel, kernel.sources.front(), axes);
-    if (!loops || !isExtreme(kernel))
+    if (!loops || !takesExtremeOfFloats(op))
       return;
-    if (isRange(kernel)) {
+    if (isRange(op)) {
       steps.emplace_back(op, Step{Step::kRange, kernel, *loops});
       continue;
     }
