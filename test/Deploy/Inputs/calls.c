@@ -47,10 +47,13 @@ static void checkDense(const dense_handle *model) {
   runDense(model, (dense_inputs){{kX[0], {-1, 3}}}, &out);
   runDense(model, (dense_inputs){{kX[0], {INT64_MAX, 3}}}, &out);
   runDense(model, (dense_inputs){{kX[0], {INT64_C(1) << 55, 3}}}, &out);
-  // A system may grant any memory that is not yet touched.
+  // A system may grant any memory that is not yet touched. ASan refuses this
+  // much itself, and its shadow memory alone is over the limit.
   struct rlimit limit;
   getrlimit(RLIMIT_AS, &limit);
+#ifndef __SANITIZE_ADDRESS__
   setrlimit(RLIMIT_AS, &(struct rlimit){INT64_C(1) << 42, limit.rlim_max});
+#endif
   runDense(model, (dense_inputs){{kX[0], {INT64_C(1) << 40, 3}}}, &out);
   setrlimit(RLIMIT_AS, &limit);
   runDense(model, (dense_inputs){{NULL, {2, 3}}}, &out);
