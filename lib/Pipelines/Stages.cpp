@@ -4,6 +4,7 @@
 #include "Fuse/Dialect/Fuse/IR/FuseDialect.h"
 #include "Fuse/Dialect/Graph/Transforms/Passes.h"
 #include "Fuse/Dialect/Tensor/Transforms/Passes.h"
+#include "Fuse/MemRefABI/Passes.h"
 #include "Fuse/Pipelines/Passes.h"
 #include "Fuse/Support/Limits.h"
 #include "Fuse/Target/CPU/Target.h"
@@ -47,27 +48,41 @@ struct ApplyOptions : fuse::impl::ApplyOptionsBase<ApplyOptions> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (failed(checkFamilies()) || failed(checkTarget(module)) ||
+    if (failed(checkFamilies()) || failed(applyTarget(module)) ||
         failed(checkCarry(module)) || failed(checkPadding(module)) ||
         failed(applyAbi(module)))
       return signalPassFailure();
-    if (threads == 0)
-      return markAllAnalysesPreserved();
-    module->setAttr(kThreadsAttr, Builder(module).getI64IntegerAttr(threads));
+    if (threads != 0)
+      module->setAttr(kThreadsAttr, Builder(module).getI64IntegerAttr(threads));
+    markAllAnalysesPreserved();
   }
 
-  LogicalResult checkTarget(ModuleOp module) {
-    FailureOr<Target> wanted = describeCpu(cpu, triple, module);
+  LogicalResult applyTarget(ModuleOp module) {
+    auto graphs = module.lookupSymbol<ModuleOp>(kGraphsModuleName);
+    ModuleOp compiled = graphs ? graphs : module;
+    FailureOr<Target> wanted = describeCpu(cpu, triple, compiled);
     if (failed(wanted))
       return failure();
     auto reached = module->getAttrOfType<StringAttr>(kStageAttr);
-    if (!reached || findStage(reached) < findStage("partition") ||
-        !module->hasAttr(kTargetAttr))
+    if (!reached || findStage(reached) < findStage("partition")) {
+      // The pipeline may stop before `fuse-choose-target`.
+      if (cpu != "native" || !triple.empty())
+        wanted->attachTo(compiled);
       return success();
-    if (std::string own = Target::lookup(module)->triple; own != wanted->triple)
-      return emitError(module.getLoc(), "the option 'target' comes too late: "
-                                        "this module is already lowered for ")
-             << own << ", so start from its source";
+    }
+    if (!compiled->hasAttr(kTargetAttr))
+      return success();
+    auto refuse = [&](StringRef option, StringRef own) {
+      return emitError(module.getLoc(), "the option '")
+             << option
+             << "' comes too late: this module is already lowered for " << own
+             << ", so start from its source";
+    };
+    FailureOr<Target> own = Target::lookup(compiled);
+    if (own->triple != wanted->triple)
+      return refuse("target", own->triple);
+    if (own->cpu != wanted->cpu)
+      return refuse("cpu", own->cpu);
     return success();
   }
 

@@ -53,13 +53,6 @@ static Error compile(const Flags &flags) {
   Expected<Program> program = Program::describe(compiler, **module, *options);
   if (!program)
     return program.takeError();
-  // The pipeline keeps the CPU of IR that is past the choice.
-  if (auto cpu = options->pipeline.find("cpu");
-      cpu != options->pipeline.end() && cpu->second != "native" &&
-      cpu->second != program->target.cpu)
-    return llvm::createStringError("--cpu comes too late: '" + source->name +
-                                   "' is already lowered for '" +
-                                   program->target.cpu + "'");
   if (Error error = program->generate(compiler, **module, *options))
     return error;
   auto step = compiler.getProgress().step("link and write");

@@ -9,7 +9,8 @@ def ApplyOptions : Pass<"fuse-apply-options", "::mlir::ModuleOp"> {
   let summary = "Checks the options that several stages share";
   let description = [{
     Fails for an unknown target, CPU or family of rules before any stage has run,
-    and for a module that is already lowered for another target.
+    and for a module that is already lowered for another target or CPU. In one
+    that is not, it records those that are given.
     Records the number of threads in the module, whichever stage it is at,
     since the code does not depend on that. Records `abi=memref`, and fails for
     a module that is partly lowered with the other ABI, or that it is too late to
