@@ -1,5 +1,6 @@
 // Writes beside the destination, then renames. Unlike llvm::writeToOutput, it
-// keeps nothing after a full disk, and handles files that belong together.
+// keeps nothing after a full disk, leaves the host's signal handlers alone, and
+// handles files that belong together.
 
 #include "Fuse/Support/OutputFiles.h"
 

@@ -1,6 +1,7 @@
 // Compiles a PDLL file against Fuse's definitions, and parses the PDL.
 
 #include "Fuse/Support/RuleFile.h"
+#include "Fuse/Support/OutputFiles.h"
 #include "PdllSetup.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -10,11 +11,14 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 
+#include <csignal>
+#include <future>
+
 #include <dlfcn.h>
 
 using namespace mlir;
 
-static constexpr unsigned kPdllSeconds = 60;
+static constexpr std::chrono::seconds kPdllTime(60);
 
 using ErrorFn = function_ref<InFlightDiagnostic()>;
 
@@ -61,15 +65,27 @@ static LogicalResult writeDefinitions(StringRef folder, ErrorFn fail) {
     llvm::Error error = llvm::errorCodeToError(
         llvm::sys::fs::create_directories(llvm::sys::path::parent_path(path)));
     if (!error)
-      error = llvm::writeToOutput(path, [&](raw_ostream &stream) {
-        stream << definition.text;
-        return llvm::Error::success();
-      });
+      error = fuse::writeFile(
+          path, [&](raw_ostream &stream) { stream << definition.text; });
     if (error)
       return fail() << "no temporary file: "
                     << llvm::toString(std::move(error));
   }
   return success();
+}
+
+/// LLVM's own time limit would take the host's alarm and its handler.
+static bool succeedsInTime(const llvm::sys::ProcessInfo &child,
+                           std::string &problem) {
+  std::future<llvm::sys::ProcessInfo> end = std::async(std::launch::async, [&] {
+    return llvm::sys::Wait(child, std::nullopt, &problem);
+  });
+  if (end.wait_for(kPdllTime) == std::future_status::ready)
+    return end.get().ReturnCode == 0;
+  kill(child.Pid, SIGKILL);
+  end.wait();
+  problem = "mlir-pdll timed out";
+  return false;
 }
 
 /// MLIR ships the PDLL parser only as a program.
@@ -98,9 +114,11 @@ static FailureOr<std::string> compilePdll(StringRef path, ErrorFn fail) {
   std::string output = (scratch + "/output").str();
   std::string errors = (scratch + "/errors").str();
   std::string problem;
-  if (llvm::sys::ExecuteAndWait(*tool, arguments, std::nullopt,
-                                {StringRef(), output, errors}, kPdllSeconds,
-                                /*MemoryLimit=*/0, &problem) != 0)
+  llvm::sys::ProcessInfo child = llvm::sys::ExecuteNoWait(
+      *tool, arguments, std::nullopt, {StringRef(), output, errors},
+      /*MemoryLimit=*/0, &problem);
+  if (child.Pid == llvm::sys::ProcessInfo::InvalidPid ||
+      !succeedsInTime(child, problem))
     return fail() << problem << "\n"
                   << readFile(errors, fail).value_or(std::string());
   return readFile(output, fail);

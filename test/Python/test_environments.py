@@ -79,6 +79,27 @@ with ProcessPoolExecutor(2, get_context("fork")) as pool:
     check_python(PRODUCT + script, **openmp)
 
 
+def test_the_hosts_signal_handlers_and_alarm_stay(tmp_path):
+    script = f"""
+import ctypes, pickle, signal, fuse_mlir
+def read_handler(number):
+    action = (ctypes.c_void_p * 32)()
+    assert ctypes.CDLL(None).sigaction(number, None, action) == 0
+    return action[0]
+read_handlers = lambda: dict(zip(signal.Signals, map(read_handler, signal.Signals)))
+signal.signal(signal.SIGUSR1, print)
+signal.alarm(1000)
+before = read_handlers()
+rules = {str(ROOT / "examples/tutorial/multiply_add.pdll")!r}
+model = fuse_mlir.compile({str(DENSE)!r}, rules=rules, dump_object={str(tmp_path / "a.o")!r})
+model.save({str(tmp_path)!r})
+pickle.loads(pickle.dumps(fuse_mlir.load({str(tmp_path)!r})))
+assert read_handlers() == before
+assert signal.alarm(0) > 0
+"""
+    check_python(script)
+
+
 @pytest.mark.parametrize(
     "setting",
     ["OMP_THREAD_LIMIT=1", "OMP_THREAD_LIMIT=3", "OMP_DYNAMIC=true", "OMP_MAX_ACTIVE_LEVELS=0"],
