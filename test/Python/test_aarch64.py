@@ -89,7 +89,7 @@ def test_architecture(name, cpu, runner, tmp_path):
 PADDED = {
     "mean": (Encoder(layers=1), "keep"),
     "relative": (Encoder(mask="inverted", pooling="max", bias="relative", layers=1), "keep"),
-    "causal": (Encoder(mask="ids", pooling="last", bias="causal", layers=1), "keep"),
+    "causal": (Encoder(mask="ids", pooling="last", bias="causal"), "keep"),
     "zero": (Encoder(pooling="none"), "zero"),
 }
 
