@@ -22,8 +22,6 @@ struct Axis {
 using Axes = SmallVector<Axis, 3>;
 } // namespace
 
-static int64_t rankOf(Value tensor) { return shapeOf(tensor).size(); }
-
 /// The axis of a reduction's input that its result's `axis` keeps, if any.
 static Axes getKeptAxis(Value input, ArrayRef<int64_t> reduced, bool keepDims,
                         int64_t axis) {

@@ -12,10 +12,6 @@ using namespace mlir;
 using namespace mlir::fgraph;
 using fuse::Size;
 
-static int64_t rankOf(Value tensor) {
-  return static_cast<int64_t>(shapeOf(tensor).size());
-}
-
 namespace {
 class NeedFinder {
 public:

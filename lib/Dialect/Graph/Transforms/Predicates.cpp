@@ -1,6 +1,7 @@
 // The conditions of the rules, and their names in PDL.
 
 #include "Predicates.h"
+#include "Fuse/Dialect/Graph/IR/ShapeRules.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -14,10 +15,6 @@ using namespace mlir;
 using namespace mlir::fgraph;
 
 static auto formatNumber(double number) { return llvm::format("%g", number); }
-
-static int64_t rankOf(Value tensor) {
-  return cast<RankedTensorType>(tensor.getType()).getRank();
-}
 
 bool fgraph::isFloat(Value value) {
   return isa<FloatType>(getElementTypeOrSelf(value));
@@ -75,8 +72,7 @@ bool fgraph::isTermCount(Value value, Value sum, bool inverse) {
 }
 
 bool fgraph::isNormParameter(Value parameter, Value norm, int64_t axis) {
-  ArrayRef<int64_t> shape =
-      cast<RankedTensorType>(parameter.getType()).getShape();
+  ArrayRef<int64_t> shape = shapeOf(parameter);
   size_t normalized = std::min<size_t>(rankOf(norm) - axis, shape.size());
   return llvm::all_of(shape.drop_back(normalized),
                       [](int64_t size) { return size == 1; });

@@ -11,6 +11,10 @@ inline ArrayRef<int64_t> shapeOf(Value tensor) {
   return cast<RankedTensorType>(tensor.getType()).getShape();
 }
 
+inline int64_t rankOf(Value tensor) {
+  return static_cast<int64_t>(shapeOf(tensor).size());
+}
+
 /// Tells `sizes` the shape of the results of `op`, a graph op on tensors, and
 /// passes all that the op needs of its operands' sizes to `require`.
 void inferShape(Operation *op, fuse::SizeAnalysis &sizes,
