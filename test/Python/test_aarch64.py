@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 import test_models
+import test_padding
 from decoders import rename
 from emulation import (
     ENVIRONMENT,
@@ -24,9 +25,9 @@ from test_blocked_weights import FORMS, Layer, returning, side_by_side
 
 import fuse_mlir
 from cases.check import assert_close
-from cases.encoders import Encoder, make_masks
+from cases.encoders import Encoder
 from cases.feeds import random_feeds
-from cases.graph import Graph, open_onnxruntime
+from cases.graph import Graph
 from cases.programs import BIN
 from cases.traps import TRAPS
 from cases.workloads import WORKLOADS, workload
@@ -100,13 +101,8 @@ def test_padding_is_skipped(name, cpu, runner, tmp_path):
     graph = encoder.build()
     model = EmulatedModel(graph.save(tmp_path), runner, cpu, padding=padding)
     assert model.report["padding"]["skipped"]
-    session = open_onnxruntime(graph.model())
-    for size in ((7, 37), (1, 1), (6, 2)):
-        real = make_masks(np.random.default_rng(0), *size)
-        (expected,) = session.run(None, encoder.feeds(real))
-        if padding == "zero":
-            expected = np.where(real[..., None], expected, np.float32(0))
-        assert_close(model.run(encoder.feeds(real)), [expected])
+    masks = test_padding.batches([(7, 37), (1, 1), (6, 2)])
+    test_padding.compare(model, graph.model(), encoder, masks, padding)
 
 
 BYTES = {

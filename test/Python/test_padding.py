@@ -19,16 +19,21 @@ def batches(sizes=SIZES):
     return [make_masks(rng, *size) for size in sizes] + [np.zeros((2, 3), np.int64)]
 
 
-def check(encoder, masks=None, **options):
-    graph = encoder.build().model()
-    model, session = fuse_mlir.compile(graph, **options), open_onnxruntime(graph)
-    assert model.report()["padding"]["skipped"], model.report()["padding"]
-    for real in batches() if masks is None else masks:
+def compare(model, graph, encoder, masks, padding):
+    session = open_onnxruntime(graph)
+    for real in masks:
         feeds = encoder.feeds(real)
         (expected,) = session.run(None, feeds)
-        if options.get("padding") == "zero" and encoder.pooling == "none":
+        if padding == "zero" and encoder.pooling == "none":
             expected = np.where(real[..., None], expected, np.float32(0))
         assert_close(model.run(feeds), [expected])
+
+
+def check(encoder, masks=None, **options):
+    graph = encoder.build().model()
+    model = fuse_mlir.compile(graph, **options)
+    assert model.report()["padding"]["skipped"], model.report()["padding"]
+    compare(model, graph, encoder, batches() if masks is None else masks, options.get("padding"))
     return model
 
 
